@@ -1,0 +1,37 @@
+"""Multivariate quantile regions: which set of joint outcomes has probability α?
+
+Every public name is listed once, in ``__init__.pyi``, and is imported on first use. That keeps
+``import quantour`` cheap, and lets a worker unpickle a plugin's class before it has seen the core.
+"""
+
+import ast
+import functools
+import importlib
+from pathlib import Path
+from typing import Any
+
+
+@functools.cache
+def _homes() -> dict[str, str]:
+    """Map each public name to the module that defines it."""
+    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
+    imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
+    return {alias.name: str(node.module) for node in imports for alias in node.names}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return sorted(_homes())
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    home = _homes().get(name)
+    if home is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if home == __name__:
+        return importlib.import_module(f"{home}.{name}")
+    globals()[name] = value = getattr(importlib.import_module(home), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_homes())

@@ -1,0 +1,1 @@
+"""Volumes and boundaries of any set that has a margin and bounds."""

@@ -1,0 +1,1 @@
+"""The one place where users' input is checked and turned into plain arrays."""

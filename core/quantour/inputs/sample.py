@@ -1,0 +1,138 @@
+"""Checked training data, and the weighted statistics that every method needs."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.inputs.tables import Names, check_numbers
+from quantour.runtime.batches import batches
+
+# The share of a column's variance left unexplained, below which the others determine it.
+DEPENDENT = 1e-12
+
+
+def check_lengths(name: str, length: int, other: str, expected: int) -> None:
+    """Refuse two arguments whose rows cannot be paired."""
+    if length != expected:
+        raise ValueError(f"{name} has {length} rows but {other} has {expected}; they must match.")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Vector:
+    """Return non-negative weights whose largest is 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights, _ = check_numbers(sample_weight, "sample_weight")
+    if weights.shape[1] != 1:
+        raise ValueError(f"sample_weight must be one column; got {weights.shape[1]}.")
+    weights = weights[:, 0]
+    check_lengths("sample_weight", len(weights), "Y", n_rows)
+    if weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise ValueError(f"sample_weight is negative at row {row}: {weights[row]:g}.")
+    if weights.max() == 0:
+        raise ValueError("sample_weight leaves 0 rows with positive weight; some are needed.")
+    return weights / weights.max()
+
+
+def effective_size(weights: Vector) -> float:
+    """Return Kish's effective sample size, (Σw)² / Σw²."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def weighted_moments(values: Matrix, weights: Vector) -> tuple[Vector, Matrix]:
+    """Return the mean and covariance of the rows, accurately at any offset, in bounded memory."""
+    total, width = weights.sum(), values.shape[1]
+    # Measured from a row, a constant column is exactly 0; a heavy row is near the mean.
+    origin = values[weights.argmax()]
+    first, second = np.zeros(width), np.zeros((width, width))
+    for rows in batches(len(values), width, budget=max(2**15, 2048 * width)):
+        block = np.subtract(values[rows].T, origin[:, None], order="C")
+        first += block @ weights[rows]
+        second += (block * weights[rows]) @ block.T
+    first /= total
+    return origin + first, second / total - first[:, None] * first
+
+
+def weighted_quantile(values: Vector, weights: Vector, level: Any) -> Array:
+    """Return the smallest values at or below which lies at least `level` of the weight."""
+    return np.quantile(values, level, weights=weights, method="inverted_cdf")
+
+
+def dependent_columns(covariance: Matrix) -> Mask:
+    """Mark the columns that are constant, or are determined linearly by earlier columns."""
+    left, variances = covariance.copy(), covariance.diagonal()
+    dependent = np.zeros(len(left), dtype=bool)
+    for j in range(len(left)):
+        if left[j, j] <= DEPENDENT * variances[j]:
+            dependent[j] = True
+        else:
+            left -= left[j, :, None] / left[j, j] * left[j]
+    return dependent
+
+
+@attrs.frozen(eq=False, slots=False)
+class Sample:
+    """Training data that have passed the checks. The arrays may be the user's: never write to them.
+
+    Attributes
+    ----------
+    X : (n, p) array
+        Covariates as numbers, none of them redundant. Without covariates, p is 0.
+    Y : (n, m) array
+        Responses.
+    weights : (n,) array
+        Positive, with mean 1.
+    names : tuple
+        The responses' names, or their positions if they came as an array.
+    """
+
+    X: Matrix
+    Y: Matrix
+    weights: Vector
+    names: Names
+
+    def take(self, rows: Indices | Mask, factors: Vector | float = 1.0) -> "Sample":
+        """Return these rows, their weights multiplied by positive factors."""
+        weights = self.weights[rows] * factors
+        return Sample(self.X[rows], self.Y[rows], weights / weights.mean(), self.names)
+
+    @functools.cached_property
+    def moments(self) -> tuple[Vector, Matrix]:
+        """The weighted mean and covariance of the responses."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return weighted_moments(self.Y, self.weights)
+
+    def require_rows(self, needed: int, purpose: str) -> None:
+        """Refuse a sample with fewer distinct rows than `purpose` needs."""
+        head = self.Y[: 2 * needed, 0]
+        if len(set(head.tolist())) >= needed:
+            return
+        distinct: set[bytes] = set()
+        for rows in batches(len(self.Y), budget=4096):
+            block = np.column_stack([self.X[rows], self.Y[rows]]) + 0.0
+            distinct.update(row.tobytes() for row in np.unique(block, axis=0))
+            if len(distinct) >= needed:
+                return
+        raise ValueError(
+            f"There are {len(distinct)} distinct rows with positive weight, "
+            f"but {purpose} needs at least {needed}."
+        )
+
+    def require_spread(self) -> None:
+        """Refuse responses that lie in a flat subspace, where every region has no volume."""
+        covariance = self.moments[1]
+        if not np.isfinite(covariance).all():
+            name = self.names[int(np.abs(self.Y).max(axis=0).argmax())]
+            raise ValueError(f"Y column {name!r} is too large to square; rescale it.")
+        dependent = dependent_columns(covariance)
+        if not dependent.any():
+            return
+        j, scales = int(dependent.argmax()), np.sqrt(covariance.diagonal().clip(0))
+        if scales[j] == 0:
+            raise ValueError(f"Y column {self.names[j]!r} is constant, so no region fits; drop it.")
+        slopes = np.linalg.solve(covariance[:j, :j], covariance[:j, j]) * scales[:j] / scales[j]
+        involved = [self.names[i] for i in np.flatnonzero(np.abs(slopes) > 1e-5)] + [self.names[j]]
+        raise ValueError(f"Y columns {involved} are collinear, so no region fits; drop one of them.")

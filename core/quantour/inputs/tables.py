@@ -1,0 +1,151 @@
+"""Reading arrays, lists and data frames as columns."""
+
+import numbers
+import sys
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from quantour.arrays import Mask, Matrix
+
+Names: TypeAlias = tuple[str | int, ...]
+"""Column names: strings for a data frame, positions for an array."""
+
+
+def check_numbers(data: Any, argument: str, expected: Names | None = None) -> tuple[Matrix, Names]:
+    """Return a finite, C-ordered float64 matrix and its column names.
+
+    With `expected`, a frame's columns are matched by name and any others are ignored. The matrix
+    may share memory with `data`.
+    """
+    columns, names = read_columns(data, argument, expected)
+    if isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf":
+        matrix = np.require(columns.T, float, ["C", "W", "E"])
+        if np.isfinite(matrix).all():
+            return matrix, names
+    pairs = zip(columns, names, strict=True)
+    return np.column_stack([as_numbers(column, argument, name) for column, name in pairs]), names
+
+
+def read_columns(data: Any, argument: str, expected: Names | None = None) -> tuple[Any, Names]:
+    """Return a sequence of one-dimensional arrays, of any type, and their names."""
+    named = None if isinstance(data, np.ndarray | list | tuple) else _frame_columns(data, argument)
+    if named is None:
+        columns = _as_table(data, argument, expected).T
+        names: Names = tuple(range(len(columns)))
+    else:
+        names = tuple(named)
+        if expected and isinstance(expected[0], str):
+            if not set(expected) <= set(names):
+                raise ValueError(
+                    f"{argument} must have the columns {list(expected)}, as at fit; "
+                    f"it has {list(names)}."
+                )
+            names = expected
+        columns = [_as_array(named[name]) for name in names]
+        if len({column.shape for column in columns}) > 1 or columns[0].ndim != 1:
+            shapes = {name: column.shape for name, column in zip(names, columns, strict=True)}
+            raise ValueError(f"The columns of {argument} must have one length; got {shapes}.")
+    if expected is not None and len(names) != len(expected):
+        raise ValueError(f"{argument} has {len(names)} columns, but the fit had {len(expected)}.")
+    if len(names) and not len(columns[0]):
+        raise ValueError(f"{argument} has 0 rows; at least 1 is needed.")
+    return columns, names if expected is None else expected
+
+
+def as_numbers(column: np.ndarray, argument: str, name: str | int) -> np.ndarray:
+    """Return a column as finite floats, or name its first cell that is not one."""
+    where = f"{argument} column {name!r}"
+    if column.dtype.kind not in "biufOUST":
+        raise ValueError(f"{where} holds {column.dtype} values; convert them to real numbers.")
+    require_present(column, argument, name)
+    try:
+        values = column.astype(float, copy=False)
+    except (TypeError, ValueError):
+        row = next(i for i, cell in enumerate(column) if not is_number(cell))
+        cell = str(column[row])
+        raise ValueError(f"{where} has {cell!r} at row {row}, which is not a number.") from None
+    _refuse_cells(~np.isfinite(values), argument, name)
+    return values
+
+
+def require_present(column: np.ndarray, argument: str, name: str | int) -> None:
+    """Refuse a column of objects that has an empty cell."""
+    if column.dtype.kind == "O":
+        import pandas as pd
+
+        _refuse_cells(pd.isna(column), argument, name)
+
+
+def is_number(cell: Any) -> bool:
+    """Tell whether a cell is a number, or the text of one."""
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def column_position(key: Any, names: Names, argument: str) -> int:
+    """Return the position of a column that is given by its name or its position."""
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    if isinstance(key, numbers.Integral) and -len(names) <= int(key) < len(names):
+        return int(key) % len(names)
+    raise ValueError(f"{argument} asks for column {key!r}, but the columns are {list(names)}.")
+
+
+def _refuse_cells(bad: Mask, argument: str, name: str | int) -> None:
+    if bad.any():
+        raise ValueError(
+            f"{argument} column {name!r} has a missing value (NaN) or an infinity at row "
+            f"{int(bad.argmax())}; drop or fill such rows."
+        )
+
+
+def _frame_columns(data: Any, argument: str) -> dict[str | int, Any] | None:
+    """Return the columns by name, or None if `data` has no named columns."""
+    if isinstance(data, Mapping):
+        return {str(name): np.atleast_1d(_as_array(data[name])) for name in data} or None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise ValueError(f"{argument} repeats a column name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.Series):
+        return None if frame.name in (None, "") else {str(frame.name): frame}
+    if isinstance(frame, nw.DataFrame):
+        return {str(name): frame.get_column(name) for name in frame.columns} or None
+    return None
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(float).filled(np.nan)
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(values):
+        return values.toarray()
+    if hasattr(values, "to_numpy"):
+        return values.to_numpy()
+    array = np.asarray(values)
+    # NumPy would turn the numbers of a mixed list into text.
+    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _as_table(data: Any, argument: str, expected: Names | None) -> np.ndarray:
+    if data is None:
+        raise ValueError(f"{argument} is required.")
+    try:
+        array = _as_array(data)
+    except ValueError:
+        raise ValueError(f"The rows of {argument} differ in length.") from None
+    if array.ndim > 2:
+        raise ValueError(f"{argument} must be a table of rows and columns; got {array.shape}.")
+    if array.ndim == 2:
+        return array
+    one_row = expected is not None and len(expected) == array.size
+    return array.reshape((1, -1) if one_row else (-1, 1))

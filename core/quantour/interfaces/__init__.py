@@ -1,0 +1,1 @@
+"""The six interfaces that plugins implement."""

@@ -1,0 +1,47 @@
+"""The base of everything that can be registered and saved."""
+
+from typing import Any, ClassVar, Self
+
+import attrs
+
+
+def learnt(default: Any = None) -> Any:
+    """Declare a field that ``fit`` fills in; its name ends in an underscore."""
+    return attrs.field(default=default, kw_only=True, repr=False, eq=False)
+
+
+class Part:
+    """A frozen attrs class whose fields are arrays, JSON values and other parts.
+
+    The interfaces derive from it, and set `kind`. A class that derives from it directly is a plain
+    value, such as a fitted transform, which its plugin registers so that it can be saved.
+    """
+
+    kind: ClassVar[str] = "value"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, so that scikit-learn sees ``weighting__bandwidth`` and the like."""
+        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        params = {
+            field.alias: getattr(self, field.name)
+            for field in fields
+            if field.init and not field.name.endswith("_")
+        }
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Part):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def with_params(self, **params: Any) -> Self:
+        """Return a copy with other settings; ``a__b`` reaches into the part ``a``."""
+        settings = self.get_params(deep=False)
+        for key, value in sorted(params.items()):
+            name, _, inner = key.partition("__")
+            if name not in settings:
+                known = ", ".join(settings) or "none"
+                raise ValueError(f"{type(self).__name__} has no setting {name!r}; it has {known}.")
+            settings[name] = settings[name].with_params(**{inner: value}) if inner else value
+        return type(self)(**settings)
+
+    def __sklearn_clone__(self) -> Self:
+        return self

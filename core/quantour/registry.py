@@ -1,0 +1,100 @@
+"""Finding parts by name. Built-ins arrive through the same hook as everybody else's."""
+
+import functools
+import warnings
+from collections.abc import Iterator
+from importlib import metadata
+from typing import Any, NamedTuple
+
+import pluggy
+
+from quantour.errors import PluginWarning
+from quantour.interfaces.part import Part
+
+hookimpl = pluggy.HookimplMarker("quantour")
+
+
+class Hooks:
+    """The hooks that a plugin may implement."""
+
+    @pluggy.HookspecMarker("quantour")
+    def quantour_components(self) -> Any:
+        """Return a dictionary of part classes by name."""
+
+
+class Component(NamedTuple):
+    """A registered part."""
+
+    kind: str
+    name: str
+    cls: type[Part]
+    plugin: str
+
+
+@functools.cache
+def _catalogue() -> list[Component]:
+    found: list[Component] = []
+    for entry in metadata.entry_points(group="quantour"):
+        try:
+            found += list(_offered(entry.load(), entry.value))
+        except Exception as error:
+            message = f"The plugin {entry.value!r} was skipped. {type(error).__name__}: {error}"
+            warnings.warn(message, PluginWarning, stacklevel=2)
+    return found
+
+
+def _offered(plugin: object, plugin_name: str) -> Iterator[Component]:
+    # A manager for each plugin, so that one plugin's fault cannot hide another's parts.
+    manager = pluggy.PluginManager("quantour")
+    manager.add_hookspecs(Hooks)
+    manager.register(plugin, plugin_name)
+    manager.check_pending()
+    answers = manager.hook.quantour_components()
+    if not answers:
+        raise ValueError("it has no @qt.hookimpl function quantour_components that returns parts.")
+    for name, cls in answers[0].items():
+        if not (isinstance(cls, type) and issubclass(cls, Part)):
+            raise ValueError(f"{name!r} is not a subclass of one of quantour's interfaces.")
+        yield Component(cls.kind, name, cls, plugin_name)
+
+
+def register(plugin: object) -> None:
+    """Add the parts of a plugin that is not installed: any object with the hook."""
+    offered = list(_offered(plugin, getattr(plugin, "__name__", type(plugin).__name__)))
+    _catalogue().extend(part for part in offered if part not in _catalogue())
+
+
+def components(kind: str | None = None) -> list[Component]:
+    """List the registered parts, as (kind, name, cls, plugin), of one kind or of all."""
+    return [part for part in _catalogue() if kind in (None, part.kind)]
+
+
+def lookup(kind: str, name: str) -> type[Part]:
+    """Return the class that is registered under a name."""
+    matches = {part.cls: part for part in _catalogue() if part.name == name and part.kind == kind}
+    if not matches:
+        known = ", ".join(sorted({part.name for part in components(kind)}))
+        raise ValueError(f"There is no {kind} named {name!r}. The known ones are: {known}.")
+    if len(matches) > 1:
+        rivals = " and ".join(f"{cls.__name__} from {p.plugin}" for cls, p in matches.items())
+        raise ValueError(f"The {kind} name {name!r} is claimed by {rivals}; pass an instance.")
+    return next(iter(matches))
+
+
+def resolve(part: Any, interface: Any) -> Any:
+    """Return an instance of `interface`, given one or its registered name."""
+    if isinstance(part, interface):
+        return part
+    if not isinstance(part, str):
+        raise ValueError(
+            f"A {interface.kind} must be a registered name or an instance of "
+            f"qt.{interface.__name__}; got {part!r}."
+        )
+    cls = lookup(interface.kind, part)
+    try:
+        return cls()
+    except TypeError as error:
+        raise ValueError(
+            f"The {interface.kind} {part!r} takes arguments, so pass {cls.__name__}(...) instead "
+            "of its name."
+        ) from error

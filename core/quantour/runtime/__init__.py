@@ -1,0 +1,1 @@
+"""How work is run: compiled, in batches, in parallel, and with progress shown."""

@@ -1,0 +1,62 @@
+"""Running independent tasks on threads, or on the joblib backend that the user has set up."""
+
+import functools
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+from joblib.parallel import ThreadingBackend, get_active_backend
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+_worker = threading.local()
+_cores = functools.cache(joblib.cpu_count)
+
+
+def worker_count(n_jobs: int | None = None) -> int:
+    """Return the number of workers that `n_jobs` stands for.
+
+    ``None`` means every core, within ``OMP_NUM_THREADS`` and ``NUMBA_NUM_THREADS``; inside another
+    worker it means one. Negative numbers count back from all cores, as in joblib.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+    backend, configured = get_active_backend(prefer="threads")
+    if n_jobs is not None:
+        return int(backend.effective_n_jobs(n_jobs))
+    if getattr(_worker, "busy", False) or backend.nesting_level:
+        return 1
+    if configured not in (None, 1):
+        return int(backend.effective_n_jobs(configured))
+    limits = (os.environ.get(name, "") for name in THREAD_LIMITS)
+    return max(1, min([_cores(), *(int(limit) for limit in limits if limit.isdigit())]))
+
+
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None = None
+) -> list[Result]:
+    """Apply `function` to each task, and return the results in order.
+
+    Tasks run on threads, so they should spend their time in compiled code. Inside
+    ``joblib.parallel_config(backend=...)`` they go to that backend, so they must also pickle, and
+    return their results instead of writing them into shared arrays.
+    """
+    tasks = list(tasks)
+    workers = min(worker_count(n_jobs), len(tasks))
+    if workers <= 1:
+        return [function(task) for task in tasks]
+    if not isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
+        return list(joblib.Parallel(workers)(joblib.delayed(function)(task) for task in tasks))
+    # joblib polls its threads every 10 ms, which is longer than many whole fits.
+    pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "busy", True))
+    try:
+        return list(pool.map(function, tasks))
+    finally:
+        pool.shutdown(cancel_futures=True)

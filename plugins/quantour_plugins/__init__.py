@@ -1,0 +1,1 @@
+"""The parts that come with quantour, one folder for each kind."""

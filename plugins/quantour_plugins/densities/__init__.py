@@ -1,0 +1,8 @@
+"""Built-in densities."""
+
+import quantour as qt
+
+
+@qt.hookimpl
+def quantour_components() -> dict[str, type[qt.Part]]:
+    return {}

@@ -1,0 +1,8 @@
+"""Built-in regions."""
+
+import quantour as qt
+
+
+@qt.hookimpl
+def quantour_components() -> dict[str, type[qt.Part]]:
+    return {}
