@@ -1,0 +1,34 @@
+"""The timer that the benchmarks share. Run each as ``python -m benchmarks.NAME``."""
+
+import contextlib
+import statistics
+import time
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+
+@contextlib.contextmanager
+def one_thread():
+    """Hold BLAS, OpenMP and quantour's own workers to one thread."""
+    with threadpool_limits(1), joblib.parallel_config(backend="sequential"):
+        yield
+
+
+def median_seconds(function, budget=1.0, warm_up=True):
+    """Return the median time of as many calls as fit in `budget` seconds, at least one."""
+    if warm_up:
+        function()
+    times, deadline = [], time.perf_counter() + budget
+    while not times or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def print_table(header, rows):
+    """Print a Markdown table, each row as soon as it is known."""
+    print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
