@@ -1,0 +1,65 @@
+"""The parameters of a Gaussian mixture regression."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+import quantour as qt
+
+
+@attrs.frozen(eq=False)
+class MixtureDraws(qt.Part):
+    """D draws of a mixture of M Gaussian regressions. A point estimate has D = 1.
+
+    The K variables are the joint covariates followed by the responses. In component c they are
+    normal with mean ``intercepts[d, c] + slopes[d, c] @ x[linear]``.
+
+    Attributes
+    ----------
+    weights : (D, M) array
+        Each row sums to 1. Zeros are allowed.
+    intercepts : (D, M, K) array
+    slopes : (D, M, K, G) array
+    covariances : (D, M, K, K) array
+    joint : tuple of int
+        The columns of X that are the first variables.
+    linear : tuple of int
+        The other G columns of X, the regressors.
+    """
+
+    weights: qt.Array
+    intercepts: qt.Array
+    slopes: qt.Array
+    covariances: qt.Array
+    joint: tuple[int, ...] = attrs.field(default=(), converter=tuple)
+    linear: tuple[int, ...] = attrs.field(default=(), converter=tuple)
+
+    @property
+    def n_responses(self) -> int:
+        """The number of variables that are not covariates."""
+        return self.intercepts.shape[-1] - len(self.joint)
+
+    def take(self, draws: slice | qt.Indices) -> "MixtureDraws":
+        """Return some of the draws."""
+        arrays = (self.weights, self.intercepts, self.slopes, self.covariances)
+        weights, intercepts, slopes, covariances = (array[draws] for array in arrays)
+        return MixtureDraws(weights, intercepts, slopes, covariances, self.joint, self.linear)
+
+    def marginal(self, outputs: Sequence[int]) -> "MixtureDraws":
+        """Keep these responses, in this order."""
+        first = len(self.joint)
+        kept = np.array([*range(first), *(first + j for j in outputs)])
+        return attrs.evolve(
+            self,
+            intercepts=self.intercepts[:, :, kept],
+            slopes=self.slopes[:, :, kept],
+            covariances=self.covariances[:, :, kept[:, None], kept],
+        )
+
+    def condition(self, given: Sequence[int]) -> "MixtureDraws":
+        """Turn these responses into joint covariates, read from further columns of X."""
+        others = [j for j in range(self.n_responses) if j not in given]
+        width = len(self.joint) + len(self.linear)
+        joint = (*self.joint, *range(width, width + len(given)))
+        return attrs.evolve(self.marginal([*given, *others]), joint=joint)
