@@ -17,6 +17,9 @@ from quantour.inputs.covariates import Covariates as Covariates
 from quantour.inputs.covariates import Query as Query
 from quantour.inputs.covariates import ignore_extrapolation as ignore_extrapolation
 from quantour.inputs.sample import Sample as Sample
+from quantour.inputs.sample import check_lengths as check_lengths
+from quantour.inputs.sample import check_weights as check_weights
+from quantour.inputs.sample import dependent_columns as dependent_columns
 from quantour.inputs.sample import effective_size as effective_size
 from quantour.inputs.sample import weighted_moments as weighted_moments
 from quantour.inputs.sample import weighted_quantile as weighted_quantile
@@ -55,6 +58,7 @@ from quantour_plugins.densities import KernelDensity as KernelDensity
 from quantour_plugins.densities import MixturePrior as MixturePrior
 from quantour_plugins.densities import StackedDensity as StackedDensity
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
+from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells as GridCells
 from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
 

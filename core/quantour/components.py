@@ -1,9 +1,11 @@
-"""The core's own parts."""
+"""The core's own parts, registered like anybody else's."""
 
+from quantour.geometry.joining import RegionList
+from quantour.inputs.covariates import Covariates, Support
 from quantour.interfaces.part import Part
 from quantour.registry import hookimpl
 
 
 @hookimpl
 def quantour_components() -> dict[str, type[Part]]:
-    return {}
+    return {"covariates": Covariates, "support": Support, "list": RegionList}

@@ -135,4 +135,6 @@ class Sample:
             raise ValueError(f"Y column {self.names[j]!r} is constant, so no region fits; drop it.")
         slopes = np.linalg.solve(covariance[:j, :j], covariance[:j, j]) * scales[:j] / scales[j]
         involved = [self.names[i] for i in np.flatnonzero(np.abs(slopes) > 1e-5)] + [self.names[j]]
-        raise ValueError(f"Y columns {involved} are collinear, so no region fits; drop one of them.")
+        raise ValueError(
+            f"Y columns {involved} are collinear, so no region fits; drop one of them."
+        )

@@ -12,6 +12,9 @@ from quantour.arrays import Mask, Matrix
 Names: TypeAlias = tuple[str | int, ...]
 """Column names: strings for a data frame, positions for an array."""
 
+CATEGORY = np.dtypes.StringDType()
+"""The type of a column that its frame declares categorical, even if its labels are numbers."""
+
 
 def check_numbers(data: Any, argument: str, expected: Names | None = None) -> tuple[Matrix, Names]:
     """Return a finite, C-ordered float64 matrix and its column names.
@@ -130,6 +133,9 @@ def _as_array(values: Any) -> np.ndarray:
     if sparse and sparse.issparse(values):
         return values.toarray()
     if hasattr(values, "to_numpy"):
+        declared = str(getattr(values, "dtype", "")).startswith(("Categorical", "Enum"))
+        if declared and not values.is_null().any():
+            return values.to_numpy().astype(str).astype(CATEGORY)
         return values.to_numpy()
     array = np.asarray(values)
     # NumPy would turn the numbers of a mixed list into text.

@@ -1,8 +1,9 @@
-"""Built-in regions."""
+"""Built-in shapes of regions."""
 
 import quantour as qt
+from quantour_plugins.regions.ellipsoid import Ellipsoid
 
 
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
-    return {}
+    return {"ellipsoid": Ellipsoid}

@@ -1,0 +1,233 @@
+"""Turning users' covariates into numbers, at fit and again at prediction."""
+
+import contextlib
+import contextvars
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices, Mask, Matrix
+from quantour.errors import ExtrapolationWarning
+from quantour.inputs import tables
+from quantour.inputs.sample import DEPENDENT, dependent_columns, weighted_moments
+from quantour.interfaces.part import Part
+from quantour.runtime.batches import batches
+
+if TYPE_CHECKING:
+    from quantour.interfaces.region import Region
+
+MAX_CATEGORIES = 500
+MAX_COLUMNS = 2000
+
+Categories = tuple[tuple[str, ...] | None, ...]
+
+_quiet = contextvars.ContextVar("quiet", default=False)
+
+
+@contextlib.contextmanager
+def ignore_extrapolation() -> Iterator[None]:
+    """Give no `ExtrapolationWarning` in this thread; ``region.extrapolated`` is still set."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+@attrs.frozen(eq=False)
+class Query:
+    """Checked query rows.
+
+    Attributes
+    ----------
+    X : (n, p) array
+        Encoded as at fit. If the user gave no ``X``, one row without columns.
+    extrapolated : (n,) array
+    has_rows : bool
+        Whether the user gave ``X``, so that results keep their row axis.
+    """
+
+    X: Matrix
+    extrapolated: Mask
+    has_rows: bool
+
+    def label(self, region: "Region", level: Array, names: tables.Names) -> Any:
+        """Name an (L, n) region, and drop the axes that the user did not ask for."""
+        region = attrs.evolve(region, names=names, extrapolated=self.extrapolated)
+        keep = slice(None)
+        return region.take(level=keep if level.ndim else 0, row=keep if self.has_rows else 0)
+
+
+@attrs.frozen(eq=False)
+class Support(Part):
+    """Where the training covariates lie: within their ranges and their Mahalanobis reach.
+
+    The second test catches a query whose values are each ordinary but never occur together.
+    """
+
+    lower: Array
+    upper: Array
+    center: Array
+    whitener: Matrix
+    reach: float = np.inf
+
+    @classmethod
+    def of(cls, X: Matrix, center: Array, covariance: Matrix) -> Self:
+        scales = np.sqrt(covariance.diagonal().clip(0))
+        scales[scales == 0] = 1
+        variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+        whitener = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
+        support = cls(X.min(axis=0), X.max(axis=0), center, whitener)
+        return attrs.evolve(support, reach=float(support._distances(X).max()) * (1 + 1e-6))
+
+    def excludes(self, X: Matrix) -> Mask:
+        beyond = ((self.lower > X) | (self.upper < X)).any(axis=1)
+        return beyond | (self._distances(X) > self.reach)
+
+    def _distances(self, X: Matrix) -> Array:
+        blocks = ((X[rows] - self.center) @ self.whitener for rows in batches(*X.shape))
+        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
+
+
+@attrs.frozen(eq=False)
+class Covariates(Part):
+    """How a fit reads its covariates.
+
+    Text and categories become dummies, the first label being the reference. Columns that are
+    constant, or that other columns determine linearly, are dropped.
+
+    Attributes
+    ----------
+    names : tuple
+        The user's columns.
+    categories : tuple
+        For each of them its labels, or None if it holds numbers.
+    kept : array of int
+        The encoded columns that estimators see.
+    """
+
+    names: tables.Names = ()
+    categories: Categories = ()
+    kept: Indices = attrs.field(factory=lambda: np.zeros(0, dtype=int))
+    support: Support | None = None
+
+    @classmethod
+    def read(cls, X: Any) -> tuple[Self, Matrix]:
+        """Learn the columns of `X`, and return it as numbers with none dropped yet."""
+        columns, names = tables.read_columns(X, "X")
+        categories = tuple(_labels(*pair) for pair in zip(columns, names, strict=True))
+        covariates = cls(names, categories)
+        width = len(covariates._encoded_sources())
+        if width > MAX_COLUMNS:
+            raise ValueError(f"X has {width} columns with its dummies; the limit is {MAX_COLUMNS}.")
+        return covariates, covariates._encode(columns)
+
+    def narrow(self, X: Matrix) -> tuple[Self, Matrix]:
+        """Learn where the encoded training rows lie, and drop their redundant columns."""
+        if not X.shape[1]:
+            return self, X
+        center, covariance = weighted_moments(X, np.ones(len(X)))
+        support = Support.of(X, center, covariance)
+        # Of a full set of dummies the first goes, as when the user passes the labels themselves.
+        binary = ((support.lower == X) | (support.upper == X)).all(axis=0)
+        order = np.concatenate([np.flatnonzero(~binary), np.flatnonzero(binary)[::-1]])
+        kept = np.sort(order[~dependent_columns(covariance[np.ix_(order, order)])])
+        covariates = attrs.evolve(self, kept=kept, support=support)
+        return covariates, covariates._keep(X)
+
+    @property
+    def sources(self) -> Indices:
+        """For each column that estimators see, the position of the user's column behind it."""
+        return self._encoded_sources()[self.kept]
+
+    def position(self, feature: Any, argument: str = "feature") -> int:
+        """Return where estimators see one of the user's numeric columns."""
+        source = tables.column_position(feature, self.names, argument)
+        if self.categories[source] is not None:
+            raise ValueError(f"{argument} {feature!r} holds categories; a numeric one is needed.")
+        if source not in self.sources:
+            raise ValueError(f"{argument} {feature!r} is constant or fixed by the other columns.")
+        return self.sources.tolist().index(source)
+
+    def query(self, X: Any) -> Query:
+        """Check and encode query rows, warning once if some lie outside the training data."""
+        if X is None:
+            if self.names:
+                raise ValueError(f"X is required: the fit had the covariates {list(self.names)}.")
+            return Query(np.zeros((1, 0)), np.zeros(1, dtype=bool), has_rows=False)
+        if not self.names and np.size(X):
+            raise ValueError("The fit had no covariates, so leave out X.")
+        encoded = self._encode(tables.read_columns(X, "X", self.names)[0])
+        outside = np.zeros(len(encoded), dtype=bool)
+        if self.support is not None:
+            outside = self.support.excludes(encoded)
+        if outside.any() and not _quiet.get():
+            warnings.warn(
+                f"{outside.sum()} of {len(outside)} query rows lie outside the training data, the "
+                f"first being row {outside.argmax()}; region.extrapolated marks them.",
+                ExtrapolationWarning,
+                stacklevel=3,
+            )
+        return Query(self._keep(encoded), outside, has_rows=True)
+
+    def _keep(self, X: Matrix) -> Matrix:
+        return X if len(self.kept) == X.shape[1] else X.take(self.kept, axis=1)
+
+    def _encoded_sources(self) -> Indices:
+        widths = [1 if labels is None else len(labels) - 1 for labels in self.categories]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def _encode(self, columns: Any) -> Matrix:
+        if isinstance(columns, np.ndarray) and not len(columns):
+            return np.zeros(columns.T.shape)
+        if isinstance(columns, np.ndarray) and not any(self.categories):
+            return tables.check_numbers(columns.T, "X", self.names)[0]
+        blocks = [
+            tables.as_numbers(column, "X", name)
+            if labels is None
+            else _dummies(column, name, labels)
+            for column, name, labels in zip(columns, self.names, self.categories, strict=True)
+        ]
+        return np.column_stack(blocks).astype(float, copy=False)
+
+
+def _factorize(column: np.ndarray, name: str | int) -> tuple[Indices, list[Any]]:
+    import pandas as pd
+
+    tables.require_present(column, "X", name)
+    codes, cells = pd.factorize(column.astype(object, copy=False))
+    return codes, list(cells)
+
+
+def _labels(column: np.ndarray, name: str | int) -> tuple[str, ...] | None:
+    """Return the sorted labels of a categorical column, or None for one of numbers."""
+    if column.dtype.kind not in "OUST":
+        return None
+    codes, cells = _factorize(column, name)
+    if column.dtype != tables.CATEGORY:
+        # Mostly numbers means numbers: a stray word among them is then reported as a bad cell.
+        numeric = np.array([tables.is_number(cell) for cell in cells])
+        if numeric[codes].mean() > 0.5:
+            return None
+    if len(cells) > MAX_CATEGORIES:
+        raise ValueError(
+            f"X column {name!r} has {len(cells)} categories; the limit is {MAX_CATEGORIES}. "
+            "Drop it if it is an identifier, or merge its rare labels."
+        )
+    return tuple(sorted({str(cell) for cell in cells}))
+
+
+def _dummies(column: np.ndarray, name: str | int, labels: tuple[str, ...]) -> Mask:
+    codes, cells = _factorize(column, name)
+    ranks = {label: rank for rank, label in enumerate(labels)}
+    found = np.array([ranks.get(str(cell), -1) for cell in cells])[codes]
+    if found.min() < 0:
+        row = int(found.argmin())
+        raise ValueError(
+            f"X column {name!r} has {str(column[row])!r} at row {row}, which the fit never saw; "
+            f"its labels were {list(labels[:20])}."
+        )
+    return found[:, None] == np.arange(1, len(labels))

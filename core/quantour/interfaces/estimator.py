@@ -1,0 +1,121 @@
+"""The interface of estimators: from data to regions."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from quantour import registry
+from quantour.arrays import Matrix, Vector
+from quantour.inputs.covariates import Covariates, Query
+from quantour.inputs.sample import Sample
+from quantour.inputs.settings import check_level
+from quantour.inputs.tables import Names
+from quantour.inputs.training import check_training
+from quantour.interfaces.part import Part
+from quantour.interfaces.region import Region
+
+
+class Estimator(BaseEstimator, Part, ABC):
+    """A scikit-learn estimator that predicts regions.
+
+    A subclass has a `level` setting and writes `fit_arrays` and `predict_arrays`. Declare it with
+    ``@attrs.define(slots=False, eq=False, repr=False, kw_only=True)``.
+
+    Attributes
+    ----------
+    level_ : array of shape () or (L,)
+    names_ : tuple
+        The responses' names, or their positions.
+    covariates_ : Covariates
+        How the covariates are encoded, and where they lay.
+    """
+
+    kind = "estimator"
+
+    level: Any
+    level_: Vector
+    names_: Names
+    covariates_: Covariates
+
+    @abstractmethod
+    def fit_arrays(self, sample: Sample, levels: Vector) -> None:
+        """Learn from checked data at (L,) levels, into attributes that end in an underscore."""
+
+    @abstractmethod
+    def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
+        """Return the (L, n) regions at checked (n, p) covariates; p is 0 if the fit had none."""
+
+    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        """Return the fewest distinct rows that a fit needs, or raise if the sizes are too large."""
+        return n_outputs + n_covariates + 1
+
+    def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to covariates and responses, or, as ``fit(Y)``, to responses alone.
+
+        Parameters
+        ----------
+        X : (n, p) array or data frame
+            Numbers, Booleans, text or categories.
+        Y : (n, m) array or data frame
+        sample_weight : (n,) array, optional
+            Relative weights.
+        """
+        level = check_level(self.level)
+        sample, covariates = check_training(X, Y, sample_weight)
+        needed = self.rows_needed(sample.Y.shape[1], sample.X.shape[1])
+        sample.require_rows(needed, type(self).__name__)
+        sample.require_spread()
+        # A fit that fails must leave the previous one whole.
+        fresh = object.__new__(type(self))
+        vars(fresh).update((k, v) for k, v in vars(self).items() if not _is_fitted_state(self, k))
+        fresh.level_, fresh.names_, fresh.covariates_ = level, sample.names, covariates
+        fresh.fit_arrays(sample, level.ravel())
+        self.__dict__ = vars(fresh)
+        return self
+
+    def predict_region(self, X: Any = None) -> Region:
+        """Return the region for each row of `X`, or the one region of a fit without covariates."""
+        query = self.check_query(X)
+        region = self.predict_arrays(query.X, self.level_.ravel())
+        return query.label(region, self.level_, self.names_)
+
+    def check_query(self, X: Any) -> Query:
+        """Check query rows against the fit, and encode them."""
+        self.require_fitted()
+        return self.covariates_.query(X)
+
+    def require_fitted(self) -> None:
+        """Refuse to go on before `fit`."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    def score(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> float:
+        """Rate the regions on held-out rows, higher being better; see `metrics.score`."""
+        from quantour.metrics import score
+
+        return score(self, X, Y, sample_weight)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. ``weighting__k=50`` replaces a frozen part, or a part's name."""
+        nested: dict[str, dict[str, Any]] = {}
+        for key in [key for key in params if "__" in key]:
+            name, _, inner = key.partition("__")
+            holder = params.get(name, getattr(self, name, None))
+            if isinstance(holder, str | Part) and not isinstance(holder, BaseEstimator):
+                nested.setdefault(name, {})[inner] = params.pop(key)
+        for name, settings in nested.items():
+            part = params.get(name, getattr(self, name))
+            if isinstance(part, str):
+                part = registry.lookup(name.removesuffix("s"), part)()
+            params[name] = part.with_params(**settings)
+        return super().set_params(**params)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "names_" in vars(self)
+
+
+def _is_fitted_state(estimator: Estimator, name: str) -> bool:
+    """Tell whether an attribute came from a fit: directly, or as a cached property."""
+    return name.endswith("_") or hasattr(getattr(type(estimator), name, None), "attrname")

@@ -1,0 +1,246 @@
+"""The interface of regions: batches of sets of outcomes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Mask
+from quantour.geometry.boundary import trace_boundary
+from quantour.geometry.volume import count_log_volume
+from quantour.inputs.sample import check_lengths
+from quantour.inputs.settings import check_level
+from quantour.inputs.tables import Names, check_numbers
+from quantour.interfaces.part import Part
+from quantour.runtime.batches import batches
+
+AXES = ("level", "row")
+ALL = slice(None)
+
+
+def region_field(*axes: str, **options: Any) -> Any:
+    """Declare an array field that carries only the named axes, ``"level"`` or ``"row"``, or none.
+
+    An array field that is declared in the ordinary way carries both.
+    """
+    return attrs.field(metadata={"axes": axes}, **options)
+
+
+def _floats(values: Any) -> Array:
+    return np.asarray(values, dtype=float)
+
+
+@attrs.frozen(eq=False, repr=False, kw_only=True, slots=False)
+class Region(Part, ABC):
+    """A batch of sets of outcomes, with a level axis, a row axis, both or neither.
+
+    A subclass is a frozen attrs class whose array fields start with those axes, and it writes
+    `compute_margin`, `compute_expansion` and `compute_bounds`. They are always called on a region
+    that has both axes, (L, n). Fields that are regions, or tuples of them, are indexed along; any
+    other field is shared by the batch.
+
+    Attributes
+    ----------
+    level : array of shape () or (L,)
+    n_rows : int or None
+        The length of the row axis, if there is one.
+    names : tuple
+        The responses' names, or their positions.
+    extrapolated : array of shape () or (n,)
+        Whether each row's covariates lie outside the training data.
+    """
+
+    kind = "region"
+
+    level: Array = region_field("level", default=np.nan, converter=_floats)
+    n_rows: int | None = None
+    names: Names = ()
+    extrapolated: Mask = region_field(
+        "row",
+        default=attrs.Factory(
+            lambda self: np.zeros(() if self.n_rows is None else self.n_rows, dtype=bool),
+            takes_self=True,
+        ),
+    )
+
+    @abstractmethod
+    def compute_margin(self, points: Array) -> Array:
+        """Return the margins of s points for each region: (L or 1, n, s, m) -> (L, n, s)."""
+
+    @abstractmethod
+    def compute_expansion(self, t: Array) -> Self:
+        """Return the region whose margin is this one's less `t`, an (L, n) array, maybe ±inf."""
+
+    @abstractmethod
+    def compute_bounds(self) -> tuple[Array, Array]:
+        """Return the lower and upper corners, each (L, n, m); +inf and -inf if empty."""
+
+    def compute_log_volume(self) -> Array:
+        """Return the (L, n) log volumes. The default counts quasi-random points in the bounds."""
+        return count_log_volume(self)
+
+    def compute_boundary(self) -> Any:
+        """Return the boundary of a (1, 1) region. The default traces the margin's zero contour."""
+        lower, upper = self.compute_bounds()
+        return trace_boundary(self.take(0, 0).margin, lower[0, 0], upper[0, 0])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(), (L,), (n,) or (L, n)."""
+        return self.level.shape + (() if self.n_rows is None else (self.n_rows,))
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of responses, m."""
+        return len(self.names) or self.batched().take(row=slice(1)).compute_bounds()[0].shape[-1]
+
+    def margin(self, Y: Any) -> Array:
+        """Return how far outside each point is: at most 0 inside, and comparable across rows.
+
+        Without a row axis every point meets every region, giving ``shape + (len(Y),)``. With one,
+        ``Y[i]`` meets region ``i``, giving ``shape``.
+        """
+        Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)))
+        region, pieces = self.batched(), batches(len(Y), self.level.size * Y.shape[1])
+        if self.n_rows is not None:
+            check_lengths("Y", len(Y), "the region", self.n_rows)
+        margins = np.empty((self.level.size, len(Y)))
+        for rows in pieces:
+            if self.n_rows is None:
+                margins[:, rows] = region.compute_margin(Y[None, None, rows])[:, 0]
+            else:
+                margins[:, rows] = region.take(row=rows).compute_margin(Y[None, rows, None])[..., 0]
+        return margins.reshape((*self.level.shape, len(Y)))
+
+    def contains(self, Y: Any) -> Mask:
+        """Tell which points are inside, the contour included. Shapes are as for `margin`."""
+        return self.margin(Y) <= 0
+
+    def expand(self, t: Any) -> Self:
+        """Return the region {y: margin(y) <= t}, where `t` broadcasts against `shape`."""
+        t = _floats(t)
+        if np.isnan(t).any():
+            raise ValueError("t is NaN; expand needs a number or an infinity.")
+        try:
+            t = np.broadcast_to(t, self.shape)
+        except ValueError:
+            raise ValueError(f"t has shape {t.shape}, but the region has {self.shape}.") from None
+        region = self.batched()
+        expanded = region.compute_expansion(t.reshape(region.shape))
+        return expanded.take(ALL if self.level.ndim else 0, 0 if self.n_rows is None else ALL)
+
+    def log_volume(self) -> Array:
+        """Return the log of each region's volume; -inf if it is empty."""
+        return self.batched().compute_log_volume().reshape(self.shape)[()]
+
+    def volume(self) -> Array:
+        """Return each region's length, area or volume, in the responses' units."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_volume())
+
+    def bounds(self) -> tuple[Array, Array]:
+        """Return the corners of each region's bounding box, each of ``shape + (m,)``.
+
+        An empty region has lower bounds of +inf and upper bounds of -inf.
+        """
+        lower, upper = self.batched().compute_bounds()
+        return lower.reshape((*self.shape, -1)), upper.reshape((*self.shape, -1))
+
+    def boundary(self) -> Any:
+        """Return the boundary of one region.
+
+        That is a (k, 2) array of intervals for one response, a list of closed (k, 2) curves for
+        two, and a `Surface` for three.
+        """
+        if np.prod(self.shape) != 1:
+            raise ValueError(f"boundary() takes one region, not a batch of {self.shape}; index it.")
+        if self.n_outputs > 3:
+            raise ValueError(f"boundary() takes up to 3 responses, not {self.n_outputs}.")
+        return self.batched().compute_boundary()
+
+    def plot(self, data: Any = None, **options: Any) -> Any:
+        """Draw the regions, over the responses in `data` if given; see `plots.plot_region`."""
+        from quantour.plots import plot_region
+
+        return plot_region(self, data, **options)
+
+    def at(self, level: Any) -> Self:
+        """Return the regions at one of the levels, or at a list of them."""
+        wanted = check_level(level)
+        matches = np.abs(wanted[..., None] - self.level.ravel()) < 1e-9
+        if not matches.any(axis=-1).all():
+            raise ValueError(f"There is no region at {level}; the levels are {self.level}.")
+        region = self if self.level.ndim else self.take(level=None)
+        return region.take(level=matches.argmax(axis=-1))
+
+    def take(self, level: Any = ALL, row: Any = ALL) -> Self:
+        """Index each axis as NumPy would: a number drops it, and None adds one that is missing."""
+        present = {"level": self.level.ndim == 1, "row": self.n_rows is not None}
+        indices = {"level": level, "row": row}
+
+        def pick(values: np.ndarray, axes: Sequence[str]) -> np.ndarray:
+            # The inner axis goes first, so that the outer one keeps its place.
+            for axis in reversed(axes):
+                if indices[axis] is not ALL:
+                    outer = axis == "row" and "level" in axes and present["level"]
+                    values = values[(ALL,) * outer + (indices[axis], ...)]
+            return values
+
+        changes = self._each_field(pick, lambda inner: inner.take(level, row))
+        rows = changes["extrapolated"]
+        return attrs.evolve(self, n_rows=len(rows) if rows.ndim else None, **changes)
+
+    def batched(self) -> Self:
+        """Return the same regions with both axes, (L, n)."""
+        if len(self.shape) == 2:
+            return self
+        return self.take(ALL if self.level.ndim else None, None if self.n_rows is None else ALL)
+
+    @staticmethod
+    def concatenate(regions: Sequence["Region"]) -> "Region":
+        """Join regions at the same levels along the row axis, which each is given if it lacks it."""
+        from quantour.geometry.joining import join_rows
+
+        return join_rows(regions)
+
+    def field_axes(self) -> Iterator[tuple[str, Any, Sequence[str]]]:
+        """Yield each field's argument name, its value, and the axes that it may carry."""
+        for field in attrs.fields(type(self)):
+            value = getattr(self, field.name)
+            default = AXES if isinstance(value, np.ndarray) else ()
+            yield str(field.alias), value, field.metadata.get("axes", default) if default else ()
+
+    def _each_field(self, on_array: Callable[..., Any], on_region: Callable[..., Any]) -> Any:
+        changes: dict[str, Any] = {}
+        for name, value, axes in self.field_axes():
+            if axes:
+                changes[name] = on_array(value, axes)
+            elif isinstance(value, Region):
+                changes[name] = on_region(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Region):
+                changes[name] = tuple(map(on_region, value))
+        return changes
+
+    def __getitem__(self, index: Any) -> Self:
+        indices = index if isinstance(index, tuple) else (index,)
+        if len(indices) > len(self.shape):
+            raise IndexError(f"Too many indices for a region of shape {self.shape}.")
+        return self.take(*indices) if self.level.ndim else self.take(ALL, *indices)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A single region has no length.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        rows = "" if self.n_rows is None else f", n_rows={self.n_rows}"
+        level = np.array2string(self.level, separator=", ", threshold=8)
+        return f"{type(self).__name__}(level={level}{rows}, names={list(self.names)})"

@@ -1,0 +1,100 @@
+"""Ellipsoids."""
+
+import math
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+
+EPSILON = np.finfo(float).eps
+
+
+def _floats(values: Any) -> qt.Array:
+    return np.asarray(values, dtype=float)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Ellipsoid(qt.Region):
+    """The set (y - center)' matrix (y - center) <= kappa, which is empty if kappa is negative.
+
+    Attributes
+    ----------
+    center : array of ``shape + (m,)``
+    matrix : array of ``shape + (m, m)``
+        Positive definite, and normalised as the fit's constraints say.
+    kappa : array of ``shape``
+    unit : array of ``shape``
+        The margin is the quadratic form less kappa, in this unit. It starts as kappa, so that
+        calibration grows wide and narrow ellipsoids by the same factor.
+
+    Examples
+    --------
+    >>> disc = Ellipsoid(center=[0, 0], matrix=np.eye(2), kappa=4)
+    >>> disc.contains([[2, 0], [2, 1]])
+    array([ True, False])
+    >>> print(disc.volume().round(3))
+    12.566
+    """
+
+    center: qt.Array = attrs.field(converter=_floats)
+    matrix: qt.Array = attrs.field(converter=_floats)
+    kappa: qt.Array = attrs.field(converter=_floats)
+    unit: qt.Array = attrs.field(
+        converter=_floats,
+        default=attrs.Factory(
+            lambda self: np.where(self.kappa == 0, 1, np.abs(self.kappa)), takes_self=True
+        ),
+    )
+
+    def compute_margin(self, points: qt.Array) -> qt.Array:
+        offsets = points - self.center[..., None, :]
+        form = np.einsum("...i,...i->...", offsets @ self.matrix, offsets)
+        return (form - self.kappa[..., None]) / self.unit[..., None]
+
+    def compute_expansion(self, t: qt.Array) -> Self:
+        # The allowance for rounding keeps a point whose margin is exactly t inside.
+        step = t * self.unit
+        allowance = np.where(np.isfinite(step) & (t != 0), np.abs(self.kappa) + np.abs(step), 0)
+        kappa = np.add(self.kappa, step, out=step.copy(), where=np.isfinite(step))
+        return attrs.evolve(self, kappa=kappa + 16 * EPSILON * allowance)
+
+    def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
+        scales, balanced = self._balanced()
+        variances = np.linalg.inv(balanced).diagonal(axis1=-2, axis2=-1)
+        reach = scales * np.sqrt(variances * self.kappa[..., None].clip(0))
+        reach = np.where(self.kappa[..., None] < 0, -np.inf, reach)
+        return self.center - reach, self.center + reach
+
+    def compute_log_volume(self) -> qt.Array:
+        scales, balanced = self._balanced()
+        half = scales.shape[-1] / 2
+        ball = half * math.log(math.pi) - math.lgamma(half + 1)
+        stretch = np.log(scales).sum(axis=-1) - np.linalg.slogdet(balanced)[1] / 2
+        with np.errstate(divide="ignore"):
+            return ball + stretch + half * np.log(self.kappa.clip(0))
+
+    def compute_boundary(self) -> Any:
+        m, kappa = self.center.shape[-1], self.kappa.item()
+        if not 0 < kappa < np.inf:
+            return super().compute_boundary()
+        scales, balanced = (array[0, 0] for array in self._balanced())
+        stretch = np.sqrt(kappa) * np.linalg.inv(np.linalg.cholesky(balanced)) * scales
+
+        def place(directions: qt.Matrix) -> qt.Matrix:
+            units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+            return self.center[0, 0] + units @ stretch
+
+        if m == 1:
+            return place(np.array([[-1.0], [1.0]])).T
+        if m == 2:
+            angles = np.arange(257) % 256 * (np.pi / 128)
+            return [place(np.column_stack([np.cos(angles), np.sin(angles)]))]
+        sphere = qt.trace_boundary(lambda y: (y**2).sum(axis=1) - 1, -np.ones(3), np.ones(3), 32)
+        return qt.Surface(place(sphere.vertices), sphere.faces)
+
+    def _balanced(self) -> tuple[qt.Array, qt.Array]:
+        """Split the matrix into scales and a unit diagonal, since units may differ by 1e12."""
+        scales = self.matrix.diagonal(axis1=-2, axis2=-1) ** -0.5
+        return scales, self.matrix * scales[..., None] * scales[..., None, :]
