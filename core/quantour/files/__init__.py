@@ -1,0 +1,1 @@
+"""Users' files: tables as people save them, and output that is whole or not there at all."""

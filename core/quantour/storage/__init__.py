@@ -1,0 +1,5 @@
+"""Saving estimators and regions without pickle."""
+
+from quantour.storage.archive import load, save
+
+__all__ = ["load", "save"]

@@ -1,0 +1,79 @@
+"""From JSON values and plain arrays back to parts. No name in them is ever imported."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from quantour import registry
+from quantour.interfaces.part import Part
+from quantour.storage.encoding import BIT_GENERATORS
+from quantour.storage.state import rebuild
+
+
+class ModelFileError(ValueError):
+    """A file cannot be loaded, for a reason that is known. The message follows the file's name."""
+
+
+class Decoder:
+    """Rebuilds a file's parts in order, so that each can refer only to earlier ones."""
+
+    def __init__(self, parts: list[dict[str, Any]], array: Callable[[int], np.ndarray]) -> None:
+        self._array = array
+        self._parts: list[Part] = []
+        classes = [_registered(part["kind"], part["name"], part["plugin"]) for part in parts]
+        for cls, part in zip(classes, parts, strict=True):
+            state = {name: self.decode(code) for name, code in part["state"].items()}
+            self._parts.append(rebuild(cls, state))
+
+    def decode(self, code: Any) -> Any:
+        """Return the value that `Encoder.encode` was given."""
+        match code:
+            case None | bool() | int() | float() | str():
+                return code
+            case list():
+                return [self.decode(item) for item in code]
+            case {"part": int(index)}:
+                return self._parts[index]
+            case {"array": int(index)}:
+                return self._array(index)
+            case {"float": str(text)}:
+                return float(text)
+            case {"tuple": list(items)}:
+                return tuple(self.decode(items))
+            case {"dict": list(pairs)}:
+                return dict(self.decode(pairs))
+            case {"scalar": array}:
+                return self.decode(array)[()]
+            case {"broadcast": [shape, array]}:
+                return np.broadcast_to(self.decode(array), shape)
+            case {"objects": [shape, cells]}:
+                return np.fromiter(self.decode(cells), dtype=object).reshape(shape)
+            case {"text": [shape, cells]}:
+                return np.array(cells, dtype=np.dtypes.StringDType()).reshape(shape)
+            case {"generator": state}:
+                return np.random.Generator(_bit_generator(self.decode(state)))
+            case {"random_state": state}:
+                state = self.decode(state)
+                stream = np.random.RandomState(_bit_generator(state))
+                stream.set_state(state)
+                return stream
+        raise TypeError(f"{str(code)[:40]} is no known kind of value")
+
+
+def _bit_generator(state: dict[str, Any]) -> np.random.BitGenerator:
+    bits = BIT_GENERATORS[state["bit_generator"]]()
+    bits.state = state
+    return bits
+
+
+def _registered(kind: str, name: str, plugin: str) -> type[Part]:
+    namesakes = [part for part in registry.components(kind) if part.name == name]
+    if not namesakes:
+        raise ModelFileError(
+            f"needs a missing plugin: no {kind} named {name!r} is registered. "
+            f"Install {plugin!r}, which provided it."
+        )
+    # The plugin's name only settles a clash, so that a part is free to move between modules.
+    own = [part.cls for part in namesakes if part.plugin == plugin]
+    return own[0] if own else registry.lookup(kind, name)
