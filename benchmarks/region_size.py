@@ -1,0 +1,115 @@
+"""The size of calibrated 90% regions from the stacked density, over that of the best baseline.
+
+    python -m benchmarks.region_size --data DIR [--protocol DIR] [--rerun] [TABLE ...]
+
+The protocol folder holds baselines.py, which loads and splits the tables and defines the five
+baselines, and baselines.csv, their recorded results.
+"""
+
+import argparse
+import importlib.util
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import quantour as qt
+from benchmarks.timing import one_thread, print_table
+
+LARGE = 3000
+HEADER = ["Table", "Rows", "Best baseline", "Ratio", "Coverage", "Worst fifth", "Empty", "Seconds"]
+
+
+def load_protocol(folder, data):
+    """Import baselines.py, and point it at the data."""
+    sys.dont_write_bytecode = True
+    spec = importlib.util.spec_from_file_location("baselines", folder / "baselines.py")
+    protocol = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(protocol)
+    load = protocol.load
+
+    def load_from_data(name):
+        # The protocol joins the name to its own data folder, which an absolute path replaces.
+        return load(str(data.resolve() / name))
+
+    protocol.load = load_from_data
+    return protocol
+
+
+def stacked(protocol, X, Y, seed):
+    """Fit, calibrate and measure on one split, by the protocol's own metrics."""
+    train, calibration, test = protocol.split(len(Y), seed)
+
+    def data(rows):
+        return (X[rows], Y[rows]) if X.shape[1] else (Y[rows],)
+
+    start = time.perf_counter()
+    model = qt.SuperlevelQuantile(level=protocol.LEVEL, density="stacked", random_state=seed)
+    model = qt.Conformal(estimator=model.fit(*data(train)), prefit=True).fit(*data(calibration))
+    seconds = time.perf_counter() - start
+    with qt.ignore_extrapolation():
+        region = model.predict_region(X[test] if X.shape[1] else None)
+    covered, log_volumes = region.contains(Y[test]), np.broadcast_to(region.log_volume(), len(test))
+    return protocol.metrics(covered, log_volumes, Y.shape[1], X[test]) | {"seconds": seconds}
+
+
+def compare(protocol, recorded, name, seeds):
+    """Return one table's results. Baselines that are not recorded are run, and so timed."""
+    X, Y = protocol.load(name)
+    rivals = recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)]
+    rerun = rivals.seed.nunique() < len(seeds)
+    if rerun:
+        rivals = pd.DataFrame([row for seed in seeds for row in protocol.run(name, X, Y, seed)])
+    ours = pd.DataFrame([stacked(protocol, X, Y, seed) for seed in seeds]).mean()
+    sizes = rivals.groupby("method").mean_logvol.mean()
+    return dict(
+        ours,
+        name=name,
+        rows=len(Y),
+        best=sizes.idxmin(),
+        ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes.min())),
+        box_ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes["box"])),
+        baseline_seconds=rivals.seconds.sum() / len(seeds) if rerun else np.nan,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", help="default: the protocol's nine")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
+    parser.add_argument("--protocol", type=Path, help="default: DATA/../region-size")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--rerun", action="store_true", help="run and time the baselines too")
+    args = parser.parse_args()
+    folder = args.protocol or args.data.resolve().parent / "region-size"
+    if not (folder / "baselines.py").is_file():
+        parser.error(f"there is no baselines.py in {folder}; name its folder with --protocol")
+    protocol, recorded = load_protocol(folder, args.data), pd.read_csv(folder / "baselines.csv")
+    results = []
+
+    def rows():
+        for name in args.tables or protocol.DATASETS:
+            r = compare(protocol, recorded.head(0) if args.rerun else recorded, name, args.seeds)
+            results.append(r)
+            shares = [r[key] for key in ("ratio", "coverage", "worst_bin_cov", "empty_frac")]
+            times = [r["seconds"], r["baseline_seconds"]]
+            cells = [f"{x:.3f}" for x in shares] + [f"{x:.1f}" for x in times]
+            yield [name, f"{r['rows']:,}", r["best"], *(c.replace("nan", "–") for c in cells)]
+
+    with one_thread():
+        warm_up = np.random.default_rng(0).standard_normal((400, 3))
+        stacked(protocol, warm_up[:, :1], warm_up[:, 1:], 0)
+        print_table([*HEADER, "Five baselines, seconds"], rows())
+    table = pd.DataFrame(results)
+    logs = np.log(table[["ratio", "box_ratio"]])
+    print(f"\nGeometric mean of the ratios: {np.exp(logs.ratio.mean()):.3f}")
+    large = np.exp(logs.ratio[table.rows >= LARGE].mean())
+    print(f"  on tables of {LARGE:,} rows or more: {large:.3f}")
+    print(f"  over the box: {np.exp(logs.box_ratio.mean()):.3f}")
+    print(f"Mean coverage in the worst fifth: {table.worst_bin_cov.mean():.3f}")
+
+
+if __name__ == "__main__":
+    main()

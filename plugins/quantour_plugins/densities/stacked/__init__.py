@@ -1,0 +1,25 @@
+"""The stacked density and its built-in members."""
+
+import quantour as qt
+from quantour_plugins.densities.stacked.archive import Archive
+from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
+from quantour_plugins.densities.stacked.network import NetworkDensity
+from quantour_plugins.densities.stacked.pool import ConditionedPool
+from quantour_plugins.densities.stacked.reduced import ConditionalMixture, MarginalMixture
+from quantour_plugins.densities.stacked.shrunken import ShrunkenMixture
+from quantour_plugins.densities.stacked.stack import StackedDensity
+from quantour_plugins.densities.stacked.trend import Trend
+
+__all__ = ["COMPONENTS", "NeighbourDensity", "NetworkDensity", "ShrunkenMixture", "StackedDensity"]
+
+COMPONENTS: dict[str, type[qt.Part]] = {
+    "stacked": StackedDensity,
+    "network": NetworkDensity,
+    "neighbours": NeighbourDensity,
+    "shrunken_mixture": ShrunkenMixture,
+    "conditioned_pool": ConditionedPool,
+    "conditional_mixture": ConditionalMixture,
+    "marginal_mixture": MarginalMixture,
+    "neighbour_archive": Archive,
+    "linear_trend": Trend,
+}

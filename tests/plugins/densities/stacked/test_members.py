@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import quantour as qt
+from quantour_plugins.densities.stacked import NeighbourDensity, NetworkDensity, ShrunkenMixture
+from quantour_plugins.densities.stacked.archive import Archive
+from quantour_plugins.densities.stacked.folds import distinct_rows, make_folds
+
+MEMBERS = [NetworkDensity(), NeighbourDensity(), ShrunkenMixture(8)]
+each_member = pytest.mark.parametrize("member", MEMBERS, ids=lambda m: type(m).__name__)
+
+
+def curved(n, seed):
+    """Rows in odd units, and their true log density."""
+    rng = np.random.default_rng(seed)
+    x, noise = rng.uniform(-2, 2, (n, 1)), rng.standard_normal((n, 2))
+    scale = 0.25 * np.exp(0.4 * x) * [1, 1000]
+    Y = np.hstack([np.sin(2 * x), 1000 * x**2]) + 1e5 + scale * noise
+    return 50 * x + 1e4, Y, (stats.norm.logpdf(noise) - np.log(scale)).sum(axis=1)
+
+
+@each_member
+def test_comes_close_to_the_true_density(member):
+    X, Y, _ = curved(1200, 0)
+    X_new, Y_new, truth = curved(2000, 1)
+    found = member.fit(X, Y, np.ones(1200)).log_density(X_new, Y_new[:, None])[:, 0]
+    assert -0.01 < (truth - found).mean() < 0.15
+
+
+@each_member
+def test_held_out_scores_do_not_flatter_a_fit_to_noise(member):
+    rng = np.random.default_rng(0)
+    sample = distinct_rows(
+        rng.standard_normal((300, 12)), rng.standard_normal((300, 2)), np.ones(300)
+    )
+    scores = member.cross_fit(sample, make_folds(300, 0), 0)[1]
+    assert scores.mean() < stats.norm.logpdf(sample.Y).sum(axis=1).mean() + 0.02
+
+
+@each_member
+def test_weights_move_the_mass(member):
+    rng = np.random.default_rng(0)
+    side = rng.choice([-1, 1], (1000, 1))
+    X, Y = rng.standard_normal((1000, 1)), 4 * side + rng.standard_normal((1000, 1))
+    weights = np.where(side[:, 0] > 0, 1.6, 0.4)
+    draws = member.fit(X, Y, weights / weights.mean()).sample(X[:200], 100, rng)
+    assert (draws > 0).mean() == pytest.approx(
+        weights[side[:, 0] > 0].sum() / weights.sum(), abs=0.05
+    )
+
+
+def test_neighbours_learn_hundreds_of_groups_that_a_smooth_fit_cannot():
+    rng = np.random.default_rng(0)
+    places, effects = rng.standard_normal((200, 3)), rng.standard_normal((200, 2))
+    group = rng.integers(200, size=2000)
+    X, Y = places[group], effects[group] + 0.1 * rng.standard_normal((2000, 2))
+    density = NeighbourDensity().fit(X[:1500], Y[:1500], np.ones(1500))
+    best = -2 * stats.norm(scale=0.1).entropy()
+    assert np.median(density.log_density(X[1500:], Y[1500:, None])) > best - 0.3
+
+
+def test_search_agrees_with_counting_shared_leaves(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((60, 2)), rng.uniform(0.5, 1.5, 60)
+    sample = qt.Sample(X, np.sin(X) + 0.1 * rng.standard_normal((60, 2)), weights, (0, 1))
+    monkeypatch.setattr("quantour_plugins.densities.stacked.archive.LEAF_SIZES", (1, 2))
+    archive, own_leaves = Archive.build(sample, 20, rng)
+    archive, leaves = archive.without(np.arange(50, 60)), archive.leaves(X)
+    anchors = archive.describe(X, own_leaves, 1, np.arange(60))[1]
+    residuals = sample.Y - archive.trend.location(X)
+    assert np.bincount(leaves.ravel()).max() <= 12
+    for i in range(60):
+        shared = (leaves == own_leaves[i]) * (np.arange(60) < 50)[:, None]
+        shared[i] = 0
+        shared = shared[:, shared.any(axis=0)]
+        shares = weights * (shared / shared.sum(axis=0)).sum(axis=1)
+        shares /= shares.sum()
+        np.testing.assert_allclose(anchors[i, 0], sample.Y[i] - residuals[i] + shares @ residuals)
+        np.testing.assert_array_equal(anchors[i, -1], sample.Y[shares.argmax()])
+
+
+@pytest.mark.parametrize(
+    ("member", "name"),
+    [
+        (NetworkDensity(width=1), "width"),
+        (NeighbourDensity(0), "n_neighbours"),
+        (ShrunkenMixture(2.5), "n_components"),
+    ],
+)
+def test_bad_settings_are_named(member, name):
+    with pytest.raises(ValueError, match=name):
+        member.fit(*curved(50, 0)[:2], np.ones(50))
