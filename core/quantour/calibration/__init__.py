@@ -1,0 +1,15 @@
+"""Coverage that holds in finite samples, for any estimator."""
+
+from quantour.calibration.conformal import Conformal
+from quantour.calibration.regions import CrossRegion, Relabelled
+from quantour.calibration.scores import Scores
+from quantour.interfaces.part import Part
+
+COMPONENTS: dict[str, type[Part]] = {
+    "conformal": Conformal,
+    "cross_conformal": CrossRegion,
+    "relabelled": Relabelled,
+    "scores": Scores,
+}
+
+__all__ = ["COMPONENTS", "Conformal"]

@@ -1,0 +1,273 @@
+"""Conformal calibration of any estimator."""
+
+import copy
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.calibration import models, splits
+from quantour.calibration.margins import held_out_margins, rounding_allowance
+from quantour.calibration.regions import CrossRegion, Relabelled
+from quantour.calibration.rows import Rows, read_labels
+from quantour.calibration.scores import Scores, independent_size, require_size
+from quantour.inputs import tables
+from quantour.inputs.covariates import Covariates, ignore_extrapolation
+from quantour.inputs.sample import Sample
+from quantour.inputs.settings import check_count, check_level, check_seed
+from quantour.inputs.training import check_training, split_arguments
+from quantour.interfaces.estimator import Estimator
+from quantour.interfaces.region import ALL, Region
+from quantour.pipelines import predict_region
+
+# What calibration leaves as it is, since it changes the regions and not the density.
+PASSED_ON = ("log_density", "predict_quantile", "marginal_effect")
+OUTERMOST = "Conformal splits the user's own rows, so wrap it around the other estimator."
+
+
+def _has_centile(conformal: "Conformal") -> bool:
+    return hasattr(models.final_step(models.check_model(conformal.estimator)), "centile")
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Conformal(Estimator):
+    """Expand or shrink an estimator's regions until they cover `level` of held-out rows.
+
+    If the n calibration rows and a new row are exchangeable, the new row is inside with
+    probability at least `level` and, unless margins tie, less than ``level + 1 / (n + 1)``.
+
+    Parameters
+    ----------
+    estimator : estimator, its registered name, or a pipeline that ends in one
+    level : float or list of floats, optional
+        The estimator's own by default.
+    calibration_size : float or int
+        The share or the number of rows to hold out; of groups, if there are any.
+    prefit : bool
+        The estimator is fitted already, on other rows, and `fit` only calibrates.
+    n_folds : int, optional
+        Cross-fit instead of splitting once, so that every row both fits and calibrates. Coverage
+        is then near `level` in practice, and at least ``2·level - 1 - √(2/n)`` in theory.
+    by : column of X, optional
+        Calibrate within each of its categories, so that the guarantee holds in each.
+    random_state : int, optional
+        Seeds the split, and the estimator if that has no seed.
+
+    Attributes
+    ----------
+    estimators_ : tuple
+        The uncalibrated fits, one for each fold. ``estimator_`` is the first.
+    categories_ : tuple of str
+        The labels of `by`.
+    scores_ : tuple of Scores
+        The held-out margins in each category.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> Y = np.random.default_rng(0).normal(size=(199, 2))
+    >>> fitted = qt.EllipticalQuantile(level=0.9).fit(Y[:100])
+    >>> model = Conformal(estimator=fitted, prefit=True).fit(Y[100:])
+    >>> print(model.predict_region().contains(Y[100:]).sum())
+    90
+    """
+
+    estimator: Any = attrs.field(kw_only=False)
+    level: Any = None
+    calibration_size: float = 0.25
+    prefit: bool = False
+    n_folds: int | None = None
+    by: str | int | None = None
+    random_state: Any = None
+
+    def fit(
+        self, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Fit on some rows and calibrate on the others; `groups` keeps related rows together."""
+        model, seed = models.check_model(self.estimator), check_seed(self.random_state)
+        level = models.level_of(model, self.prefit) if self.level is None else self.level
+        fresh = type(self)(**self.get_params(deep=False))
+        fresh.level_ = check_level(level)
+        rows = fresh._read(model, *split_arguments(X, Y), sample_weight, groups)
+        category = np.zeros(len(rows), dtype=int)
+        fresh.categories_ = ()
+        if self.by is not None:
+            category, fresh.categories_ = fresh._read_categories(rows.X)
+        folds = self._folds(rows, category, seed)
+        members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
+        sizes = [fresh._check_size(rows.take(held), code) for code, held in enumerate(members)]
+
+        fresh.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+        margins = held_out_margins(fresh.estimators_, rows, folds)
+        fresh.scores_ = tuple(
+            Scores(margins[:, held], rows.weights[held], folds[held], size, int(folds.max()) + 1)
+            for held, size in zip(members, sizes, strict=True)
+        )
+        fresh.allowance_ = np.zeros(len(margins))
+        if self.n_folds is None:
+            sources = fresh._sources(fresh.level_)
+            thresholds = fresh._thresholds(fresh.level_)[:, category]
+            fresh.allowance_ = rounding_allowance(
+                fresh.estimator_, rows, margins, sources, thresholds
+            )
+        # Assigned last, so that a fit that fails leaves the previous one whole.
+        vars(self).update(vars(fresh))
+        return self
+
+    def predict_region(self, X: Any = None, level: Any = None, **options: Any) -> Region:
+        """Return the calibrated regions, at the fitted levels or at any others.
+
+        Another level expands the region of the nearest fitted one, with the same guarantee. For
+        superlevel sets that is the region which a refit would give.
+        """
+        self.require_fitted()
+        if any(value is not None for value in options.values()):
+            raise ValueError(
+                f"Only the joint region is calibrated, so Conformal takes no {', '.join(options)}. "
+                "Calibrate a fit to those responses, or ask the uncalibrated model.estimator_."
+            )
+        levels = self.level_ if level is None else check_level(level)
+        smallest = min(scores.size for scores in self.scores_)
+        require_size(smallest, levels, "calibration rows", "Ask for a lower level.")
+        members, category = self._uncalibrated(X)
+        sources = self._sources(levels)
+        if not np.array_equal(sources, np.arange(len(members[0]))):
+            members = [member.take(level=sources) for member in members]
+        region = members[0]
+        labels: dict[str, Any] = {"level": levels.ravel(), "n_rows": region.n_rows}
+        labels |= {"names": self.names_, "extrapolated": region.extrapolated}
+        if self.n_folds is not None:
+            limit = np.broadcast_to(levels.reshape(-1, 1), region.shape)
+            region = CrossRegion(tuple(members), self.scores_, category, sources, limit, **labels)
+        else:
+            t = self._thresholds(levels) + self.allowance_[sources, None]
+            # Rounding was measured only at the calibrated levels.
+            t[~np.isin(levels.ravel(), self.level_)] += 1e-12 * self.scores_[0].spread
+            region = region.expand(t[:, category])
+            if not np.array_equal(region.level, levels.ravel()):
+                region = Relabelled(region, **labels)
+        return region.take(ALL if levels.ndim else 0, 0 if X is None else ALL)
+
+    @available_if(_has_centile)
+    def centile(self, X: Any = None, Y: Any = None) -> Vector:
+        """Return the smallest level whose calibrated region holds each row; at most n / (n + 1)."""
+        self.require_fitted()
+        X, Y = split_arguments(X, Y)
+        members, category = self._uncalibrated(X)
+        row = 0 if X is None else ALL
+        margins = np.stack([member.take(0, row).margin(Y) for member in members])
+        centiles = np.empty(margins.shape[1])
+        for code, scores in enumerate(self.scores_):
+            rows = np.broadcast_to(category == code, centiles.shape)
+            centiles[rows] = scores.centile(0, margins[:, rows])
+        return centiles
+
+    @property
+    def estimator_(self) -> Any:
+        """The fitted estimator, uncalibrated."""
+        return self.estimators_[0]
+
+    def fit_arrays(self, sample: Sample, levels: Vector) -> None:
+        raise ValueError(OUTERMOST)
+
+    def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
+        raise ValueError(OUTERMOST)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in PASSED_ON and len(vars(self).get("estimators_", ())) == 1:
+            return getattr(self.estimator_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self.prefit:
+            twin.estimator = self.estimator
+        return twin
+
+    def _read(self, model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
+        """Check the input whole, so that messages count rows as the user does."""
+        step = models.final_step(model)
+        if self.prefit and isinstance(step, Estimator):
+            step.require_fitted()
+        names = getattr(step, "names_", None) if self.prefit else None
+        rows = Rows.read(X, Y, sample_weight, groups, names)
+        self.names_, self.covariates_ = rows.names, Covariates()
+        if models.checks_covariates(model) and self.prefit:
+            self.covariates_ = model.covariates_
+            with ignore_extrapolation():
+                model.check_query(rows.X)
+        elif models.checks_covariates(model):
+            self.covariates_ = check_training(X, Y, sample_weight)[1]
+        elif X is not None:
+            self.covariates_ = Covariates(tables.read_columns(rows.X, "X")[1])
+        return rows.positive()
+
+    def _read_categories(self, X: Any) -> tuple[Indices, tuple[str, ...]]:
+        position = tables.column_position(self.by, self.covariates_.names, "by")
+        column = tables.read_columns(X, "X", self.covariates_.names)[0][position]
+        return read_labels(column, f"X column {self.by!r}")
+
+    def _folds(self, rows: Rows, category: Indices, seed: int) -> Indices:
+        """Return the fit that each row is held out of, or -1 if it only trains."""
+        if self.prefit and self.n_folds is not None:
+            raise ValueError("n_folds refits the estimator, so it cannot go with prefit=True.")
+        if self.prefit:
+            return np.zeros(len(rows), dtype=int)
+        if self.n_folds is not None:
+            n_folds = check_count(self.n_folds, "n_folds", least=2)
+            return splits.assign_folds(rows, n_folds, seed, category)
+        held = splits.hold_out(rows, self.calibration_size, "calibration_size", seed, category)
+        return np.where(held, 0, -1)
+
+    def _check_size(self, rows: Rows, category: int) -> float:
+        unit = "calibration rows" if rows.groups is None else "calibration groups"
+        if self.categories_:
+            unit += f" with {self.by!r} = {self.categories_[category]!r}"
+        size = independent_size(rows)
+        if len(rows) and (rows.weighted or size % 1):
+            unit += " (by Kish's effective number)"
+        remedy = "Add data or lower the level"
+        if not self.prefit and self.n_folds is None:
+            remedy += ", raise calibration_size, or use every row with n_folds=10"
+        require_size(size, self.level_, unit, f"{remedy}.")
+        return size
+
+    def _fit_without(self, model: Any, rows: Rows, folds: Indices, seed: int) -> list[Any]:
+        if self.prefit:
+            # A copy, since refitting the user's object would void the calibration.
+            return [copy.copy(model) if isinstance(model, Estimator) else copy.deepcopy(model)]
+        parts = (rows.take(folds != fold) for fold in range(folds.max() + 1))
+        return [models.fit_model(models.fresh_copy(model, seed, self.level), p) for p in parts]
+
+    def _sources(self, levels: Array) -> Indices:
+        """Return the place of the nearest level that the estimator was fitted at."""
+        fitted = models.level_of(self.estimator_, fitted=True).ravel()
+        return np.abs(levels.reshape(-1, 1) - fitted).argmin(axis=1)
+
+    def _thresholds(self, levels: Array) -> Matrix:
+        """Return the expansion for each level and category."""
+        pairs = zip(self._sources(levels), levels.flat, strict=True)
+        return np.array([[scores.threshold(*pair) for scores in self.scores_] for pair in pairs])
+
+    def _uncalibrated(self, X: Any) -> tuple[list[Region], Indices]:
+        """Return each fit's (L, n) regions, and each row's category."""
+        if models.checks_covariates(self.estimator_):
+            # The calibration rows are data too, so a query among them is no extrapolation.
+            outside = self.check_query(X).extrapolated
+            first = models.predict_quietly(self.estimator_, X).batched()
+            first = attrs.evolve(first, extrapolated=outside)
+        else:
+            first = predict_region(self.estimator_, X).batched()
+        others = (models.predict_quietly(other, X).batched() for other in self.estimators_[1:])
+        if self.by is None:
+            return [first, *others], np.zeros(first.shape[1], dtype=int)
+        codes, labels = self._read_categories(X)
+        for code, label in enumerate(labels):
+            if label not in self.categories_:
+                raise ValueError(
+                    f"X column {self.by!r} has {label!r} at row {np.argmax(codes == code)}, which "
+                    f"calibration never saw; its labels were {list(self.categories_[:20])}."
+                )
+        return [first, *others], np.searchsorted(self.categories_, labels)[codes]

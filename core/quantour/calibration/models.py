@@ -1,0 +1,110 @@
+"""Handling alike an estimator, a pipeline that ends in one, and a search over either."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from quantour.arrays import Array
+from quantour.calibration.rows import Rows
+from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.settings import check_level
+from quantour.interfaces.estimator import Estimator
+from quantour.interfaces.region import Region
+from quantour.pipelines import predict_region
+from quantour.registry import resolve
+from quantour.runtime.batches import batches
+
+ROWS_AT_ONCE = 2**15
+
+
+def check_model(model: Any) -> Any:
+    """Return a model that predicts regions, given one or an estimator's registered name."""
+    if isinstance(model, str):
+        return resolve(model, Estimator)
+    if isinstance(model, type) or not hasattr(final_step(model), "predict_region"):
+        raise ValueError(
+            f"{model!r} does not predict regions; pass an estimator such as "
+            "qt.EllipticalQuantile(), or a pipeline that ends in one."
+        )
+    return model
+
+
+def final_step(model: Any) -> Any:
+    """Return the estimator that makes a model's regions."""
+    if isinstance(model, Pipeline):
+        return final_step(model[-1])
+    if _is_search(model):
+        return final_step(getattr(model, "best_estimator_", model.estimator))
+    return model
+
+
+def checks_covariates(model: Any) -> bool:
+    """Tell whether `X` meets quantour's checks as it is; a pipeline may first fill its gaps."""
+    if not isinstance(model, Estimator):
+        return False
+    inner = getattr(model, "estimator", None)
+    return inner is None or isinstance(inner, str) or checks_covariates(inner)
+
+
+def level_of(model: Any, fitted: bool = False) -> Array:
+    """Return the levels that a model is set to, or those that it was fitted at."""
+    step = final_step(model)
+    level = getattr(step, "level_", None) if fitted else None
+    if level is None:
+        level = getattr(step, "level", None)
+    if level is None and hasattr(step, "estimator"):
+        return level_of(check_model(step.estimator), fitted)
+    return check_level(level)
+
+
+def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:
+    """Return an unfitted copy, at `level` if given, with `seed` wherever it has none."""
+    model = clone(model, safe=False)
+    if hasattr(model, "get_params"):
+        settings = model.get_params()
+        unseeded = [key for key in settings if key.rpartition("__")[2] == "random_state"]
+        model.set_params(**{key: seed for key in unseeded if settings[key] is None})
+    if level is not None:
+        step = final_step(model)
+        while not hasattr(step, "level") and hasattr(step, "estimator"):
+            step = final_step(step.estimator)
+        step.level = level
+    return model
+
+
+def fit_model(model: Any, rows: Rows) -> Any:
+    """Fit in place, passing on the weights, and the groups where the model takes them."""
+    options = {}
+    step, prefix = model, ""
+    while isinstance(step, Pipeline) or _is_search(step):
+        if isinstance(step, Pipeline):
+            step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
+        else:
+            step = step.estimator
+    if rows.weighted:
+        options[f"{prefix}sample_weight"] = rows.weights
+    if rows.groups is not None and has_fit_parameter(step, "groups"):
+        options[f"{prefix}groups"] = rows.groups
+    with ignore_extrapolation():
+        model.fit(*([rows.Y] if rows.X is None else [rows.X, rows.Y]), **options)
+    return model
+
+
+def predict_quietly(model: Any, X: Any) -> Region:
+    """Predict at held-out rows, some of which always lie beyond the training rows."""
+    with ignore_extrapolation():
+        return predict_region(model, X)
+
+
+def predict_batches(model: Any, rows: Rows) -> Iterator[tuple[Rows, Region]]:
+    """Yield the rows in batches of bounded memory, each with its regions."""
+    for piece in batches(len(rows), budget=len(rows) if rows.X is None else ROWS_AT_ONCE):
+        batch = rows.take(piece)
+        yield batch, predict_quietly(model, batch.X)
+
+
+def _is_search(model: Any) -> bool:
+    return hasattr(model, "refit") and hasattr(model, "estimator")

@@ -1,0 +1,92 @@
+"""The regions that calibration makes out of other regions."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices
+from quantour.calibration.scores import Scores
+from quantour.interfaces.region import Region, region_field
+
+
+@attrs.frozen(eq=False, repr=False)
+class Relabelled(Region):
+    """A region that was fitted at one level, and has been expanded to cover another.
+
+    The inner `region` keeps its own level, on which its margin may depend.
+    """
+
+    region: Region
+
+    def compute_margin(self, points: Array) -> Array:
+        return self.region.compute_margin(points)
+
+    def compute_expansion(self, t: Array) -> Self:
+        return attrs.evolve(self, region=self.region.compute_expansion(t))
+
+    def compute_bounds(self) -> tuple[Array, Array]:
+        return self.region.compute_bounds()
+
+    def compute_log_volume(self) -> Array:
+        return self.region.compute_log_volume()
+
+    def compute_boundary(self) -> Any:
+        return self.region.compute_boundary()
+
+
+@attrs.frozen(eq=False, repr=False)
+class CrossRegion(Region):
+    """The cross-conformal region of K fits: the points that few held-out rows fit better than.
+
+    Each calibration row is compared with the point under the fit that it was held out of.
+
+    Attributes
+    ----------
+    members : tuple of K regions
+    scores : tuple of Scores
+        One for each category.
+    category : array of shape () or (n,)
+        Each row's place in `scores`.
+    source : array of shape () or (L,)
+        Each level's place in the scores' margins.
+    limit : array of ``shape``
+        The largest centile inside.
+    """
+
+    members: tuple[Region, ...]
+    scores: tuple[Scores, ...]
+    category: Indices = region_field("row")
+    source: Indices = region_field("level")
+    limit: Array = attrs.field()
+
+    def compute_margin(self, points: Array) -> Array:
+        margins = np.stack([member.compute_margin(points) for member in self.members])
+        centiles = np.empty(margins.shape[1:])
+        for level, rows, scores in self._blocks():
+            centiles[level, rows] = scores.centile(self.source[level], margins[:, level, rows])
+        return centiles - self.limit[..., None]
+
+    def compute_expansion(self, t: Array) -> Self:
+        return attrs.evolve(self, limit=self.limit + t + np.where(t == 0, 0, 1e-15))
+
+    def compute_bounds(self) -> tuple[Array, Array]:
+        """Return a box that holds the region, a little wider than the smallest."""
+        # A point inside beats at most the limit's share of the rows, and so of some fold's rows.
+        reach = np.full((len(self.members), *self.shape), -np.inf)
+        for level, rows, scores in self._blocks():
+            share = self.limit[level, rows] * (scores.size + 1) / scores.size
+            for fold, (margins, below) in enumerate(scores.ladders[self.source[level]]):
+                if len(margins):
+                    rank = np.searchsorted(below, share * below[-1], side="right")
+                    reach[fold, level, rows] = np.r_[-np.inf, margins, np.inf][rank]
+        pairs = zip(self.members, reach, strict=True)
+        corners = np.array([member.compute_expansion(t).compute_bounds() for member, t in pairs])
+        return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+    def _blocks(self) -> list[tuple[int, Indices, Scores]]:
+        return [
+            (level, np.flatnonzero(self.category == category), self.scores[category])
+            for category in np.unique(self.category)
+            for level in range(len(self))
+        ]

@@ -1,0 +1,175 @@
+"""Whether coverage holds across the covariates, and not only on average."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.calibration.rows import read_labels
+from quantour.inputs import tables
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.sample import check_lengths, weighted_moments, weighted_quantile
+from quantour.inputs.settings import check_count, check_level, check_seed
+from quantour.metrics.marginal import check_inside, coverage, coverage_interval
+from quantour.runtime.batches import batches
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Slabs and clusters are chosen on at most this many rows, and measured on any number.
+SEARCH_ROWS = 4000
+SLAB_CUTS = 41
+
+
+def coverage_by(
+    inside: Any, covariate: Any, sample_weight: Any = None, n_bins: int = 5
+) -> "pd.DataFrame":
+    """Return the coverage within bins of equal weight, or within each category.
+
+    Returns
+    -------
+    data frame
+        ``bin`` (a label), ``center`` (the median, for numbers), ``n``, ``coverage``, and the 95%
+        interval ``lower`` to ``upper``. For (L, n) input, ``level_index`` too.
+
+    Examples
+    --------
+    >>> coverage_by([True, True, True, False], ["a", "a", "b", "b"])["coverage"].tolist()
+    [1.0, 0.5]
+    """
+    import pandas as pd
+
+    inside, weights = check_inside(inside, sample_weight)
+    codes, labels, centers = _bins(covariate, weights, check_count(n_bins, "n_bins"))
+    records = []
+    for index, hits in enumerate(np.atleast_2d(inside)):
+        for code in np.unique(codes[weights > 0]):
+            rows = (codes == code) & (weights > 0)
+            lower, upper = coverage_interval(hits[rows], weights[rows])
+            share = coverage(hits[rows], weights[rows])
+            records.append((index, labels[code], centers[code], rows.sum(), share, lower, upper))
+    columns = ["level_index", "bin", "center", "n", "coverage", "lower", "upper"]
+    return pd.DataFrame(records, columns=columns).iloc[:, 2 - inside.ndim :]
+
+
+def worst_slab_coverage(
+    inside: Any,
+    X: Any,
+    sample_weight: Any = None,
+    share: float = 0.2,
+    n_directions: int = 1000,
+    random_state: Any = 0,
+) -> Array:
+    """Return the coverage in the worst slab {a < v'x <= b} that holds `share` of the weight.
+
+    The slab is chosen on half of the rows and measured on the others, so regions that are right
+    at every x score their level on average. It is NaN if no measured row falls in the slab.
+    """
+    shape, hits, X, weights = _standardise(inside, X, sample_weight)
+    share, rng = float(check_level(share, "share")), np.random.default_rng(check_seed(random_state))
+    search, rest = np.split(rng.permutation(len(X)), [min((len(X) + 1) // 2, SEARCH_ROWS)])
+    directions = rng.normal(size=(check_count(n_directions, "n_directions"), X.shape[1]))
+    directions = directions[: 1 if X.shape[1] <= 1 else None]
+    found = np.concatenate(
+        [
+            _worst_slabs(directions[some] @ X[search].T, hits[:, search], weights[search], share)
+            for some in batches(len(directions), len(search) + SLAB_CUTS**2, budget=2**17)
+        ],
+        axis=1,
+    )
+    result = np.full(len(hits), np.nan)
+    for level, slabs in enumerate(found):
+        worst = slabs[:, 0].argmin()
+        along = (X @ directions[worst])[rest]
+        # The slack keeps tied rows together, however their products were rounded.
+        rows = rest[(slabs[worst, 1] + 1e-9 < along) & (along <= slabs[worst, 2] + 1e-9)]
+        if len(rows):
+            result[level] = coverage(hits[level, rows], weights[rows])
+    return result.reshape(shape)[()]
+
+
+def cluster_error(
+    inside: Any,
+    X: Any,
+    level: Any,
+    sample_weight: Any = None,
+    n_clusters: int = 10,
+    random_state: Any = 0,
+) -> Array:
+    """Return the root mean square of coverage less `level`, over k-means clusters of `X`.
+
+    Sampling noise alone gives about √(n_clusters · level · (1 - level) / n).
+    """
+    from sklearn.cluster import KMeans
+
+    shape, hits, X, weights = _standardise(inside, X, sample_weight)
+    levels, seed = check_level(level).reshape(-1, 1), check_seed(random_state)
+    check_lengths("level", len(levels), "inside", len(hits))
+    search = np.random.default_rng(seed).permutation(len(X))[:SEARCH_ROWS]
+    count = min(check_count(n_clusters, "n_clusters"), len(np.unique(X[search], axis=0)))
+    clusters = np.zeros(len(X), dtype=int)
+    if count > 1:
+        means = KMeans(count, n_init=1, random_state=seed % 2**32)
+        clusters = means.fit(X[search], sample_weight=weights[search]).predict(X)
+    totals = np.bincount(clusters, weights)
+    shares = np.array([np.bincount(clusters, weights * row) for row in hits])
+    errors = shares[:, totals > 0] / totals[totals > 0] - levels
+    return np.sqrt(errors**2 @ totals[totals > 0] / totals.sum()).reshape(shape)[()]
+
+
+def _bins(covariate: Any, weights: Vector, n_bins: int) -> tuple[Indices, list[str], Vector]:
+    """Return each row's bin, and the bins' labels and medians."""
+    columns, names = tables.read_columns(covariate, "covariate")
+    if len(names) != 1:
+        raise ValueError(f"covariate must be one column; got {len(names)}.")
+    check_lengths("covariate", len(columns[0]), "inside", len(weights))
+    if columns[0].dtype.kind == "b" or Covariates.read(covariate)[0].categories[0] is not None:
+        codes, labels = read_labels(covariate, "covariate")
+        return codes, list(labels), np.full(len(labels), np.nan)
+    values = tables.as_numbers(columns[0], "covariate", names[0])
+    edges = np.unique(values[weights > 0])
+    if len(edges) > n_bins:
+        edges = np.unique(weighted_quantile(values, weights, np.arange(1, n_bins + 1) / n_bins))
+    codes = np.searchsorted(edges, values)
+    members = [(codes == code) & (weights > 0) for code in range(len(edges))]
+    ends = [(f"{values[rows].min():.4g}", f"{values[rows].max():.4g}") for rows in members]
+    centers = [weighted_quantile(values[rows], weights[rows], 0.5) for rows in members]
+    return codes, [" to ".join(dict.fromkeys(pair)) for pair in ends], np.array(centers)
+
+
+def _standardise(inside: Any, X: Any, sample_weight: Any) -> tuple[Any, Mask, Matrix, Vector]:
+    """Return the result's shape, and the (L, n) hits, covariates and weights that count."""
+    inside, weights = check_inside(inside, sample_weight)
+    X = Covariates.read(X)[1]
+    check_lengths("X", len(X), "inside", len(weights))
+    keep = weights > 0
+    center, covariance = weighted_moments(X, weights)
+    varies = covariance.diagonal() > 0
+    X = (X[np.ix_(keep, varies)] - center[varies]) / np.sqrt(covariance.diagonal()[varies])
+    return inside.shape[:-1], np.atleast_2d(inside)[:, keep], X, weights[keep]
+
+
+def _worst_slabs(along: Matrix, hits: Mask, weights: Vector, share: float) -> Array:
+    """Return each direction's lowest coverage and that slab's two ends: (D, n) -> (L, D, 3)."""
+    order, n = along.argsort(axis=1), along.shape[1]
+    along = np.take_along_axis(along, order, axis=1)
+    # A cut that falls among tied rows moves to the last of them.
+    last = np.where(np.diff(along, append=np.inf) > 1e-9, np.arange(n), n)
+    last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
+    cuts = last[:, np.ceil(np.linspace(0, n, SLAB_CUTS)[1:]).astype(int) - 1]
+    start, end = np.triu_indices(SLAB_CUTS, 1)
+
+    def within(values: Vector) -> Matrix:
+        below = np.pad(np.take_along_axis(values[order].cumsum(axis=1), cuts, 1), ((0, 0), (1, 0)))
+        return below[:, end] - below[:, start]
+
+    edges = np.column_stack([np.full(len(cuts), -np.inf), np.take_along_axis(along, cuts, 1)])
+    edges[edges == along[:, -1:]] = np.inf
+    mass, each = within(weights), np.arange(len(cuts))
+    wide = mass >= share * weights.sum() * (1 - 1e-9)
+    found = []
+    for row in hits:
+        covered = np.divide(within(weights * row), mass, out=np.full(mass.shape, 2.0), where=wide)
+        worst = covered.argmin(axis=1)
+        found.append([covered[each, worst], edges[each, start[worst]], edges[each, end[worst]]])
+    return np.swapaxes(found, 1, 2)

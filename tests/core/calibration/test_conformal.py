@@ -1,0 +1,227 @@
+import pickle
+import warnings
+
+import attrs
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import quantour as qt
+from tests.core.balls import Ball, BallQuantile
+
+pytestmark = pytest.mark.filterwarnings("ignore::quantour.ExtrapolationWarning")
+
+
+def draw(n, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, 1))
+    return X, X + rng.normal(size=(n, 2))
+
+
+def calibrated(level, X, Y, **options):
+    fitted = BallQuantile(level=level, stretch=0.3).fit(*draw(50, seed=99))
+    return qt.Conformal(estimator=fitted, prefit=True).fit(X, Y, **options)
+
+
+@pytest.mark.parametrize(
+    ("n", "level", "rank"),
+    [(99, 0.9, 90), (74, 0.68, 51), (19, 0.95, 19), (100, 0.9, 91), (5, 5 / 6, 5), (9, 0.1 * 3, 3)],
+)
+@pytest.mark.parametrize("weight", [None, 1e-12, 0.3])
+def test_the_rank_is_exact(n, level, rank, weight):
+    for seed in range(10):
+        X, Y = draw(n, seed)
+        model = calibrated(level, X, Y, sample_weight=weight and np.full(n, weight))
+        assert model.predict_region(X).contains(Y).sum() == rank
+
+
+@pytest.mark.parametrize(("level", "needed"), [(0.95, 19), (0.9, 9), (0.999, 999), (0.68, 3)])
+def test_too_few_rows_are_refused_with_the_number_needed(level, needed):
+    with pytest.raises(ValueError, match=f"at least {needed} .* there are {needed - 1}"):
+        calibrated([0.5, level], *draw(needed - 1))
+    calibrated(level, *draw(needed))
+
+
+def test_levels_keep_their_order_and_others_need_no_refit():
+    X, Y = draw(99)
+    model = calibrated([0.9, 0.2, 0.9], X, Y)
+    assert model.predict_region(X).contains(Y).sum(axis=1).tolist() == [90, 20, 90]
+    region = model.predict_region(X, level=[0.75, 0.1])
+    assert region.contains(Y).sum(axis=1).tolist() == [75, 10]
+    assert region.at(0.1)[3].volume() == pytest.approx(np.pi * region.region.radius[1, 3] ** 2)
+    with pytest.raises(ValueError, match="at least 999"):
+        model.predict_region(X, level=0.999)
+
+
+def test_tied_margins_stay_inside():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        Y = rng.integers(3, size=(400, 2)) * rng.uniform(0.1, 9)
+        model = qt.Conformal(BallQuantile(stretch=0.1).fit(Y), level=0.7, prefit=True).fit(Y)
+        assert model.predict_region().contains(Y).mean() >= 0.7
+
+
+def test_weights_follow_the_weighted_quantile_at_the_effective_size():
+    X, Y = draw(300)
+    weights = np.random.default_rng(1).exponential(size=300) * (np.arange(300) > 20)
+    model = calibrated(0.8, X, Y, sample_weight=weights)
+    size = weights.sum() ** 2 / (weights**2).sum()
+    before = model.estimator_.predict_region(X)
+    expected = qt.weighted_quantile(before.margin(Y), weights, 0.8 * (size + 1) / size)
+    assert model.predict_region(X).radius - before.radius == pytest.approx(float(expected))
+
+
+def test_zero_weights_are_as_if_dropped():
+    X, Y = draw(300)
+    keep = np.arange(300) % 3 > 0
+    model = qt.Conformal(BallQuantile(), random_state=0)
+    expected = clone(model).fit(X[keep], Y[keep]).predict_region(X).volume()
+    assert model.fit(X, Y, 1e12 * keep).predict_region(X).volume() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_folds", [None, 4])
+def test_a_group_is_never_on_both_sides(n_folds):
+    X, Y = draw(400)
+    groups = np.array([f"home {i % 100}" for i in range(400)])
+    model = qt.Conformal(BallQuantile(), n_folds=n_folds, random_state=0).fit(X, Y, groups=groups)
+    for fit in model.estimators_:
+        trained = np.isin(Y[:, 0], fit.seen_[:, 0])
+        assert trained.sum() == 300
+        assert not set(groups[trained]) & set(groups[~trained])
+
+
+def test_copies_within_a_group_count_once():
+    X, Y = draw(99)
+    copies = np.repeat(np.arange(99), 7)
+    model = calibrated(0.9, X[copies], Y[copies], groups=copies)
+    assert model.predict_region(X).contains(Y).sum() == 90
+    with pytest.raises(ValueError, match="at least 9 calibration groups"):
+        calibrated(0.9, X, Y, groups=np.arange(99) % 3)
+
+
+@pytest.mark.parametrize("n_folds", [None, 3])
+def test_each_category_gets_its_own_coverage(n_folds):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": rng.choice(["calm", "wild"], 12000, p=[0.8, 0.2])})
+    wild = (X["kind"] == "wild").to_numpy()
+    Y = rng.normal(size=(12000, 2)) * np.where(wild, 5, 1)[:, None]
+    model = qt.Conformal(BallQuantile(), by="kind", n_folds=n_folds, random_state=0)
+    inside = model.fit(X[:8000], Y[:8000]).predict_region(X[8000:]).contains(Y[8000:])
+    assert inside[wild[8000:]].mean() == pytest.approx(0.9, abs=0.04)
+    assert inside[~wild[8000:]].mean() == pytest.approx(0.9, abs=0.03)
+    assert model.predict_region(X[wild][:1]).volume() == pytest.approx(np.pi * 25 * 4.6, rel=0.2)
+    with pytest.raises(ValueError, match="'kind' = 'wild'"):
+        model.fit(X[:30], Y[:30]) if n_folds else model.fit(X[:100], Y[:100])
+
+
+@pytest.mark.parametrize("n_folds", [None, 3])
+def test_a_rare_category_does_not_break_the_split(n_folds):
+    X, Y = draw(80)
+    frame = pd.DataFrame({"x": X[:, 0], "kind": ["a", "b", "c", "c", *"d" * 76]})
+    for seed in range(20):
+        model = qt.Conformal(BallQuantile(), n_folds=n_folds, random_state=seed).fit(frame, Y)
+        assert model.predict_region(frame).shape == (80,)
+
+
+def test_cross_fitting_matches_its_definition():
+    X, Y = draw(40)
+    model = qt.Conformal(BallQuantile(level=[0.8, 0.5]), n_folds=5, random_state=0).fit(X, Y)
+    points = np.random.default_rng(0).uniform(-5, 5, (40000, 2))
+    beaten = np.zeros((2, len(points)))
+    for fit in model.estimators_:
+        held = ~np.isin(Y[:, 0], fit.seen_[:, 0])
+        scores = fit.predict_region(X[held]).margin(Y[held])
+        beaten += (scores[:, None] < fit.predict_region(X[:1])[:, 0].margin(points)[..., None]).sum(
+            2
+        )
+    inside = beaten < [[33], [21]]
+    region = model.predict_region(X[:1])[:, 0]
+    assert np.array_equal(region.contains(points), inside)
+    assert region.volume() == pytest.approx(100 * inside.mean(axis=1), rel=0.06)
+    lower, upper = region[0].bounds()
+    assert ((lower <= points[inside[0]]) & (points[inside[0]] <= upper)).all()
+    assert region.expand(np.inf).volume().tolist() == [np.inf] * 2
+    assert region.expand(-np.inf).volume().tolist() == [0] * 2
+
+
+def test_a_pipeline_sees_the_users_own_table():
+    X, Y = draw(2000)
+    X[::7] = np.nan
+    pipeline = make_pipeline(SimpleImputer(), BallQuantile(stretch=3))
+    model = qt.Conformal(pipeline, level=0.6, random_state=0).fit(X, Y, 1 + np.arange(2000) % 2)
+    assert model.estimator_[-1].level == 0.6
+    assert model.predict_region(X).contains(Y).mean() == pytest.approx(0.6, abs=0.06)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, dict])
+def test_every_kind_of_table_gives_the_same_regions(frame):
+    X, Y = draw(100)
+    model = qt.Conformal(BallQuantile(), random_state=0)
+    expected = model.fit(X[:, 0].tolist(), Y.tolist()).predict_region(X).margin(Y)
+    covariates, responses = frame({"x": X[:, 0]}), frame({"a": Y[:, 0], "b": Y[:, 1]})
+    if frame is pd.DataFrame:
+        covariates.index = covariates.index[::-1]
+    model.fit(covariates, responses)
+    assert (model.names_, model.covariates_.names) == (("a", "b"), ("x",))
+    assert model.predict_region(covariates).margin(responses) == pytest.approx(expected)
+
+
+def test_prefit_matches_responses_by_name_and_survives_refits_and_clones():
+    Y = pd.DataFrame(draw(99)[1] * [1, 9] + [0, 50], columns=["a", "b"])
+    fitted = BallQuantile().fit(Y)
+    model = clone(qt.Conformal(fitted, prefit=True)).fit(Y[["b", "a"]])
+    fitted.fit(Y + 100)
+    assert pickle.loads(pickle.dumps(model)).predict_region().contains(Y).sum() == 90
+
+
+def test_only_queries_beyond_all_the_rows_warn():
+    X, Y = draw(100)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for seed in range(8):
+            model = qt.Conformal(BallQuantile(), random_state=seed).fit(X, Y)
+            model.predict_region(X)
+        assert model.predict_region([[0], [100]]).extrapolated.tolist() == [False, True]
+    assert [w.category for w in caught] == [qt.ExtrapolationWarning]
+
+
+def test_a_search_tunes_through_it():
+    search = GridSearchCV(qt.Conformal(BallQuantile()), {"estimator__stretch": [1, 2]}, cv=2)
+    assert np.isfinite(search.fit(*draw(200)).cv_results_["mean_test_score"]).all()
+
+
+@pytest.mark.parametrize("prefit", [False, True])
+@pytest.mark.parametrize("argument", [0, 1])
+def test_a_gap_is_named_by_the_users_row(prefit, argument):
+    data = draw(100)
+    model = qt.Conformal(BallQuantile().fit(*data), prefit=prefit)
+    data[argument][77, 0] = np.nan
+    with pytest.raises(ValueError, match=f"{'XY'[argument]} column 0 .* row 77"):
+        model.fit(*data)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"calibration_size": 1.0}, "calibration_size"),
+        ({"level": 95}, r"\(0, 1\)"),
+        ({"n_folds": 1}, "n_folds"),
+        ({"prefit": True}, "not fitted"),
+        ({"by": "age"}, "by asks for column 'age'"),
+        ({"estimator": SimpleImputer()}, "does not predict regions"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        qt.Conformal(**{"estimator": BallQuantile()} | settings).fit(*draw(100))
+
+
+def test_a_region_that_does_not_expand_is_reported(monkeypatch):
+    monkeypatch.setattr(Ball, "compute_expansion", lambda self, t: attrs.evolve(self))
+    with pytest.raises(ValueError, match="Ball.expand"):
+        calibrated(0.9, *draw(99))
