@@ -1,0 +1,126 @@
+"""What a run records about itself, and how it is shown."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.gibbs import convergence
+from quantour_plugins.densities.gibbs.state import Draws
+
+LARGEST_R_HAT = 1.05
+# With many rows the posterior is so narrow that R-hat sees differences of no consequence.
+NEGLIGIBLE = 0.02
+
+
+@attrs.frozen(eq=False, slots=False, repr=False)
+class ChainDiagnostics(qt.Part):
+    """Traces of quantities that do not depend on the components' labels, which switch.
+
+    The densities are those of the standardised responses and joint covariates together.
+
+    Attributes
+    ----------
+    log_likelihood, n_occupied : (chains, draws) array
+    log_density : (chains, draws, P) array
+        At up to 32 training rows, picked at random.
+    n_burn, thin : int
+        As they were run, extensions included.
+    n_restarts : int
+        How often a chain in a worse mode was moved to the best one.
+    """
+
+    log_likelihood: qt.Matrix
+    n_occupied: qt.Indices
+    log_density: qt.Array
+    n_burn: int
+    thin: int
+    n_restarts: int
+
+    @classmethod
+    def of(
+        cls, chains: Sequence[Draws], n_burn: int, thin: int, n_restarts: int
+    ) -> "ChainDiagnostics":
+        """Collect the traces of these chains."""
+        log_likelihood = np.array([draws.log_likelihood for draws in chains])
+        n_occupied = np.array([draws.n_occupied for draws in chains], dtype=int)
+        log_density = np.array([draws.probes for draws in chains])
+        return cls(log_likelihood, n_occupied, log_density, n_burn, thin, n_restarts)
+
+    @property
+    def r_hat(self) -> float:
+        """The largest split R-hat, over the log likelihood and the log densities."""
+        return float(self._r_hats.max())
+
+    @property
+    def ess(self) -> float:
+        """The smallest effective sample size, over the log likelihood and the log densities."""
+        return float(self._effective_draws.min())
+
+    @property
+    def disagreement(self) -> float:
+        """The root mean square by which half a chain's log density differs from the whole run's."""
+        if self.log_density.shape[1] < convergence.FEWEST_DRAWS:
+            return np.inf
+        halves = convergence.split(self._traces[1:]).mean(axis=-1)
+        return float(np.sqrt(halves.var(axis=1).mean()))
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat is at most 1.05, or the chains' densities agree within 2% anyway."""
+        return self.disagreement <= NEGLIGIBLE or self.r_hat <= LARGEST_R_HAT
+
+    def summary(self) -> str:
+        """Return a few lines on the run and on whether to trust it."""
+        n_chains, n_draws = self.log_likelihood.shape
+        low, middle, high = np.quantile(self.n_occupied, [0.05, 0.5, 0.95], method="nearest")
+        verdict = "The chains agree." if self.converged else "The chains disagree: run them longer."
+        return (
+            f"Chains: {n_chains}, each with {n_draws:,} draws, one in {self.thin:,} sweeps after "
+            f"{self.n_burn:,}; restarts: {self.n_restarts}\n"
+            f"Occupied components: {middle} (90%: {low} to {high})\n"
+            f"Largest R-hat: {self.r_hat:.3f}; smallest effective sample size: {self.ess:,.0f}\n"
+            f"Densities differ by {self.disagreement:.1%} between halves of chains. {verdict}"
+        )
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the log likelihood, the slowest density and the occupied components, on three axes."""
+        import matplotlib.pyplot as plt
+
+        if axes is None:
+            _, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained")
+        if np.size(axes) != 3:
+            raise ValueError(f"axes must be three matplotlib axes; got {np.size(axes)}.")
+        *panels, bars = np.ravel(axes)
+        n_chains, n_draws = self.log_likelihood.shape
+        sweeps = self.n_burn + self.thin * np.arange(1, n_draws + 1)
+        shown = {"log likelihood": 0, "log density, slowest row": 1 + self._r_hats[1:].argmax()}
+        for panel, (label, index) in zip(panels, shown.items(), strict=True):
+            panel.plot(sweeps, self._traces[index].T, linewidth=0.6, alpha=0.8)
+            title = f"R-hat {self._r_hats[index]:.3f}, ESS {self._effective_draws[index]:,.0f}"
+            panel.set(xlabel="sweep", ylabel=label, title=title)
+        counts, width = np.arange(1, self.n_occupied.max() + 2), 0.8 / n_chains
+        for chain, trace in enumerate(self.n_occupied):
+            shares = (trace[:, None] == counts).mean(axis=0)
+            bars.bar(counts - 0.4 + (chain + 0.5) * width, shares, width, label=f"chain {chain}")
+        bars.set(xlabel="occupied components", ylabel="share of draws", xticks=counts)
+        bars.legend(frameon=False)
+        return axes
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @functools.cached_property
+    def _traces(self) -> qt.Array:
+        return np.concatenate([self.log_likelihood[None], np.moveaxis(self.log_density, -1, 0)])
+
+    @functools.cached_property
+    def _r_hats(self) -> qt.Vector:
+        return convergence.r_hat(self._traces)
+
+    @functools.cached_property
+    def _effective_draws(self) -> qt.Vector:
+        return convergence.effective_draws(self._traces)

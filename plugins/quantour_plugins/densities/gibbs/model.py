@@ -1,0 +1,134 @@
+"""The Bayesian mixture density."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.gibbs.chains import Sampler
+from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
+from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
+from quantour_plugins.densities.gibbs.run import plan_run, run_chains
+from quantour_plugins.densities.gibbs.units import standardise
+from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
+
+MOST_COMPONENTS, MOST_CHAINS = 200, 256
+
+
+@attrs.frozen(eq=False, slots=False)
+class GibbsMixture(MixtureRegression):
+    """An overfitted mixture of Gaussian regressions, sampled by Gibbs sweeps.
+
+    f(y | x) = Σ κ_m φ(y; μ_m + B_m x, Σ_m), averaged over the posterior. The prior empties the
+    components that are not needed. Weighted rows count as Kish's effective number of rows.
+
+    Parameters
+    ----------
+    n_components : int
+        The most components that the data may use.
+    n_burn, n_draws, thin : int, optional
+        Each chain discards `n_burn` sweeps, then keeps `n_draws`, one in every `thin`. Lengths that
+        are given are run exactly. By default they suit the size of the data, and if neither
+        `n_burn` nor `thin` is given they grow while the chains disagree.
+    n_chains : int
+        Chains are started independently and run in parallel.
+    covariates : {"auto", "joint", "linear"}
+        Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
+        are regressors. ``"auto"`` makes the continuous ones joint.
+    prior : {"default", "paper"} or MixturePrior
+        ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    draws_ : MixtureDraws
+        The kept draws, chain after chain, in the units of the data.
+    diagnostics_ : ChainDiagnostics
+        ``r_hat``, ``ess``, ``n_occupied``, ``converged`` and the traces behind them.
+
+    Examples
+    --------
+    >>> import numpy as np, quantour as qt
+    >>> rng = np.random.default_rng(0)
+    >>> Y = rng.normal(size=(400, 2)) + 8 * rng.integers(2, size=(400, 1))
+    >>> density = qt.GibbsMixture(random_state=0).fit(np.empty((400, 0)), Y, np.ones(400))
+    >>> int(np.median(density.diagnostics_.n_occupied)), density.diagnostics_.converged
+    (2, True)
+    """
+
+    n_components: int = 10
+    n_burn: int | None = None
+    n_draws: int | None = None
+    thin: int | None = None
+    n_chains: int = 2
+    covariates: str = "auto"
+    prior: str | MixturePrior = "default"
+    random_state: Any = 0
+    diagnostics_: ChainDiagnostics = qt.learnt()
+
+    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+        n_components = qt.check_count(self.n_components, "n_components", most=MOST_COMPONENTS)
+        n_chains = qt.check_count(self.n_chains, "n_chains", most=MOST_CHAINS)
+        n_burn = None if self.n_burn is None else qt.check_count(self.n_burn, "n_burn", least=0)
+        n_draws = None if self.n_draws is None else qt.check_count(self.n_draws, "n_draws")
+        thin = None if self.thin is None else qt.check_count(self.thin, "thin")
+        if not isinstance(self.prior, MixturePrior):
+            qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
+        rng = np.random.default_rng(qt.check_seed(self.random_state))
+
+        sample = _checked_sample(X, Y, sample_weight)
+        joint, linear = split_covariates(sample.X, sample.Y, self.covariates)
+        rows, units = standardise(sample, joint, linear, rng)
+        prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
+        sampler = Sampler(rows, prior, n_components)
+        plan = plan_run(sampler, n_burn, n_draws, thin)
+        draws, diagnostics = run_chains(sampler, plan, rng.spawn(n_chains))
+        if not np.isfinite(diagnostics.log_likelihood).all():
+            raise qt.SolverError("The sampler overflowed; use a less extreme prior.")
+        return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
+
+    def summary(self) -> str:
+        """Return a few lines on the run and on whether to trust it."""
+        return self._diagnostics().summary()
+
+    def plot_diagnostics(self, axes: Any = None) -> Any:
+        """Draw two traces and the number of occupied components, and return the three axes."""
+        return self._diagnostics().plot(axes)
+
+    def to_arviz(self) -> Any:
+        """Return the label-free traces for ArviZ, which is the extra ``quantour[arviz]``."""
+        diagnostics = self._diagnostics()
+        try:
+            import arviz
+        except ImportError as error:
+            raise ImportError("to_arviz needs ArviZ: pip install 'quantour[arviz]'.") from error
+        weights = self.draws_.weights.reshape(*diagnostics.log_likelihood.shape, -1)
+        posterior = {
+            "total_log_likelihood": diagnostics.log_likelihood,
+            "log_density": diagnostics.log_density,
+            "n_occupied": diagnostics.n_occupied,
+            "sorted_weights": -np.sort(-weights),
+        }
+        dims = {"log_density": ["row"], "sorted_weights": ["rank"]}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=posterior, dims=dims)
+        return arviz.from_dict({"posterior": posterior}, dims=dims)
+
+    def _diagnostics(self) -> ChainDiagnostics:
+        if self.diagnostics_ is None:
+            raise ValueError(
+                "This GibbsMixture is not fitted. Use the copy that fit returns, which a fitted "
+                "SuperlevelQuantile holds as density_."
+            )
+        return self.diagnostics_
+
+
+def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
+    """Refuse what would send NaN through the compiled loop, where nothing can report it."""
+    Y, names = qt.check_numbers(Y, "Y")
+    X = qt.check_numbers(X, "X")[0] if np.size(X) else np.empty((len(Y), 0))
+    sample = qt.Sample(X, Y, np.asarray(weights, dtype=float), names)
+    sample.require_rows(Y.shape[1] + 2, "a mixture")
+    sample.require_spread()
+    return sample

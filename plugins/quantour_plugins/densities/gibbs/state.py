@@ -1,0 +1,108 @@
+"""The plain arrays that the compiled sampler reads and writes.
+
+There are M components, K modelled columns (joint covariates, then responses) and G regressors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import quantour as qt
+
+# Rows are held in blocks that fill a few vector registers, and allocated a chunk at a time.
+LANES = 32
+CHUNK = 8 * LANES
+
+
+class Rows(NamedTuple):
+    """Training rows, padded to whole chunks by rows without weight."""
+
+    blocks: qt.Array  # (blocks, 1 + G + K, LANES): weight, regressors, modelled columns
+    size: int
+
+    @classmethod
+    def empty(cls, size: int, width: int) -> "Rows":
+        """Return rows of zeros."""
+        count = -(-size // CHUNK) * CHUNK * width
+        # A block that starts on a cache line loads faster.
+        memory = np.zeros(count + 8)
+        skip = -memory.ctypes.data % 64 // 8
+        return cls(memory[skip : skip + count].reshape(-1, width, LANES), size)
+
+    def fill(self, column: int, values: qt.Vector) -> None:
+        """Write one column."""
+        padded = np.zeros(len(self.blocks) * LANES)
+        padded[: self.size] = values
+        self.blocks[:, column] = padded.reshape(-1, LANES)
+
+    def head(self, size: int) -> "Rows":
+        """Return the first rows, rounded up to whole chunks."""
+        size = -(-size // CHUNK) * CHUNK
+        return Rows(self.blocks[: size // LANES], min(size, self.size))
+
+    def table(self) -> qt.Matrix:
+        """Return a (size, 1 + G + K) matrix."""
+        return self.blocks.swapaxes(1, 2).reshape(-1, self.blocks.shape[1])[: self.size]
+
+
+class Hyperparameters(NamedTuple):
+    """A `MixturePrior`, with what it takes from the data filled in."""
+
+    concentration_shape: float
+    concentration_rate: float
+    shrinkage_shape: float
+    shrinkage_rate: float
+    ranges: qt.Vector  # (K,)
+    center_precision: float  # 0 is flat
+    slope_variance: float
+    slope_spread: float  # 0 leaves the slopes unpooled
+    degrees: float
+    scale: qt.Vector  # (K,)
+    scale_degrees: float  # 0 fixes the scale
+
+
+class State(NamedTuple):
+    """Every unknown but the allocations. The conditionals overwrite these arrays."""
+
+    log_weights: qt.Vector  # log κ, (M,)
+    means: qt.Matrix  # μ, (M, K)
+    slopes: qt.Array  # B, (M, K, G)
+    roots: qt.Array  # lower-triangular W with W'W = Σ⁻¹, (M, K, K)
+    concentrations: qt.Vector  # ρ, (M,)
+    shrinkage: qt.Vector  # λ, (K,)
+    center: qt.Vector  # v₀, (K,)
+    slope_center: qt.Matrix  # c₀, (K, G)
+    slope_variances: qt.Vector  # the diagonal of C₀, one for each regressor, (G,)
+    scale: qt.Matrix  # S₀, (K, K)
+
+
+class Statistics(NamedTuple):
+    """All that the conditionals need to know of the rows and their allocations."""
+
+    origins: qt.Matrix  # (M, K): each component's rows are measured from a point near them
+    products: qt.Array  # (M, 1 + G + K, 1 + G + K): Σ w u u' with u = (1, x, y - origin)
+
+
+class Draws(NamedTuple):
+    """What is kept of D sweeps."""
+
+    log_weights: qt.Matrix  # (D, M)
+    means: qt.Array  # (D, M, K)
+    slopes: qt.Array  # (D, M, K, G)
+    roots: qt.Array  # (D, M, K, K)
+    log_likelihood: qt.Vector  # (D,)
+    n_occupied: qt.Vector  # (D,)
+    probes: qt.Matrix  # (D, P): the log density at the first P rows
+
+    @classmethod
+    def empty(cls, count: int, state: State, n_probes: int) -> "Draws":
+        """Return room for `count` draws."""
+        parameters = (state.log_weights, state.means, state.slopes, state.roots)
+        shapes = [*(array.shape for array in parameters), (), (), (n_probes,)]
+        return cls(*(np.empty((count, *shape)) for shape in shapes))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Draws"]) -> "Draws":
+        """Return these draws one after another."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))

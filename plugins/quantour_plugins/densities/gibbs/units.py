@@ -1,0 +1,58 @@
+"""From the caller's columns to the sampler's standardised rows, and from its draws back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.gibbs.state import Draws, Rows
+from quantour_plugins.densities.gibbs.ties import spread_ties
+from quantour_plugins.densities.mixture import MixtureDraws
+
+
+class Units(NamedTuple):
+    """How the columns were standardised: the regressors, the joint covariates, the responses."""
+
+    joint: tuple[int, ...]
+    linear: tuple[int, ...]
+    centers: qt.Vector
+    scales: qt.Vector
+    ranges: qt.Vector  # of the modelled columns, once standardised
+
+    def restore(self, draws: Draws) -> MixtureDraws:
+        """Return the draws in the caller's units."""
+        first = len(self.linear)
+        centers, scales = self.centers[first:], self.scales[first:]
+        slopes = draws.slopes * scales[:, None] / self.scales[:first]
+        intercepts = centers + draws.means * scales - slopes @ self.centers[:first]
+        covariances = np.empty_like(draws.roots)
+        for part in qt.batches(len(covariances), covariances[0].size):
+            factors = np.linalg.inv(draws.roots[part]) * scales[:, None]
+            covariances[part] = factors @ factors.swapaxes(-1, -2)
+        weights = np.exp(draws.log_weights)
+        return MixtureDraws(weights, intercepts, slopes, covariances, self.joint, self.linear)
+
+
+def standardise(
+    sample: qt.Sample, joint: tuple[int, ...], linear: tuple[int, ...], rng: np.random.Generator
+) -> tuple[Rows, Units]:
+    """Return the rows shuffled, standardised, without ties, and with weights that sum to Kish's n.
+
+    The shuffle makes the first rows a random sample, for the search for starts and for the probes.
+    """
+    order = rng.permutation(len(sample.Y))
+    weights = sample.weights[order] / sample.weights.sum()
+    columns = [sample.X[:, j] for j in linear + joint] + list(sample.Y.T)
+    rows = Rows.empty(len(order), 1 + len(columns))
+    rows.fill(0, weights * qt.effective_size(weights))
+    centers, scales, ranges = np.empty((3, len(columns)))
+    for j, column in enumerate(columns):
+        values = np.ascontiguousarray(column)[order]
+        mean, variance = qt.weighted_moments(values[:, None], weights)
+        centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or 1.0
+        values = (values - centers[j]) / scales[j]
+        if j >= len(linear):
+            values = spread_ties(values, rng)
+        ranges[j] = np.ptp(values)
+        rows.fill(1 + j, values)
+    return rows, Units(joint, linear, centers, scales, ranges[len(linear) :])
