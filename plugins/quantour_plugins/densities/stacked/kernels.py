@@ -113,3 +113,16 @@ def adam_step(state: qt.Matrix, step: int, rate: float, decay: float) -> None:
         second[i] += np.float32(0.01) * (slope * slope - second[i])
         values[i] = kept * values[i] - size * first[i] / (np.sqrt(second[i]) + np.float32(1e-8))
         mean[i] += recent * (values[i] - mean[i])
+
+
+@qt.compiled
+def prune(layer: qt.Matrix, pull: float, proven: float) -> None:
+    """Pull each input's weights towards 0 together, less so once they outgrow `proven`."""
+    for i in range(1, len(layer)):
+        squares = ZERO
+        for j in range(layer.shape[1]):
+            squares += layer[i, j] * layer[i, j]
+        size = np.sqrt(squares / layer.shape[1]) + 1e-12
+        kept = np.float32(max(0.0, 1 - pull / size / (1 + (size / proven) ** 2)))
+        for j in range(layer.shape[1]):
+            layer[i, j] *= kept

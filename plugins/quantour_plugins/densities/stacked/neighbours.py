@@ -13,7 +13,8 @@ from quantour_plugins.densities.stacked import perceptron
 from quantour_plugins.densities.stacked.archive import CENTRES, Archive
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, thin
 
-RATE, ROUNDS, DEPTH, WIDTH = 0.01, 16, 2, 32
+DEPTH, WIDTH = 2, 32
+SCHEDULE = perceptron.Schedule(rate=0.01, rounds=16, sparsity=1.0)
 # The numbers that one network may hold as its examples; they teach it no more beyond this.
 MOST_FEATURES = 2**25
 MOST_ROWS = 100_000
@@ -104,5 +105,5 @@ class NeighbourDensity(CrossFitted):
         intercept, centres = layers[-1][WIDTH], layers[-1][WIDTH + 1 : WIDTH + 1 + CENTRES]
         intercept[0], intercept[1 + m : 1 + 2 * m] = -2.5, 0.5
         centres[:, 0], centres[:, 1 + m : 1 + 2 * m] = 1.25, np.linspace(0, -0.5, CENTRES)[:, None]
-        layers = perceptron.train(layers, train, checks, RATE, ROUNDS, rng)
+        layers = perceptron.train(layers, train, checks, SCHEDULE, rng)
         return layers, perceptron.score(layers, checks) - np.log(archive.root.diagonal()).sum()

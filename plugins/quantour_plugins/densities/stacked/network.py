@@ -31,12 +31,15 @@ class NetworkDensity(CrossFitted):
         Components in each network's mixture.
     width : int
         Units in each hidden layer.
+    sparsity : float
+        How hard to prune covariates that do not help: 0 keeps all, and 2 keeps few.
     random_state : int or None
         The seed when fitted alone. In a `StackedDensity`, the stack's seed is used.
     """
 
     n_components: int = 6
     width: int = 64
+    sparsity: float = 0.0
     trends_: Sequence[Trend] = qt.learnt()
     roots_: Sequence[qt.Matrix] = qt.learnt()
     layers_: Sequence[perceptron.Layers] = qt.learnt()
@@ -46,6 +49,8 @@ class NetworkDensity(CrossFitted):
     ) -> tuple[Self, qt.Vector]:
         qt.check_count(self.n_components, "n_components")
         qt.check_count(self.width, "width", least=2)
+        if not (isinstance(self.sparsity, int | float) and 0 <= self.sparsity < np.inf):
+            raise ValueError(f"sparsity must be a number of at least 0; got {self.sparsity!r}.")
         tasks = zip(folds, np.random.default_rng(seed).spawn(len(folds)), strict=True)
         fits = qt.parallel_map(functools.partial(self._fit_fold, sample), tasks)
         trends, roots, layers, scores = zip(*fits, strict=True)
@@ -75,7 +80,8 @@ class NetworkDensity(CrossFitted):
         intercepts = layers[-1][0].reshape(K, -1)
         intercepts[:, 1 : 1 + m] = 0.5 * rng.choice(examples.targets[:, 0], K).clip(-2, 2)
         intercepts[:, 1 + m : 1 + 2 * m] = np.linspace(0.6, -0.3, K)[:, None]
-        layers = perceptron.train(layers, examples, checks, RATE, ROUNDS, rng)
+        schedule = perceptron.Schedule(RATE, ROUNDS, float(self.sparsity))
+        layers = perceptron.train(layers, examples, checks, schedule, rng)
         return trend, root, layers, perceptron.score(layers, checks) - np.log(root.diagonal()).sum()
 
 

@@ -1,6 +1,7 @@
 """A small neural network whose outputs are the parameters of a Gaussian mixture."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ BLUNTEST, SHARPEST = -2.5, 6.0
 BATCH, FEWEST_BATCHES, MOST_BATCHES = 128, 8, 200
 WARM_UP = 10
 DECAY = 0.1
+# An input whose weights outgrow this has proved itself, and is hardly pruned.
+PROVEN = 0.07
 # In choosing when to stop, no row scores further below the median than this, plus m.
 WORST_SCORE = 10.0
 
@@ -35,6 +38,24 @@ class Examples(NamedTuple):
     features: qt.Array
     targets: qt.Array
     weights: qt.Vector
+
+
+class Schedule(NamedTuple):
+    """How to train.
+
+    Attributes
+    ----------
+    rate : float
+        The largest step.
+    rounds : int
+        The most passes over the rows, or over a part of them if they are many.
+    sparsity : float
+        An input is dropped unless its gradient is about this many standard errors from 0.
+    """
+
+    rate: float
+    rounds: int
+    sparsity: float
 
 
 def n_outputs(m: int) -> int:
@@ -116,24 +137,21 @@ def train(
     layers: Layers,
     examples: Examples,
     held_out: Examples,
-    rate: float,
-    rounds: int,
+    schedule: Schedule,
     rng: np.random.Generator,
 ) -> Layers:
-    """Return the running mean of the layers, from the round in which it did best on `held_out`.
-
-    A round is one pass over the rows, or a part of one if they are many.
-    """
-    from quantour_plugins.densities.stacked.kernels import adam_step
+    """Return the running mean of the layers, from the round when it did best on `held_out`."""
+    from quantour_plugins.densities.stacked.kernels import adam_step, prune
 
     n, m = len(examples.weights), examples.targets.shape[2]
     state = np.zeros((5, sum(layer.size for layer in layers)), np.float32)
     state[0] = state[4] = np.concatenate([layer.ravel() for layer in layers])
     current, gradients, averaged = (_unpack(state[row], layers) for row in (0, 1, 4))
+    readers = [current[0], current[-1][-len(current[0]) :]] if schedule.sparsity else []
     size = BATCH * int(np.clip(np.sqrt(n / (BATCH * MOST_BATCHES)) + 0.5, 1, 4))
     count = int(np.clip(n // size, min(n, FEWEST_BATCHES), MOST_BATCHES))
     # A short table's rounds are short, so it needs more of them.
-    rounds = int(rounds * max(1, 2.5 * FEWEST_BATCHES / max(count, FEWEST_BATCHES)))
+    rounds = int(schedule.rounds * max(1, 2.5 * FEWEST_BATCHES / max(count, FEWEST_BATCHES)))
     best, best_score, best_round, step = state[4].copy(), -np.inf, 0, 0
     for round_ in range(rounds):
         for rows in np.array_split(rng.choice(n, min(n, (count + 1) * size), replace=False), count):
@@ -141,8 +159,12 @@ def train(
                 current, Examples(*(array.take(rows, axis=0) for array in examples)), gradients
             )
             step += 1
-            pace = min(1, step / WARM_UP, 1.5 * (1 - step / (rounds * count)) + 0.01)
-            adam_step(state, step, rate * pace, DECAY)
+            rate = schedule.rate * min(
+                1, step / WARM_UP, 1.5 * (1 - step / (rounds * count)) + 0.01
+            )
+            adam_step(state, step, rate, DECAY)
+            for layer in readers:
+                prune(layer, schedule.sparsity * rate * math.sqrt(len(rows) / n), PROVEN)
         scores = score(averaged, held_out)
         mean = scores.clip(min=np.median(scores) - WORST_SCORE - m) @ held_out.weights
         if mean > best_score:

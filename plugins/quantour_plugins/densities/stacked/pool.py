@@ -101,7 +101,7 @@ class ConditionedPool(Pool):
     n_given_: int = qt.learnt()
 
     def log_shares(self, X: qt.Matrix) -> qt.Matrix:
-        X, given = X[:, : -self.n_given_], X[:, None, -self.n_given__ :]
+        X, given = X[:, : -self.n_given_], X[:, None, -self.n_given_ :]
         logs = np.hstack([member.log_density(X, given) for member in self.evidence_.members_])
         logs = logs.clip(min=np.finfo(float).min / 2) + self.evidence_.log_shares(X)
         logs -= logs.max(axis=1, keepdims=True)

@@ -15,6 +15,7 @@ from quantour_plugins.densities.stacked.network import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.weights import stacking_weights
 
+MANY_COVARIATES = 10
 MIXTURE_SIZES = (2, 3, 5, 8, 13, 21)
 ROWS_A_COMPONENT = 8
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
@@ -30,8 +31,8 @@ class StackedDensity(Pool):
     Parameters
     ----------
     members : "auto" or a list of densities and registered names
-        ``"auto"`` is a `NetworkDensity`, a `NeighbourDensity` and each `ShrunkenMixture` that suits
-        the table's size. It may be an item of the list too, as in ``["auto", "kde"]``.
+        ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity` and `ShrunkenMixture` by the
+        table's shape. It may be an item of the list too, as in ``["auto", "kde"]``.
     random_state : int or None
         Seeds the folds and the built-in members.
 
@@ -96,6 +97,8 @@ def _automatic(sample: qt.Sample) -> list[qt.Density]:
     most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
     sizes = [1, *(size for size in MIXTURE_SIZES if size <= most)]
     members: list[qt.Density] = [NetworkDensity(), NeighbourDensity()] if p else [NetworkDensity()]
+    if p >= MANY_COVARIATES:
+        members.append(NetworkDensity(sparsity=2.0))
     return members + [shrunken.ShrunkenMixture(size) for size in sizes]
 
 

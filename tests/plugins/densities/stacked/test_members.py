@@ -60,6 +60,15 @@ def test_neighbours_learn_hundreds_of_groups_that_a_smooth_fit_cannot():
     assert np.median(density.log_density(X[1500:], Y[1500:, None])) > best - 0.3
 
 
+def test_a_sparse_network_ignores_idle_covariates():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2500, 40))
+    Y = np.sin(2 * X[:, :1]) * X[:, 1:2] + 0.3 * rng.standard_normal((2500, 1))
+    density = NetworkDensity(sparsity=2).fit(X[:1500], Y[:1500], np.ones(1500))
+    found = density.log_density(X[1500:], Y[1500:, None]).mean()
+    assert found > -stats.norm(scale=0.3).entropy() - 0.25
+
+
 def test_search_agrees_with_counting_shared_leaves(monkeypatch):
     rng = np.random.default_rng(0)
     X, weights = rng.standard_normal((60, 2)), rng.uniform(0.5, 1.5, 60)
