@@ -1,11 +1,19 @@
 """The core's own parts, registered like anybody else's."""
 
+from quantour import calibration
 from quantour.geometry.joining import RegionList
 from quantour.inputs.covariates import Covariates, Support
 from quantour.interfaces.part import Part
+from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
 
 
 @hookimpl
 def quantour_components() -> dict[str, type[Part]]:
-    return {"covariates": Covariates, "support": Support, "list": RegionList}
+    return {
+        "covariates": Covariates,
+        "support": Support,
+        "list": RegionList,
+        "solution": Solution,
+        **calibration.COMPONENTS,
+    }

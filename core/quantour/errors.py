@@ -1,8 +1,20 @@
 """What quantour raises besides ``ValueError``, which stands for bad input."""
 
+from collections.abc import Sequence
 
-class SolverError(RuntimeError):
+
+class _AtRows(Exception):
+    def __init__(self, message: str, rows: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.rows = list(rows)
+
+
+class SolverError(_AtRows, RuntimeError):
     """A computation did not reach an answer that could be verified."""
+
+
+class WindowError(_AtRows, ValueError):
+    """The data around some query points cannot be fitted; `rows` says which points."""
 
 
 class ExtrapolationWarning(UserWarning):

@@ -98,3 +98,8 @@ def resolve(part: Any, interface: Any) -> Any:
             f"The {interface.kind} {part!r} takes arguments, so pass {cls.__name__}(...) instead "
             "of its name."
         ) from error
+
+
+def name_of(part: Part) -> str:
+    """Return the name under which a part's class is registered, or else the class's own."""
+    return next((p.name for p in _catalogue() if p.cls is type(part)), type(part).__name__)

@@ -73,6 +73,16 @@ def dependent_columns(covariance: Matrix) -> Mask:
     return dependent
 
 
+def whitener(covariance: Matrix) -> Matrix:
+    """Return T, with a row for each independent column, such that T covariance T' = I."""
+    free = np.flatnonzero(~dependent_columns(covariance))
+    scales = np.sqrt(covariance.diagonal()[free])
+    correlation = covariance[np.ix_(free, free)] / scales / scales[:, None]
+    transform = np.zeros((len(free), len(covariance)))
+    transform[:, free] = np.linalg.inv(np.linalg.cholesky(correlation)) / scales
+    return transform
+
+
 @attrs.frozen(eq=False, slots=False)
 class Sample:
     """Training data that have passed the checks. The arrays may be the user's: never write to them.

@@ -1,13 +1,15 @@
 """The interface of estimators: from data to regions."""
 
+import itertools
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from quantour import registry
 from quantour.arrays import Matrix, Vector
+from quantour.errors import WindowError
 from quantour.inputs.covariates import Covariates, Query
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
@@ -50,6 +52,34 @@ class Estimator(BaseEstimator, Part, ABC):
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         """Return the fewest distinct rows that a fit needs, or raise if the sizes are too large."""
         return n_outputs + n_covariates + 1
+
+    def fit_local(
+        self, sample: Sample, windows: Any, at: Matrix, levels: Vector, degree: int = 0
+    ) -> Region:
+        """Return the (L, k) regions at the (k, p) points `at`, without changing this estimator.
+
+        Row i of the (k, n) CSR array `windows` weighs the sample for point i. The default fits a
+        copy to each window's responses. An override can batch the work, and offer `degree` 1.
+
+        Raises
+        ------
+        WindowError
+            If some windows cannot be fitted.
+        """
+        if degree:
+            raise ValueError(f"{type(self).__name__} has no local linear form; use degree=0.")
+        regions, errors = [], {}
+        for i, (start, stop) in enumerate(itertools.pairwise(windows.indptr)):
+            Y = dict(zip(sample.names, sample.Y[windows.indices[start:stop]].T, strict=True))
+            try:
+                model = clone(self).fit(Y, sample_weight=windows.data[start:stop])
+            except ValueError as error:
+                errors[i] = error
+            else:
+                regions.append(model.predict_region())
+        if errors:
+            raise WindowError(str(errors[min(errors)]), list(errors))
+        return Region.concatenate(regions).batched()
 
     def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to covariates and responses, or, as ``fit(Y)``, to responses alone.

@@ -9,6 +9,7 @@ import numpy as np
 
 from quantour.arrays import Array, Mask
 from quantour.geometry.boundary import trace_boundary
+from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
@@ -85,6 +86,10 @@ class Region(Part, ABC):
         """Return the boundary of a (1, 1) region. The default traces the margin's zero contour."""
         lower, upper = self.compute_bounds()
         return trace_boundary(self.take(0, 0).margin, lower[0, 0], upper[0, 0])
+
+    def compute_shadows(self) -> Shadows:
+        """Outline a (1, 1) region's projection onto each pair of responses (i, j), i < j."""
+        return trace_shadows(self.take(0, 0))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -200,7 +205,7 @@ class Region(Part, ABC):
 
     @staticmethod
     def concatenate(regions: Sequence["Region"]) -> "Region":
-        """Join regions at the same levels along the row axis, which each is given if it lacks it."""
+        """Join regions at the same levels along the row axis; one without it counts as one row."""
         from quantour.geometry.joining import join_rows
 
         return join_rows(regions)

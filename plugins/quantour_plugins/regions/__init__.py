@@ -6,4 +6,6 @@ from quantour_plugins.regions.ellipsoid import Ellipsoid
 
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
-    return {"ellipsoid": Ellipsoid}
+    return {
+        "ellipsoid": Ellipsoid,
+    }

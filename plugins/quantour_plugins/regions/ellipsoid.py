@@ -1,5 +1,6 @@
 """Ellipsoids."""
 
+import itertools
 import math
 from typing import Any, Self
 
@@ -93,6 +94,16 @@ class Ellipsoid(qt.Region):
             return [place(np.column_stack([np.cos(angles), np.sin(angles)]))]
         sphere = qt.trace_boundary(lambda y: (y**2).sum(axis=1) - 1, -np.ones(3), np.ones(3), 32)
         return qt.Surface(place(sphere.vertices), sphere.faces)
+
+    def compute_shadows(self) -> dict[tuple[int, int], list[qt.Matrix]]:
+        scales, balanced = (array[0, 0] for array in self._balanced())
+        spread = np.linalg.inv(balanced) * scales * scales[:, None]
+        return {
+            pair: Ellipsoid(
+                self.center[0, 0, pair], np.linalg.inv(spread[np.ix_(pair, pair)]), self.kappa[0, 0]
+            ).boundary()
+            for pair in itertools.combinations(range(len(scales)), 2)
+        }
 
     def _balanced(self) -> tuple[qt.Array, qt.Array]:
         """Split the matrix into scales and a unit diagonal, since units may differ by 1e12."""

@@ -1,0 +1,48 @@
+"""The cones in which constraints are written."""
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array
+
+
+def _floats(values: object) -> Array:
+    return np.array(values, dtype=float)
+
+
+@attrs.frozen(eq=False)
+class Cone:
+    """A requirement on `value`, an expression that is affine in the parameters."""
+
+    value: Array = attrs.field(converter=_floats)
+
+
+@attrs.frozen(eq=False)
+class Zero(Cone):
+    """Every entry is 0."""
+
+
+@attrs.frozen(eq=False)
+class Nonnegative(Cone):
+    """Every entry is at least 0."""
+
+
+@attrs.frozen(eq=False)
+class PSD(Cone):
+    """The symmetric matrix is positive semidefinite."""
+
+
+@attrs.frozen(eq=False)
+class UnitDeterminant(Cone):
+    """The normalisation det A >= 1.
+
+    `form` says how it is written, which decides the multiplier and nothing else: ``"c1"`` is
+    det A⁻¹ <= 1, ``"c2"`` is (det A)^(1/m) >= 1, and ``"c3"`` is log det A >= 0.
+    """
+
+    form: str = attrs.field(default="c2", validator=attrs.validators.in_(("c1", "c2", "c3")))
+
+
+@attrs.frozen(eq=False)
+class UnitInverseTrace(Cone):
+    """The normalisation tr A⁻¹ <= m."""

@@ -1,0 +1,32 @@
+"""The interface of solvers."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from quantour.interfaces.part import Part
+from quantour.problems.problem import Answer, ParameterSpace, Problem, ProblemBatch
+
+
+class Solver(Part, ABC):
+    """Minimises the check loss. It sees small, well-scaled problems, and the core checks its work.
+
+    Attributes
+    ----------
+    accuracy : float
+        The largest relative duality gap at which an answer is accepted.
+    """
+
+    kind = "solver"
+    accuracy: ClassVar[float] = 1e-6
+
+    def decline(self, space: ParameterSpace) -> str | None:
+        """Return the reason why problems over this space cannot be solved, if there is one."""
+        return None
+
+    @abstractmethod
+    def solve(self, problem: Problem) -> Answer:
+        """Solve one problem; raise `SolverError`, or return NaN parameters, on failure."""
+
+    def solve_many(self, batch: ProblemBatch) -> Answer:
+        """Solve a batch, and stack the answers."""
+        return Answer.stack([self.solve(batch[i]) for i in range(len(batch))])

@@ -1,0 +1,167 @@
+"""Dense linear algebra that compiled code can call, for plugins' kernels as well as the core's.
+
+The matrices are small or thin, and there are thousands of them, so LAPACK's overhead would rule.
+Row ranges are unsigned, which spares Numba the test for negative indices and lets loops vectorise.
+"""
+
+import numpy as np
+from numpy import uintp
+
+from quantour.arrays import Matrix, Vector
+from quantour.runtime.compiled import compiled
+
+BLOCK = 512
+
+
+@compiled
+def add_gram(out: Matrix, A: Matrix, B: Matrix, scale: Vector, start: int, stop: int) -> None:
+    """Add Σᵢ A[a, i] scale[i - start] B[b, i], over start <= i < stop, to out[a, b] for b <= a."""
+    last = len(A) - 1
+    for low in range(start, stop, BLOCK):
+        # Tiles of 3 × 3 keep their sums in registers; at the rim they repeat the last row.
+        for a0 in range(0, last + 1, 3):
+            a1, a2 = min(a0 + 1, last), min(a0 + 2, last)
+            for b0 in range(0, a0 + 1, 3):
+                b1, b2 = min(b0 + 1, last), min(b0 + 2, last)
+                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+                for i in range(uintp(low), uintp(min(low + BLOCK, stop))):
+                    w = scale[i - uintp(start)]
+                    x0, x1, x2 = A[a0, i] * w, A[a1, i] * w, A[a2, i] * w
+                    y0, y1, y2 = B[b0, i], B[b1, i], B[b2, i]
+                    s00, s01, s02 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2
+                    s10, s11, s12 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2
+                    s20, s21, s22 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2
+                tile = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
+                for a in range(a0, a2 + 1):
+                    for b in range(b0, min(b2, a) + 1):
+                        out[a, b] += tile[3 * (a - a0) + b - b0]
+
+
+@compiled
+def combine(out: Vector, A: Matrix, x: Vector, start: int) -> None:
+    """Set out[i] = Σₐ x[a] A[a, start + i]."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    last = len(A) - 1
+    for a0 in range(0, last + 1, 3):
+        a1, a2 = min(a0 + 1, last), min(a0 + 2, last)
+        x0, x1, x2 = x[a0], x[a1] * (a1 > a0), x[a2] * (a2 > a1)
+        for i in range(uintp(len(out))):
+            j = i + uintp(start)
+            out[i] += x0 * A[a0, j] + x1 * A[a1, j] + x2 * A[a2, j]
+
+
+@compiled
+def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
+    """Set out[a] = Σᵢ A[a, start + i] x[i]."""
+    last = len(A) - 1
+    for a0 in range(0, last + 1, 3):
+        a1, a2 = min(a0 + 1, last), min(a0 + 2, last)
+        s0 = s1 = s2 = 0.0
+        for i in range(uintp(len(x))):
+            j = i + uintp(start)
+            s0, s1, s2 = s0 + x[i] * A[a0, j], s1 + x[i] * A[a1, j], s2 + x[i] * A[a2, j]
+        out[a0], out[a1], out[a2] = s0, s1, s2
+
+
+@compiled
+def cholesky(A: Matrix) -> bool:
+    """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
+
+    A pivot that is lost in rounding becomes huge instead, so that solves leave its variable at 0.
+    """
+    definite = True
+    for a in range(len(A)):
+        for b in range(a + 1):
+            rest = A[a, b]
+            for c in range(b):
+                rest -= A[a, c] * A[b, c]
+            if b < a:
+                A[a, b] = rest / A[b, b]
+            elif rest > 2e-15 * A[a, a]:
+                A[a, a] = rest**0.5
+            else:
+                A[a, a], definite = 1e150, False
+    return definite
+
+
+@compiled
+def cholesky_solve(L: Matrix, x: Vector) -> None:
+    """Overwrite x with (L L')⁻¹ x."""
+    for a in range(len(L)):
+        rest = x[a]
+        for b in range(a):
+            rest -= L[a, b] * x[b]
+        x[a] = rest / L[a, a]
+    for a in range(len(L) - 1, -1, -1):
+        x[a] = solved = x[a] / L[a, a]
+        for b in range(a):
+            x[b] -= L[a, b] * solved
+
+
+@compiled
+def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
+    """Set out = A B, for flattened m × m matrices."""
+    for a in range(m):
+        for b in range(m):
+            out[uintp(a * m + b)] = 0.0
+        for c in range(m):
+            x = A[a * m + c]
+            if x != 0:
+                for b in range(m):
+                    out[uintp(a * m + b)] += x * B[uintp(c * m + b)]
+
+
+@compiled
+def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
+    """Factor the flattened matrix A + step × change into L; tell whether it is definite."""
+    m = len(L)
+    for a in range(m):
+        for b in range(a + 1):
+            L[a, b] = A[a * m + b] + step * change[a * m + b]
+    return cholesky(L)
+
+
+@compiled
+def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> float:
+    """Describe the normalisation at A = L L', and return the factor by which A exceeds it.
+
+    Sets `inverse` to A⁻¹, and `direction` to the normalisation's gradient, up to scale: A⁻¹ for
+    the determinant (an empty metric), and A⁻¹ W A⁻¹ for the inverse trace with metric W.
+    """
+    m = len(L)
+    column, log_determinant, trace = np.empty(m), 0.0, 0.0
+    for a in range(m):
+        for b in range(m):
+            column[b] = a == b
+        cholesky_solve(L, column)
+        for b in range(m):
+            inverse[a * m + b] = direction[a * m + b] = column[b]
+        log_determinant += 2 * np.log(L[a, a])
+    if not len(metric):
+        return np.exp(log_determinant / m)
+    for a in range(m):
+        for b in range(m):
+            column[b] = 0.0
+            for c in range(m):
+                column[b] += metric[b, c] * inverse[a * m + c]
+        trace += column[a]
+        cholesky_solve(L, column)
+        for b in range(m):
+            direction[a * m + b] = column[b]
+    return m / trace
+
+
+@compiled
+def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: float) -> Matrix:
+    """Add times × tr(Eₐ S E_b A⁻¹) to out[a, b] for b <= a, and return each S E_b A⁻¹."""
+    size = len(S)
+    m = int(size**0.5 + 0.5)
+    images, half, scale = np.empty((len(E), size)), np.empty(size), np.empty(size)
+    for i in range(size):
+        scale[i] = times
+    for b in range(len(E)):
+        multiply(half, E[b], inverse, m)
+        multiply(images[b], S, half, m)
+    add_gram(out, E, images, scale, np.intp(0), size)
+    return images

@@ -1,0 +1,1 @@
+"""The one problem behind every check-loss fit: posing it, shrinking it, checking answers."""

@@ -1,0 +1,73 @@
+"""Checking a solver's answers by their duality gaps."""
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Matrix, Vector
+from quantour.interfaces.cones import PSD, Cone, Nonnegative
+from quantour.problems import certificate_kernel
+from quantour.problems.problem import Answer, ProblemBatch
+
+
+@attrs.frozen(eq=False)
+class Certificate:
+    """What is known of each answer in a batch. A failed one has a gap of NaN or infinity.
+
+    Attributes
+    ----------
+    parameters : (k, d) array
+        θ, normalised, in the space's own coordinates.
+    objective, gap : (k,) arrays
+        The loss, and the share of it by which it may exceed the optimum or break a cone.
+    lift : (k,) array
+        The largest residual among the rows on the contour, which is 0 but for rounding.
+    """
+
+    parameters: Matrix
+    objective: Vector
+    gap: Vector
+    lift: Vector
+
+
+def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
+    """Bound each answer's distance from the optimum. Makes the answer's duals feasible in place."""
+    cones, thetas = batch.space.cones, answer.parameters
+    pulls, constants, first = np.zeros(thetas.shape), np.zeros(len(batch)), 0
+    for cone in cones:
+        duals = answer.cone_duals[:, first : first + cone.constant.size]
+        duals += _shortfall(cone.cone, duals) if cone.cone in (Nonnegative, PSD) else 0
+        pulls += (batch.changes @ (duals @ cone.matrix)[..., None])[..., 0]
+        constants += duals @ cone.constant.ravel()
+        first += cone.constant.size
+    results = np.full((3, len(batch)), np.nan)
+    certificate_kernel.certify(
+        batch.columns,
+        batch.weights,
+        batch.offsets,
+        batch.levels,
+        *batch.space.kernel_arguments(),
+        thetas,
+        answer.duals,
+        pulls,
+        not any(cone.constant.any() for cone in cones),
+        results,
+    )
+    objective, bound, lift = results
+    parameters = (thetas[:, None] @ batch.changes)[:, 0]
+    gap = np.abs(objective - bound + constants) / np.maximum(objective, 1e-300)
+    if len(batch.space.matrices) == 1 and not cones:
+        gap[objective == 0] = 0  # With a fixed shape, a perfect fit is an answer like any other.
+    for cone in cones:
+        values = np.nan_to_num(parameters) @ cone.matrix.T + cone.constant.ravel()
+        breach = np.abs(_shortfall(cone.cone, values)).max(axis=1)
+        gap = np.maximum(gap, breach / np.abs(parameters).max(axis=1))
+    return Certificate(parameters, objective, gap, lift)
+
+
+def _shortfall(cone: type[Cone], values: Array) -> Array:
+    """Return the least that must be added to each row of values to bring it into the cone."""
+    if cone is PSD:
+        size = round(values.shape[1] ** 0.5)
+        roots, axes = np.linalg.eigh(np.nan_to_num(values).reshape(-1, size, size))
+        return ((axes * (-roots).clip(0)[:, None]) @ axes.mT).reshape(values.shape)
+    return (-values).clip(0) if cone is Nonnegative else -values

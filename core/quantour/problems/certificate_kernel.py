@@ -1,0 +1,146 @@
+"""Lower bounds on the optimum, from a solver's dual values."""
+
+import numpy as np
+from numpy import uintp
+
+from quantour import kernels
+from quantour.arrays import Indices, Matrix, Vector
+from quantour.runtime.compiled import compiled
+
+
+@compiled
+def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vector) -> float:
+    """Move v so that F v = pull, and return the factor <= 1 that brings it within its limits.
+
+    Rows move in proportion to their room, so those on the contour take up the error.
+    """
+    room, move, error = np.empty(len(v)), np.empty(len(v)), np.empty(len(F))
+    excess = 1.0
+    for _ in range(4):
+        for i in range(uintp(len(v))):
+            weight = w[i + uintp(low)]
+            v[i] = min(max(v[i], weight * (level - 1)), weight * level)
+            room[i] = min(weight * level - v[i], v[i] - weight * (level - 1)) + 1e-13 * weight
+        gram = np.zeros((len(F), len(F)))
+        kernels.add_gram(gram, F, F, room, low, low + len(v))
+        kernels.cholesky(gram)
+        kernels.project(error, F, v, low)
+        worst, excess = 0.0, 1.0
+        for a in range(len(F)):
+            error[a] -= pull[a]
+            worst = max(worst, abs(error[a]))
+        kernels.cholesky_solve(gram, error)
+        kernels.combine(move, F, error, low)
+        for i in range(uintp(len(v))):
+            v[i] -= room[i] * move[i]
+            reach = max(v[i] * (1 / level), v[i] * (1 / (level - 1)))
+            if reach > excess * w[i + uintp(low)]:
+                excess = reach / w[i + uintp(low)]
+        if excess < 1 + 1e-10 and worst < 1e-9:
+            break
+    return 1 / excess
+
+
+@compiled
+def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) -> float:
+    """Bound gradient'θ from below over all normalised A(θ), tightly if the best is near A = L L'.
+
+    For any S ⪰ 0 with tr(Eₐ S) = gradientₐ, tr(S A) is at least m (det S)^(1/m) under the
+    determinant. Under the inverse trace it is at least the squared nuclear norm of W^½ S^½, over m,
+    and that norm is at least tr(S^½ N^½' A), where N = A⁻¹ W A⁻¹ and the roots are Cholesky's.
+    """
+    m = len(L)
+    inverse, N, S = np.empty(m * m), np.empty(m * m), np.empty(m * m)
+    kernels.normal(L, metric, inverse, N)
+    curvature, root = np.zeros((len(E), len(E))), np.empty((m, m))
+    images = kernels.add_curvature(curvature, E, inverse, N, 1.0)
+    kernels.cholesky(curvature)
+    weights = np.empty(len(E))
+    for a in range(len(E)):
+        weights[a] = gradient[a]
+    kernels.cholesky_solve(curvature, weights)
+    kernels.combine(S, images, weights, np.intp(0))
+    size = 0.0
+    for a in range(m):
+        for b in range(m):
+            S[a * m + b] = S[b * m + a] = (S[a * m + b] + S[b * m + a]) / 2
+            size += A[a * m + b] * N[a * m + b]
+    # Where the normalisation is slack, S is singular, and the solver's error may tip it over.
+    shift = 0.0
+    while not kernels.factor(root, S, shift, N) and shift < 1:
+        shift = max(4 * shift, 1e-14)
+    kernels.factor(L, N, 0.0, N)
+    mean_log = trace = 0.0
+    for a in range(m):
+        mean_log += 2 * np.log(root[a, a]) / m
+        for b in range(m):
+            for c in range(min(a, b) + 1):
+                trace += root[a, c] * L[b, c] * A[a * m + b]
+    bound = trace**2 / m if len(metric) else m * np.exp(mean_log)
+    return bound - shift * size if shift < 1 else -np.inf
+
+
+@compiled
+def _lift(residual: Vector, w: Vector, low: int, level: float, near: float) -> float:
+    """Return how far the contour must move to hold the rows on it, and `level` of the weight."""
+    lift = 0.0
+    for i in range(len(residual)):
+        if lift < residual[i] <= near:
+            lift = residual[i]
+    for _ in range(1000):
+        held, nearest = 0.0, np.inf
+        for i in range(uintp(len(residual))):
+            held += w[i + uintp(low)] * (residual[i] <= lift)
+        if held >= level - 1e-12:
+            break
+        for i in range(len(residual)):
+            if lift < residual[i] < nearest:
+                nearest = residual[i]
+        lift = nearest
+    return lift
+
+
+@compiled
+def certify(
+    F: Matrix,
+    w: Vector,
+    offsets: Indices,
+    levels: Vector,
+    E: Matrix,
+    metric: Matrix,
+    thetas: Matrix,
+    duals: Vector,
+    pulls: Matrix,
+    rescale: bool,
+    out: Matrix,
+) -> None:
+    """Set out[:, j] to problem j's loss, a lower bound on its optimum, and its lift.
+
+    `pulls` are the further cones' shares of the gradient. In place, θ is scaled onto the
+    normalisation (if `rescale`, or if it falls short) and the duals are made feasible.
+    """
+    m, n_shape = int(E.shape[1] ** 0.5 + 0.5), len(E)
+    A, L, gradient = np.empty(m * m), np.empty((m, m)), np.empty(len(F))
+    for j in range(len(levels)):
+        low, level, theta = offsets[j], levels[j], thetas[j]
+        v, residual = duals[low : offsets[j + 1]], np.empty(offsets[j + 1] - low)
+        kernels.combine(A, E, theta, np.intp(0))
+        if not kernels.factor(L, A, 0.0, A):
+            continue
+        excess = kernels.normal(L, metric, np.empty(m * m), np.empty(m * m))
+        if rescale or excess < 1:
+            for a in range(len(F)):
+                theta[a] /= excess
+        kernels.combine(residual, F, theta, low)
+        loss = 0.0
+        for i in range(uintp(len(v))):
+            loss += w[i + uintp(low)] * residual[i] * (level - (residual[i] < 0))
+        shrink = _balance(F[n_shape:], w, low, level, v, pulls[j, n_shape:])
+        kernels.project(gradient, F, v, low)
+        unbalanced = 0.0
+        for a in range(len(F)):
+            gradient[a] -= pulls[j, a]
+            unbalanced += abs(gradient[a] * theta[a]) * (a >= n_shape)
+        out[0, j] = loss
+        out[1, j] = shrink * (_support(E, metric, A, L, gradient) - unbalanced)
+        out[2, j] = _lift(residual, w, low, level, 1e-7 * loss)

@@ -1,0 +1,138 @@
+"""Reading constraints as affine maps, by calling them on a basis."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from quantour import registry
+from quantour.arrays import Array, Matrix, Vector
+from quantour.interfaces import cones
+from quantour.interfaces.constraint import Constraint
+from quantour.problems.problem import AffineCone
+
+NORMALISATIONS = (cones.UnitDeterminant, cones.UnitInverseTrace)
+
+
+@attrs.frozen(eq=False, slots=False)
+class ConstraintSystem:
+    """Constraints as cones over the vector (upper triangle of A by rows, b, auxiliaries).
+
+    Attributes
+    ----------
+    cones : tuple of AffineCone
+        All but the normalisations, in the order written.
+    normalisations : dict
+        For each constraint that is one, its form: ``"c1"`` to ``"c4"``.
+    """
+
+    n_outputs: int
+    n_auxiliary: int
+    cones: tuple[AffineCone, ...]
+    normalisations: dict[str, str]
+
+    @classmethod
+    def read(cls, constraints: Any, n_outputs: int) -> "ConstraintSystem":
+        """Read one constraint or several, each a name or an instance; the default scale is C2."""
+        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+        parts = tuple(registry.resolve(part, Constraint) for part in listed if part is not None)
+        try:
+            reusable = all(attrs.has(type(part)) for part in parts) and hash(parts) is not None
+        except TypeError:
+            reusable = False
+        return (_read_cached if reusable else _read)(parts, n_outputs)
+
+    def cones_on_b(self) -> list[AffineCone]:
+        """Return the cones that involve b."""
+        m = self.n_outputs
+        return [cone for cone in self.cones if cone.matrix[:, m * (m + 1) // 2 :][:, :m].any()]
+
+    def symmetric(self, triangles: Array) -> Array:
+        """Turn (..., m(m+1)/2) upper triangles into (..., m, m) symmetric matrices."""
+        return triangles[..., _triangle_positions(self.n_outputs)]
+
+
+@functools.cache
+def _triangle_positions(m: int) -> np.ndarray:
+    positions = np.zeros((m, m), dtype=int)
+    positions[np.triu_indices(m)] = np.arange(m * (m + 1) // 2)
+    return np.maximum(positions, positions.T)
+
+
+def _read(parts: Sequence[Constraint], m: int) -> ConstraintSystem:
+    n_main, n_auxiliary = m * (m + 3) // 2, sum(part.n_auxiliary for part in parts)
+    found: list[AffineCone] = []
+    normalisations: dict[str, str] = {}
+    names = [registry.name_of(part) for part in parts]
+    first_auxiliary = n_main
+    for i, part in enumerate(parts):
+        name = f"{names[i]}_{names[: i + 1].count(names[i])}" if names[i] in names[:i] else names[i]
+        own = np.r_[:n_main, first_auxiliary : first_auxiliary + part.n_auxiliary]
+        first_auxiliary += part.n_auxiliary
+        for cone, slopes in _affine_maps(part, name, m):
+            if isinstance(cone, NORMALISATIONS):
+                normalisations[name] = getattr(cone, "form", "c4")
+                continue
+            matrix = np.zeros((cone.value.size, n_main + n_auxiliary))
+            matrix[:, own] = slopes
+            found.append(AffineCone(type(cone), matrix, cone.value, name))
+    return ConstraintSystem(m, n_auxiliary, tuple(found), normalisations or {"c2": "c2"})
+
+
+_read_cached = functools.lru_cache(maxsize=16)(_read)
+
+
+def _affine_maps(part: Constraint, name: str, m: int) -> list[tuple[cones.Cone, Matrix]]:
+    """Return each cone at the origin, with its slopes; normalisations need none."""
+    positions, n_triangle = _triangle_positions(m), m * (m + 1) // 2
+    size = n_triangle + m + part.n_auxiliary
+
+    def call(point: Vector) -> list[cones.Cone]:
+        b, auxiliary = np.split(point[n_triangle:].copy(), [m])
+        with np.errstate(all="ignore"):
+            try:
+                found = part.cones(point[positions], b, *[auxiliary][: part.n_auxiliary])
+            except np.linalg.LinAlgError:
+                raise not_affine from None
+            except IndexError as error:
+                raise ValueError(f"The constraint {name!r} does not fit {m} responses.") from error
+        known = (cones.Zero, cones.Nonnegative, cones.PSD, *NORMALISATIONS)
+        if not isinstance(found, list | tuple) or any(type(cone) not in known for cone in found):
+            raise ValueError(f"The constraint {name!r} must return a list of cones; got {found!r}.")
+        return list(found)
+
+    not_affine = ValueError(f"The constraint {name!r} is not affine in A and b, as cones must be.")
+    origin = call(np.zeros(size))
+    probes = np.random.default_rng(0).normal(size=(4, size)) * [[1], [1], [1e3], [1e6]]
+    probes[1] = -probes[0]
+    needs_slopes = not all(isinstance(cone, NORMALISATIONS) for cone in origin)
+    points = np.vstack([probes, np.eye(size)]) if needs_slopes else probes
+    calls = [call(point) for point in points]
+    layout = [(type(cone), cone.value.shape) for cone in origin]
+    if any([(type(cone), cone.value.shape) for cone in found] != layout for found in calls):
+        raise not_affine
+    maps = []
+    for i, cone in enumerate(origin):
+        values = np.array([found[i].value for found in calls])
+        if isinstance(cone, NORMALISATIONS):
+            if not np.array_equal(values[:4], probes[:, positions]):
+                raise ValueError(f"The constraint {name!r} must normalise A itself.")
+            maps.append((cone, np.zeros((0, size))))
+            continue
+        if isinstance(cone, cones.PSD) and not _is_symmetric(values):
+            raise ValueError(f"The constraint {name!r} gives PSD a matrix that is not symmetric.")
+        with np.errstate(all="ignore"):
+            changes = (values - cone.value).reshape(len(points), -1)
+            slopes = changes[4:]
+            noise = 1e-10 * np.abs(probes) @ (np.abs(slopes) + np.abs(cone.value).ravel() * 1e-4)
+            if not (np.abs(probes @ slopes - changes[:4]) <= noise).all():
+                raise not_affine
+        maps.append((cone, slopes.T))
+    return maps
+
+
+def _is_symmetric(stack: Array) -> bool:
+    square = stack.ndim == 3 and stack.shape[1] == stack.shape[2]
+    return square and np.allclose(stack, stack.mT, equal_nan=True)

@@ -1,0 +1,100 @@
+"""Minimising the check loss of a design: the door through which estimators reach solvers."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from quantour import registry
+from quantour.arrays import Vector
+from quantour.errors import SolverError
+from quantour.interfaces.part import Part
+from quantour.interfaces.solver import Solver
+from quantour.problems.design import Design
+from quantour.problems.problem import ParameterSpace
+from quantour.problems.reduction import Fits, Reduction
+from quantour.runtime.batches import batches
+from quantour.runtime.parallel import parallel_map
+
+
+@attrs.frozen(eq=False)
+class Solution(Part):
+    """How a fit was solved. Numbers have a level axis if the fit had one.
+
+    Attributes
+    ----------
+    solver : str
+    status : str
+        Always ``"optimal"``: anything else raises `SolverError`.
+    iterations : int
+    gap : float
+        The duality gap, relative to the objective.
+    objective : float
+        The weighted mean check loss.
+    multipliers : dict
+        By constraint name, in the user's units: the rate at which the objective falls as the
+        constraint is relaxed, or, for an equality, as its right-hand side rises from 0. Each has
+        the shape of its cone's expression; a constraint with several cones has a tuple.
+    """
+
+    solver: str
+    status: str
+    iterations: Any
+    gap: Any
+    objective: Any
+    multipliers: dict[str, Any] = attrs.field(factory=dict)
+
+    def first(self) -> "Solution":
+        """Return the first level's solution, without the level axis."""
+
+        def pick(values: Any) -> Any:
+            if isinstance(values, tuple):
+                return tuple(map(pick, values))
+            return values[0] if values.ndim > 1 else values[0].item()
+
+        numbers = map(pick, (self.iterations, self.gap, self.objective))
+        multipliers = {name: pick(values) for name, values in self.multipliers.items()}
+        return Solution(self.solver, self.status, *numbers, multipliers)  # type: ignore[call-arg]
+
+
+def choose_solver(solver: Any, space: ParameterSpace) -> Solver:
+    """Return the solver asked for; ``"auto"`` is native where it can, and Clarabel otherwise."""
+    if isinstance(solver, str) and solver == "auto":
+        native = registry.resolve("native", Solver)
+        return registry.resolve("clarabel", Solver) if native.decline(space) else native
+    chosen = registry.resolve(solver, Solver)
+    if reason := chosen.decline(space):
+        name = registry.name_of(chosen)
+        raise ValueError(f"The solver {name!r} cannot take this problem: {reason}")
+    return chosen
+
+
+def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
+    """Fit every window of a design at every level; the results' leading axes are (L, k).
+
+    Raises
+    ------
+    SolverError
+        If an answer's duality gap is above the solver's `accuracy`; `rows` lists the windows.
+    """
+    n_windows, d = len(design.windows) - 1, design.n_parameters
+    problems = np.arange(len(levels) * n_windows)
+
+    def solve(chunk: slice) -> Fits:
+        level, window = np.divmod(problems[chunk], n_windows)
+        return Reduction(design, window, levels[level], solver).run()
+
+    chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
+    pieces = [solve(chunks[0])] if len(chunks) == 1 else parallel_map(solve, chunks)
+    joined = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    fits = Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
+    if not fits.gap.max() <= solver.accuracy:
+        failed = ~(fits.gap <= solver.accuracy)
+        level, window = np.argwhere(failed)[0]
+        raise SolverError(
+            f"The solver {registry.name_of(solver)!r} found no answer that could be verified at "
+            f"level {levels[level]:g}: the duality gap is {fits.gap[level, window]:.1e}, and the "
+            f"limit is {solver.accuracy:g}. Try another solver.",
+            np.flatnonzero(failed.any(axis=0)).tolist(),
+        )
+    return fits

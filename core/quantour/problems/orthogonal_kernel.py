@@ -1,0 +1,50 @@
+"""Giving each problem coordinates in which it is well conditioned."""
+
+from numpy import uintp
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.runtime.compiled import compiled
+
+# The share of a feature's squared length that, if no more is left, counts as rounding.
+NOISE = 1e-22
+
+
+@compiled
+def orthogonalize(
+    F: Matrix, w: Vector, offsets: Indices, n_shape: int, starts: Matrix, changes: Array
+) -> None:
+    """Run weighted Gram-Schmidt on each problem's free features, from the last, in place.
+
+    The first `n_shape` features are only cleared of the free ones, so A keeps its parameters. A
+    feature that others determine becomes 0. Weights are scaled to sum to 1, `starts` move to the
+    new coordinates, and `changes`, zero on entry, map back from them.
+    """
+    for j in range(len(starts)):
+        low, high, total = uintp(offsets[j]), uintp(offsets[j + 1]), 0.0
+        for i in range(low, high):
+            total += w[i]
+        for i in range(low, high):
+            w[i] /= total
+        for a in range(len(F) - 1, -1, -1):
+            changes[j, a, a], removed, length = 1.0, 0.0, 0.0
+            for b in range(len(F) - 1, max(a, n_shape - 1), -1):
+                overlap = 0.0
+                for i in range(low, high):
+                    overlap += w[i] * F[a, i] * F[b, i]
+                for i in range(low, high):
+                    F[a, i] -= overlap * F[b, i]
+                for c in range(b, len(F)):
+                    changes[j, a, c] -= overlap * changes[j, b, c]
+                starts[j, b] += overlap * starts[j, a]
+                removed += overlap**2
+            for i in range(low, high):
+                length += w[i] * F[a, i] ** 2
+            dependent = length <= NOISE * removed
+            if dependent or a >= n_shape:
+                scale = 1.0 if dependent else length**-0.5
+                for i in range(low, high):
+                    F[a, i] *= 0.0 if dependent else scale
+                for c in range(a, len(F)):
+                    changes[j, a, c] *= scale
+                if a >= n_shape:
+                    starts[j, a] *= 0.0 if dependent else 1 / scale

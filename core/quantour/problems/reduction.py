@@ -1,0 +1,159 @@
+"""Exact sample reduction (Portnoy and Koenker 1997), for any solver.
+
+A rough fit to a few rows shows which rows lie far inside and far outside. Each kind merges into
+one weighted row, which can only lower the loss, and leaves it unchanged as long as every merged
+row stays on its side. So an answer at which they all do is the answer for all the rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.interfaces.solver import Solver
+from quantour.problems import reduction_kernels as passes
+from quantour.problems.certificate import certify
+from quantour.problems.design import Design
+from quantour.problems.orthogonal_kernel import orthogonalize
+from quantour.problems.problem import ProblemBatch
+
+# Sizes, in multiples of (d n)^(2/3), of the rough fit and of the band kept around its contour.
+PILOT, BAND = 0.5, 1.6
+FEWEST_ROWS = 2000
+MOST_REPAIRS = 4
+
+
+class Fits(NamedTuple):
+    """Certified answers; the arrays' leading axes run over the problems.
+
+    Attributes
+    ----------
+    parameters, objective, gap, lift : arrays
+        As in `Certificate`.
+    iterations : array of int
+        Those of the last solve.
+    gradient : array
+        Σ dualᵢ monomialsᵢ, from which the multipliers of built-in equalities follow.
+    cone_duals : array
+        As in `Answer`.
+    """
+
+    parameters: Array
+    objective: Array
+    gap: Array
+    lift: Array
+    iterations: Indices
+    gradient: Array
+    cone_duals: Array
+
+
+class Reduction:
+    """Solves problems that are each a window of a design at a level, all in step."""
+
+    def __init__(self, design: Design, windows: Indices, levels: Vector, solver: Solver) -> None:
+        self.design, self.levels, self.solver = design, levels, solver
+        k, space = len(levels), design.space
+        self.spans = np.empty((k, 3), dtype=np.intp)
+        self.spans[:, 0], self.spans[:, 1] = design.windows[windows], design.windows[windows + 1]
+        self.lengths = self.spans[:, 1] - self.spans[:, 0]
+        ends = self.lengths.cumsum()
+        self.spans[:, 2] = ends - self.lengths
+        self.sides = np.zeros(ends[-1], dtype=np.int8)
+        self.n_kept = self.lengths.copy()
+        self.starts = np.zeros((k, design.n_parameters))
+        self.starts[:, : len(space.interior)] = space.interior
+
+    def run(self) -> Fits:
+        """Return the answers. Only one that failed on all of its rows has a gap above the limit."""
+        everything = np.arange(len(self.levels))
+        scale = (self.design.n_parameters * self.lengths) ** (2 / 3)
+        if self.lengths.max() >= FEWEST_ROWS:
+            self._choose_rows(everything, scale)
+        fits = self._solve(everything)
+        pending, repairs = everything[self.n_kept < self.lengths], np.zeros(len(scale), dtype=int)
+        while len(pending):
+            solved = fits.gap[pending] <= self.solver.accuracy
+            wrong = self._mark(passes.recall, pending, fits.parameters[pending], 0 * pending)
+            again = ~solved | (wrong > 0)
+            if not again.any():
+                break
+            repairs[pending] += 1
+            # Many wrong rows mean that the rough fit misled, so a larger one starts afresh.
+            misled = ~solved | (wrong > self.n_kept[pending]) | (repairs[pending] > MOST_REPAIRS)
+            self.n_kept[pending] += wrong
+            scale[pending[misled]] *= 2.5
+            repairs[pending[misled]] = 0
+            self._choose_rows(pending[misled], scale[pending[misled]])
+            pending = pending[again]
+            for old, new in zip(fits, self._solve(pending), strict=True):
+                old[pending] = new
+            pending = pending[self.n_kept[pending] < self.lengths[pending]]
+        return fits
+
+    def _choose_rows(self, problems: Indices, scale: Vector) -> None:
+        """Keep the rows near a rough fit's contour, or all where that would save little."""
+        levels, lengths = self.levels[problems], self.lengths[problems]
+        # Extreme levels need more rows to see their contour, but few rows lie near it.
+        spread = (4 * levels * (1 - levels)) ** (1 / 3)
+        few = 4 * self.design.n_parameters / np.minimum(levels, 1 - levels)
+        pilot, band = np.maximum(PILOT * spread * scale, few), BAND * spread * scale
+        worthwhile: Mask = (lengths >= FEWEST_ROWS) & (pilot + band < 0.8 * lengths)
+        for j in problems[~worthwhile & (self.n_kept[problems] < lengths)]:
+            self.sides[self.spans[j, 2] : self.spans[j, 2] + self.lengths[j]] = passes.KEPT
+        self.n_kept[problems] = lengths
+        if not worthwhile.any():
+            return
+        problems, design = problems[worthwhile], self.design
+        sizes, steps = pilot[worthwhile].astype(np.intp), np.empty(len(problems))
+        passes.draw(design.columns, design.weights, self.spans[problems], self.sides, sizes, steps)
+        batch, _ = self._pose(problems, sizes, steps)
+        rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
+        usable = np.isfinite(rough).all(axis=1)
+        self.starts[problems[usable]] = rough[usable]
+        sizes = band[worthwhile].astype(np.intp)
+        self.n_kept[problems] = self._mark(passes.split, problems, self.starts[problems], sizes)
+
+    def _mark(self, kernel: Any, problems: Indices, thetas: Matrix, counts: Indices) -> Indices:
+        design, spans = self.design, self.spans[problems]
+        kernel(design.columns, design.pairs, design.coefficients(thetas), spans, self.sides, counts)
+        return counts
+
+    def _pose(
+        self, problems: Indices, sizes: Indices, steps: Vector | None = None
+    ) -> tuple[ProblemBatch, Matrix]:
+        """Build the kept rows' problems, rough ones if rows were drawn in `steps`."""
+        design, k, rough = self.design, len(problems), steps is not None
+        merged = (sizes < self.lengths[problems]) & (not rough)
+        offsets = np.zeros(k + 1, dtype=np.intp)
+        (sizes + 2 * merged).cumsum(out=offsets[1:])
+        monomials, weights = np.empty((len(design.pairs), offsets[-1])), np.empty(offsets[-1])
+        rows = design.columns, design.weights, design.pairs
+        spans, steps = self.spans[problems], np.zeros(k) if steps is None else steps
+        passes.gather(*rows, spans, self.sides, steps, offsets, monomials, weights)
+        if merged.any():
+            passes.merge(*rows, spans[merged], self.sides, offsets[1:][merged], monomials, weights)
+        features = monomials if design.basis is None else design.basis @ monomials
+        starts, changes = self.starts[problems], np.zeros((k, len(features), len(features)))
+        orthogonalize(features, weights, offsets, len(design.space.matrices), starts, changes)
+        levels = self.levels[problems]
+        batch = ProblemBatch(
+            features, weights, offsets, levels, design.space, starts, changes, rough
+        )
+        return batch, monomials
+
+    def _solve(self, problems: Indices) -> Fits:
+        batch, monomials = self._pose(problems, self.n_kept[problems])
+        answer = self.solver.solve_many(batch)
+        proof = certify(batch, answer)
+        gradient = np.zeros((len(batch), 0))
+        if self.design.basis is not None and len(self.design.windows) == 2:
+            gradient = np.add.reduceat(monomials * answer.duals, batch.offsets[:-1], axis=1).T
+        return Fits(
+            proof.parameters,
+            proof.objective,
+            proof.gap,
+            proof.lift,
+            np.asarray(answer.iterations),
+            gradient,
+            answer.cone_duals.reshape(len(batch), answer.cone_duals.size // len(batch)),
+        )

@@ -1,0 +1,114 @@
+"""The convex fit, to all the rows or to windows of them."""
+
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.estimators.elliptical.degeneracy import require_minimiser
+from quantour_plugins.estimators.elliptical.frame import Frame
+from quantour_plugins.estimators.elliptical.multipliers import multipliers
+from quantour_plugins.estimators.elliptical.quadrics import (
+    ellipsoids,
+    quadric_design,
+    read_quadrics,
+)
+
+MOST_LOCAL_COVARIATES = 20
+# A local linear κ below this share of its window's mean comes from extrapolating the quadratic.
+LEAST_SHARE = 0.1
+
+
+class ConvexFit(NamedTuple):
+    """The fields of `Quadrics`, with a level axis only, and how they were found."""
+
+    matrix: qt.Array
+    center: qt.Array
+    kappa: qt.Array
+    solution: qt.Solution
+
+    def replacing(self, levels: qt.Mask, other: "ConvexFit") -> "ConvexFit":
+        """Return this fit with another's results at some of the levels."""
+
+        def merge(old: Any, new: Any) -> Any:
+            if isinstance(old, np.ndarray):
+                old = old.copy()
+                old[levels] = new
+            elif isinstance(old, dict):
+                old = {name: merge(old[name], new[name]) for name in old}
+            elif isinstance(old, qt.Solution):
+                old = qt.Solution(**merge(*(attrs.asdict(x, recurse=False) for x in (old, new))))
+            elif isinstance(old, tuple):
+                old = tuple(map(merge, old, new))
+            return old
+
+        return ConvexFit(*merge(self, other))
+
+
+def fit_convex(
+    sample: qt.Sample,
+    levels: qt.Vector,
+    system: qt.ConstraintSystem,
+    solver: Any,
+    covariates: tuple[qt.Vector, qt.Matrix, int] | None = None,
+) -> ConvexFit:
+    """Fit all the rows. `covariates` holds X's origin, its transform, and how many are curved."""
+    frame = Frame.of(system, *sample.moments)
+    solver = qt.choose_solver(solver, frame.space)
+    tables, n_curved = [(sample.Y, frame.center, frame.transform)], 0
+    if covariates is not None:
+        origin, transform, n_curved = covariates
+        tables.append((sample.X, origin, transform))
+    windows = np.array([0, len(sample.Y)])
+    design = quadric_design(frame, qt.stack_columns(*tables), sample.weights, windows, n_curved)
+    require_minimiser(frame, design, sample.names)
+    fits = qt.minimize_check_loss(design, levels, solver)
+    matrix, center, kappa = (part[:, 0] for part in read_quadrics(frame, design, fits))
+    solution = qt.Solution(
+        solver=qt.name_of(solver),
+        status="optimal",
+        iterations=fits.iterations[:, 0],
+        gap=fits.gap[:, 0],
+        objective=frame.scale * fits.objective[:, 0],
+        multipliers=multipliers(frame, fits, matrix),
+    )
+    return ConvexFit(matrix, center, kappa, solution)
+
+
+def fit_windows(
+    sample: qt.Sample,
+    windows: Any,
+    at: qt.Matrix | None,
+    levels: qt.Vector,
+    system: qt.ConstraintSystem,
+    solver: Any,
+) -> qt.Region:
+    """Fit each CSR row of `windows`: locally constant, or linear around the points `at`."""
+    rows, offsets = windows.indices, windows.indptr.astype(np.intp)
+    frame, p = Frame.of(system, *sample.moments), 0 if at is None else at.shape[1]
+    if p > MOST_LOCAL_COVARIATES:
+        raise ValueError(
+            f"degree=1 takes up to {MOST_LOCAL_COVARIATES} covariates, not {p}; use degree=0."
+        )
+    tables = [(sample.Y.take(rows, axis=0), frame.center, frame.transform)]
+    if at is not None:
+        tables.append(qt.local_regressors(sample.X, windows, at))
+    columns = qt.stack_columns(*tables)
+    design = quadric_design(frame, columns, windows.data, offsets, p, free_slopes=True)
+    solver = qt.choose_solver(solver, design.space)
+    try:
+        fits = qt.minimize_check_loss(design, levels, solver)
+    except qt.SolverError as error:
+        message = "Its rows are too few or too alike (tied, or on one curve) to fix an ellipsoid."
+        raise qt.WindowError(message, error.rows) from error
+    matrix, center, form = read_quadrics(frame, design, fits)
+    kappa = form[..., 0, 0]
+    if p:
+        x = columns[np.r_[0, -p:0]]
+        moments = np.array(
+            [np.add.reduceat(x * (x_j * windows.data), offsets[:-1], 1) for x_j in x]
+        )
+        typical = np.einsum("lkij,ijk->lk", form, moments / moments[0, 0])
+        kappa = np.maximum(kappa, LEAST_SHARE * np.abs(typical))
+    return ellipsoids(center[..., 0, :], matrix, kappa, levels)

@@ -1,0 +1,104 @@
+"""The estimator of elliptical quantiles."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.estimators.elliptical.convex import fit_convex, fit_windows
+from quantour_plugins.estimators.elliptical.equalities import Equalities
+from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
+from quantour_plugins.estimators.elliptical.regression import fit_regression
+from quantour_plugins.estimators.elliptical.sizes import SizeCurve
+
+MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class EllipticalQuantile(qt.Estimator):
+    """The ellipsoid y'Ay + y'b <= c that minimises the check loss (Hlubinka and Šiman 2013).
+
+    It holds the share `level` of the training weight. With covariates its centre is linear in
+    them, its size varies with them, and its shape is fixed.
+
+    Parameters
+    ----------
+    level : float or sequence of floats
+    constraints : name, Constraint, or a list of them
+        A list without one of ``"c1"`` to ``"c4"`` gets ``"c2"``.
+    solver : name or Solver
+        ``"auto"`` is ``"native"`` where that takes the constraints, and ``"clarabel"`` otherwise.
+
+    Attributes
+    ----------
+    objective_ : float or (L,) array
+        The weighted mean check loss.
+    solution_ : Solution
+        The solver, its iterations, the duality gap and the Lagrange multipliers.
+
+    Examples
+    --------
+    >>> bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]]
+    >>> region = EllipticalQuantile(level=[0.5, 0.9]).fit(bills).predict_region()
+    >>> region.contains(bills).mean(axis=1).round(1)
+    array([0.5, 0.9])
+    """
+
+    level: Any = 0.9
+    constraints: Any = "c2"
+    solver: Any = "auto"
+
+    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        m, p, curved = n_outputs, n_covariates, min(n_outputs, n_covariates)
+        if m > MOST_OUTPUTS:
+            raise ValueError(f"Y has {m} columns; the limit for an ellipsoid is {MOST_OUTPUTS}.")
+        extra = (m + 1) * p + curved * (curved + 1) // 2
+        if m * (m + 3) // 2 + extra > MOST_PARAMETERS:
+            raise ValueError(
+                f"{m} responses and {p} covariates make {m * (m + 3) // 2 + extra} parameters; "
+                f"the limit for an ellipsoid is {MOST_PARAMETERS}."
+            )
+        return self._n_parameters(m) + extra
+
+    def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
+        self.size_: SizeCurve | qt.Vector
+        if sample.X.shape[1]:
+            fit = fit_regression(sample, levels, system, self.solver)
+            self.matrix_, self.center_, self.size_, solution = fit
+        else:
+            self.matrix_, self.center_, kappa, solution = fit_convex(
+                sample, levels, system, self.solver
+            )
+            self.size_ = kappa[:, 0, 0]
+        self.solution_ = solution if self.level_.ndim else solution.first()
+        self.objective_ = self.solution_.objective
+
+    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
+        if isinstance(self.size_, SizeCurve):
+            kappa, X = self.size_(X), X - self.size_.origin
+        else:
+            kappa = np.repeat(self.size_[:, None], len(X), axis=1)
+        center = self.center_[:, :1] + X @ self.center_[:, 1:]
+        return ellipsoids(center, self.matrix_[:, None], kappa, levels)
+
+    def fit_local(
+        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+    ) -> qt.Region:
+        system = self._system(sample.Y.shape[1], regression=degree > 0)
+        return fit_windows(sample, windows, at if degree else None, levels, system, self.solver)
+
+    def _n_parameters(self, m: int) -> int:
+        equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))
+        return max(len(equalities.matrices) + len(equalities.free), m) + 1
+
+    def _system(self, m: int, regression: bool) -> qt.ConstraintSystem:
+        system = qt.ConstraintSystem.read(self.constraints, m)
+        for cone in system.cones_on_b() if regression else ():
+            if cone.cone is not qt.Zero:
+                raise ValueError(
+                    f"The constraint {cone.source!r} is an inequality on b, which cannot hold for "
+                    "every x; use it without covariates, or in LocalQuantile with degree=0."
+                )
+        return system

@@ -1,0 +1,77 @@
+"""How the size κ of a parametric fit depends on the covariates."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+
+ROWS_PER_TERM, MOST_KNOTS, MOST_TERMS = 150, 5, 60
+
+
+@attrs.frozen(eq=False)
+class SizeCurve(qt.Part):
+    """κ for each level: quadratic in x̃ = (1, x), or else log-additive and piecewise linear in x.
+
+    Attributes
+    ----------
+    origin, transform : (p,) and (r, p) arrays
+        The quadratic is in the standardised covariates, transform (x - origin).
+    quadratic : (L, 1 + r, 1 + r) array
+    logged : (L,) array of bool
+        The levels at which `spline` serves instead.
+    knot_columns, knots : arrays
+        The spline's terms are 1, x - origin, and max(x[column] - knot, 0).
+    spline : (L, terms) array
+    limits : (L, 2) array
+        The range to which κ is held. Its floor is the least κ at a training row.
+    """
+
+    origin: qt.Vector
+    transform: qt.Matrix
+    quadratic: qt.Array
+    logged: qt.Mask
+    knot_columns: qt.Indices
+    knots: qt.Vector
+    spline: qt.Matrix
+    limits: qt.Matrix
+
+    @classmethod
+    def of(
+        cls, sample: qt.Sample, origin: qt.Vector, transform: qt.Matrix, quadratic: qt.Array
+    ) -> Self:
+        """Start from the convex fit's quadratics, with as many knots as the rows can bear."""
+        X, n_levels = sample.X, len(quadratic)
+        terms = min(int(qt.effective_size(sample.weights) / ROWS_PER_TERM), MOST_TERMS)
+        smooth = np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))
+        count = int(np.clip((terms - X.shape[1]) // max(1, len(smooth)), 0, MOST_KNOTS))
+        # Knots crowd towards the ends, where a small spread bends its logarithm most.
+        places = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
+        knots = np.array([qt.weighted_quantile(X[:, j], sample.weights, places) for j in smooth])
+        return cls(
+            origin=origin,
+            transform=transform,
+            quadratic=quadratic,
+            logged=np.zeros(n_levels, dtype=bool),
+            knot_columns=smooth.repeat(count),
+            knots=knots.ravel(),
+            spline=np.zeros((n_levels, 1 + X.shape[1] + knots.size)),
+            limits=np.tile([-np.inf, np.inf], (n_levels, 1)),
+        )
+
+    def terms(self, X: qt.Matrix) -> qt.Matrix:
+        """Return the spline's terms, without the constant."""
+        return np.column_stack([X - self.origin, (X[:, self.knot_columns] - self.knots).clip(0)])
+
+    def __call__(self, X: qt.Matrix) -> qt.Matrix:
+        """Return the (L, n) sizes."""
+        kappa = np.empty((len(self.logged), len(X)))
+        for rows in qt.batches(len(X), self.spline.size):
+            x = np.insert((X[rows] - self.origin) @ self.transform.T, 0, 1, axis=1)
+            kappa[:, rows] = np.einsum("lni,ni->ln", x @ self.quadratic, x)
+            if self.logged.any():
+                spline = self.spline[self.logged]
+                logs = spline[:, :1] + spline[:, 1:] @ self.terms(X[rows]).T
+                kappa[self.logged, rows] = np.exp(logs.clip(max=700))
+        return kappa.clip(self.limits[:, :1], self.limits[:, 1:])

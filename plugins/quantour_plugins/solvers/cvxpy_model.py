@@ -1,0 +1,70 @@
+"""The one CVXPY model that the conic solvers share."""
+
+import copy
+import warnings
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+import quantour as qt
+
+
+def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) -> qt.Answer:
+    """Build the model, solve it, and return the answer, whose quality the caller checks."""
+    space, level, (n, d) = problem.space, problem.level, problem.features.shape
+    # Conic solvers want numbers near 1, so the unknown is the step from the start, in units of
+    # the start's loss. Rows carry their own weights, up to the mean, so duals are near 1 too.
+    residuals = problem.features @ problem.start
+    unit = problem.weights @ (residuals * (level - (residuals < 0))) or 1.0
+    units = np.where(np.arange(d) < len(space.matrices), 1, unit)
+    units[~problem.features.any(axis=0)] = 1
+    row_scales = np.sqrt(n * problem.weights)
+    step, above, below = cp.Variable(d), cp.Variable(n, nonneg=True), cp.Variable(n, nonneg=True)
+    theta = problem.start + cp.multiply(units, step)
+    split = above - below == (problem.features * (row_scales[:, None] / unit)) @ theta
+    cones = [_cone(cone, theta) for cone in space.cones]
+    loss = row_scales @ (level * above + (1 - level) * below) / np.sqrt(n)
+    model = cp.Problem(cp.Minimize(loss), [split, *cones, *_normalisation(space, theta)])
+    try:
+        with warnings.catch_warnings():
+            # They are about accuracy, which the duality gap settles.
+            warnings.filterwarnings("ignore", ".*(inaccurate|geo_mean)")
+            model.solve(solver=solver, **copy.deepcopy(options))
+    except cp.SolverError:
+        pass
+    if model.status == cp.INFEASIBLE:
+        sources = list(dict.fromkeys(cone.source for cone in space.cones))
+        raise ValueError(f"The constraints {sources} contradict each other or the other ones.")
+    if theta.value is None or split.dual_value is None:
+        cone_duals = np.zeros(sum(cone.constant.size for cone in space.cones))
+        return qt.Answer(np.full(d, np.nan), np.zeros(n), 0, cone_duals)
+    signs = [-1 if cone.cone is qt.Zero else 1 for cone in space.cones]
+    cone_duals = [sign * np.ravel(cone.dual_value) for sign, cone in zip(signs, cones, strict=True)]
+    return qt.Answer(
+        theta.value,
+        -split.dual_value * row_scales / np.sqrt(n),
+        model.solver_stats.num_iters or 0,
+        np.concatenate([np.zeros(0), *cone_duals]) * unit / np.sqrt(n),
+    )
+
+
+def _cone(cone: qt.AffineCone, theta: cp.Expression) -> cp.Constraint:
+    value = cone.matrix @ theta + cone.constant.ravel()
+    if cone.cone is qt.PSD:
+        return cp.reshape(value, cone.constant.shape, order="C") >> 0
+    return value == 0 if cone.cone is qt.Zero else value >= 0
+
+
+def _normalisation(space: qt.ParameterSpace, theta: cp.Expression) -> list[cp.Constraint]:
+    n_shape, m, _ = space.matrices.shape
+    A = cp.reshape(space.matrices.reshape(n_shape, -1).T @ theta[:n_shape], (m, m), order="C")
+    if n_shape == 1:  # A is a multiple of the identity.
+        return [A[0, 0] >= (1 if space.metric is None else np.trace(space.metric) / m)]
+    if space.metric is not None:
+        root, bound = np.linalg.cholesky(space.metric), cp.Variable((m, m), symmetric=True)
+        return [cp.bmat([[A, root], [root.T, bound]]) >> 0, cp.trace(bound) <= m]
+    # det A >= Π diag T, for triangular T. The solvers fail far more often on log_det.
+    T = cp.vec_to_upper_tri(cp.Variable(m * (m + 1) // 2)).T
+    diagonal = cp.diag(T)
+    return [cp.bmat([[A, T], [T.T, cp.diag(diagonal)]]) >> 0, cp.geo_mean(diagonal) >= 1]
