@@ -41,7 +41,6 @@ def solve_batch(
     thetas: qt.Matrix,
     duals: qt.Vector,
     iterations: qt.Indices,
-    knobs,
 ) -> None:
     """Solve each problem from its row of `thetas`, and write the answers in place."""
     d, size, first = len(columns), E.shape[1], np.intp(0)
@@ -88,9 +87,8 @@ def solve_batch(
             kernels.project(push, E, N, first)
             _newton(step, F, x, system, push)
             reach, curve = rows.predict(x)
-            shrink = max(1 - reach + reach**2 * curve / gap, 0.0) ** knobs[0]
-            shrink = max(shrink, min(knobs[5], knobs[4] * skew * loss / gap))
-            rows.aim(x, level, shrink * gap / (2 * n), min(1.0, knobs[1] * reach))
+            shrink = max(1 - reach + reach**2 * curve / gap, 0.0) ** 3
+            rows.aim(x, level, shrink * gap, min(1.0, 2 * reach))
             _newton(step, F, x, system, push)
 
             primal, dual = rows.correct(x)
@@ -99,12 +97,12 @@ def solve_batch(
             for a in range(m):
                 for b in range(m):
                     dS[a * m + b] -= order * (inverse[a * m + b] + inverse[b * m + a]) / 2
-            primal, dual = min(1.0, knobs[2] * primal), min(1.0, knobs[2] * dual)
+            primal, dual = min(1.0, 0.998 * primal), min(1.0, 0.998 * dual)
             while primal > 1e-9 and not kernels.factor(root, A, primal / 0.9, dA):
                 primal *= 0.7
             while dual > 1e-9 and not kernels.factor(root, S, dual / 0.9, dS):
                 dual *= 0.7
-            primal, dual = min(primal, knobs[3] * dual), min(dual, knobs[3] * primal)
+            primal, dual = min(primal, 3 * dual), min(dual, 3 * primal)
             if not primal > 1e-9:
                 break
             rows.advance(x, primal, dual)

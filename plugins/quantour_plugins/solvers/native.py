@@ -5,8 +5,6 @@ import numpy as np
 
 import quantour as qt
 
-KNOBS = np.array([3, 10, 0.995, 1, 0, 0.5])
-
 
 @attrs.frozen
 class NativeSolver(qt.Solver):
@@ -53,6 +51,5 @@ class NativeSolver(qt.Solver):
             thetas,
             duals,
             iterations,
-            KNOBS,
         )
         return qt.Answer(thetas, duals, iterations)

@@ -10,21 +10,25 @@ and Δz = -Δs = Δv. These loops assume finite numbers, which lets their maxima
 import quantour as qt
 
 # The rows of the state. MOVE holds F'Δθ, and F times RHS is the rows' share of Newton's equation.
-P, Q, S, Z, OVER_S, OVER_Z, D, DP, DQ, DV, MOVE, RHS = range(12)
-N_ROWS = 12
-BEGIN = 0.5
+P, Q, S, Z, OVER_S, OVER_Z, D, DP, DQ, DV, MOVE, RHS, SHARE = range(13)
+N_ROWS = 13
 
 
 @qt.compiled(fastmath=True)
 def begin(x: qt.Matrix, level: float) -> float:
-    """Split the residuals in MOVE into a point on the central path, and return their loss."""
+    """Split the residuals in MOVE into a point on the central path, and return their loss.
+
+    The path gives far rows, merged ones above all, a larger SHARE of the gap. Otherwise they start
+    so near their bounds that they block every step.
+    """
     n, loss, size = x.shape[1], 0.0, 0.0
     for i in range(n):
         loss += x[MOVE, i] * (level - (x[MOVE, i] < 0))
-        size += abs(x[MOVE, i]) ** 0.5
-    product = BEGIN * (size / n) ** 2
+        size += abs(x[MOVE, i])
     for i in range(n):
         r = x[MOVE, i]
+        product = 2 * loss / n + 0.015 * abs(r)
+        x[SHARE, i] = product / (4 * loss + 0.03 * size)
         root = (r * r / 4 + product**2) ** 0.5 + abs(r) / 2
         large, small = product + root, product + product**2 / root
         p, q = (large, small) if r > 0 else (small, large)
@@ -64,11 +68,11 @@ def predict(x: qt.Matrix) -> tuple[float, float]:
 
 
 @qt.compiled(fastmath=True)
-def aim(x: qt.Matrix, level: float, product: float, trust: float) -> None:
-    """Set up the corrector, towards ps = qz = product, with the predictor's second-order terms."""
+def aim(x: qt.Matrix, level: float, gap: float, trust: float) -> None:
+    """Set up the corrector, towards this gap, with `trust` in the predictor's second-order terms."""
     for i in range(x.shape[1]):
-        dp = (product + trust * x[DP, i]) * x[OVER_S, i] - x[P, i]
-        dq = (product + trust * x[DQ, i]) * x[OVER_Z, i] - x[Q, i]
+        dp = (gap * x[SHARE, i] + trust * x[DP, i]) * x[OVER_S, i] - x[P, i]
+        dq = (gap * x[SHARE, i] + trust * x[DQ, i]) * x[OVER_Z, i] - x[Q, i]
         x[RHS, i] = x[D, i] * (dp - dq) + x[S, i] - level
         x[DP, i], x[DQ, i] = dp, dq
 

@@ -1,0 +1,112 @@
+"""Time the whole public `fit` of elliptical quantiles beside its peers, one thread each.
+
+python -m benchmarks.elliptical [cvxpy] [quantreg] [levels] [scale] [startup]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import quantour as qt
+from benchmarks.peer import cvxpy_ellipsoid
+from benchmarks.timing import median_seconds, one_thread, print_table
+
+LEVEL = 0.9
+
+
+def sample(n, m):
+    rng = np.random.default_rng(n + m)
+    return rng.normal(size=(n, m)) @ rng.normal(size=(m, m)) + rng.normal(size=m)
+
+
+def fit(Y, level=LEVEL, **settings):
+    return qt.EllipticalQuantile(level=level, **settings).fit(Y)
+
+
+def side_by_side(ours, theirs):
+    return f"{ours * 1e3:,.2f} ms", f"{theirs * 1e3:,.0f} ms", f"{theirs / ours:,.1f}×"
+
+
+def cvxpy():
+    def rows():
+        cvxpy_ellipsoid(sample(100, 2), LEVEL)
+        for n, m in [(1000, 2), (10_000, 2), (100_000, 2), (10_000, 5), (10_000, 10)]:
+            Y = sample(n, m)
+            theirs = median_seconds(partial(cvxpy_ellipsoid, Y, LEVEL), warm_up=False)
+            yield f"{n:,}, {m}", *side_by_side(median_seconds(partial(fit, Y), 0.3), theirs)
+
+    print_table(["rows, responses", "quantour", "CVXPY", "ratio"], rows())
+
+
+def quantreg():
+    def rows(file):
+        for n in [100_000, 1_000_000]:
+            Y = sample(n, 2)
+            Y.tofile(file)
+            script = Path(__file__).with_name("spherical.R")
+            output = subprocess.check_output(["Rscript", script, file, str(n), str(LEVEL)])
+            theirs, objective = map(float, output.split())
+            spherical = partial(fit, Y, constraints="spherical")
+            error = abs(spherical().objective_ / objective - 1)
+            yield f"{n:,}", *side_by_side(median_seconds(spherical, 0.5), theirs), f"{error:.0e}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["rows", "quantour", "rq.fit.pfn", "ratio", "objectives differ by"]
+        print_table(header, rows(Path(folder, "Y.bin")))
+
+
+def levels():
+    def rows(levels):
+        for n in [1000, 100_000]:
+            Y = sample(n, 2)
+            apart = median_seconds(lambda Y=Y: [fit(Y, level) for level in levels], 0.3)
+            yield f"{n:,}", *side_by_side(median_seconds(partial(fit, Y, levels), 0.3), apart)
+
+    print_table(["rows", "99 levels at once", "one by one", "ratio"], rows(np.arange(1, 100) / 100))
+
+
+def scale():
+    def rows():
+        for n in [10**6, 10**7]:
+            Y = sample(n, 2)
+            seconds = median_seconds(partial(fit, Y))
+            tracemalloc.start()
+            fit(Y)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            yield f"{n:,}", f"{seconds * 1e3:,.0f} ms", f"{peak / Y.nbytes:.1f}× the input"
+
+    print_table(["rows", "time", "extra memory"], rows())
+
+
+def startup():
+    def seconds(code):
+        run = partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
+        return f"{median_seconds(run, 2, warm_up=False):.2f} s"
+
+    program = (
+        "import numpy, quantour as qt;"
+        "qt.EllipticalQuantile().fit(numpy.random.default_rng(0).normal(size=({}, 2)))"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        rows = [
+            ("first fit ever, 100,000 rows", seconds(program.format(100_000))),
+            ("a later process, 500 rows", seconds(program.format(500))),
+            ("`import sklearn.base, numba`", seconds("import sklearn.base, numba")),
+        ]
+    print_table(["new process", "time"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in [cvxpy, quantreg, levels, scale, startup]}
+    with one_thread():
+        for name in sys.argv[1:] or parts:
+            parts[name]()
+            print()
