@@ -105,7 +105,7 @@ def _indexable(table: Any) -> Any:
         return table.collect()
     if hasattr(table, "tocsr"):
         return table.tocsr()
-    if table is None or np.ndim(getattr(table, "shape", 0)) and len(table.shape):
+    if table is None or len(getattr(table, "shape", ())):
         return table
     columns, _ = tables.read_columns(table, "The table")
     return columns[0] if len(columns) == 1 else np.transpose(columns)

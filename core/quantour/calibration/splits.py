@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quantour.arrays import Indices, Mask
-from quantour.calibration.rows import Rows, read_labels
+from quantour.calibration.rows import Rows
 from quantour.inputs import tables
 from quantour.inputs.covariates import MAX_CATEGORIES
 
@@ -69,7 +69,9 @@ def _label_places(rows: Rows, places: Indices) -> Iterator[tuple[Indices, Indice
     for column in tables.read_columns(rows.X, "X")[0]:
         if column.dtype.kind not in "OUST":
             continue
-        codes, labels = read_labels(column.astype(str), "X")
+        import pandas as pd
+
+        codes, labels = pd.factorize(column.astype(object, copy=False), use_na_sentinel=False)
         numeric = column.dtype != tables.CATEGORY and all(map(tables.is_number, labels))
         if not numeric and len(labels) <= min(MAX_CATEGORIES, len(rows) / 2):
             last = np.zeros(len(labels), dtype=int)

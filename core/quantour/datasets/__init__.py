@@ -1,5 +1,8 @@
 """Data to try the methods on."""
 
+from quantour.datasets.dataset import Dataset
+from quantour.datasets.designs import DESIGNS, simulate
 from quantour.datasets.palmer import penguins
+from quantour.datasets.truth import Design
 
-__all__ = ["penguins"]
+__all__ = ["DESIGNS", "Dataset", "Design", "penguins", "simulate"]

@@ -123,6 +123,7 @@ def test_each_category_gets_its_own_coverage(n_folds):
 def test_a_rare_category_does_not_break_the_split(n_folds):
     X, Y = draw(80)
     frame = pd.DataFrame({"x": X[:, 0], "kind": ["a", "b", "c", "c", *"d" * 76]})
+    frame["code"] = pd.Categorical([1] * 40 + [2] * 39 + [3])
     for seed in range(20):
         model = qt.Conformal(BallQuantile(), n_folds=n_folds, random_state=seed).fit(frame, Y)
         assert model.predict_region(frame).shape == (80,)

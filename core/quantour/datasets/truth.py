@@ -1,0 +1,133 @@
+"""Known distributions, and their smallest regions."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol, Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Matrix, Vector
+from quantour.inputs.settings import check_level
+from quantour.inputs.tables import check_numbers
+from quantour.interfaces.region import ALL, Region, region_field
+
+# A true region's probability has a standard error of at most 0.5 / √DRAWS = 0.001.
+DRAWS = 2**18
+
+
+class Noise(Protocol):
+    """A distribution of m responses, such as a frozen one of ``scipy.stats``."""
+
+    def rvs(self, size: int, random_state: np.random.Generator) -> Matrix:
+        """Draw (size, m) points."""
+
+    def logpdf(self, points: Matrix) -> Vector:
+        """Return the log density of (k, m) points."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class Design:
+    """The distribution Y = location(X) + scale(X) · noise.
+
+    Attributes
+    ----------
+    noise : Noise
+    n : int
+        The usual number of rows.
+    covariates : function of (rng, n) that returns an (n, p) array, optional
+    location : function from (n, p) to (n, m), optional
+    scale : function from (n, p) to (n,), optional
+    """
+
+    noise: Noise
+    n: int = 1000
+    covariates: Callable[[np.random.Generator, int], Matrix] | None = None
+    location: Callable[[Matrix], Matrix] | None = None
+    scale: Callable[[Matrix], Vector] | None = None
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Matrix | None, Matrix]:
+        """Return the covariates, if there are any, and the responses."""
+        X = None if self.covariates is None else self.covariates(rng, n)
+        location, scale = self._place(np.zeros((n, 0)) if X is None else X)
+        noise = np.reshape(self.noise.rvs(size=n, random_state=rng), (n, -1))
+        return X, location + scale[:, None] * noise
+
+    def true_region(self, X: Any = None, level: Any = 0.9) -> Region:
+        """Return the smallest region of probability `level` at each row of `X`."""
+        levels = check_level(level)
+        if X is None and self.covariates is not None:
+            raise ValueError("X is required: this design has covariates.")
+        rows = np.zeros((1, 0)) if X is None else check_numbers(X, "X")[0]
+        heights, lowest, *_ = self.ladder
+        threshold = heights[np.ceil(levels.ravel() * DRAWS).astype(int) - 1]
+        region = TrueRegion(
+            self,
+            *self._place(rows),
+            np.repeat(threshold[:, None], len(rows), axis=1),
+            level=levels.ravel(),
+            n_rows=len(rows),
+            names=tuple(range(lowest.shape[1])),
+        )
+        return region.take(ALL if levels.ndim else 0, 0 if X is None else ALL)
+
+    def height(self, noise: Array) -> Array:
+        """Return the log density, tilted so that where it is flat the centre comes first."""
+        flat = noise.reshape(-1, noise.shape[-1])
+        return np.reshape(self.noise.logpdf(flat) - 1e-9 * (flat**2).sum(axis=1), noise.shape[:-1])
+
+    @functools.cached_property
+    def ladder(self) -> tuple[Vector, Matrix, Matrix, Vector]:
+        """The falling heights of many draws; the corners and log volume of the first k of them."""
+        draws = self.noise.rvs(size=DRAWS, random_state=np.random.default_rng(0)).reshape(DRAWS, -1)
+        heights = self.height(draws)
+        order = np.argsort(-heights)
+        draws, heights = draws[order], heights[order]
+        log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
+        return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
+
+    def _place(self, X: Matrix) -> tuple[Matrix, Vector]:
+        location = np.zeros((len(X), 1)) if self.location is None else self.location(X)
+        return location, np.ones(len(X)) if self.scale is None else self.scale(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
+
+
+@attrs.frozen(eq=False, repr=False)
+class TrueRegion(Region):
+    """A superlevel set of a design's own density."""
+
+    design: Design
+    location: Array = region_field("row")
+    scale: Array = region_field("row")
+    threshold: Array = attrs.field()
+
+    def compute_margin(self, points: Array) -> Array:
+        noise = (points - self.location[:, None]) / self.scale[:, None, None]
+        heights = self.design.height(noise).clip(-np.finfo(float).max)
+        return self.threshold[..., None] - heights
+
+    def compute_expansion(self, t: Array) -> Self:
+        return attrs.evolve(self, threshold=self.threshold - t)
+
+    def compute_bounds(self) -> tuple[Array, Array]:
+        _, lowest, highest, _ = self.design.ladder
+        last = self._draws_inside() - 1
+        # The outermost draws fall a little short of the contour.
+        slack = self._or_extreme(0.02 * (highest[last] - lowest[last]))
+        scale = self.scale[:, None]
+        lower, upper = lowest[last] - slack, highest[last] + slack
+        return self.location + scale * lower, self.location + scale * upper
+
+    def compute_log_volume(self) -> Array:
+        log_volume = self.design.ladder[3][self._draws_inside() - 1]
+        return self._or_extreme(log_volume[..., None])[..., 0] + self.n_outputs * np.log(self.scale)
+
+    def _draws_inside(self) -> Any:
+        return DRAWS - np.searchsorted(self.design.ladder[0][::-1], self.threshold)
+
+    def _or_extreme(self, values: Array) -> Array:
+        """Put -inf for an empty region, and inf for the whole space."""
+        empty, whole = self._draws_inside() == 0, self.threshold == -np.inf
+        return np.select([empty[..., None], whole[..., None]], [-np.inf, np.inf], values)
