@@ -8,11 +8,12 @@ import quantour as qt
 from quantour_plugins.densities.fast_math import exp32, log32
 from quantour_plugins.densities.gibbs.lanes import load, repeat, store, total
 from quantour_plugins.densities.gibbs.state import CHUNK, LANES, Rows, State, Statistics
+from quantour_plugins.densities.gibbs.variates import exact
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
-@qt.compiled
+@exact
 def allocate(
     rng: np.random.Generator, rows: Rows, state: State, statistics: Statistics, probes: qt.Vector
 ) -> float:
@@ -56,7 +57,7 @@ def allocate(
     return total(log_likelihood)
 
 
-@qt.compiled
+@exact
 def _whitening_maps(state: State) -> tuple[qt.Array, qt.Matrix]:
     """Return A and c such that log κ_m φ_m(y | x) = c_m - |A_m (1, x, y)|²."""
     n_components, n_modelled, n_regressors = state.slopes.shape
@@ -75,7 +76,7 @@ def _whitening_maps(state: State) -> tuple[qt.Array, qt.Matrix]:
     return maps, peaks
 
 
-@qt.compiled
+@exact
 def _score(
     blocks: qt.Array, first: int, maps: qt.Array, peaks: qt.Vector, scores: qt.Matrix
 ) -> None:
@@ -93,7 +94,7 @@ def _score(
             store(scores, (m, block * LANES), score)
 
 
-@qt.compiled
+@exact
 def _accumulate_odds(
     scores: qt.Matrix, sums: qt.Matrix, totals: qt.Vector, log_densities: qt.Vector
 ) -> None:
@@ -114,7 +115,7 @@ def _accumulate_odds(
         log_densities[i] += log32(totals[i])
 
 
-@qt.compiled
+@exact
 def _choose(
     key: np.uint64, start: int, sums: qt.Matrix, totals: qt.Vector, labels: qt.Indices
 ) -> None:
@@ -127,7 +128,7 @@ def _choose(
             labels[i] += sums[m, i] < totals[i]
 
 
-@qt.compiled(forceinline=True)
+@exact(forceinline=True)
 def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     """Return a number in (0, 1] from SplitMix64, which can jump to a position and so vectorises."""
     bits = key + position * np.uint64(0x9E3779B97F4A7C15)
@@ -136,7 +137,7 @@ def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     return (np.float32(np.int32(bits >> np.uint64(40))) + np.float32(1)) * np.float32(2.0**-24)
 
 
-@qt.compiled
+@exact
 def _enqueue(
     start: int, stop: int, width: int, labels: qt.Indices, queues: qt.Indices, lengths: qt.Indices
 ) -> None:
@@ -147,7 +148,7 @@ def _enqueue(
         lengths[m] += 1
 
 
-@qt.compiled
+@exact
 def _drain(
     blocks: qt.Array,
     queues: qt.Indices,

@@ -13,6 +13,7 @@ from quantour_plugins.densities.gibbs.variates import (
     draw_log_gamma,
     draw_normal,
     draw_wishart_root,
+    exact,
 )
 
 # A share of each sum of squares that is added to it, so that rows in an exact linear relation
@@ -20,7 +21,7 @@ from quantour_plugins.densities.gibbs.variates import (
 RIDGE = 1e-10
 
 
-@qt.compiled
+@exact
 def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
     """κ ~ Dirichlet(ρ + N)."""
     logs, top, mass = state.log_weights, -math.inf, 0.0
@@ -33,7 +34,7 @@ def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
         logs[m] -= top + math.log(mass)
 
 
-@qt.compiled
+@exact
 def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """Move all log ρ_m by one Metropolis step on Dirichlet(κ; ρ) Π Gamma(ρ_m; a₁, a₂M)."""
     current, size = state.concentrations, len(state.concentrations)
@@ -53,7 +54,7 @@ def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) ->
             current[m] = proposal[m]
 
 
-@qt.compiled
+@exact
 def draw_means(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -80,7 +81,7 @@ def draw_means(
             state.means[m, k] = origins[m, k] + shift[k]
 
 
-@qt.compiled
+@exact
 def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """λ_k ~ GIG(b₁ - M/2, 2b₂, Σ(μ_mk - v₀k)² / R_k²)."""
     n_components, n_modelled = state.means.shape
@@ -93,7 +94,7 @@ def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None
         state.shrinkage[k] = draw_gig(rng, power, 2 * prior.shrinkage_rate, spread)
 
 
-@qt.compiled
+@exact
 def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """v₀ ~ N(Σμ_m / M, V₀ / M) with V₀ = diag(R²λ), drawn towards 0 if its prior is not flat."""
     n_components, n_modelled = state.means.shape
@@ -105,7 +106,7 @@ def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
         state.center[k] = shift / precision + rng.standard_normal() / math.sqrt(precision)
 
 
-@qt.compiled
+@exact
 def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
     """vec B_m ~ N, with precision Σ_m⁻¹ ⊗ X'X + I ⊗ C₀⁻¹.
 
@@ -145,7 +146,7 @@ def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
                     state.slopes[m, k, g] += vectors[k, axis] * shift[g]
 
 
-@qt.compiled
+@exact
 def draw_slope_pooling(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -171,7 +172,7 @@ def draw_slope_pooling(
         state.slope_variances[g] = rate / rng.standard_gamma(shape)
 
 
-@qt.compiled
+@exact
 def draw_covariances(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -200,7 +201,7 @@ def draw_covariances(
         draw_wishart_root(rng, prior.degrees + products[m, 0, 0], scatter, state.roots[m])
 
 
-@qt.compiled
+@exact
 def draw_scale(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:

@@ -77,7 +77,7 @@ class ChainDiagnostics(qt.Part):
         """Return a few lines on the run and on whether to trust it."""
         n_chains, n_draws = self.log_likelihood.shape
         low, middle, high = np.quantile(self.n_occupied, [0.05, 0.5, 0.95], method="nearest")
-        verdict = "The chains agree." if self.converged else "The chains disagree: run them longer."
+        verdict = "The chains agree." if self.converged else "The chains disagree, and are pooled."
         return (
             f"Chains: {n_chains}, each with {n_draws:,} draws, one in {self.thin:,} sweeps after "
             f"{self.n_burn:,}; restarts: {self.n_restarts}\n"
@@ -87,7 +87,7 @@ class ChainDiagnostics(qt.Part):
         )
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw the log likelihood, the slowest density and the occupied components, on three axes."""
+        """Draw the log likelihood, the slowest density and the occupied components."""
         import matplotlib.pyplot as plt
 
         if axes is None:

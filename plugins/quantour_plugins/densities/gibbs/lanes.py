@@ -91,7 +91,7 @@ def total(_: Any, value: Any) -> Any:
         while (half := vector.type.count // 2) > 0:
             low, high = range(half), range(half, 2 * half)
             halves = _shuffle(builder, vector, low), _shuffle(builder, vector, high)
-            vector = builder.fadd(*halves, flags=("contract",))
+            vector = builder.fadd(*halves)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return types.float64(lanes), generate

@@ -14,6 +14,8 @@ from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
+# With fewer rows than this for each modelled column, regressors predict better than a joint fit.
+JOINT_ROWS = 8
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -35,7 +37,7 @@ class GibbsMixture(MixtureRegression):
         Chains are started independently and run in parallel.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
-        are regressors. ``"auto"`` makes the continuous ones joint.
+        are regressors. ``"auto"`` makes the continuous ones joint, if there are rows enough.
     prior : {"default", "paper"} or MixturePrior
         ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
     random_state : int, Generator or None
@@ -79,6 +81,12 @@ class GibbsMixture(MixtureRegression):
 
         sample = _checked_sample(X, Y, sample_weight)
         joint, linear = split_covariates(sample.X, sample.Y, self.covariates)
+        n_modelled = len(joint) + sample.Y.shape[1]
+        if (
+            self.covariates == "auto"
+            and qt.effective_size(sample.weights) < JOINT_ROWS * n_modelled
+        ):
+            joint, linear = split_covariates(sample.X, sample.Y, "linear")
         rows, units = standardise(sample, joint, linear, rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
         sampler = Sampler(rows, prior, n_components)
@@ -128,7 +136,15 @@ def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample
     """Refuse what would send NaN through the compiled loop, where nothing can report it."""
     Y, names = qt.check_numbers(Y, "Y")
     X = qt.check_numbers(X, "X")[0] if np.size(X) else np.empty((len(Y), 0))
-    sample = qt.Sample(X, Y, np.asarray(weights, dtype=float), names)
-    sample.require_rows(Y.shape[1] + 2, "a mixture")
+    weights = qt.check_numbers(weights, "sample_weight")[0].ravel()
+    if not len(X) == len(Y) == len(weights) or weights.min() <= 0:
+        raise ValueError(
+            f"X, Y and sample_weight must have one length, and weights must be positive; got "
+            f"lengths {len(X)}, {len(Y)} and {len(weights)}, and a weight of {weights.min():g}."
+        )
+    sample = qt.Sample(X, Y, weights / weights.mean(), names)
+    # Fewer rows could be fitted exactly, and the learnt scale would shrink to nothing.
+    n_columns = X.shape[1] + Y.shape[1]
+    sample.require_rows(n_columns + 2, f"a mixture of {n_columns} responses and covariates")
     sample.require_spread()
     return sample

@@ -11,7 +11,7 @@ from quantour_plugins.densities.gibbs.start import merit, start_chains
 from quantour_plugins.densities.gibbs.state import Draws
 
 # What one chain may spend by default, in the units of `Sampler.sweep_work`.
-SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 2e9, 3e9, 4e9
+SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.5e9, 2e9, 2e9
 MOST_EXTENSIONS = 3
 SEARCH_ROWS = 16_384
 MOST_NUMBERS_KEPT = 2e8
@@ -42,7 +42,7 @@ def plan_run(sampler: Sampler, n_burn: int | None, n_draws: int | None, thin: in
     n_burn = sweeps // 3 if n_burn is None else n_burn
     n_search = int(np.clip(SEARCH_WORK / _searcher(sampler).sweep_work, 200, max(2 * size, 2000)))
     if not extends:
-        return Plan(min(n_search, (n_burn + n_draws * thin) // 2), n_burn, n_draws, thin, 0)
+        return Plan(min(n_search, (n_burn + n_draws * thin) // 4), n_burn, n_draws, thin, 0)
     costs = np.cumsum(2.0 ** np.arange(1, MOST_EXTENSIONS + 1)) * n_draws * thin * work
     return Plan(n_search, n_burn, n_draws, thin, int((costs <= EXTENSION_WORK).sum()))
 
@@ -50,7 +50,7 @@ def plan_run(sampler: Sampler, n_burn: int | None, n_draws: int | None, thin: in
 def run_chains(
     sampler: Sampler, plan: Plan, streams: list[np.random.Generator]
 ) -> tuple[Draws, ChainDiagnostics]:
-    """Start, burn in and sample, and go on for as long as the plan allows if the chains disagree."""
+    """Start, burn in and sample, and go on as far as the plan allows while the chains disagree."""
     K, G = sampler.shape
     numbers = len(streams) * plan.n_draws * sampler.n_components * K * (K + G + 1)
     if numbers > MOST_NUMBERS_KEPT:

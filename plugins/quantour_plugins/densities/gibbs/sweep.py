@@ -17,9 +17,10 @@ from quantour_plugins.densities.gibbs.conditionals import (
     draw_weights,
 )
 from quantour_plugins.densities.gibbs.state import Draws, Hyperparameters, Rows, State, Statistics
+from quantour_plugins.densities.gibbs.variates import exact
 
 
-@qt.compiled
+@exact
 def run_sweeps(
     rng: Generator,
     rows: Rows,
@@ -29,7 +30,7 @@ def run_sweeps(
     kept: qt.Indices,
     draws: Draws,
 ) -> None:
-    """Advance `state` by `n_sweeps`, and write the sweeps numbered in `kept`, rising, to `draws`."""
+    """Advance `state` by `n_sweeps`, and write those numbered in `kept`, rising, to `draws`."""
     n_components, n_modelled, n_regressors = state.slopes.shape
     width = 1 + n_regressors + n_modelled
     statistics = Statistics(
@@ -63,7 +64,7 @@ def run_sweeps(
         draw_covariances(rng, state, statistics, prior)
 
 
-@qt.compiled
+@exact
 def _copy(source: qt.Array, target: qt.Array) -> None:
     # Assigning to a slice would compile Numba's broadcasting and its error messages.
     for i in range(source.size):

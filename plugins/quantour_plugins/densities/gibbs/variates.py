@@ -6,14 +6,18 @@ import numpy as np
 
 import quantour as qt
 
+# With fast maths, a kernel rounds differently when it is fresh and when it comes from the cache,
+# so a chain would depend on which process runs it.
+exact = qt.compiled(fastmath=False)
 
-@qt.compiled
+
+@exact
 def draw_log_gamma(rng: np.random.Generator, shape: float) -> float:
     """Draw log G for G ~ Gamma(shape, 1). G itself underflows when the shape is small."""
     return math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
 
 
-@qt.compiled
+@exact
 def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
     """Draw from the generalised inverse Gaussian, with density ∝ x^(p-1) exp(-(ax + b/x) / 2).
 
@@ -41,12 +45,12 @@ def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
             return mode * math.exp(t)
 
 
-@qt.compiled
+@exact
 def _fall(p: float, up: float, down: float, t: float) -> float:
     return up * math.expm1(t) + down * math.expm1(-t) - p * t
 
 
-@qt.compiled
+@exact
 def _reach(p: float, up: float, down: float) -> float:
     t = min(1.0, math.sqrt(2 / (up + down)))
     while _fall(p, up, down, t) < 0.5:
@@ -54,7 +58,7 @@ def _reach(p: float, up: float, down: float) -> float:
     return t
 
 
-@qt.compiled
+@exact
 def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vector) -> None:
     """Replace h in `vector` by a draw from N(P⁻¹h, P⁻¹). P, the `precision`, is overwritten."""
     size = len(vector)
@@ -71,7 +75,7 @@ def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vecto
         vector[i] = rest / precision[i, i]
 
 
-@qt.compiled
+@exact
 def draw_wishart_root(
     rng: np.random.Generator, degrees: float, scale: qt.Matrix, root: qt.Matrix
 ) -> None:
@@ -92,7 +96,7 @@ def draw_wishart_root(
                 root[i, k] -= entry * scale[j, k]
 
 
-@qt.compiled
+@exact
 def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
     """Add W'W to `out`, for a lower-triangular W."""
     for k in range(len(root)):
@@ -102,7 +106,7 @@ def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
                 out[i, j] += entry * root[k, j]
 
 
-@qt.compiled
+@exact
 def _cholesky(matrix: qt.Matrix) -> None:
     """Replace the lower triangle by its Cholesky factor, keeping pivots above rounding error."""
     for i in range(len(matrix)):

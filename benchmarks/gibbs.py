@@ -1,0 +1,114 @@
+"""Time the Gibbs sampler against R's bayesm::rnmixGibbs, and default fits at several sizes.
+
+python -m benchmarks.gibbs [--scaling]. The comparison needs R with bayesm.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import quantour as qt
+from benchmarks.timing import one_thread, print_table
+from quantour_plugins.densities.gibbs.convergence import effective_draws
+
+N_COMPONENTS = 5
+# Rows, columns, and the sweeps that bayesm and quantour run.
+RACES = [(29_988, 4, 1500, 6000), (500, 2, 10_000, 40_000)]
+# Rows, responses, covariates.
+SIZES = [(200, 2, 0), (2000, 2, 3), (20_000, 3, 6), (10**6, 2, 0), (2000, 10, 50), (10**5, 10, 50)]
+
+
+def clusters(n_rows, n_columns, rng):
+    """Draw from five overlapping normals of different shapes."""
+    labels = rng.choice(N_COMPONENTS, n_rows, p=[0.3, 0.28, 0.24, 0.14, 0.04])
+    Y = rng.normal(size=(n_rows, n_columns))
+    for m in range(N_COMPONENTS):
+        shape = np.eye(n_columns) + rng.normal(size=(n_columns, n_columns)) / 4
+        Y[labels == m] = Y[labels == m] @ shape + 1.5 * rng.normal(size=n_columns)
+    return (Y - Y.mean(axis=0)) / Y.std(axis=0)
+
+
+def efficiency(traces):
+    """Return the median effective draws per sweep in the last two thirds of (rows, sweeps)."""
+    kept = traces[:, None, traces.shape[1] // 3 :]
+    return np.median(effective_draws(kept)) / kept.shape[-1]
+
+
+def run_bayesm(Y, n_sweeps):
+    """Return seconds per sweep, and the log density at the first rows in every sweep."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows, out = Path(folder, "rows.csv"), Path(folder, "out.csv")
+        np.savetxt(rows, Y, delimiter=",")
+        command = ["Rscript", Path(__file__).with_suffix(".R"), rows, N_COMPONENTS, n_sweeps, out]
+        seconds = float(subprocess.check_output(list(map(str, command))))
+        return seconds / n_sweeps, np.loadtxt(out)
+
+
+def run_quantour(Y, n_sweeps):
+    """Likewise. The time is the whole fit's, so it includes the search for a start."""
+    settings = {"n_components": N_COMPONENTS, "n_chains": 1, "n_burn": 0, "prior": "paper"}
+    data = np.empty((len(Y), 0)), Y, np.ones(len(Y))
+    qt.GibbsMixture(**settings, n_draws=1, thin=1).fit(*data)
+    start = time.perf_counter()
+    density = qt.GibbsMixture(**settings, n_draws=n_sweeps, thin=1, random_state=0).fit(*data)
+    seconds = time.perf_counter() - start
+    whitened = np.linalg.inv(np.linalg.cholesky(density.draws_.covariances))
+    peaks = density.draws_.weights * np.linalg.det(whitened)
+    squares = (
+        ((whitened @ (y - density.draws_.intercepts)[..., None]) ** 2).sum(axis=(2, 3))
+        for y in Y[:32]
+    )
+    return seconds / n_sweeps, np.log([(peaks * np.exp(-s / 2)).sum(axis=1) for s in squares])
+
+
+def race(n_rows, n_columns, their_sweeps, our_sweeps):
+    """Return one row of the comparison."""
+    Y = clusters(n_rows, n_columns, np.random.default_rng(0))
+    theirs, their_traces = run_bayesm(Y, their_sweeps)
+    ours, our_traces = run_quantour(Y, our_sweeps)
+    their_rate, our_rate = efficiency(their_traces) / theirs, efficiency(our_traces) / ours
+    return (
+        f"{n_rows:,} × {n_columns}",
+        f"{theirs * 1e6:,.0f}",
+        f"{ours * 1e6:,.1f}",
+        f"{theirs / ours:.0f}×",
+        f"{their_rate:,.0f}",
+        f"{our_rate:,.0f}",
+        f"{our_rate / their_rate:.0f}×",
+    )
+
+
+def default_fit(n_rows, n_responses, n_covariates):
+    """Return one row of the scaling table. Half of the covariates are dummies."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_covariates))
+    X[:, 1::2] = X[:, 1::2] > 0
+    Y = clusters(n_rows, n_responses, rng) + X @ rng.normal(size=(n_covariates, n_responses)) / 3
+    start = time.process_time()
+    run = qt.GibbsMixture(random_state=0).fit(X, Y, np.ones(n_rows)).diagnostics_
+    seconds, sweeps = time.process_time() - start, run.n_burn + run.thin * run.n_occupied.shape[1]
+    agreement = f"{run.r_hat:.2f}", f"{run.disagreement:.1%}"
+    return f"{n_rows:,}", n_responses, n_covariates, f"{seconds:.2f}", f"{sweeps:,}", *agreement
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scaling", action="store_true", help="time default fits instead")
+    args = parser.parse_args()
+    with one_thread():
+        if args.scaling:
+            default_fit(*SIZES[0])
+            header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "R-hat", "Difference"]
+            print_table(header, (default_fit(*size) for size in SIZES))
+        else:
+            times = ["bayesm, µs a sweep", "quantour", "Ratio"]
+            header = ["Data", *times, "bayesm, effective draws a second", "quantour", "Ratio"]
+            print_table(header, (race(*setting) for setting in RACES))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from scipy import stats
+
+import quantour as qt
+from quantour_plugins.densities.gibbs import GibbsMixture, MixturePrior, chains, run
+
+SHORT = {"n_burn": 200, "n_draws": 100, "thin": 2}
+
+
+def fit(Y, X=None, weights=None, **settings):
+    X = np.empty((len(Y), 0)) if X is None else X
+    weights = np.ones(len(Y)) if weights is None else weights
+    return GibbsMixture(**{"random_state": 0} | settings).fit(X, Y, weights)
+
+
+def log_density(density, Y, X=None):
+    X = np.empty((len(Y), 0)) if X is None else X
+    return density.log_density(X, Y[:, None])[:, 0]
+
+
+def two_clusters(n=400, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, 2)) + 8 * rng.integers(2, size=(n, 1))
+
+
+@pytest.mark.parametrize(("distance", "spread"), [(300, 1), (5, 1e-3), (0, 1e-3), (300, 1e-3)])
+@pytest.mark.parametrize("width", [1, 3])
+def test_far_and_tight_clusters_get_their_own_size(distance, spread, width):
+    rng = np.random.default_rng(0)
+    tight = rng.random((4000, 1)) < 0.3
+    Y = rng.normal(size=(4000, width)) * np.where(tight, spread, 1) + distance * tight
+    truth = np.logaddexp(
+        np.log(0.7) + stats.norm.logpdf(Y).sum(axis=1),
+        np.log(0.3) + stats.norm.logpdf(Y, distance, spread).sum(axis=1),
+    )
+    errors = log_density(fit(Y[:2000]), Y[2000:]) - truth[2000:]
+    for cluster in (tight[2000:, 0], ~tight[2000:, 0]):
+        assert abs(errors[cluster].mean()) < 0.12
+    assert errors.mean() > -0.02
+
+
+@pytest.mark.parametrize("covariates", ["auto", "joint", "linear"])
+@pytest.mark.parametrize("prior", ["default", "paper"])
+def test_regression_is_recovered(covariates, prior):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(3, 2, 3000), rng.integers(2, size=3000)])
+    noise = rng.normal(size=(3000, 2)) @ [[1, 0.8], [0, 0.6]]
+    Y = X @ [[1, -0.5], [2, 1]] + noise + 4
+    truth = stats.multivariate_normal(cov=[[1, 0.8], [0.8, 1]]).logpdf(noise)
+    density = fit(Y[:2000], X[:2000], covariates=covariates, prior=prior, **SHORT)
+    assert abs((log_density(density, Y[2000:], X[2000:]) - truth[2000:]).mean()) < 0.1
+
+
+def test_units_do_not_matter():
+    Y, X = two_clusters(), np.random.default_rng(1).normal(size=(400, 1))
+    moved_X, moved_Y = X * 1e6, Y * [1e-6, 1] + [0, 1e9]
+    plain = log_density(fit(Y, X, covariates="linear"), Y, X)
+    moved = log_density(fit(moved_Y, moved_X, covariates="linear"), moved_Y, moved_X)
+    assert np.abs(moved + np.log(1e-6) - plain).mean() < 0.02
+
+
+def test_ties_make_no_spikes():
+    rng = np.random.default_rng(0)
+    X = np.round(3 * rng.normal(size=(3000, 1)))
+    density = fit(np.round(X / 3 + rng.normal(size=(3000, 1))), X, **SHORT)
+    points = np.linspace(-2, 2, 17)[:, None]
+    values = log_density(density, points, np.zeros_like(points))
+    np.testing.assert_allclose(values, stats.norm(0, 1.08).logpdf(points[:, 0]), atol=0.25)
+
+
+def test_a_point_mass_and_an_exact_relation_leave_the_rest_alone():
+    Y = np.random.default_rng(0).normal(size=(3000, 2))
+    Y[:600], Y[600:1200, 1] = 0, Y[600:1200, 0]
+    point = np.array([[1.0, -1.0]])
+    expected = np.log(0.6) + stats.norm.logpdf(point).sum()
+    assert log_density(fit(Y), point)[0] == pytest.approx(expected, abs=0.15)
+
+
+def test_weights_tilt_the_fit_and_count_as_kish_n():
+    Y = np.random.default_rng(0).normal(size=(4000, 1))
+    weights = np.exp(Y[:, 0])
+    draws = fit(Y, weights=1e12 * weights, n_components=1).draws_
+    mean, variance = qt.weighted_moments(Y, weights)
+    error = np.sqrt(variance.item() / qt.effective_size(weights))
+    assert draws.intercepts.mean() == pytest.approx(mean.item(), abs=error / 4)
+    assert draws.intercepts.std() == pytest.approx(error, rel=0.1)
+
+
+def test_weights_set_the_shares_of_clusters():
+    Y = two_clusters(2000)
+    weights = np.where(Y[:, 0] > 4, 4.0, 1.0)
+    draws = fit(Y, weights=weights).draws_
+    shares = (draws.weights * (draws.intercepts[..., 0] > 4)).sum(axis=1)
+    assert shares.mean() == pytest.approx(np.average(Y[:, 0] > 4, weights=weights), abs=0.01)
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_workers_and_slices_do_not_change_the_draws(backend, monkeypatch):
+    Y = two_clusters()
+    with joblib.parallel_config(backend="sequential"):
+        expected = fit(Y, **SHORT).draws_
+    monkeypatch.setattr(chains, "SLICE_WORK", 1e6)
+    with joblib.parallel_config(backend=backend, n_jobs=2, max_nbytes=100):
+        draws = fit(Y, **SHORT).draws_
+    np.testing.assert_array_equal(draws.covariances, expected.covariances)
+    assert not np.array_equal(fit(Y, **SHORT, random_state=1).draws_.weights, expected.weights)
+
+
+def test_explicit_lengths_are_run_exactly():
+    density = fit(two_clusters(), n_components=4, n_burn=0, n_draws=3, thin=2, n_chains=3)
+    diagnostics = density.diagnostics_
+    assert density.draws_.weights.shape == (9, 4)
+    assert (diagnostics.n_burn, diagnostics.thin, diagnostics.converged) == (0, 2, False)
+    assert "disagree" in density.summary()
+
+
+@pytest.fixture
+def one_bad_start(monkeypatch):
+    """Leave the first chain with one component for two clusters, and no way to fill another."""
+
+    def start(sampler, streams, n_sweeps, good=run.start_chains):
+        started = good(sampler, streams, n_sweeps)
+        logs = started[0].state.log_weights
+        logs[logs < logs.max()] = -1e9
+        return started
+
+    monkeypatch.setattr(run, "start_chains", start)
+    return {"prior": MixturePrior(concentration_rate=1e9)}
+
+
+def test_a_stuck_chain_is_restarted(one_bad_start):
+    diagnostics = fit(two_clusters(), **one_bad_start).diagnostics_
+    assert diagnostics.n_restarts == 1
+    assert diagnostics.converged
+    assert (diagnostics.n_occupied == 2).all()
+
+
+def test_a_stuck_chain_is_reported_when_there_is_no_burn_in(one_bad_start):
+    diagnostics = fit(two_clusters(), **one_bad_start, n_burn=0).diagnostics_
+    assert diagnostics.r_hat > 1.5
+    assert not diagnostics.converged
+
+
+def test_a_default_run_extends_itself_until_the_chains_agree(one_bad_start, monkeypatch):
+    plain = run.plan_run
+    monkeypatch.setattr(
+        "quantour_plugins.densities.gibbs.model.plan_run",
+        lambda *args: plain(*args)._replace(n_burn=0, thin=1),
+    )
+    diagnostics = fit(two_clusters(), **one_bad_start).diagnostics_
+    assert (diagnostics.n_burn, diagnostics.thin, diagnostics.converged) == (500, 2, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_components": 0}, "n_components"),
+        ({"thin": 1.5}, "thin"),
+        ({"n_burn": -1}, "n_burn"),
+        ({"n_draws": 10**9}, "lower n_draws"),
+        ({"prior": "flat"}, "'default', 'paper'"),
+        ({"covariates": "both"}, "covariates"),
+        ({"prior": MixturePrior(degrees=1)}, "at least 2"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        fit(two_clusters(), **settings)
+
+
+def test_bad_data_and_priors_are_refused():
+    Y = two_clusters()
+    for bad, message in [(Y[:3], "3 distinct rows"), (Y * [1, 0], "constant"), (Y * np.nan, "NaN")]:
+        with pytest.raises(ValueError, match=message):
+            fit(bad)
+    with pytest.raises(ValueError, match="weight"):
+        fit(Y, weights=Y[:, 0])
+    with pytest.raises(ValueError, match="positive"):
+        MixturePrior(scale=-1)
+    with pytest.raises(ValueError, match="not fitted"):
+        GibbsMixture().summary()
+
+
+def test_diagnostics_pickle_plot_and_export():
+    from matplotlib.figure import Figure
+
+    density = pickle.loads(pickle.dumps(fit(two_clusters(), **SHORT)))
+    traces = density.diagnostics_.log_likelihood
+    axes = density.plot_diagnostics(Figure().subplots(1, 3))
+    np.testing.assert_array_equal(axes[0].lines[1].get_ydata(), traces[1])
+    pytest.importorskip("arviz")
+    np.testing.assert_array_equal(density.to_arviz().posterior["total_log_likelihood"], traces)
