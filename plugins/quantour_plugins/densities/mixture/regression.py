@@ -1,5 +1,6 @@
 """Densities that are given by draws of a Gaussian mixture regression."""
 
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -7,33 +8,28 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.densities.mixture.conditioning import Conditioner
 from quantour_plugins.densities.mixture.density import MixtureDensity
 from quantour_plugins.densities.mixture.draws import MixtureDraws
+from quantour_plugins.densities.mixture.grouping import group_components
 from quantour_plugins.densities.mixture.rows import RowMixtures
+
+# Longer runs are thinned until a row costs about this many products, or this few draws are left.
+ROW_BUDGET, FEWEST_DRAWS = 400_000, 100
 
 
 @attrs.frozen(eq=False, slots=False)
 class MixtureRegression(MixtureDensity):
-    """A density whose `fit` fills in ``draws_``; everything else follows from them."""
+    """A density whose `fit` fills in ``draws_``; everything else follows from them.
+
+    The density is the posterior predictive one: the components of all draws, conditioned on x,
+    with those that nearly coincide merged into one.
+    """
 
     draws_: MixtureDraws = qt.learnt()
 
     def components(self, X: qt.Matrix) -> RowMixtures:
-        from scipy.special import softmax
-
-        d = self.draws_
-        J, K = len(d.joint), d.intercepts.shape[-1]
-        S = d.covariances.reshape(-1, K, K)
-        mean = d.intercepts + np.einsum("dmkg,ng->ndmk", d.slopes, X[:, list(d.linear)])
-        mean = mean.reshape(len(X), -1, K)
-        L = np.linalg.cholesky(S)
-        gap = X[:, None, list(d.joint)] - mean[..., :J]
-        e = np.einsum("cij,ncj->nci", np.linalg.inv(L[:, :J, :J]), gap)
-        logs = np.log(d.weights.ravel() + 1e-300) - 0.5 * (e**2).sum(-1)
-        logs -= np.log(np.diagonal(L, axis1=1, axis2=2)[:, :J]).sum(-1)
-        means = mean[..., J:] + np.einsum("cij,ncj->nci", L[:, J:, :J], e)
-        rest = L[:, J:, J:] @ L[:, J:, J:].swapaxes(1, 2)
-        return RowMixtures(softmax(logs, 1), means, np.broadcast_to(rest, (len(X), *rest.shape)))
+        return RowMixtures.from_logs(*self._pooled(X))
 
     def marginal(self, outputs: Sequence[int]) -> qt.Density:
         return FixedMixture(draws_=self.draws_.marginal(outputs))
@@ -46,6 +42,32 @@ class MixtureRegression(MixtureDensity):
         if count == 1:
             return super().posterior_draws()
         return [FixedMixture(draws_=self.draws_.take(slice(d, d + 1))) for d in range(count)]
+
+    def posterior_quantiles(
+        self, X: qt.Matrix, output: int, levels: qt.Vector, seed: int
+    ) -> qt.Array:
+        D, M = self.draws_.weights.shape
+        if D == 1:
+            return super().posterior_quantiles(X, output, levels, seed)
+        out = np.empty((len(X), D, len(levels)))
+        for rows in qt.batches(len(X), D * M * self.draws_.n_responses**2):
+            parts = (part.reshape(-1, M, *part.shape[2:]) for part in self._separate(X[rows]))
+            quantiles = RowMixtures.from_logs(*parts).quantile(output, levels)
+            out[rows] = quantiles.reshape(-1, D, len(levels))
+        return out.swapaxes(0, 1)
+
+    @functools.cached_property
+    def _pooled(self) -> Conditioner:
+        draws = self.draws_
+        D, M, K = draws.intercepts.shape
+        cost = M * K * (K + 2 * len(draws.linear) + 8) // 2
+        count = min(D, max(FEWEST_DRAWS, ROW_BUDGET // cost))
+        draws = draws.take(np.arange(count) * D // count)
+        return Conditioner.of(draws, group_components(draws))
+
+    @functools.cached_property
+    def _separate(self) -> Conditioner:
+        return Conditioner.of(self.draws_)
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -1,0 +1,62 @@
+"""From draws of a mixture regression to the mixture of the responses at each x."""
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture.draws import MixtureDraws
+
+
+@attrs.frozen(eq=False)
+class Conditioner:
+    """The components of all draws as regressions on z = (1, x), laid out for the kernel.
+
+    With L the Cholesky factor of a component's covariance, g its mean, C the joint covariates and
+    K the responses, e = L_CC⁻¹ (x_C − g_C) is standard normal. The responses then have mean
+    g_K + L_KC e and covariance L_KK L_KK', and the component's weight is κ φ(e) / det L_CC.
+    """
+
+    columns: list[int]
+    constants: qt.Vector
+    whitening: qt.Array
+    regression: qt.Array
+    residual: qt.Array
+    starts: qt.Indices
+
+    @classmethod
+    def of(cls, draws: MixtureDraws, groups: qt.Indices | None = None) -> "Conditioner":
+        """Prepare the draws. Components of one group are merged; those of group -1 are left out."""
+        weights = draws.weights.ravel()
+        groups = np.arange(len(weights)) if groups is None else groups
+        order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+        at = np.unravel_index(order, draws.weights.shape)
+        J = len(draws.joint)
+        factors = np.linalg.cholesky(draws.covariances[at])
+        means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
+        identity = np.broadcast_to(np.eye(J), (len(order), J, J))
+        gaps = np.concatenate([-means[:, :J], identity], axis=-1)
+        whitening = np.linalg.solve(factors[:, :J, :J], gaps)
+        regression = factors[:, J:, :J] @ whitening
+        regression[..., : means.shape[-1]] += means[:, J:]
+        residual = factors[:, J:, J:] @ factors[:, J:, J:].mT
+        with np.errstate(divide="ignore"):
+            constants = np.log(weights[order])
+        constants -= np.log(np.diagonal(factors[:, :J, :J], axis1=1, axis2=2)).sum(axis=1)
+        whitening, regression, residual = (
+            np.moveaxis(array, 0, -1).copy() for array in (whitening, regression, residual)
+        )
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
+        columns = [*draws.linear, *draws.joint]
+        return cls(columns, constants, whitening, regression, residual, starts)
+
+    def __call__(self, X: qt.Matrix) -> tuple[qt.Array, qt.Array, qt.Array]:
+        """Return each group's log weight (up to a constant), mean and covariance at each row."""
+        from quantour_plugins.densities.mixture.conditioning_kernel import condition
+
+        shape, m = (len(X), len(self.starts) - 1), len(self.regression)
+        out = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
+        X = np.ascontiguousarray(X[:, self.columns], dtype=float)
+        condition(
+            X, self.constants, self.whitening, self.regression, self.residual, self.starts, *out
+        )
+        return out

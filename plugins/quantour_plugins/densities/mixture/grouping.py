@@ -1,0 +1,98 @@
+"""Finding the components, among thousands of draws, that one Gaussian can stand for.
+
+A posterior repeats nearly the same few components in every draw, under changing labels. Merging
+those of a group by their first two moments, anew at every x, keeps the predictive density and
+leaves a few dozen terms to evaluate.
+"""
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture.draws import MixtureDraws
+
+MOST_GROUPS = 32
+# The mean Kullback-Leibler divergence of a component from its group at which splitting stops.
+# Merging keeps two moments, so the density's own error is of the order of its square.
+CLOSE_ENOUGH = 0.01
+# The weight, over all draws, of the lightest components, which are left out.
+LEFT_OUT = 1e-7
+
+
+def group_components(draws: MixtureDraws, most: int = MOST_GROUPS) -> qt.Indices:
+    """Label the D·M components by k-means under the Kullback-Leibler divergence; -1 leaves out."""
+    weights = draws.weights.ravel() / len(draws.weights)
+    order = np.argsort(weights)
+    kept = np.sort(order[np.cumsum(weights[order]) > LEFT_OUT])
+    groups = np.full(len(weights), -1)
+    if len(weights) <= most:
+        return np.where(weights > 0, np.arange(len(weights)), -1)
+    moments, entropies = _second_moments(draws, kept)
+    weights = weights[kept]
+    labels = np.zeros(len(kept), dtype=int)
+    rng = np.random.default_rng(0)
+    while True:
+        for _ in range(4):
+            centres = _merge(moments, weights, labels)
+            divergences = _divergences(moments, entropies, centres)
+            labels = divergences.argmin(axis=1)
+        losses = weights * np.take_along_axis(divergences, labels[:, None], 1)[:, 0].clip(0)
+        room = min(most - len(centres), max(2, len(centres) // 2))
+        if not room or losses.sum() < CLOSE_ENOUGH:
+            break
+        grown = _split(moments, entropies, losses, labels, room, rng)
+        if len(np.unique(grown)) <= len(centres):
+            break
+        labels = grown
+    groups[kept] = labels
+    return groups
+
+
+def _second_moments(draws: MixtureDraws, kept: qt.Indices) -> tuple[qt.Array, qt.Vector]:
+    """Return E[vv'] of v = (1, regressors, variables), and the log determinants.
+
+    The regressors count as independent and standard, which only affects what is grouped with what.
+    """
+    at = np.unravel_index(kept, draws.weights.shape)
+    means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
+    means[..., 0] -= np.average(means[..., 0], axis=0, weights=draws.weights[at])
+    first = means.shape[-1]
+    lifted = np.concatenate([np.broadcast_to(np.eye(first), (len(kept), first, first)), means], 1)
+    moments = lifted @ lifted.mT
+    moments[:, first:, first:] += draws.covariances[at]
+    return moments, np.linalg.slogdet(draws.covariances[at])[1]
+
+
+def _merge(moments: qt.Array, weights: qt.Vector, labels: qt.Indices) -> qt.Array:
+    shares = (labels == np.flatnonzero(np.bincount(labels))[:, None]) * weights
+    return np.tensordot(shares / shares.sum(axis=1, keepdims=True), moments, 1)
+
+
+def _divergences(moments: qt.Array, entropies: qt.Vector, centres: qt.Array) -> qt.Matrix:
+    """Return KL(component, centre) = (tr(Q⁻¹P) − dimension + log det Q − log det P) / 2."""
+    centres = centres * (1 + 1e-13 * np.eye(centres.shape[-1]))
+    traces = moments.reshape(len(moments), -1) @ np.linalg.inv(centres).reshape(len(centres), -1).T
+    return 0.5 * (traces - centres.shape[-1] + np.linalg.slogdet(centres)[1] - entropies[:, None])
+
+
+def _split(
+    moments: qt.Array,
+    entropies: qt.Vector,
+    losses: qt.Vector,
+    labels: qt.Indices,
+    count: int,
+    rng: np.random.Generator,
+) -> qt.Indices:
+    """Halve the groups that lose most, each between two members that are drawn far apart."""
+    labels = labels.copy()
+    totals = np.bincount(labels, losses)
+    for group in np.argsort(-totals)[:count]:
+        members = np.flatnonzero(labels == group)
+        if len(members) < 2 or totals[group] <= 0.2 * totals.max():
+            continue
+        first = rng.choice(members, p=losses[members] / totals[group])
+        near = _divergences(moments[members], entropies[members], moments[[first]])[:, 0]
+        apart = losses[members] * near.clip(1e-300) + 1e-300
+        second = rng.choice(members, p=apart / apart.sum())
+        far = _divergences(moments[members], entropies[members], moments[[second]])[:, 0]
+        labels[members[far < near]] = labels.max() + 1
+    return labels
