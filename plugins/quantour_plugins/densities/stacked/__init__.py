@@ -2,6 +2,7 @@
 
 import quantour as qt
 from quantour_plugins.densities.stacked.archive import Archive
+from quantour_plugins.densities.stacked.boosted import BoostedDensity, Booster
 from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
 from quantour_plugins.densities.stacked.network import NetworkDensity
 from quantour_plugins.densities.stacked.pool import ConditionedPool
@@ -10,16 +11,25 @@ from quantour_plugins.densities.stacked.shrunken import ShrunkenMixture
 from quantour_plugins.densities.stacked.stack import StackedDensity
 from quantour_plugins.densities.stacked.trend import Trend
 
-__all__ = ["COMPONENTS", "NeighbourDensity", "NetworkDensity", "ShrunkenMixture", "StackedDensity"]
+__all__ = [
+    "COMPONENTS",
+    "BoostedDensity",
+    "NeighbourDensity",
+    "NetworkDensity",
+    "ShrunkenMixture",
+    "StackedDensity",
+]
 
 COMPONENTS: dict[str, type[qt.Part]] = {
     "stacked": StackedDensity,
     "network": NetworkDensity,
     "neighbours": NeighbourDensity,
+    "boosted": BoostedDensity,
     "shrunken_mixture": ShrunkenMixture,
     "conditioned_pool": ConditionedPool,
     "conditional_mixture": ConditionalMixture,
     "marginal_mixture": MarginalMixture,
     "neighbour_archive": Archive,
+    "booster": Booster,
     "linear_trend": Trend,
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.stacked import shrunken
+from quantour_plugins.densities.stacked.boosted import BoostedDensity
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, distinct_rows, make_folds
 from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
 from quantour_plugins.densities.stacked.network import NetworkDensity
@@ -31,8 +32,8 @@ class StackedDensity(Pool):
     Parameters
     ----------
     members : "auto" or a list of densities and registered names
-        ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity` and `ShrunkenMixture` by the
-        table's shape. It may be an item of the list too, as in ``["auto", "kde"]``.
+        ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity`, `BoostedDensity` and
+        `ShrunkenMixture` by the table's shape. It may be in the list too: ``["auto", "kde"]``.
     random_state : int or None
         Seeds the folds and the built-in members.
 
@@ -96,9 +97,11 @@ def _automatic(sample: qt.Sample) -> list[qt.Density]:
     work = min(n, shrunken.MOST_ROWS) * (p + m) ** 2
     most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
     sizes = [1, *(size for size in MIXTURE_SIZES if size <= most)]
-    members: list[qt.Density] = [NetworkDensity(), NeighbourDensity()] if p else [NetworkDensity()]
+    members: list[qt.Density] = [NetworkDensity()]
+    if p:
+        members += [NeighbourDensity(), BoostedDensity()]
     if p >= MANY_COVARIATES:
-        members.append(NetworkDensity(sparsity=2.0))
+        members.append(NetworkDensity(n_components=1, sparsity=1.5))
     return members + [shrunken.ShrunkenMixture(size) for size in sizes]
 
 

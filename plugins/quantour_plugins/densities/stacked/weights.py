@@ -7,6 +7,8 @@ import quantour as qt
 # Imaginary rows, shared equally, which keep a short table from staking all on one member.
 PRIOR_ROWS = 2.0
 ITERATIONS = 200
+# The least log density of a row under a member, relative to the best; so no outlier decides.
+FAINTEST = -8.0
 # A member must add this much log likelihood a row to be worth its time at prediction.
 LEAST_GAIN = 0.003
 
@@ -17,7 +19,7 @@ def stacking_weights(scores: qt.Matrix, weights: qt.Vector) -> qt.Vector:
     `scores` holds each member's log density at each held-out row: (n, members).
     """
     scores = scores.clip(min=np.finfo(float).min / 2)
-    heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=-30))
+    heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=FAINTEST))
     counts = weights * qt.effective_size(weights) / weights.sum()
     shares, best = _maximise(heights, counts, np.ones(scores.shape[1], dtype=bool))
     for member in shares.argsort(kind="stable")[:-1]:

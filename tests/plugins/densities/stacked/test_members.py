@@ -3,11 +3,16 @@ import pytest
 from scipy import stats
 
 import quantour as qt
-from quantour_plugins.densities.stacked import NeighbourDensity, NetworkDensity, ShrunkenMixture
+from quantour_plugins.densities.stacked import (
+    BoostedDensity,
+    NeighbourDensity,
+    NetworkDensity,
+    ShrunkenMixture,
+)
 from quantour_plugins.densities.stacked.archive import Archive
 from quantour_plugins.densities.stacked.folds import distinct_rows, make_folds
 
-MEMBERS = [NetworkDensity(), NeighbourDensity(), ShrunkenMixture(8)]
+MEMBERS = [NetworkDensity(), NeighbourDensity(), BoostedDensity(), ShrunkenMixture(8)]
 each_member = pytest.mark.parametrize("member", MEMBERS, ids=lambda m: type(m).__name__)
 
 
@@ -67,6 +72,16 @@ def test_a_sparse_network_ignores_idle_covariates():
     density = NetworkDensity(sparsity=2).fit(X[:1500], Y[:1500], np.ones(1500))
     found = density.log_density(X[1500:], Y[1500:, None]).mean()
     assert found > -stats.norm(scale=0.3).entropy() - 0.25
+
+
+def test_boosting_finds_each_responses_own_steps_and_kinks():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2500, 8))
+    signal = (X[:, :4] > 0) + np.abs(X[:, 4:])
+    Y = signal + 0.3 * rng.standard_normal((2500, 4))
+    density = BoostedDensity().fit(X[:1500], Y[:1500], np.ones(1500))
+    error = density.sample(X[1500:], 400, rng).mean(axis=1) - signal[1500:]
+    assert np.abs(error).mean() < 0.13
 
 
 def test_search_agrees_with_counting_shared_leaves(monkeypatch):

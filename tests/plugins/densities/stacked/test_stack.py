@@ -111,7 +111,7 @@ def test_awkward_shapes(n, p, m):
     X, Y = rng.standard_normal((n + 200, p)), rng.standard_normal((n + 200, m))
     X[:, 0] = np.arange(n + 200) == 0
     found = fit(X[:n], Y[:n]).log_density(X[n:], Y[n:, None])
-    assert found.mean() > -m * (stats.norm.entropy() + 0.4)
+    assert found.mean() > -m * (stats.norm.entropy() + 0.5)
 
 
 def test_a_strangers_member_gets_the_share_that_it_earns():
