@@ -87,9 +87,8 @@ class Conformal(Estimator):
     ) -> Self:
         """Fit on some rows and calibrate on the others; `groups` keeps related rows together."""
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
-        level = models.level_of(model, self.prefit) if self.level is None else self.level
+        level = models.level_of(model) if self.level is None else check_level(self.level)
         fresh = type(self)(**self.get_params(deep=False))
-        fresh.level_ = check_level(level)
         rows = fresh._read(model, *split_arguments(X, Y), sample_weight, groups)
         category = np.zeros(len(rows), dtype=int)
         fresh.categories_ = ()
@@ -97,10 +96,14 @@ class Conformal(Estimator):
             category, fresh.categories_ = fresh._read_categories(rows.X)
         folds = self._folds(rows, category, seed)
         members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
-        sizes = [fresh._check_size(rows.take(held), code) for code, held in enumerate(members)]
+        sizes = [independent_size(rows, held) for held in members]
+        # Refuse before the fit where the level is known by then, and after it otherwise.
+        fresh._require_sizes(sizes, np.array(1e-9) if level is None else level, rows)
 
         fresh.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
-        margins = held_out_margins(fresh.estimators_, rows, folds)
+        fresh.fitted_level_, margins = held_out_margins(fresh.estimators_, rows, folds)
+        fresh.level_ = fresh.fitted_level_ if self.level is None else check_level(self.level)
+        fresh._require_sizes(sizes, fresh.level_, rows)
         fresh.scores_ = tuple(
             Scores(margins[:, held], rows.weights[held], folds[held], size, int(folds.max()) + 1)
             for held, size in zip(members, sizes, strict=True)
@@ -113,7 +116,7 @@ class Conformal(Estimator):
                 fresh.estimator_, rows, margins, sources, thresholds
             )
         # Assigned last, so that a fit that fails leaves the previous one whole.
-        vars(self).update(vars(fresh))
+        self.__dict__ = {**vars(self), **vars(fresh)}
         return self
 
     def predict_region(self, X: Any = None, level: Any = None, **options: Any) -> Region:
@@ -183,7 +186,7 @@ class Conformal(Estimator):
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
         if self.prefit:
-            twin.estimator = self.estimator
+            twin.estimator = copy.deepcopy(self.estimator)
         return twin
 
     def _read(self, model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
@@ -221,18 +224,16 @@ class Conformal(Estimator):
         held = splits.hold_out(rows, self.calibration_size, "calibration_size", seed, category)
         return np.where(held, 0, -1)
 
-    def _check_size(self, rows: Rows, category: int) -> float:
+    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows) -> None:
         unit = "calibration rows" if rows.groups is None else "calibration groups"
         if self.categories_:
-            unit += f" with {self.by!r} = {self.categories_[category]!r}"
-        size = independent_size(rows)
-        if len(rows) and (rows.weighted or size % 1):
+            unit += f" with {self.by!r} = {self.categories_[np.argmin(sizes)]!r}"
+        if rows.weighted or min(sizes) % 1:
             unit += " (by Kish's effective number)"
         remedy = "Add data or lower the level"
         if not self.prefit and self.n_folds is None:
             remedy += ", raise calibration_size, or use every row with n_folds=10"
-        require_size(size, self.level_, unit, f"{remedy}.")
-        return size
+        require_size(min(sizes), levels, unit, f"{remedy}.")
 
     def _fit_without(self, model: Any, rows: Rows, folds: Indices, seed: int) -> list[Any]:
         if self.prefit:
@@ -243,8 +244,7 @@ class Conformal(Estimator):
 
     def _sources(self, levels: Array) -> Indices:
         """Return the place of the nearest level that the estimator was fitted at."""
-        fitted = models.level_of(self.estimator_, fitted=True).ravel()
-        return np.abs(levels.reshape(-1, 1) - fitted).argmin(axis=1)
+        return np.abs(levels.reshape(-1, 1) - self.fitted_level_.ravel()).argmin(axis=1)
 
     def _thresholds(self, levels: Array) -> Matrix:
         """Return the expansion for each level and category."""

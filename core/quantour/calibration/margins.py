@@ -5,28 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from quantour.arrays import Indices, Matrix, Vector
-from quantour.calibration.models import predict_batches, predict_quietly
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.calibration.models import level_behind, predict_batches, predict_quietly
 from quantour.calibration.rows import Rows
 
 TIES_CHECKED = 32
 
 
-def held_out_margins(fits: Sequence[Any], rows: Rows, folds: Indices) -> Matrix:
-    """Return each row's margins under its fold's fit, (L, n); NaN for a row in no fold."""
+def held_out_margins(fits: Sequence[Any], rows: Rows, folds: Indices) -> tuple[Array, Matrix]:
+    """Return the fits' levels, and the (L, n) margins under each row's fold's fit, or NaN."""
     margins = np.empty((0, len(rows)))
     for fold, fit in enumerate(fits):
         held = folds == fold
         if not held.any():
             continue
-        batches = predict_batches(fit, rows.take(held))
-        found = np.hstack([np.atleast_2d(region.margin(batch.values)) for batch, region in batches])
+        pieces = []
+        for batch, region in predict_batches(fit, rows.take(held)):
+            pieces.append(np.atleast_2d(region.margin(batch.values)))
+        found, level = np.hstack(pieces), level_behind(region, fit)
         if np.isnan(found).any():
             raise ValueError(f"The regions of {type(fit).__name__} have margins that are NaN.")
         if not margins.size:
             margins = np.full((len(found), len(rows)), np.nan)
         margins[:, held] = found
-    return margins
+    return level, margins
 
 
 def rounding_allowance(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -49,15 +50,18 @@ def checks_covariates(model: Any) -> bool:
     return inner is None or isinstance(inner, str) or checks_covariates(inner)
 
 
-def level_of(model: Any, fitted: bool = False) -> Array:
-    """Return the levels that a model is set to, or those that it was fitted at."""
+def level_of(model: Any) -> Array | None:
+    """Return the levels that a model is set to, or None if only its regions can tell."""
     step = final_step(model)
-    level = getattr(step, "level_", None) if fitted else None
-    if level is None:
-        level = getattr(step, "level", None)
-    if level is None and hasattr(step, "estimator"):
-        return level_of(check_model(step.estimator), fitted)
-    return check_level(level)
+    level = getattr(step, "level", None)
+    if level is None and getattr(step, "estimator", None) is not None:
+        return level_of(step.estimator)
+    return None if level is None else check_level(level)
+
+
+def level_behind(region: Region, model: Any) -> Array:
+    """Return the levels of a model's regions, which a third party's may leave unlabelled."""
+    return check_level(level_of(model)) if np.isnan(region.level).any() else region.level
 
 
 def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:
@@ -71,13 +75,14 @@ def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:
         step = final_step(model)
         while not hasattr(step, "level") and hasattr(step, "estimator"):
             step = final_step(step.estimator)
-        step.level = level
+        if hasattr(step, "level"):
+            step.level = level
     return model
 
 
 def fit_model(model: Any, rows: Rows) -> Any:
     """Fit in place, passing on the weights, and the groups where the model takes them."""
-    options = {}
+    options: dict[str, Any] = {}
     step, prefix = model, ""
     while isinstance(step, Pipeline) or _is_search(step):
         if isinstance(step, Pipeline):

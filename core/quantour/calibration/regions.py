@@ -34,6 +34,9 @@ class Relabelled(Region):
     def compute_boundary(self) -> Any:
         return self.region.compute_boundary()
 
+    def compute_shadows(self) -> Any:
+        return self.region.compute_shadows()
+
 
 @attrs.frozen(eq=False, repr=False)
 class CrossRegion(Region):
@@ -58,7 +61,7 @@ class CrossRegion(Region):
     scores: tuple[Scores, ...]
     category: Indices = region_field("row")
     source: Indices = region_field("level")
-    limit: Array = attrs.field()
+    limit: Array = region_field("level", "row")
 
     def compute_margin(self, points: Array) -> Array:
         margins = np.stack([member.compute_margin(points) for member in self.members])

@@ -64,7 +64,10 @@ class Rows:
 
     def take(self, index: Any) -> Self:
         """Return the rows at a slice, a mask or positions."""
-        index = np.arange(len(self))[index]
+        if isinstance(index, slice):
+            index = np.arange(*index.indices(len(self)))
+        elif index.dtype == bool:
+            index = np.flatnonzero(index)
         groups = None if self.groups is None else self.groups[index]
         X, Y = _take(self.X, index), _take(self.Y, index)
         return type(self)(X, Y, self.values[index], self.names, self.weights[index], groups)

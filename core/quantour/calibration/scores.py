@@ -6,19 +6,21 @@ import math
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.calibration.rows import Rows
 from quantour.calibration.splits import ROUNDING
 from quantour.inputs.sample import effective_size
 from quantour.interfaces.part import Part
 
 
-def independent_size(rows: Rows) -> float:
-    """Return Kish's effective number of rows or, if there are groups, of groups."""
-    if not len(rows):
+def independent_size(rows: Rows, held: Mask) -> float:
+    """Return Kish's effective number of the held rows or, if there are groups, of their groups."""
+    if not held.any():
         return 0.0
-    weights = rows.weights / rows.weights.max()
-    return effective_size(weights if rows.groups is None else np.bincount(rows.groups, weights))
+    weights = rows.weights[held] / rows.weights[held].max()
+    if rows.groups is not None:
+        weights = np.bincount(rows.groups[held], weights).astype(float)
+    return effective_size(weights)
 
 
 def require_size(size: float, levels: Array, unit: str, remedy: str) -> None:
@@ -57,7 +59,7 @@ class Scores(Part):
         """Return the ⌈(n + 1)·level⌉-th smallest margin, or its weighted counterpart."""
         margins, cumulative = self.ladders[source][0]
         rank = np.searchsorted(cumulative[1:], (self.size + 1) * level * ROUNDING)
-        return float(margins[min(rank, len(margins) - 1)])
+        return float(margins[min(int(rank), len(margins) - 1)])
 
     def centile(self, source: int, margins: Array) -> Array:
         """Return the smallest level that accepts each point, given its margin under each fit."""

@@ -25,8 +25,8 @@ def simulate(design: str | Design, n: int | None = None, random_state: Any = Non
     ----------
     design : str or Design
         ``"figure1"`` to ``"figure5"`` are those of Hlubinka and Šiman (2013). ``"normal"``,
-        ``"student"``, ``"lognormal"``, ``"heteroscedastic"`` and ``"mixture"`` are the three-response
-        designs of Camehl, Fok and Gruber. ``"bimodal"`` and ``"banana"`` have two responses.
+        ``"student"``, ``"lognormal"``, ``"heteroscedastic"`` and ``"mixture"`` are those of
+        Camehl, Fok and Gruber, with three responses. ``"bimodal"`` and ``"banana"`` have two.
     n : int, optional
         By default as in the source.
 

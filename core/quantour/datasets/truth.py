@@ -101,7 +101,7 @@ class TrueRegion(Region):
     design: Design
     location: Array = region_field("row")
     scale: Array = region_field("row")
-    threshold: Array = attrs.field()
+    threshold: Array = region_field("level", "row")
 
     def compute_margin(self, points: Array) -> Array:
         noise = (points - self.location[:, None]) / self.scale[:, None, None]

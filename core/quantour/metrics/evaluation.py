@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Mask, Matrix, Vector
-from quantour.calibration.models import final_step, level_of, predict_batches
+from quantour.calibration.models import final_step, level_behind, predict_batches
 from quantour.calibration.rows import Rows
 from quantour.inputs.covariates import Covariates
 from quantour.interfaces.region import Region
@@ -80,7 +80,7 @@ class Outcomes:
             pieces.append((margins <= 0, log_volume, _log_reach(region, margins, log_volume)))
             started = time.perf_counter()
         inside, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))
-        levels = level_of(model, fitted=True).ravel()
+        levels = level_behind(region, model).ravel()
         return cls(rows, levels, inside, log_volume, log_reach, seconds)
 
     def scores(self) -> Vector:

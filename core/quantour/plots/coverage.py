@@ -32,14 +32,16 @@ def plot_coverage(
     """
     from matplotlib.ticker import PercentFormatter
 
-    from quantour.calibration.models import level_of, predict_batches
+    from quantour.calibration.models import level_behind, predict_batches
     from quantour.calibration.rows import Rows
     from quantour.metrics import coverage_by
 
     columns, names = tables.read_columns(X, "X")
     position = tables.column_position(feature, names, "feature")
-    rows, levels = Rows.read(X, Y, sample_weight), level_of(model, fitted=True).ravel()
-    pieces = [region.contains(batch.Y) for batch, region in predict_batches(model, rows)]
+    rows, pieces = Rows.read(X, Y, sample_weight), []
+    for batch, region in predict_batches(model, rows):
+        pieces.append(region.contains(batch.Y))
+    levels = level_behind(region, model).ravel()
     table = coverage_by(np.atleast_2d(np.hstack(pieces)), columns[position], rows.weights, n_bins)
     ax = style.new_axes(ax)
     labelled = table["center"].isna().all()

@@ -49,7 +49,7 @@ def compare(
         Replaces each method's own.
     split : "random", "grouped" or "forward"
         Random splits keep any groups whole; ``"grouped"`` insists that there are some.
-        ``"forward"`` takes the rows to be in time order, and tests each block on the rows before it.
+        ``"forward"`` takes the rows to be in time order, and tests each block on all before it.
     test_size : float or int, optional
         The share or the number of rows (or groups) in each test set: by default a quarter, or
         1 / (n_splits + 1) going forward.
@@ -84,7 +84,8 @@ def compare(
             raise ValueError(f"In the data set {dataset!r}: {error}") from None
         for (method, model), index in itertools.product(methods.items(), range(n_splits)):
             labels.append({"dataset": dataset, "method": method, "split": index})
-            trials.append(Trial(model, rows, *parts[index], level, int(seeds[index]), data.design))
+            train, test = parts[index]
+            trials.append(Trial(model, rows, train, test, level, int(seeds[index]), data.design))
     results = run_trials(trials, n_jobs, None if cache is None else Cache(cache))
     records = [label | row for label, found in zip(labels, results, strict=True) for row in found]
     table = pd.DataFrame(records, columns=["dataset", "method", "split", *COLUMNS])

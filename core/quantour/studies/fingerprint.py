@@ -32,10 +32,14 @@ MUTATORS = ("append", "extend", "add", "update", "setdefault")
 def fingerprint(value: Any) -> str:
     """Return a digest of a value, and of the code that it would run."""
     digest = hashlib.sha256()
-    for piece in _Walk().pieces(value):
-        data = piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece
-        digest.update(len(data).to_bytes(8, "little"))
-        digest.update(data)
+    try:
+        for piece in _Walk().pieces(value):
+            data = piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece
+            digest.update(len(data).to_bytes(8, "little"))
+            digest.update(data)
+    except Exception:
+        # What cannot be read cannot be shown to be unchanged, so it matches nothing.
+        return uuid.uuid4().hex
     return digest.hexdigest()
 
 
@@ -88,7 +92,7 @@ class _Walk:
         if isinstance(value, type | types.FunctionType):
             return self._definition(value)
         if isinstance(value, Design):
-            # SciPy's distributions hold caches and the global random state, so judge it by its output.
+            # SciPy's distributions hold caches and the global random state, so go by their output.
             noise = value.noise.rvs(size=256, random_state=np.random.default_rng(0))
             return value.draw(256, np.random.default_rng(0)), value.noise.logpdf(noise)
         if hasattr(value, "to_numpy") and hasattr(value, "shape"):
@@ -103,9 +107,8 @@ class _Walk:
             return value.__name__
         try:
             recipe = value.__reduce_ex__(4)
-        except Exception:
-            # What cannot be read cannot be shown to be unchanged.
-            return getattr(value, "__name__", None) or uuid.uuid4().hex
+        except TypeError:  # Compiled code, which is known by its name.
+            return value.__name__
         if isinstance(recipe, str):
             return recipe
         return type(value), [list(x) if isinstance(x, Iterator) else x for x in recipe[1:]]
@@ -165,7 +168,7 @@ def _locations(package: str) -> list[Path]:
         spec = None if package in ("", "__main__") else importlib.util.find_spec(package)
     except (ImportError, ValueError):
         spec = None
-    places = [] if spec is None else spec.submodule_search_locations or [spec.origin]
+    places = [] if spec is None else spec.submodule_search_locations or [spec.origin or ""]
     return [Path(place) for place in places if place and Path(place).exists()]
 
 

@@ -69,7 +69,8 @@ def _sections(table: pd.DataFrame, summary: pd.DataFrame) -> Iterator[str]:
             yield f'<div class="scroll">{as_html(shown)}</div>'
         failures = rows[rows["status"] != "ok"].groupby(["method", "status", "reason"], sort=False)
         for (method, status, reason), splits in failures["split"].nunique().items():
+            verb = "could not run" if status == "refused" else status
             yield (
-                f'<p class="failure"><b>{html.escape(method)}</b> {status} on '
+                f'<p class="failure"><b>{html.escape(method)}</b> {verb} on '
                 f"{_count(splits, 'split')}: {html.escape(reason)}</p>"
             )

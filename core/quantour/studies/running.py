@@ -32,7 +32,7 @@ def run_trials(trials: Sequence[Trial], n_jobs: int | None, cache: Cache | None)
             advance(1)
 
         while pending() and _crash(pending(), n_jobs, keep):
-            # One of the trials that were under way took its worker down: find it by running each alone.
+            # One of the trials under way took its worker down: find it by running each alone.
             for index, trial in list(pending().items())[: joblib.effective_n_jobs(n_jobs)]:
                 if reason := _crash({index: trial}, n_jobs, keep):
                     keep(index, trial.without_result("failed", reason))

@@ -52,11 +52,12 @@ class Trial:
 
     def without_result(self, status: str, reason: str) -> Records:
         """Return the rows that say why there are no measures."""
-        levels = np.array(np.nan if self.level is None else self.level)
-        if self.level is None:
+        levels = self.level
+        if levels is None:
             with contextlib.suppress(ValueError):
                 levels = models.level_of(self.model)
-        return self._records({"level": levels.ravel()}, status=status, reason=reason)
+        levels = np.array(levels, dtype=float).ravel()
+        return self._records({"level": levels}, status=status, reason=reason)
 
     def _measure(self) -> Records:
         model = models.fresh_copy(self.model, self.seed, self.level)

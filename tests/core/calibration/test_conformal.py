@@ -226,3 +226,33 @@ def test_a_region_that_does_not_expand_is_reported(monkeypatch):
     monkeypatch.setattr(Ball, "compute_expansion", lambda self, t: attrs.evolve(self))
     with pytest.raises(ValueError, match="Ball.expand"):
         calibrated(0.9, *draw(99))
+
+
+class Stranger:
+    """An estimator by its methods alone, with no base class and no level of its own."""
+
+    def fit(self, Y):
+        self.center = np.mean(Y, axis=0)
+        return self
+
+    def predict_region(self, X=None):
+        return qt.Ellipsoid(self.center, np.eye(2), 1, level=0.8)
+
+
+def test_an_estimator_needs_only_fit_and_predict_region():
+    Y = draw(4000)[1]
+    model = qt.Conformal(Stranger(), random_state=0).fit(Y[:2000])
+    assert model.level_ == 0.8
+    assert model.predict_region().contains(Y[2000:]).mean() == pytest.approx(0.8, abs=0.05)
+    with pytest.raises(ValueError, match="at least 4"):
+        model.fit(Y[:12])
+    assert qt.compare({"it": Stranger()}, {"data": Y}, n_splits=1).table["level"].item() == 0.8
+
+
+def test_mean_coverage_over_many_samples_lies_within_the_bounds():
+    shares = []
+    for seed in range(600):
+        X, Y = draw(156, seed)
+        model = qt.Conformal(BallQuantile(level=0.75), random_state=seed).fit(X[:56], Y[:56])
+        shares.append(model.predict_region(X[56:]).contains(Y[56:]).mean())
+    assert np.mean(shares) == pytest.approx(12 / 15, abs=0.015)
