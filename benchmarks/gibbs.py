@@ -16,8 +16,10 @@ from benchmarks.timing import one_thread, print_table
 from quantour_plugins.densities.gibbs.convergence import effective_draws
 
 N_COMPONENTS = 5
+# bayesm's weights are Dirichlet(5), so none empties, and that posterior is easier to explore.
+LIKE_BAYESM = qt.MixturePrior(concentration_shape=1e4, concentration_rate=400, scale=5.0)
 # Rows, columns, and the sweeps that bayesm and quantour run.
-RACES = [(29_988, 4, 1500, 6000), (500, 2, 10_000, 40_000)]
+RACES = [(29_988, 4, 1500, 12_000), (500, 2, 10_000, 40_000)]
 # Rows, responses, covariates.
 SIZES = [(200, 2, 0), (2000, 2, 3), (20_000, 3, 6), (10**6, 2, 0), (2000, 10, 50), (10**5, 10, 50)]
 
@@ -48,9 +50,9 @@ def run_bayesm(Y, n_sweeps):
         return seconds / n_sweeps, np.loadtxt(out)
 
 
-def run_quantour(Y, n_sweeps):
+def run_quantour(Y, n_sweeps, prior):
     """Likewise. The time is the whole fit's, so it includes the search for a start."""
-    settings = {"n_components": N_COMPONENTS, "n_chains": 1, "n_burn": 0, "prior": "paper"}
+    settings = {"n_components": N_COMPONENTS, "n_chains": 1, "n_burn": 0, "prior": prior}
     data = np.empty((len(Y), 0)), Y, np.ones(len(Y))
     qt.GibbsMixture(**settings, n_draws=1, thin=1).fit(*data)
     start = time.perf_counter()
@@ -69,7 +71,8 @@ def race(n_rows, n_columns, their_sweeps, our_sweeps):
     """Return one row of the comparison."""
     Y = clusters(n_rows, n_columns, np.random.default_rng(0))
     theirs, their_traces = run_bayesm(Y, their_sweeps)
-    ours, our_traces = run_quantour(Y, our_sweeps)
+    ours, our_traces = run_quantour(Y, our_sweeps, LIKE_BAYESM)
+    sparse, sparse_traces = run_quantour(Y, our_sweeps, "paper")
     their_rate, our_rate = efficiency(their_traces) / theirs, efficiency(our_traces) / ours
     return (
         f"{n_rows:,} × {n_columns}",
@@ -79,6 +82,8 @@ def race(n_rows, n_columns, their_sweeps, our_sweeps):
         f"{their_rate:,.0f}",
         f"{our_rate:,.0f}",
         f"{our_rate / their_rate:.0f}×",
+        f"{sparse * 1e6:,.1f}",
+        f"{efficiency(sparse_traces) / sparse:,.0f}",
     )
 
 
@@ -107,6 +112,7 @@ def main():
         else:
             times = ["bayesm, µs a sweep", "quantour", "Ratio"]
             header = ["Data", *times, "bayesm, effective draws a second", "quantour", "Ratio"]
+            header += ["Sparse prior, µs a sweep", "Effective draws a second"]
             print_table(header, (race(*setting) for setting in RACES))
 
 

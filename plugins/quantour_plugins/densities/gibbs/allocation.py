@@ -12,6 +12,9 @@ from quantour_plugins.densities.gibbs.variates import exact
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
+# These allocate nothing, and counting references to their arguments took a tenth of a sweep.
+per_chunk = exact(_nrt=False)
+
 
 @exact
 def allocate(
@@ -31,7 +34,7 @@ def allocate(
 
     scores, log_densities = np.empty((n_components, CHUNK)), np.empty(CHUNK)
     sums, totals = np.empty((n_components, CHUNK), np.float32), np.empty(CHUNK, np.float32)
-    labels = np.empty(CHUNK, np.uint32)
+    labels, flat = np.empty(CHUNK, np.uint32), blocks.reshape(-1)
     # Rows wait at their component, so that products are summed a full block at a time.
     queues = np.zeros((n_components, CHUNK + LANES), np.uint64)
     lengths, work = np.zeros(n_components, np.uint32), np.empty((width, LANES))
@@ -42,7 +45,8 @@ def allocate(
         _accumulate_odds(scores, sums, totals, log_densities)
         _choose(key, start, sums, totals, labels)
         _enqueue(start, stop, width, labels, queues, lengths)
-        _drain(blocks, queues, lengths, LANES if stop < rows.size else 1, work, statistics)
+        fewest = LANES if stop < rows.size else 1
+        _drain(flat, rows.weighted, queues, lengths, fewest, work, statistics)
         for block in range(CHUNK // LANES):
             weights = load(blocks, (first + block, 0, 0))
             log_likelihood = log_likelihood + weights * load(log_densities, (block * LANES,))
@@ -76,7 +80,7 @@ def _whitening_maps(state: State) -> tuple[qt.Array, qt.Matrix]:
     return maps, peaks
 
 
-@exact
+@per_chunk
 def _score(
     blocks: qt.Array, first: int, maps: qt.Array, peaks: qt.Vector, scores: qt.Matrix
 ) -> None:
@@ -94,7 +98,7 @@ def _score(
             store(scores, (m, block * LANES), score)
 
 
-@exact
+@per_chunk
 def _accumulate_odds(
     scores: qt.Matrix, sums: qt.Matrix, totals: qt.Vector, log_densities: qt.Vector
 ) -> None:
@@ -115,7 +119,7 @@ def _accumulate_odds(
         log_densities[i] += log32(totals[i])
 
 
-@exact
+@per_chunk
 def _choose(
     key: np.uint64, start: int, sums: qt.Matrix, totals: qt.Vector, labels: qt.Indices
 ) -> None:
@@ -137,20 +141,21 @@ def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     return (np.float32(np.int32(bits >> np.uint64(40))) + np.float32(1)) * np.float32(2.0**-24)
 
 
-@exact
+@per_chunk
 def _enqueue(
     start: int, stop: int, width: int, labels: qt.Indices, queues: qt.Indices, lengths: qt.Indices
 ) -> None:
     """Append each row's place in the flattened blocks to the queue of its component."""
     for i in range(stop - start):
         m, row = labels[i], start + i
-        queues[m, lengths[m]] = row // LANES * LANES * width + row % LANES
+        queues[m, lengths[m]] = row + row // LANES * LANES * (width - 1)
         lengths[m] += 1
 
 
-@exact
+@per_chunk
 def _drain(
-    blocks: qt.Array,
+    flat: qt.Vector,
+    weighted: bool,
     queues: qt.Indices,
     lengths: qt.Indices,
     fewest: int,
@@ -159,15 +164,17 @@ def _drain(
 ) -> None:
     """Add queued rows to the lower triangles of the products, until under `fewest` are left."""
     origins, products = statistics
-    width, flat = len(work), blocks.reshape(-1)
+    width = len(work)
     first = width - origins.shape[1]
     for m in range(len(queues)):
         while lengths[m] >= fewest:
-            count = min(np.int64(lengths[m]), LANES)
+            count = min(int(lengths[m]), LANES)
             lengths[m] -= count
-            for column in range(width):
+            waiting = np.uint64(lengths[m])
+            store(work, (0, 0), repeat(1.0))
+            for column in range(0 if weighted else 1, width):
                 for lane in range(LANES):
-                    place = queues[m, lengths[m] + np.uint64(lane)] + np.uint64(column * LANES)
+                    place = queues[m, waiting + np.uint64(lane)] + np.uint64(column * LANES)
                     work[column, lane] = flat[place]
             for lane in range(count, LANES):
                 work[0, lane] = 0.0
@@ -176,7 +183,7 @@ def _drain(
             for a in range(1, width):
                 values = load(work, (a, 0)) - repeat(origins[m, a - first] if a >= first else 0.0)
                 store(work, (a, 0), values)
-                weighted = weights * values
-                products[m, a, 0] += total(weighted)
+                scaled = weights * values
+                products[m, a, 0] += total(scaled)
                 for b in range(1, a + 1):
-                    products[m, a, b] += total(weighted * load(work, (b, 0)))
+                    products[m, a, b] += total(scaled * load(work, (b, 0)))

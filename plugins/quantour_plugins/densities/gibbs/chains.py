@@ -79,5 +79,7 @@ def _run_slice(
     prior = prior._replace(ranges=np.array(prior.ranges), scale=np.array(prior.scale))
     state = State(*map(np.array, chain.state))
     draws = Draws.empty(len(kept), state, min(N_PROBES, rows.size))
-    run_sweeps(chain.rng, Rows(blocks, rows.size), prior, state, n_sweeps, np.array(kept), draws)
+    run_sweeps(
+        chain.rng, rows._replace(blocks=blocks), prior, state, n_sweeps, np.array(kept), draws
+    )
     return Chain(state, chain.rng), draws

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-import quantour as qt
 from quantour_plugins.densities.gibbs.state import Hyperparameters, State, Statistics
 from quantour_plugins.densities.gibbs.variates import (
     add_square,

@@ -97,7 +97,8 @@ class ChainDiagnostics(qt.Part):
         *panels, bars = np.ravel(axes)
         n_chains, n_draws = self.log_likelihood.shape
         sweeps = self.n_burn + self.thin * np.arange(1, n_draws + 1)
-        shown = {"log likelihood": 0, "log density, slowest row": 1 + self._r_hats[1:].argmax()}
+        slowest = 1 + int(self._r_hats[1:].argmax())
+        shown = {"log likelihood": 0, "log density, slowest row": slowest}
         for panel, (label, index) in zip(panels, shown.items(), strict=True):
             panel.plot(sweeps, self._traces[index].T, linewidth=0.6, alpha=0.8)
             title = f"R-hat {self._r_hats[index]:.3f}, ESS {self._effective_draws[index]:,.0f}"

@@ -17,6 +17,9 @@ from quantour_plugins.densities.gibbs.state import LANES
 
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
+# Numba supplies the first argument of these functions, which a type checker cannot know.
+kernel_only: Any = intrinsic
+
 
 class Lanes(types.Type):
     """LANES floats, which add, subtract and multiply lane by lane."""
@@ -51,7 +54,7 @@ def _shuffle(builder: Any, vector: Any, picks: Any) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-@intrinsic
+@kernel_only
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the floats that start at ``array[index]``, in a C-ordered float64 array."""
 
@@ -61,7 +64,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return lanes(array, types.UniTuple(types.intp, array.ndim)), generate
 
 
-@intrinsic
+@kernel_only
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Overwrite the floats that start at ``array[index]``."""
 
@@ -71,7 +74,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.UniTuple(types.intp, array.ndim), lanes), generate
 
 
-@intrinsic
+@kernel_only
 def repeat(_: Any, value: Any) -> Any:
     """Return a number in every lane."""
 
@@ -82,7 +85,7 @@ def repeat(_: Any, value: Any) -> Any:
     return lanes(types.float64), generate
 
 
-@intrinsic
+@kernel_only
 def total(_: Any, value: Any) -> Any:
     """Return the sum of the lanes."""
 

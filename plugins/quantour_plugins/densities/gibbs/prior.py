@@ -16,7 +16,7 @@ def _positive(_: Any, field: Any, value: Any) -> None:
         raise ValueError(f"{field.name} must be a positive, finite number; got {value!r}.")
 
 
-_positive_or_none = attrs.validators.optional(_positive)
+_positive_or_none: Any = attrs.validators.optional(_positive)
 
 
 @attrs.frozen(kw_only=True)

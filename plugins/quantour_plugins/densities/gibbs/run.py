@@ -13,7 +13,7 @@ from quantour_plugins.densities.gibbs.state import Draws
 # What one chain may spend by default, in the units of `Sampler.sweep_work`.
 SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.5e9, 2e9, 2e9
 MOST_EXTENSIONS = 3
-SEARCH_ROWS = 16_384
+SEARCH_ROWS = 8192
 MOST_NUMBERS_KEPT = 2e8
 
 

@@ -20,6 +20,7 @@ class Rows(NamedTuple):
 
     blocks: qt.Array  # (blocks, 1 + G + K, LANES): weight, regressors, modelled columns
     size: int
+    weighted: bool = True  # False promises that every weight is 1
 
     @classmethod
     def empty(cls, size: int, width: int) -> "Rows":
@@ -39,7 +40,7 @@ class Rows(NamedTuple):
     def head(self, size: int) -> "Rows":
         """Return the first rows, rounded up to whole chunks."""
         size = -(-size // CHUNK) * CHUNK
-        return Rows(self.blocks[: size // LANES], min(size, self.size))
+        return self._replace(blocks=self.blocks[: size // LANES], size=min(size, self.size))
 
     def table(self) -> qt.Matrix:
         """Return a (size, 1 + G + K) matrix."""

@@ -1,4 +1,4 @@
-"""The compiled loop over sweeps."""
+"""The loop over sweeps, compiled whole."""
 
 import numpy as np
 from numpy.random import Generator

@@ -43,7 +43,7 @@ def standardise(
     order = rng.permutation(len(sample.Y))
     weights = sample.weights[order] / sample.weights.sum()
     columns = [sample.X[:, j] for j in linear + joint] + list(sample.Y.T)
-    rows = Rows.empty(len(order), 1 + len(columns))
+    rows = Rows.empty(len(order), 1 + len(columns))._replace(weighted=bool(np.ptp(weights)))
     rows.fill(0, weights * qt.effective_size(weights))
     centers, scales, ranges = np.empty((3, len(columns)))
     for j, column in enumerate(columns):

@@ -90,10 +90,10 @@ def draw_wishart_root(
             root[i, j] = rng.standard_normal() if j < i else 0.0
         root[i, i] = math.sqrt(2 * rng.standard_gamma((degrees - (size - 1 - i)) / 2))
         for back in range(i + 1):
-            j = np.uint64(i - back)
-            entry = root[i, j] = root[i, j] / scale[j, j]
-            for k in range(j):
-                root[i, k] -= entry * scale[j, k]
+            last = np.uint64(i - back)
+            entry = root[i, last] = root[i, last] / scale[last, last]
+            for k in range(last):
+                root[i, k] -= entry * scale[last, k]
 
 
 @exact

@@ -194,3 +194,24 @@ def test_diagnostics_pickle_plot_and_export():
     np.testing.assert_array_equal(axes[0].lines[1].get_ydata(), traces[1])
     pytest.importorskip("arviz")
     np.testing.assert_array_equal(density.to_arviz().posterior["total_log_likelihood"], traces)
+
+
+@pytest.mark.parametrize("truth", [stats.cauchy(), stats.lognorm(1.5)])
+def test_heavy_tails_and_skewness_converge(truth):
+    Y = truth.rvs((6000, 1), random_state=0)
+    errors = log_density(fit(Y[:3000]), Y[3000:]) - truth.logpdf(Y[3000:, 0])
+    assert np.isfinite(errors).all()
+    assert abs(np.median(errors)) < 0.05
+
+
+@pytest.mark.parametrize("covariates", ["joint", "linear"])
+def test_a_constant_covariate_changes_nothing(covariates):
+    Y, X = two_clusters(), np.full((400, 1), 7.0)
+    values = log_density(fit(Y, X, covariates=covariates), Y, X)
+    assert np.abs(values - log_density(fit(Y), Y)).mean() < 0.1
+
+
+def test_auto_makes_covariates_joint_only_with_rows_enough():
+    X = np.random.default_rng(1).normal(size=(400, 5))
+    assert fit(two_clusters(), X, **SHORT).draws_.joint == (0, 1, 2, 3, 4)
+    assert fit(two_clusters(30), X[:30], **SHORT).draws_.joint == ()
