@@ -1,11 +1,5 @@
-from quantour_plugins.estimators.box import BoxQuantile as BoxQuantile
-from quantour_plugins.estimators.conditional import ConditionalQuantile as ConditionalQuantile
-from quantour_plugins.estimators.directional import DirectionalQuantile as DirectionalQuantile
-from quantour_plugins.estimators.local import LocalQuantile as LocalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
-from quantour_plugins.regions.box import Box as Box
 from quantour_plugins.regions.grid_cells import GridCells as GridCells
-from quantour_plugins.regions.polytope import Polytope as Polytope
 from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
 
 from quantour import datasets as datasets
@@ -57,8 +51,10 @@ from quantour.interfaces.part import learnt as learnt
 from quantour.interfaces.region import Region as Region
 from quantour.interfaces.region import region_field as region_field
 from quantour.interfaces.solver import Solver as Solver
+from quantour.interfaces.weighting import LocalTask as LocalTask
 from quantour.interfaces.weighting import Weighting as Weighting
 from quantour.pipelines import predict_region as predict_region
+from quantour.problems.certificate import duality_gap as duality_gap
 from quantour.problems.constraints import ConstraintSystem as ConstraintSystem
 from quantour.problems.design import Design as Design
 from quantour.problems.design import local_regressors as local_regressors
@@ -103,8 +99,18 @@ from quantour_plugins.densities import GibbsMixture as GibbsMixture
 from quantour_plugins.densities import KernelDensity as KernelDensity
 from quantour_plugins.densities import MixturePrior as MixturePrior
 from quantour_plugins.densities import StackedDensity as StackedDensity
+from quantour_plugins.densities.stacked import BoostedDensity as BoostedDensity
+from quantour_plugins.densities.stacked import NeighbourDensity as NeighbourDensity
+from quantour_plugins.densities.stacked import NetworkDensity as NetworkDensity
+from quantour_plugins.densities.stacked import ShrunkenMixture as ShrunkenMixture
+from quantour_plugins.estimators.box import BoxQuantile as BoxQuantile
+from quantour_plugins.estimators.conditional import ConditionalQuantile as ConditionalQuantile
+from quantour_plugins.estimators.directional import DirectionalQuantile as DirectionalQuantile
 from quantour_plugins.estimators.elliptical import EllipticalQuantile as EllipticalQuantile
+from quantour_plugins.estimators.local import LocalQuantile as LocalQuantile
+from quantour_plugins.regions.box import Box as Box
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
+from quantour_plugins.regions.polytope import Polytope as Polytope
 from quantour_plugins.solvers import ClarabelSolver as ClarabelSolver
 from quantour_plugins.solvers import MosekSolver as MosekSolver
 from quantour_plugins.solvers import NativeSolver as NativeSolver

@@ -6,7 +6,10 @@ import numpy as np
 from quantour.arrays import Array, Matrix, Vector
 from quantour.interfaces.cones import PSD, Cone, Nonnegative
 from quantour.problems import certificate_kernel
-from quantour.problems.problem import Answer, ProblemBatch
+from quantour.problems.problem import Answer, Problem, ProblemBatch
+
+# A loss that is rounding error, for data of unit spread.
+PERFECT = 1e-13
 
 
 @attrs.frozen(eq=False)
@@ -56,12 +59,20 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
     parameters = (thetas[:, None] @ batch.changes)[:, 0]
     gap = np.abs(objective - bound + constants) / np.maximum(objective, 1e-300)
     if len(batch.space.matrices) == 1 and not cones:
-        gap[objective == 0] = 0  # With a fixed shape, a perfect fit is an answer like any other.
+        gap[objective < PERFECT] = (
+            0  # With a fixed shape, a perfect fit is an answer like any other.
+        )
     for cone in cones:
         values = np.nan_to_num(parameters) @ cone.matrix.T + cone.constant.ravel()
         breach = np.abs(_shortfall(cone.cone, values)).max(axis=1)
         gap = np.maximum(gap, breach / np.abs(parameters).max(axis=1))
     return Certificate(parameters, objective, gap, lift)
+
+
+def duality_gap(problem: Problem, answer: Answer) -> float:
+    """Return the relative gap by which the core will judge an answer; infinite if it has none."""
+    gap = certify(ProblemBatch.of(problem), Answer.stack([answer])).gap[0]
+    return float(gap) if gap >= 0 else np.inf
 
 
 def _shortfall(cone: type[Cone], values: Array) -> Array:

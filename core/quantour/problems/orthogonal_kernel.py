@@ -17,7 +17,8 @@ def orthogonalize(
 
     The first `n_shape` features are only cleared of the free ones, so A keeps its parameters. A
     feature that others determine becomes 0. Weights are scaled to sum to 1, `starts` move to the
-    new coordinates, and `changes`, zero on entry, map back from them.
+    new coordinates, and `changes`, zero on entry, map back from them. A start that gives A alone
+    becomes the least-squares fit with that A.
     """
     for j in range(len(starts)):
         low, high, total = uintp(offsets[j]), uintp(offsets[j + 1]), 0.0
@@ -25,6 +26,9 @@ def orthogonalize(
             total += w[i]
         for i in range(low, high):
             w[i] /= total
+        warm = False
+        for a in range(n_shape, len(F)):
+            warm |= starts[j, a] != 0
         for a in range(len(F) - 1, -1, -1):
             changes[j, a, a], removed, length = 1.0, 0.0, 0.0
             for b in range(len(F) - 1, max(a, n_shape - 1), -1):
@@ -35,7 +39,7 @@ def orthogonalize(
                     F[a, i] -= overlap * F[b, i]
                 for c in range(b, len(F)):
                     changes[j, a, c] -= overlap * changes[j, b, c]
-                starts[j, b] += overlap * starts[j, a]
+                starts[j, b] += overlap * starts[j, a] * warm
                 removed += overlap**2
             for i in range(low, high):
                 length += w[i] * F[a, i] ** 2

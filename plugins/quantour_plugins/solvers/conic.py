@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import attrs
+import numpy as np
 
 import quantour as qt
 
@@ -18,16 +19,26 @@ class ConicSolver(qt.Solver):
     """
 
     cvxpy_name: ClassVar[str]
-    settings: ClassVar[dict[str, Any]]
-    rough_settings: ClassVar[dict[str, Any]] = {}
+    attempts: ClassVar[tuple[dict[str, Any], ...]]
 
     options: dict[str, Any] = attrs.field(factory=dict, hash=False)
 
     def solve(self, problem: qt.Problem) -> qt.Answer:
+        """Try each of the settings until the gap is small, rescaling around the last answer."""
         from quantour_plugins.solvers.cvxpy_model import solve_with_cvxpy
 
-        settings = self.rough_settings if problem.rough else self.settings
-        return solve_with_cvxpy(problem, self.cvxpy_name, settings | self.options)
+        best, least, iterations = None, np.inf, 0
+        for settings in self.attempts:
+            answer = solve_with_cvxpy(problem, self.cvxpy_name, settings | self.options)
+            gap, iterations = qt.duality_gap(problem, answer), iterations + answer.iterations
+            if best is None or gap < least:
+                best, least = answer, gap
+            if least < (0.1 if problem.rough else self.accuracy / 5):
+                break
+            if gap < np.inf:
+                problem = attrs.evolve(problem, start=answer.parameters)
+        assert best is not None
+        return attrs.evolve(best, iterations=iterations)
 
 
 @attrs.frozen
@@ -35,7 +46,10 @@ class ClarabelSolver(ConicSolver):
     """Clarabel, an interior-point method that takes every cone."""
 
     cvxpy_name = "CLARABEL"
-    settings: ClassVar = {"tol_gap_abs": 1e-9, "tol_gap_rel": 1e-9, "tol_feas": 1e-9}
+    attempts = tuple(
+        {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10} | care
+        for care in ({}, {}, {"max_step_fraction": 0.9}, {"static_regularization_constant": 1e-11})
+    )
 
 
 @attrs.frozen
@@ -44,8 +58,10 @@ class SCSSolver(ConicSolver):
 
     accuracy = 1e-4
     cvxpy_name = "SCS"
-    settings: ClassVar = {"eps_abs": 1e-7, "eps_rel": 1e-7, "max_iters": 200_000}
-    rough_settings: ClassVar = {"max_iters": 2000}
+    attempts = tuple(
+        {"eps_abs": error, "eps_rel": error, "max_iters": limit}
+        for error, limit in [(1e-4, 1000), (1e-5, 2500), (1e-6, 5000), (1e-7, 20_000)]
+    )
 
 
 @attrs.frozen
@@ -53,7 +69,7 @@ class MosekSolver(ConicSolver):
     """MOSEK, which needs the extra ``quantour[mosek]`` and a licence."""
 
     cvxpy_name = "MOSEK"
-    settings: ClassVar = {}
+    attempts = ({}, {}, {})
 
     def decline(self, space: qt.ParameterSpace) -> str | None:
         free = "The solvers 'native', 'clarabel' and 'scs' are free."

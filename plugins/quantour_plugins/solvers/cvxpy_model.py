@@ -13,19 +13,27 @@ import quantour as qt
 def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) -> qt.Answer:
     """Build the model, solve it, and return the answer, whose quality the caller checks."""
     space, level, (n, d) = problem.space, problem.level, problem.features.shape
-    # Conic solvers want numbers near 1, so the unknown is the step from the start, in units of
-    # the start's loss. Rows carry their own weights, up to the mean, so duals are near 1 too.
+    # Conic solvers want numbers near 1. So the unknown is a whitened step from the start,
+    # residuals are in units of the start's, and A is seen where the start's is the identity.
     residuals = problem.features @ problem.start
-    unit = problem.weights @ (residuals * (level - (residuals < 0))) or 1.0
-    units = np.where(np.arange(d) < len(space.matrices), 1, unit)
-    units[~problem.features.any(axis=0)] = 1
+    tail = min(level, 1 - level)
+    unit = problem.weights @ (residuals * (level - (residuals < 0))) / tail or 1.0
+    n_shape = len(space.matrices)
+    frame = np.linalg.inv(
+        np.linalg.cholesky(np.tensordot(problem.start[:n_shape], space.matrices, 1))
+    )
+    shapes = np.zeros((d, frame.size))
+    shapes[:n_shape] = (frame @ space.matrices @ frame.T).reshape(n_shape, -1)
+    gram = problem.features.T * problem.weights @ problem.features / unit**2 + shapes @ shapes.T
+    gram += np.diag(1e-12 * gram.diagonal() + (gram.diagonal() == 0))
     row_scales = np.sqrt(n * problem.weights)
     step, above, below = cp.Variable(d), cp.Variable(n, nonneg=True), cp.Variable(n, nonneg=True)
-    theta = problem.start + cp.multiply(units, step)
+    theta = problem.start + np.linalg.inv(np.linalg.cholesky(gram)).T @ step
+    A = cp.reshape(shapes.T @ theta, frame.shape, order="C")
     split = above - below == (problem.features * (row_scales[:, None] / unit)) @ theta
     cones = [_cone(cone, theta) for cone in space.cones]
-    loss = row_scales @ (level * above + (1 - level) * below) / np.sqrt(n)
-    model = cp.Problem(cp.Minimize(loss), [split, *cones, *_normalisation(space, theta)])
+    loss = row_scales @ (level * above + (1 - level) * below) / tail
+    model = cp.Problem(cp.Minimize(loss), [split, *cones, *_normalisation(space, A, frame)])
     try:
         with warnings.catch_warnings():
             # They are about accuracy, which the duality gap settles.
@@ -43,9 +51,9 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     cone_duals = [sign * np.ravel(cone.dual_value) for sign, cone in zip(signs, cones, strict=True)]
     return qt.Answer(
         theta.value,
-        -split.dual_value * row_scales / np.sqrt(n),
+        -split.dual_value * row_scales * tail / n,
         model.solver_stats.num_iters or 0,
-        np.concatenate([np.zeros(0), *cone_duals]) * unit / np.sqrt(n),
+        np.concatenate([np.zeros(0), *cone_duals]) * unit * tail / n,
     )
 
 
@@ -56,15 +64,19 @@ def _cone(cone: qt.AffineCone, theta: cp.Expression) -> cp.Constraint:
     return value == 0 if cone.cone is qt.Zero else value >= 0
 
 
-def _normalisation(space: qt.ParameterSpace, theta: cp.Expression) -> list[cp.Constraint]:
-    n_shape, m, _ = space.matrices.shape
-    A = cp.reshape(space.matrices.reshape(n_shape, -1).T @ theta[:n_shape], (m, m), order="C")
-    if n_shape == 1:  # A is a multiple of the identity.
-        return [A[0, 0] >= (1 if space.metric is None else np.trace(space.metric) / m)]
+def _normalisation(space: qt.ParameterSpace, A: cp.Expression, frame: qt.Matrix) -> list[Any]:
+    """Normalise the space's matrix, given A = frame × that matrix × frame'."""
+    m, fixed_shape = len(frame), len(space.matrices) == 1
     if space.metric is not None:
-        root, bound = np.linalg.cholesky(space.metric), cp.Variable((m, m), symmetric=True)
+        root = frame @ np.linalg.cholesky(space.metric)
+        if fixed_shape:
+            return [A[0, 0] >= (root**2).sum() / m]
+        bound = cp.Variable((m, m), symmetric=True)
         return [cp.bmat([[A, root], [root.T, bound]]) >> 0, cp.trace(bound) <= m]
+    least = np.exp(2 * np.log(frame.diagonal()).mean())
+    if fixed_shape:
+        return [A[0, 0] >= least]
     # det A >= Π diag T, for triangular T. The solvers fail far more often on log_det.
     T = cp.vec_to_upper_tri(cp.Variable(m * (m + 1) // 2)).T
     diagonal = cp.diag(T)
-    return [cp.bmat([[A, T], [T.T, cp.diag(diagonal)]]) >> 0, cp.geo_mean(diagonal) >= 1]
+    return [cp.bmat([[A, T], [T.T, cp.diag(diagonal)]]) >> 0, cp.geo_mean(diagonal) >= least]

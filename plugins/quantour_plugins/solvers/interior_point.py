@@ -74,7 +74,7 @@ def solve_batch(
             for a in range(m):
                 for b in range(m):
                     skew += dA[a * m + b] * dA[b * m + a] / loss**2
-            done = gap < tolerance * loss and infeasible < 100 * tolerance and skew < tolerance
+            done = gap < tolerance * loss and infeasible < 100 * tolerance and skew < tolerance**1.3
             if done or iteration == limit or not (start_loss > 0 and gap > 1e-16 * loss):
                 break
 

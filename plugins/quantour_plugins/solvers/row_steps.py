@@ -69,7 +69,7 @@ def predict(x: qt.Matrix) -> tuple[float, float]:
 
 @qt.compiled(fastmath=True)
 def aim(x: qt.Matrix, level: float, gap: float, trust: float) -> None:
-    """Set up the corrector, towards this gap, with `trust` in the predictor's second-order terms."""
+    """Set up the corrector, towards this gap, with some trust in the second-order terms."""
     for i in range(x.shape[1]):
         dp = (gap * x[SHARE, i] + trust * x[DP, i]) * x[OVER_S, i] - x[P, i]
         dq = (gap * x[SHARE, i] + trust * x[DQ, i]) * x[OVER_Z, i] - x[Q, i]

@@ -11,14 +11,17 @@ def require_minimiser(frame: Frame, design: qt.Design, names: qt.Names) -> None:
     """Raise if some A ⪰ 0, other than 0, lets every residual vanish."""
     n_rows = len(design.weights)
     some = slice(0, n_rows, max(1, n_rows // (8 * design.n_parameters)))
-    if _flat_matrices(design, [some]) is None:
+    if _vanishing(design, [some]) is None:
         return
-    flat = _flat_matrices(design, qt.batches(n_rows, len(design.pairs)))
-    if flat is None:
+    thetas = _vanishing(design, qt.batches(n_rows, len(design.pairs)))
+    if thetas is None:
         return
-    spreads = np.linalg.norm(np.linalg.inv(frame.transform), axis=1)
-    involvement = np.abs(frame.user_matrix(flat) * spreads * spreads[:, None]).max(axis=(0, 1))
-    involved = [name for name, x in zip(names, involvement / involvement.max()) if x > 1e-5]  # noqa: B905
+    # Each response's part in those quadrics, when it is measured in its own spread.
+    coefficients, m = design.coefficients(thetas), len(names)
+    linear = coefficients[:, None, m * (m + 1) // 2 :][..., :m]
+    unit = frame.transform * np.linalg.norm(np.linalg.inv(frame.transform), axis=1)
+    parts = np.abs(np.hstack([frame.quadratic(coefficients), linear]) @ unit).max(axis=(0, 1))
+    involved = [names[j] for j in np.flatnonzero(parts > 1e-5 * parts.max())]
     raise ValueError(
         f"The rows lie on one quadric in Y columns {involved}, as when a column takes only two "
         "values, is the square of another, or follows from X, so no ellipsoid is best. "
@@ -26,8 +29,8 @@ def require_minimiser(frame: Frame, design: qt.Design, names: qt.Names) -> None:
     )
 
 
-def _flat_matrices(design: qt.Design, blocks: list[slice]) -> qt.Array | None:
-    """Return a basis of the A for which all these rows' residuals vanish, if one is ⪰ 0."""
+def _vanishing(design: qt.Design, blocks: list[slice]) -> qt.Matrix | None:
+    """Return a basis of the θ with A ≠ 0 at which these residuals vanish, if one has A ⪰ 0."""
     gram = np.zeros((design.n_parameters,) * 2)
     for rows in blocks:
         # Rows of unit length, so that an outlier cannot drown the others.
@@ -42,9 +45,10 @@ def _flat_matrices(design: qt.Design, blocks: list[slice]) -> qt.Array | None:
         return None
     matrices = design.space.matrices
     n_shape, m, _ = matrices.shape
-    shapes = vectors[:n_shape, values <= 1e-14 * len(values)]
-    directions, sizes, _ = np.linalg.svd(shapes, full_matrices=False)
-    flat = np.tensordot(directions[:, sizes > 1e-4].T / scales[:n_shape], matrices, 1)
+    null = vectors[:, values <= 1e-14 * len(values)].T
+    mixing, sizes, _ = np.linalg.svd(null[:, :n_shape], full_matrices=False)
+    thetas = mixing[:, sizes > 1e-4].T @ null / scales
+    flat = np.tensordot(thetas[:, :n_shape], matrices, 1)
     if not len(flat):
         return None
     # A subspace holds no A ⪰ 0 but 0 exactly if its complement holds a definite matrix.
@@ -57,4 +61,4 @@ def _flat_matrices(design: qt.Design, blocks: list[slice]) -> qt.Array | None:
         roots = np.linalg.eigvalsh(witness)
         if roots[0] > 1e-5 * roots[-1]:
             return None
-    return flat
+    return thetas

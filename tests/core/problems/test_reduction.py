@@ -1,0 +1,72 @@
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+
+import quantour as qt
+from quantour.problems import reduction
+
+N = 20_000
+RNG = np.random.default_rng(0)
+NORMAL = RNG.normal(size=(N, 2))
+RADII = (NORMAL**2).sum(axis=1)
+CASES = {
+    "sorted by radius": (NORMAL[RADII.argsort()], None),
+    "periodic": (NORMAL + 9 * (np.arange(N)[:, None] % 16 == 0), None),
+    "heavy tails": (RNG.standard_cauchy((N, 2)), None),
+    "point mass": (NORMAL * (RNG.random((N, 1)) > 0.6), None),
+    "rounded": (NORMAL.round(), None),
+    "uneven weights": (NORMAL, RNG.lognormal(0, 5, N)),
+    "a few heavy rows": (NORMAL, np.where(np.arange(N) % 2000 == 7, 1e5, 1.0)),
+    "weights on the far rows": (NORMAL, np.exp(RADII)),
+}
+
+
+@attrs.frozen
+class Watched(qt.NativeSolver):
+    sizes: list = attrs.field(factory=list)
+
+    def solve_many(self, batch):
+        self.sizes.append(len(batch.weights))
+        return super().solve_many(batch)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_reduction_gives_the_unreduced_optimum(case, monkeypatch):
+    Y, weights = CASES[case]
+    model = qt.EllipticalQuantile(level=[0.001, 0.1, 0.5, 0.95, 0.999])
+    reduced = model.fit(Y, sample_weight=weights).objective_
+    monkeypatch.setattr(reduction, "FEWEST_ROWS", np.inf)
+    assert_allclose(reduced, model.fit(Y, sample_weight=weights).objective_, rtol=1e-7)
+
+
+def test_a_band_that_is_far_too_narrow_is_repaired(monkeypatch):
+    solver = Watched()
+    expected = qt.EllipticalQuantile(solver=solver).fit(NORMAL).objective_
+    assert sum(solver.sizes) < N / 2
+    monkeypatch.setattr(reduction, "BAND", 0.05)
+    solver = Watched()
+    assert_allclose(qt.EllipticalQuantile(solver=solver).fit(NORMAL).objective_, expected)
+    assert len(solver.sizes) > 2
+
+
+@pytest.mark.parametrize("solver", ["native", "clarabel"])
+def test_quantile_regression_matches_a_linear_programme(solver):
+    n = 4000
+    X = np.column_stack([NORMAL[:n], NORMAL[:n].sum(axis=1), np.arange(n) % 1000 == 3])
+    y, weights = X[:, 0] + RNG.standard_t(2, n), RNG.uniform(0.1, 2, n)
+    F, levels = np.column_stack([np.ones(n), X]), np.array([0.05, 0.5])
+    coefficients, solution = qt.quantile_regression(X, y, weights, levels, solver)
+    for level, beta, objective in zip(levels, coefficients, solution.objective, strict=True):
+        limits = weights[:, None] * [level - 1, level]
+        best = -linprog(-y, A_eq=F.T, b_eq=np.zeros(5), bounds=limits).fun / weights.sum()
+        r = y - F @ beta
+        assert_allclose(objective, best, rtol=1e-7)
+        assert_allclose(np.average(r * (level - (r < 0)), weights=weights), best, rtol=1e-6)
+        assert np.average(r <= 0, weights=weights) >= level
+
+
+def test_a_perfect_linear_fit_is_an_answer():
+    coefficients, _ = qt.quantile_regression(NORMAL, NORMAL @ [1, 2], np.ones(N), np.array([0.3]))
+    assert_allclose(coefficients, [[0, 1, 2]], atol=1e-9)
