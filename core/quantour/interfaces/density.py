@@ -17,6 +17,10 @@ from quantour.runtime.batches import batches
 INDEPENDENT_DRAWS = 2**15
 
 
+class MissingMethodError(ValueError, NotImplementedError):
+    """The user asked for something that needs an optional method of the density."""
+
+
 class Density(Part, ABC):
     """A model of f(y | x). Without covariates, ``X`` has no columns.
 
@@ -76,7 +80,9 @@ class Density(Part, ABC):
     def quantile(self, X: Matrix, output: int, levels: Vector, seed: int) -> Matrix:
         """Return one response's quantiles at L levels: (k, p) -> (k, L)."""
         # One stream for all rows, so that the differences between rows are smooth.
-        draws = (self.sample(x[None], 2 * INDEPENDENT_DRAWS, np.random.default_rng(seed)) for x in X)
+        draws = (
+            self.sample(x[None], 2 * INDEPENDENT_DRAWS, np.random.default_rng(seed)) for x in X
+        )
         return np.array([np.quantile(row[0, :, output], levels) for row in draws])
 
     def posterior_quantiles(self, X: Matrix, output: int, levels: Vector, seed: int) -> Array:
@@ -91,7 +97,9 @@ class Density(Part, ABC):
         for cells in batches(len(total), len(edges)):
             at = np.unravel_index(np.arange(cells.start, cells.stop), shape)
             lower = np.column_stack([axis[i] for axis, i in zip(edges, at, strict=True)])
-            half = np.column_stack([np.diff(axis)[i] / 2 for axis, i in zip(edges, at, strict=True)])
+            half = np.column_stack(
+                [np.diff(axis)[i] / 2 for axis, i in zip(edges, at, strict=True)]
+            )
             for node in map(list, itertools.product(range(len(nodes)), repeat=len(edges))):
                 heights = np.exp(evaluate((lower + half * (1 + nodes[node]))[None])[0])
                 total[cells] += weights[node].prod() * heights
@@ -99,7 +107,7 @@ class Density(Part, ABC):
         return total.reshape(shape)
 
     def _lacks(self, method: str, feature: str) -> ValueError:
-        return ValueError(
+        return MissingMethodError(
             f"The density {type(self).__name__} has no {method}(), which {feature} needs; "
             "density='gibbs' has it."
         )

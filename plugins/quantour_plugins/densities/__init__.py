@@ -1,8 +1,32 @@
 """Built-in densities."""
 
 import quantour as qt
+from quantour_plugins.densities import gibbs, mixture, stacked
+from quantour_plugins.densities.em import EMMixture
+from quantour_plugins.densities.gibbs import GibbsMixture, MixturePrior
+from quantour_plugins.densities.kde import KernelDensity
+from quantour_plugins.densities.stacked import (
+    BoostedDensity,
+    NeighbourDensity,
+    NetworkDensity,
+    ShrunkenMixture,
+    StackedDensity,
+)
+
+__all__ = [
+    "BoostedDensity",
+    "EMMixture",
+    "GibbsMixture",
+    "KernelDensity",
+    "MixturePrior",
+    "NeighbourDensity",
+    "NetworkDensity",
+    "ShrunkenMixture",
+    "StackedDensity",
+]
 
 
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
-    return {}
+    own: dict[str, type[qt.Part]] = {"em": EMMixture, "kde": KernelDensity}
+    return own | mixture.COMPONENTS | gibbs.COMPONENTS | stacked.COMPONENTS

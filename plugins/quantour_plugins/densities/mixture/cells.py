@@ -12,7 +12,11 @@ REACH = 6.5
 
 
 def add_gaussian(
-    total: qt.Array, weight: float, mean: qt.Vector, covariance: qt.Matrix, edges: Sequence[qt.Vector]
+    total: qt.Array,
+    weight: float,
+    mean: qt.Vector,
+    covariance: qt.Matrix,
+    edges: Sequence[qt.Vector],
 ) -> None:
     """Add a weighted Gaussian's cell probabilities to `total`, one axis given the earlier ones.
 

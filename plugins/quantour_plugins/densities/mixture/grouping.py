@@ -10,7 +10,8 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture.draws import MixtureDraws
 
-MOST_GROUPS = 32
+# The components of a single draw, such as kernels, all differ, so they get more groups.
+MOST_GROUPS, MOST_GROUPS_OF_ONE_DRAW = 32, 96
 # The mean Kullback-Leibler divergence of a component from its group at which splitting stops.
 # Merging keeps two moments, so the density's own error is of the order of its square.
 CLOSE_ENOUGH = 0.01
@@ -18,8 +19,9 @@ CLOSE_ENOUGH = 0.01
 LEFT_OUT = 1e-7
 
 
-def group_components(draws: MixtureDraws, most: int = MOST_GROUPS) -> qt.Indices:
+def group_components(draws: MixtureDraws) -> qt.Indices:
     """Label the D·M components by k-means under the Kullback-Leibler divergence; -1 leaves out."""
+    most = MOST_GROUPS if len(draws.weights) > 1 else MOST_GROUPS_OF_ONE_DRAW
     weights = draws.weights.ravel() / len(draws.weights)
     order = np.argsort(weights)
     kept = np.sort(order[np.cumsum(weights[order]) > LEFT_OUT])

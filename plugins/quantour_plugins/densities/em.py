@@ -1,0 +1,92 @@
+"""A Gaussian mixture by maximum likelihood."""
+
+import warnings
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
+from quantour_plugins.densities.mixture.em import FLOOR, Estimate, maximise, representative_rows
+from quantour_plugins.densities.mixture.ties import spread_ties
+
+SEARCH_ROWS = 5000
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16)
+# The search ends after this many sizes that are no better.
+PATIENCE = 2
+
+
+@attrs.frozen(eq=False, slots=False)
+class EMMixture(MixtureRegression):
+    """scikit-learn's Gaussian mixture, conditioned on the covariates. It has no posterior.
+
+    scikit-learn finds the components on up to 5,000 rows. Further EM steps bring in all rows,
+    their weights, and a slope on each linear covariate.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" chooses up to 16 by the Bayesian information criterion.
+    covariates : {"auto", "joint", "linear"}
+    n_init : int
+        Starts for each size.
+
+    Examples
+    --------
+    >>> import numpy as np, quantour as qt
+    >>> Y = np.random.default_rng(0).normal(size=600) + [0, 10, 20] * 200
+    >>> qt.SuperlevelQuantile(density=qt.EMMixture()).fit(Y).density_.draws_.weights.round(2)
+    array([[0.33, 0.33, 0.33]])
+    """
+
+    n_components: int | str = "auto"
+    covariates: str = "auto"
+    n_init: int = 2
+    random_state: Any = None
+
+    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+        auto = self.n_components == "auto"
+        sizes = SIZES if auto else (qt.check_count(self.n_components, "n_components"),)
+        qt.check_count(self.n_init, "n_init")
+        rng = np.random.default_rng(qt.check_seed(self.random_state))
+        joint, linear = split_covariates(X, Y, self.covariates)
+        variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
+        regressors = X[:, list(linear)]
+        rows = np.unique(representative_rows(sample_weight, SEARCH_ROWS, rng))
+        if len(rows) < sizes[0]:
+            raise ValueError(
+                f"There are {len(rows)} effective rows; n_components needs {sizes[0]}."
+            )
+        part = variables[rows], regressors[rows], sample_weight[rows]
+        n = qt.effective_size(part[2])
+        fits: list[Estimate] = []
+        for size in (size for size in sizes if size <= len(rows)):
+            fits.append(maximise(*part, self._labels(part[0], part[1], size, rng), 100))
+            best = int(
+                np.argmax([n * f.log_likelihood - f.n_parameters * np.log(n) / 2 for f in fits])
+            )
+            if len(fits) - best > PATIENCE:
+                break
+        final = maximise(variables, regressors, sample_weight, fits[best].draws, 200, 1e-5)
+        return attrs.evolve(self, draws_=attrs.evolve(final.draws, joint=joint, linear=linear))
+
+    def _labels(
+        self, variables: qt.Matrix, regressors: qt.Matrix, size: int, rng: np.random.Generator
+    ) -> qt.Indices:
+        """Cluster what a common regression leaves."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.mixture import GaussianMixture
+
+        if size == 1:
+            return np.zeros(len(variables), dtype=int)
+        design = np.column_stack([np.ones(len(variables)), regressors])
+        residuals = variables - design @ np.linalg.lstsq(design, variables)[0]
+        seed = int(rng.integers(2**31))
+        mixture = GaussianMixture(
+            size, reg_covar=100 * FLOOR, n_init=self.n_init, random_state=seed
+        )
+        with warnings.catch_warnings():
+            # This is only a start, from which the steps go on.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return mixture.fit_predict(residuals)

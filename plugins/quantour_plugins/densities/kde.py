@@ -1,0 +1,137 @@
+"""A kernel density whose kernels take the shape of their neighbourhood."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import (
+    MixtureDraws,
+    MixtureRegression,
+    RowMixtures,
+    split_covariates,
+)
+from quantour_plugins.densities.mixture.em import FLOOR, maximise, representative_rows
+from quantour_plugins.densities.mixture.ties import spread_ties
+
+MOST_KERNELS, SCORED_ROWS = 8192, 2000
+BANDWIDTHS = (0.3, 0.5, 0.7, 0.9, 1.1, 1.4)
+NEIGHBOURS = (32, 128, 512)
+
+
+@attrs.frozen(eq=False, slots=False)
+class KernelDensity(MixtureRegression):
+    """An adaptive Gaussian kernel density of the responses and continuous covariates.
+
+    Each row's kernel has the covariance of its nearest neighbours times the squared bandwidth, and
+    is drawn towards their mean by as much as keeps the spread. Other covariates shift it linearly.
+    Kernels that nearly coincide are merged, and at most 8,192 rows are used.
+
+    Parameters
+    ----------
+    bandwidth : float or "auto"
+        Relative to the neighbours' spread.
+    n_neighbors : int or "auto"
+        "auto" chooses either by the conditional likelihood of held-out rows.
+    covariates : {"auto", "joint", "linear"}
+
+    Examples
+    --------
+    >>> import numpy as np, quantour as qt
+    >>> Y = np.random.default_rng(0).normal(size=(500, 2))
+    >>> qt.SuperlevelQuantile(density="kde").fit(Y).predict_region().contains([[0, 0], [3, 3]])
+    array([ True, False])
+    """
+
+    bandwidth: float | str = "auto"
+    n_neighbors: int | str = "auto"
+    covariates: str = "auto"
+    random_state: Any = None
+
+    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+        options = self._options()
+        rng = np.random.default_rng(qt.check_seed(self.random_state))
+        joint, linear = split_covariates(X, Y, self.covariates)
+        variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
+        regressors = X[:, list(linear)]
+        plane = maximise(variables, regressors, sample_weight, np.zeros(len(Y), int), 1).draws
+        plane = attrs.evolve(plane, joint=joint, linear=linear)
+        residuals = variables - regressors @ plane.slopes[0, 0].T
+        rows, weights = rng.permutation(len(Y)), sample_weight
+        if len(Y) > MOST_KERNELS:
+            drawn = representative_rows(sample_weight, MOST_KERNELS, rng)
+            weights = np.bincount(drawn, minlength=len(Y)).astype(float)
+            rows = rows[weights[rows] > 0]
+        held, kept = np.split(rows, [min(SCORED_ROWS, -(-len(rows) // 4))])
+        scores = {}
+        for count, bandwidths in options.items():
+            local = _neighbourhoods(residuals[kept], weights[kept], count)
+            for bandwidth in bandwidths:
+                draws = _kernels(plane, residuals[kept], weights[kept], *local, bandwidth)
+                logs = _log_conditional(draws, residuals[held])
+                # A few stray rows must not widen every kernel.
+                scores[count, bandwidth] = logs.clip(np.quantile(logs, 0.005)) @ weights[held]
+        count, bandwidth = max(scores, key=scores.__getitem__)
+        local = _neighbourhoods(residuals[rows], weights[rows], count)
+        draws = _kernels(plane, residuals[rows], weights[rows], *local, bandwidth)
+        return attrs.evolve(self, draws_=draws)
+
+    def _options(self) -> dict[int, tuple[float, ...]]:
+        """Return the bandwidths to try for each number of neighbours."""
+        bandwidths: tuple[float, ...] = BANDWIDTHS
+        if self.bandwidth != "auto":
+            if isinstance(self.bandwidth, str) or not 0 < self.bandwidth < np.inf:
+                raise ValueError(f"bandwidth must be 'auto' or positive; got {self.bandwidth!r}.")
+            bandwidths = (float(self.bandwidth),)
+        if self.n_neighbors == "auto":
+            return dict.fromkeys(NEIGHBOURS, bandwidths)
+        return {qt.check_count(self.n_neighbors, "n_neighbors", least=3): bandwidths}
+
+
+def _neighbourhoods(points: qt.Matrix, weights: qt.Vector, count: int) -> tuple[qt.Array, qt.Array]:
+    """Return the mean and covariance of each point's nearest neighbours."""
+    from scipy.spatial import KDTree
+
+    n, K = points.shape
+    count, tree = min(max(count, 4 * K), n), KDTree(points)
+    means, covariances = np.empty((n, K)), np.empty((n, K, K))
+    for rows in qt.batches(n, count * K):
+        near = tree.query(points[rows], count)[1].reshape(-1, count)
+        shares = np.sqrt(weights[near])[..., None]
+        shares /= shares.sum(axis=1, keepdims=True)
+        means[rows] = (shares * points[near]).sum(axis=1)
+        offsets = points[near] - means[rows, None]
+        covariances[rows] = (shares * offsets).mT @ offsets
+    return means, covariances * (1 + 1e-9 * np.eye(K)) + FLOOR * np.eye(K)
+
+
+def _kernels(
+    plane: MixtureDraws,
+    points: qt.Matrix,
+    weights: qt.Vector,
+    means: qt.Matrix,
+    covariances: qt.Array,
+    bandwidth: float,
+) -> MixtureDraws:
+    """Return one component for each point, all with the plane's slopes."""
+    centres = means + np.sqrt(max(1 - bandwidth**2, 0)) * (points - means)
+    return attrs.evolve(
+        plane,
+        weights=weights[None] / weights.sum(),
+        intercepts=centres[None],
+        slopes=plane.slopes.repeat(len(points), axis=1),
+        covariances=bandwidth**2 * covariances[None],
+    )
+
+
+def _log_conditional(draws: MixtureDraws, points: qt.Matrix) -> qt.Vector:
+    """Return log f(x, y) − log f(x) under the unmerged kernels."""
+
+    def log_leading(count: int) -> qt.Vector:
+        means, covariances = draws.intercepts[..., :count], draws.covariances[..., :count, :count]
+        return RowMixtures(draws.weights, means, covariances).log_density(points[None, :, :count])[
+            0
+        ]
+
+    return log_leading(points.shape[1]) - (log_leading(len(draws.joint)) if draws.joint else 0)

@@ -1,0 +1,14 @@
+"""Superlevel-set quantiles (Camehl, Fok and Gruber), for any conditional density."""
+
+import quantour as qt
+from quantour_plugins.estimators.superlevel.estimator import SuperlevelQuantile
+from quantour_plugins.estimators.superlevel.transform import Transform
+from quantour_plugins.regions.level_sets.predictive import Predictive
+
+__all__ = ["COMPONENTS", "SuperlevelQuantile"]
+
+COMPONENTS: dict[str, type[qt.Part]] = {
+    "superlevel": SuperlevelQuantile,
+    "transform": Transform,
+    "predictive": Predictive,
+}

@@ -1,0 +1,85 @@
+"""Choosing transforms from the data: only where they help a mixture.
+
+Making each column normal would be wrong: it bends straight relations, and distorts clusters that
+were already Gaussian.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import FixedMixture, split_covariates
+from quantour_plugins.densities.mixture.covariates import is_continuous
+from quantour_plugins.densities.mixture.em import Estimate, maximise
+from quantour_plugins.estimators.superlevel.transform import Transform
+
+SIZES = (1, 2, 3, 4)
+STEPS = 25
+
+
+def choose_transforms(
+    X: qt.Matrix, Y: qt.Matrix, x_maps: Sequence[str], y_maps: Sequence[str]
+) -> tuple[Transform, Transform]:
+    """Learn both transforms from equally weighted rows, settling each "auto" on asinh or none."""
+    x_options, y_options = _options(X, x_maps), _options(Y, y_maps)
+    pairs = list(itertools.product(x_options, y_options))
+    if len(pairs) == 1 or len(Y) < 4 * (X.shape[1] + Y.shape[1]):
+        return pairs[-1]
+    scores = []
+    for x_transform, y_transform in pairs:
+        bent = (x_transform.maps + y_transform.maps).count("asinh")
+        score = _conditional_score(_apply(x_transform, X)[0], *_apply(y_transform, Y))
+        scores.append(score - bent * np.log(len(Y)) / 2)
+    return pairs[int(np.argmax(scores))]
+
+
+def _options(values: qt.Matrix, maps: Sequence[str]) -> list[Transform]:
+    """Return the transform that leaves "auto" columns alone, and one that bends those that gain."""
+    plain = Transform.learn(["none" if name == "auto" else name for name in maps], values)
+    names, parameters = list(plain.maps), plain.parameters.copy()
+    for j, name in enumerate(maps):
+        if name == "auto" and is_continuous(values[:, j]):
+            column = values[:, [j]]
+            bent = Transform.learn(["asinh"], column)
+            scores = [_column_score(*_apply(option, column)) for option in (plain.take([j]), bent)]
+            if scores[1] - np.log(len(values)) > scores[0]:
+                names[j], parameters[j] = "asinh", bent.parameters[0]
+    return [plain] if tuple(names) == plain.maps else [plain, Transform(names, parameters)]
+
+
+def _apply(transform: Transform, values: qt.Matrix) -> tuple[qt.Matrix, float]:
+    """Return the standardised columns, and the log Jacobian of all rows."""
+    transform, Z = transform.standardised(transform.forward(values), np.ones(len(values)))
+    return Z, -float(transform.log_stretch(Z).sum())
+
+
+def _column_score(Z: qt.Matrix, jacobian: float) -> float:
+    """Return the best Bayesian information criterion of small mixtures of one column."""
+    n, fits = len(Z), _small_mixtures(Z, Z[:, :0])
+    return jacobian + max(n * fit.log_likelihood - fit.n_parameters * np.log(n) / 2 for fit in fits)
+
+
+def _conditional_score(X: qt.Matrix, Z: qt.Matrix, jacobian: float) -> float:
+    """Return the same for the responses given the covariates."""
+    joint, linear = (list(columns) for columns in split_covariates(X, Z, "auto"))
+    scores = []
+    for fit in _small_mixtures(np.column_stack([X[:, joint], Z]), X[:, linear]):
+        draws, J = fit.draws, len(joint)
+        arrays = draws.weights, draws.intercepts, draws.slopes, draws.covariances
+        density = FixedMixture(draws_=type(draws)(*arrays, joint, linear))
+        counted = fit.n_parameters - J * (J + 3) / 2 - J * len(linear)
+        scores.append(density.log_density(X, Z[:, None]).sum() - counted * np.log(len(Z)) / 2)
+    return jacobian + max(scores)
+
+
+def _small_mixtures(variables: qt.Matrix, regressors: qt.Matrix) -> list[Estimate]:
+    """Fit a few mixtures, started from slices and from shells along the longest axis."""
+    axis = variables @ np.linalg.eigh(variables.T @ variables)[1][:, -1]
+    lower, middle, upper = np.quantile(axis, [0.1, 0.5, 0.9])
+    ranks = [np.argsort(np.argsort(key)) / len(key) for key in (axis, np.abs(axis - middle))]
+    starts = [(size * ranks[0]).astype(int) for size in SIZES]
+    starts += [(2 * ranks[1]).astype(int), (axis > (lower + upper) / 2).astype(int)]
+    weights = np.ones(len(axis))
+    return [maximise(variables, regressors, weights, start, STEPS, 3e-4) for start in starts]

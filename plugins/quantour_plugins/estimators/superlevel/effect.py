@@ -1,0 +1,128 @@
+"""The change in a response's quantiles when one covariate moves."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.regions.level_sets.predictive import Coordinates
+
+# Rows times levels whose draws are held at once.
+BUDGET = 2048
+
+
+@attrs.frozen(eq=False, slots=False, kw_only=True)
+class QuantileShift:
+    """Computes the differences of one response's quantiles between two sets of rows."""
+
+    density: qt.Density
+    coordinates: Coordinates
+    output: int
+    before: qt.Matrix
+    after: qt.Matrix
+    levels: qt.Vector
+    seed: int
+
+    def estimate(self) -> qt.Matrix:
+        """Return the (L, n) differences of the density's own quantiles."""
+        return self._difference(self.density.quantile, slice(None)).T
+
+    def summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
+        """Reduce the (D, k, L) differences in each posterior draw, batch by batch: (..., L, n)."""
+        batches = qt.batches(len(self.before), len(self.levels), BUDGET)
+        if len(batches) == 1:
+            return statistic(self._draws).mT
+        quantiles = self.density.posterior_quantiles
+        parts = [statistic(self._difference(quantiles, rows)) for rows in batches]
+        return np.concatenate(parts, axis=-2).mT
+
+    @functools.cached_property
+    def _draws(self) -> qt.Array:
+        return self._difference(self.density.posterior_quantiles, slice(None))
+
+    def _difference(self, quantiles: Callable[..., qt.Array], rows: slice) -> qt.Array:
+        ends = (
+            quantiles(X[rows], self.output, self.levels, self.seed)
+            for X in (self.before, self.after)
+        )
+        before, after = (self.coordinates.inverse(end[..., None])[..., 0] for end in ends)
+        return after - before
+
+
+@attrs.frozen(eq=False, slots=False, kw_only=True)
+class Effect:
+    """Quantile-specific marginal effects, Q(level | x + step) − Q(level | x), in the user's units.
+
+    Attributes
+    ----------
+    mean : (L, n) array, or (n,) for a single level
+        The posterior mean, or the estimate of a density that has no posterior.
+    level : array of shape () or (L,)
+    at : (n,) array
+        The covariate's values before the step.
+    """
+
+    feature: str | int
+    output: str | int
+    step: float
+    level: qt.Array
+    at: qt.Vector = attrs.field(repr=False)
+    shift: QuantileShift = attrs.field(repr=False)
+    mean: qt.Array = attrs.field(init=False)
+
+    @mean.default
+    def _posterior_mean(self) -> qt.Array:
+        try:
+            mean = self.shift.summarise(lambda draws: draws.mean(axis=0))
+        except NotImplementedError:
+            mean = self.shift.estimate()
+        return mean.reshape(*self.level.shape, -1)
+
+    def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
+        """Return the ends of the equal-tailed credible interval, each shaped like `mean`."""
+        checked = qt.check_level(probability, "probability")
+        if checked.ndim:
+            raise ValueError(f"probability must be one number; got {probability!r}.")
+        tails = [(1 - checked) / 2, (1 + checked) / 2]
+        lower, upper = self.shift.summarise(lambda draws: np.quantile(draws, tails, axis=0))
+        return lower.reshape(self.mean.shape), upper.reshape(self.mean.shape)
+
+    def plot(self, ax: Any = None, probability: float = 0.9) -> Any:
+        """Draw the effects with their credible bands, if there are any, and return the axes.
+
+        The horizontal axis is the level, or the covariate if there are more rows than levels.
+        """
+        import matplotlib.pyplot as plt
+
+        ax = ax or plt.subplots(layout="constrained")[1]
+        try:
+            curves = np.array([self.mean, *self.interval(probability)])
+        except NotImplementedError:
+            curves = self.mean[None]
+        curves = curves.reshape(len(curves), self.level.size, -1)
+        across, lines = ("level", self.level.ravel()), (_label(self.feature, "x"), self.at)
+        if len(self.at) > self.level.size:
+            across, lines = lines, across
+        else:
+            curves = curves.mT
+        order = np.argsort(across[1])
+        colours = plt.get_cmap("viridis")(np.linspace(0.05, 0.8, len(lines[1])))
+        for i, (value, colour) in enumerate(zip(lines[1], colours, strict=True)):
+            x, (mean, *band) = across[1][order], curves[:, i, order]
+            ax.plot(x, mean, color=colour, marker="o" if len(x) < 12 else None, label=f"{value:,g}")
+            if band:
+                ax.fill_between(x, *band, color=colour, alpha=0.18, linewidth=2 * (len(x) == 1))
+        ax.axhline(0, color="0.6", linewidth=0.8, zorder=0)
+        ax.set_xlabel(across[0])
+        change = f"{_label(self.feature, 'x')} {self.step:+,g}"
+        ax.set_ylabel(f"change in {_label(self.output, 'y')} for {change}")
+        if len(colours) <= 12:
+            ax.legend(title=lines[0], frameon=False)
+        return ax
+
+
+def _label(name: str | int, letter: str) -> str:
+    return name.replace("$", r"\$") if isinstance(name, str) else f"{letter}{name}"

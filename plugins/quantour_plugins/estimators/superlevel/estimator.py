@@ -1,0 +1,237 @@
+"""Quantile regions as superlevel sets of a conditional density."""
+
+import functools
+import numbers
+from typing import Any
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.estimators.superlevel.effect import Effect, QuantileShift
+from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
+from quantour_plugins.estimators.superlevel.selection import read_given, read_outputs
+from quantour_plugins.estimators.superlevel.transform import Transform, require_support
+from quantour_plugins.regions.grid_cells import GridCells
+from quantour_plugins.regions.level_sets.centile_region import CentileRegion
+from quantour_plugins.regions.level_sets.predictive import BEYOND, Predictive
+from quantour_plugins.regions.superlevel_set import SuperlevelSet
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class SuperlevelQuantile(qt.Estimator):
+    """The smallest set of outcomes with a given probability: {y: f(y | x) ≥ t}.
+
+    Regions follow the density, in any number of pieces, and are nested. One fit serves every
+    level, every subset of the responses, and every response given the others.
+
+    Parameters
+    ----------
+    level : float or list of floats
+    density : str or Density
+        "gibbs", "em", "kde", "stacked", or any other.
+    level_set : {"auto", "grid"}
+        Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
+    transform, covariate_transform : str, None, list or dict
+        "auto", None, "log", "log1p", "logit", "asinh" or "yeo-johnson", for all columns or for
+        each. They only help the fit: all results are in the user's units.
+    random_state, n_jobs
+        Also handed to a density that is given by name, or whose own are None.
+
+    Attributes
+    ----------
+    density_ : Density
+        Fitted on the scale of ``transform_`` and ``covariate_transform_``.
+
+    Examples
+    --------
+    >>> import numpy as np, quantour as qt
+    >>> Y = np.random.default_rng(0).normal(size=(2000, 2)) + [[0, 0], [10, 0]] * 1000
+    >>> region = qt.SuperlevelQuantile(level=0.9, density="em").fit(Y).predict_region()
+    >>> region.contains([[0, 0], [5, 0], [10, 0]])
+    array([ True, False,  True])
+    """
+
+    level: Any = 0.9
+    density: Any = "gibbs"
+    level_set: str = "auto"
+    n_grid: int | None = None
+    transform: Any = "auto"
+    covariate_transform: Any = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        return n_outputs + n_covariates + 2
+
+    def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        qt.check_choice(self.level_set, "level_set", ("auto", "grid"))
+        if self.n_grid is not None:
+            qt.check_count(self.n_grid, "n_grid", least=2)
+        self.seed_ = qt.check_seed(self.random_state)
+        density = self._seeded_density()
+        self.covariate_transform_, self.transform_, X, Y = prepare(
+            sample, self.covariates_, self.covariate_transform, self.transform, self.seed_
+        )
+        self.density_ = density.fit(X, Y, sample.weights)
+
+    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
+        return self._region(self._predictive(), self._encode(X), levels)
+
+    def predict_region(
+        self, X: Any = None, outputs: Any = None, given: Any = None, level: Any = None
+    ) -> qt.Region:
+        """Return joint, marginal or conditional regions.
+
+        Parameters
+        ----------
+        outputs : list, optional
+            The responses of the region; by default, all that are not given.
+        given : dict, optional
+            Responses that are known, each with one value or with one for each row.
+        level : float or list of floats, optional
+            In place of the estimator's.
+        """
+        query, known = self._query(X, given)
+        wanted, levels = read_outputs(outputs, self.names_, known, "outputs"), self._levels(level)
+        region = self._region(self._predictive(wanted, known), query.X, levels.ravel())
+        return query.label(region, levels, tuple(self.names_[j] for j in wanted))
+
+    def predict_quantile(
+        self, X: Any = None, output: Any = None, level: Any = None, given: Any = None
+    ) -> qt.Array:
+        """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
+        (query, known), levels = self._query(X, given), self._levels(level)
+        density, column, transform = self._one_response(output, known)
+        Z = density.quantile(query.X, column, levels.ravel(), self.seed_)
+        shape = levels.shape + query.X.shape[: query.has_rows]
+        return transform.inverse(Z.T[..., None]).reshape(shape)[()]
+
+    def marginal_effect(
+        self,
+        X: Any,
+        feature: Any = 0,
+        step: float = 1.0,
+        output: Any = None,
+        level: Any = None,
+        given: Any = None,
+    ) -> Effect:
+        """Return the change in one response's quantiles when the covariate `feature` rises."""
+        (query, known), levels = self._query(X, given), self._levels(level)
+        if not isinstance(step, numbers.Real) or not np.isfinite(step):
+            raise ValueError(f"step must be a finite number; got {step!r}.")
+        position = self.covariates_.position(feature)
+        with qt.ignore_extrapolation():
+            moved = self.check_query(X).X.copy()
+        at = moved[:, position].copy()
+        moved[:, position] += step
+        density, column, transform = self._one_response(output, known)
+        shift = QuantileShift(
+            density=density,
+            coordinates=transform,
+            output=column,
+            before=query.X,
+            after=np.column_stack([self._encode(moved), query.X[:, moved.shape[1] :]]),
+            levels=levels.ravel(),
+            seed=self.seed_,
+        )
+        return Effect(
+            feature=covariate_names(self.covariates_)[position],
+            output=self.names_[read_outputs(output, self.names_, known, "output")[0]],
+            step=float(step),
+            level=levels,
+            at=at,
+            shift=shift,
+        )
+
+    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return the smallest level whose region holds each row: (n,)."""
+        X, Y = (None, X) if Y is None else (X, Y)
+        # The margin is the centile's logit less the level's, which is 0 at a half.
+        return 0.5 + 0.5 * np.tanh(self.predict_region(X, level=0.5).margin(Y) / 2)
+
+    def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return log f(y | x) of each row, in the user's units: (n,)."""
+        X, Y = (None, X) if Y is None else (X, Y)
+        query, predictive = self._query(X, None)[0], self._predictive()
+        Y, _ = qt.check_numbers(Y, "Y", self.names_)
+        if query.has_rows and len(Y) != len(query.X):
+            raise ValueError(f"Y has {len(Y)} rows but X has {len(query.X)}; they must match.")
+        depths = np.empty(len(Y))
+        for rows in qt.batches(len(Y), budget=4096):
+            pair = (query.X[rows], Y[rows, None]) if query.has_rows else (query.X, Y[None, rows])
+            depths[rows] = predictive.depth(*pair).ravel()
+        return np.where(depths < BEYOND / 2, -depths, -np.inf)
+
+    def sample(
+        self,
+        X: Any = None,
+        size: int = 1,
+        outputs: Any = None,
+        given: Any = None,
+        random_state: Any = None,
+    ) -> qt.Array:
+        """Draw outcomes: (n, size, m), or (size, m) without rows. The seed defaults to the fit's."""
+        query, known = self._query(X, given)
+        predictive = self._predictive(read_outputs(outputs, self.names_, known, "outputs"), known)
+        seed = self.seed_ if random_state is None else qt.check_seed(random_state)
+        size, rng = qt.check_count(size, "size"), np.random.default_rng(seed)
+        draws = predictive.coordinates.inverse(predictive.density.sample(query.X, size, rng))
+        return draws if query.has_rows else draws[0]
+
+    def _seeded_density(self) -> qt.Density:
+        density = qt.resolve(self.density, qt.Density)
+        own, named = density.get_params(deep=False), isinstance(self.density, str)
+        ours = {"random_state": self.seed_, "n_jobs": self.n_jobs}
+        unset = {key: ours[key] for key in ours if key in own and (named or own[key] is None)}
+        return density.with_params(**unset) if unset else density
+
+    def _levels(self, level: Any) -> qt.Array:
+        return self.level_ if level is None else qt.check_level(level)
+
+    def _encode(self, X: qt.Matrix) -> qt.Matrix:
+        require_support(self.covariate_transform_.maps, X, "X", covariate_names(self.covariates_))
+        return self.covariate_transform_.forward(X)
+
+    def _query(self, X: Any, given: Any) -> tuple[qt.Query, list[int]]:
+        """Return the rows as the density sees them, given responses last, and which those are."""
+        query = self.check_query(X)
+        known, values = read_given(given, self.names_, len(query.X) if query.has_rows else None)
+        transform, n = self.transform_.take(known), max(len(query.X), len(values))
+        require_support(transform.maps, values, "given", tuple(self.names_[j] for j in known))
+        blocks = self._encode(query.X), transform.forward(values)
+        X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
+        has_rows = query.has_rows or any(np.ndim(value) for value in (given or {}).values())
+        return qt.Query(X, np.resize(query.extrapolated, n), has_rows), known
+
+    def _predictive(self, wanted: list[int] | None = None, known: Any = ()) -> Predictive:
+        """Return the distribution of the wanted responses given the known ones."""
+        key = tuple(wanted or range(len(self.names_))), tuple(known)
+        if key not in self._views:
+            density, kept = self.density_, [*key[0], *known]
+            if list(key[0]) != [j for j in range(len(self.names_)) if j not in known]:
+                density, known = density.marginal(kept), range(len(key[0]), len(kept))
+            density = density.condition(list(known)) if known else density
+            self._views[key] = density, self.transform_.take(key[0])
+        return Predictive(*self._views[key], self.seed_, self.n_jobs)
+
+    @functools.cached_property
+    def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:
+        return {}
+
+    def _one_response(self, output: Any, known: list[int]) -> tuple[qt.Density, int, Transform]:
+        """Return a density that holds the response, its column there, and its transform."""
+        wanted = read_outputs(output, self.names_, known, "output")
+        if len(wanted) != 1:
+            raise ValueError(f"output must name one of the responses {list(self.names_)}.")
+        rest = read_outputs(None, self.names_, known, "output")
+        density = self._predictive(rest, known).density
+        return density, rest.index(wanted[0]), self.transform_.take(wanted)
+
+    def _region(
+        self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector
+    ) -> CentileRegion[Any]:
+        cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
+        if self.level_set == "grid":
+            return GridCells(predictive, X, cutoff, self.n_grid, level=levels, n_rows=len(X))
+        return SuperlevelSet(predictive, X, cutoff, level=levels, n_rows=len(X))

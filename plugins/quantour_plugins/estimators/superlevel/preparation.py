@@ -1,0 +1,56 @@
+"""From checked data to what a density is fitted to: transformed, standardised and without ties."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture.em import representative_rows
+from quantour_plugins.densities.mixture.ties import spread_ties
+from quantour_plugins.estimators.superlevel.choice import choose_transforms
+from quantour_plugins.estimators.superlevel.transform import Transform, read_maps, require_support
+
+CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
+BOUNDED = ("log", "log1p", "logit")
+
+
+class Prepared(NamedTuple):
+    """The two transforms, and the training data on their scale."""
+
+    x_transform: Transform
+    y_transform: Transform
+    X: qt.Matrix
+    Y: qt.Matrix
+
+
+def prepare(
+    sample: qt.Sample, covariates: qt.Covariates, x_setting: Any, y_setting: Any, seed: int
+) -> Prepared:
+    """Learn and apply the transforms that the settings ask for."""
+    rng = np.random.default_rng(seed)
+    y_maps = read_maps(y_setting, sample.names, "transform")
+    x_maps = _covariate_maps(sample.X, covariates, x_setting)
+    require_support(y_maps, sample.Y, "Y", sample.names)
+    require_support(x_maps, sample.X, "X", covariate_names(covariates))
+    # Ties are spread on a scale without ends, so that none is pushed out of the support.
+    unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
+    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng))
+    rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
+    if len(np.unique(rows)) < FEWEST_ROWS:
+        rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
+    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
+    x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
+    y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
+    return Prepared(x_transform, y_transform, X, Y)
+
+
+def covariate_names(covariates: qt.Covariates) -> qt.Names:
+    """Return the user's name for each column that the estimator sees."""
+    return tuple(covariates.names[source] for source in covariates.sources)
+
+
+def _covariate_maps(X: qt.Matrix, covariates: qt.Covariates, setting: Any) -> list[str]:
+    maps = read_maps(setting, covariates.names, "covariate_transform")
+    # No increasing map changes a standardised column of two values, such as a dummy.
+    binary = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+    return ["none" if binary[j] else maps[source] for j, source in enumerate(covariates.sources)]

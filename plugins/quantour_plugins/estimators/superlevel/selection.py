@@ -1,0 +1,45 @@
+"""Reading ``outputs=`` and ``given=``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import quantour as qt
+
+
+def read_given(given: Any, names: qt.Names, n_rows: int | None) -> tuple[list[int], qt.Matrix]:
+    """Return the positions of the given responses, and their values in one row or in each."""
+    if given is None or (isinstance(given, Mapping) and not given):
+        return [], np.zeros((1, 0))
+    if not isinstance(given, Mapping):
+        raise ValueError(f"given must map responses to values, as {{{names[-1]!r}: 1.5}} does.")
+    positions = _positions(list(given), names, "given")
+    columns = [
+        qt.check_numbers({str(key): value}, "given")[0][:, 0] for key, value in given.items()
+    ]
+    expected = n_rows or max(len(column) for column in columns)
+    for key, column in zip(given, columns, strict=True):
+        if len(column) not in (1, expected):
+            raise ValueError(f"given has {len(column)} values of {key!r} for {expected} rows.")
+    return positions, np.column_stack(np.broadcast_arrays(*columns))
+
+
+def read_outputs(outputs: Any, names: qt.Names, given: list[int], argument: str) -> list[int]:
+    """Return the positions of the wanted responses: by default, all that are not given."""
+    if outputs is None:
+        positions = [j for j in range(len(names)) if j not in given]
+    else:
+        positions = _positions(list(outputs) if np.ndim(outputs) else [outputs], names, argument)
+    if not positions:
+        raise ValueError(f"No response is left for {argument}; the responses are {list(names)}.")
+    if both := [names[j] for j in positions if j in given]:
+        raise ValueError(f"{both} cannot be both in {argument} and in given.")
+    return positions
+
+
+def _positions(keys: list[Any], names: qt.Names, argument: str) -> list[int]:
+    positions = [qt.column_position(key, names, argument) for key in keys]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"{argument} repeats a response: {keys}.")
+    return positions

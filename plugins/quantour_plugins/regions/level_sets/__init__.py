@@ -1,0 +1,1 @@
+"""What the regions of highest density share."""
