@@ -1,7 +1,3 @@
-from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
-from quantour_plugins.regions.grid_cells import GridCells as GridCells
-from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
-
 from quantour import datasets as datasets
 from quantour import kernels as kernels
 from quantour import metrics as metrics
@@ -108,9 +104,12 @@ from quantour_plugins.estimators.conditional import ConditionalQuantile as Condi
 from quantour_plugins.estimators.directional import DirectionalQuantile as DirectionalQuantile
 from quantour_plugins.estimators.elliptical import EllipticalQuantile as EllipticalQuantile
 from quantour_plugins.estimators.local import LocalQuantile as LocalQuantile
+from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
 from quantour_plugins.regions.box import Box as Box
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
+from quantour_plugins.regions.grid_cells import GridCells as GridCells
 from quantour_plugins.regions.polytope import Polytope as Polytope
+from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
 from quantour_plugins.solvers import ClarabelSolver as ClarabelSolver
 from quantour_plugins.solvers import MosekSolver as MosekSolver
 from quantour_plugins.solvers import NativeSolver as NativeSolver

@@ -1,6 +1,7 @@
 """Built-in estimators."""
 
 import quantour as qt
+from quantour_plugins.estimators import superlevel
 from quantour_plugins.estimators.box import BoxQuantile
 from quantour_plugins.estimators.conditional import ConditionalQuantile
 from quantour_plugins.estimators.directional import DirectionalQuantile
@@ -17,4 +18,5 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "box": BoxQuantile,
         "directional": DirectionalQuantile,
         "conditional": ConditionalQuantile,
+        **superlevel.COMPONENTS,
     }

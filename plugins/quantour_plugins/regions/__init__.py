@@ -3,13 +3,17 @@
 import quantour as qt
 from quantour_plugins.regions.box import Box
 from quantour_plugins.regions.ellipsoid import Ellipsoid
+from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.polytope import Polytope
+from quantour_plugins.regions.superlevel_set import SuperlevelSet
 
 
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
     return {
         "ellipsoid": Ellipsoid,
+        "grid_cells": GridCells,
+        "superlevel_set": SuperlevelSet,
         "box": Box,
         "polytope": Polytope,
     }

@@ -97,7 +97,9 @@ def solve_batch(
             for a in range(m):
                 for b in range(m):
                     dS[a * m + b] -= order * (inverse[a * m + b] + inverse[b * m + a]) / 2
-            primal, dual = min(1.0, 0.998 * primal), min(1.0, 0.998 * dual)
+            # A short step means poor centring, which going right up to a bound would worsen.
+            fraction = 0.9 + 0.098 * min(1.0, primal, dual)
+            primal, dual = min(1.0, fraction * primal), min(1.0, fraction * dual)
             while primal > 1e-9 and not kernels.factor(root, A, primal / 0.9, dA):
                 primal *= 0.7
             while dual > 1e-9 and not kernels.factor(root, S, dual / 0.9, dS):

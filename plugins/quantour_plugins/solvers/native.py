@@ -20,7 +20,7 @@ class NativeSolver(qt.Solver):
     accuracy = 1e-7
 
     tolerance: float = 1e-10
-    max_iterations: int = 200
+    max_iterations: int = 500
 
     def decline(self, space: qt.ParameterSpace) -> str | None:
         if not space.cones:

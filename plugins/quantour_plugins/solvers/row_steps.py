@@ -27,8 +27,8 @@ def begin(x: qt.Matrix, level: float) -> float:
         size += abs(x[MOVE, i])
     for i in range(n):
         r = x[MOVE, i]
-        product = 2 * loss / n + 0.015 * abs(r)
-        x[SHARE, i] = product / (4 * loss + 0.03 * size)
+        product = 5 * loss / n + 0.4 * abs(r)
+        x[SHARE, i] = product / (10 * loss + 0.8 * size)
         root = (r * r / 4 + product**2) ** 0.5 + abs(r) / 2
         large, small = product + root, product + product**2 / root
         p, q = (large, small) if r > 0 else (small, large)

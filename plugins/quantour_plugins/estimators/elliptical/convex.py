@@ -54,7 +54,25 @@ def fit_convex(
     covariates: tuple[qt.Vector, qt.Matrix, int] | None = None,
 ) -> ConvexFit:
     """Fit all the rows. `covariates` holds X's origin, its transform, and how many are curved."""
-    frame = Frame.of(system, *sample.moments)
+    center, covariance = sample.moments
+    frame = Frame.of(system, center, covariance)
+    try:
+        return _fit_in(frame, sample, levels, solver, covariates)
+    except qt.SolverError:
+        if not frame.space.cones:
+            raise
+    # An inequality can hold A far from the data's shape, and then the user's axes suit it better.
+    frame = Frame.of(system, center, np.eye(len(center)) * covariance.diagonal().max())
+    return _fit_in(frame, sample, levels, solver, covariates)
+
+
+def _fit_in(
+    frame: Frame,
+    sample: qt.Sample,
+    levels: qt.Vector,
+    solver: Any,
+    covariates: tuple[qt.Vector, qt.Matrix, int] | None,
+) -> ConvexFit:
     solver = qt.choose_solver(solver, frame.space)
     tables, n_curved = [(sample.Y, frame.center, frame.transform)], 0
     if covariates is not None:
