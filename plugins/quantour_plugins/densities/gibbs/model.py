@@ -10,6 +10,7 @@ from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
+from quantour_plugins.densities.gibbs.ties import drop_copies
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
 
@@ -27,8 +28,8 @@ class GibbsMixture(MixtureRegression):
 
     Parameters
     ----------
-    n_components : int
-        The most components that the data may use.
+    n_components : int, optional
+        The most components that the data may use: by default 10, or the paper's 5 with its prior.
     n_burn, n_draws, thin : int, optional
         Each chain discards `n_burn` sweeps, then keeps `n_draws`, one in every `thin`. Lengths that
         are given are run exactly. By default they suit the size of the data, and if neither
@@ -59,7 +60,7 @@ class GibbsMixture(MixtureRegression):
     (2, True)
     """
 
-    n_components: int = 10
+    n_components: int | None = None
     n_burn: int | None = None
     n_draws: int | None = None
     thin: int | None = None
@@ -70,7 +71,9 @@ class GibbsMixture(MixtureRegression):
     diagnostics_: ChainDiagnostics = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        n_components = qt.check_count(self.n_components, "n_components", most=MOST_COMPONENTS)
+        usual = 5 if self.prior == "paper" else 10
+        n_components = usual if self.n_components is None else self.n_components
+        n_components = qt.check_count(n_components, "n_components", most=MOST_COMPONENTS)
         n_chains = qt.check_count(self.n_chains, "n_chains", most=MOST_CHAINS)
         n_burn = None if self.n_burn is None else qt.check_count(self.n_burn, "n_burn", least=0)
         n_draws = None if self.n_draws is None else qt.check_count(self.n_draws, "n_draws")
@@ -79,15 +82,8 @@ class GibbsMixture(MixtureRegression):
             qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
         rng = np.random.default_rng(qt.check_seed(self.random_state))
 
-        sample = _checked_sample(X, Y, sample_weight)
-        joint, linear = split_covariates(sample.X, sample.Y, self.covariates)
-        n_modelled = len(joint) + sample.Y.shape[1]
-        if (
-            self.covariates == "auto"
-            and qt.effective_size(sample.weights) < JOINT_ROWS * n_modelled
-        ):
-            joint, linear = split_covariates(sample.X, sample.Y, "linear")
-        rows, units = standardise(sample, joint, linear, rng)
+        sample = drop_copies(_checked_sample(X, Y, sample_weight))
+        rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
         sampler = Sampler(rows, prior, n_components)
         plan = plan_run(sampler, n_burn, n_draws, thin)
@@ -148,3 +144,13 @@ def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample
     sample.require_rows(n_columns + 2, f"a mixture of {n_columns} responses and covariates")
     sample.require_spread()
     return sample
+
+
+def _split(sample: qt.Sample, covariates: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Return the positions of the joint covariates and of the linear ones."""
+    joint, _ = split_covariates(sample.X, sample.Y, covariates)
+    joint = tuple(j for j in joint if np.ptp(sample.X[:, j]))
+    needed = JOINT_ROWS * (len(joint) + sample.Y.shape[1])
+    if covariates == "auto" and qt.effective_size(sample.weights) < needed:
+        joint = ()
+    return joint, tuple(j for j in range(sample.X.shape[1]) if j not in joint)

@@ -49,7 +49,8 @@ def standardise(
     for j, column in enumerate(columns):
         values = np.ascontiguousarray(column)[order]
         mean, variance = qt.weighted_moments(values[:, None], weights)
-        centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or 1.0
+        # An infinite scale gives a constant regressor a slope of 0.
+        centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or np.inf
         values = (values - centers[j]) / scales[j]
         if j >= len(linear):
             values = spread_ties(values, rng)

@@ -215,3 +215,9 @@ def test_auto_makes_covariates_joint_only_with_rows_enough():
     X = np.random.default_rng(1).normal(size=(400, 5))
     assert fit(two_clusters(), X, **SHORT).draws_.joint == (0, 1, 2, 3, 4)
     assert fit(two_clusters(30), X[:30], **SHORT).draws_.joint == ()
+
+
+def test_copied_rows_are_not_new_evidence():
+    Y, new = np.random.default_rng(0).normal(size=(2, 100, 2))
+    copied = log_density(fit(np.tile(Y, (10, 1))), new)
+    assert np.abs(copied - log_density(fit(Y), new)).mean() < 0.05
