@@ -1,0 +1,36 @@
+"""The ``quantour`` command: a thin layer over the library."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from quantour.cli.commands import app
+from quantour.cli.messages import tell
+from quantour.errors import SolverError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. A user's mistake costs one line."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            return app(arguments, prog_name="quantour", standalone_mode=False) or 0
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; Python's last flush must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        tell(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except (ValueError, SolverError) as error:
+        tell(f"Error: {error}")
+    except MemoryError:
+        tell("Error: there is not enough memory; use fewer rows, levels or responses.")
+    except Exception as error:
+        # Typer's versions differ in where their usage errors are defined.
+        if not hasattr(error, "format_message"):
+            raise
+        tell(f"Error: {error.format_message()} (see --help)")
+        return 2
+    return 1

@@ -1,0 +1,112 @@
+"""``quantour fit``."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from quantour import registry
+from quantour.arrays import Array
+from quantour.calibration import Conformal
+from quantour.calibration.models import predict_quietly
+from quantour.calibration.rows import Rows
+from quantour.cli.messages import tell
+from quantour.cli.methods import layers_of
+from quantour.files.dialect import Dialect
+from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
+from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.sample import weighted_quantile
+from quantour.interfaces.estimator import Estimator
+from quantour.interfaces.part import Part
+from quantour.storage import save
+
+# Enough to tell coverage to a point or so, without predicting for a million rows.
+REPORTED_ROWS = 2000
+
+
+def read_rows(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
+    """Return the complete rows of the used columns."""
+    rows = complete_rows(read_training(path, roles, dialect), path, drop_missing)
+    if rows.empty:
+        raise ValueError(f"Every row of {path} has a missing value.")
+    return rows
+
+
+def complete_rows(frame: pd.DataFrame, path: Path, drop_missing: bool) -> pd.DataFrame:
+    """Name the rows that have missing values, and drop them if the user has said so."""
+    gaps = name_gaps(frame)
+    if gaps and not drop_missing:
+        raise ValueError(f"{path} has missing values in {gaps}. Fill them, or give --drop-missing.")
+    if gaps:
+        tell(f"Dropped for missing values: {gaps}.")
+    return frame.dropna()
+
+
+def arguments(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame | pd.Series | None, ...]:
+    """Return X, Y, the weights and the groups."""
+    extras = (frame[name] if name else None for name in (roles.weights, roles.groups))
+    return frame[roles.x] if roles.x else None, frame[roles.y], *extras
+
+
+def fit(model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None) -> None:
+    """Fit, save and report."""
+    if roles.groups and not isinstance(model, Conformal):
+        raise ValueError("--groups serves calibration only, so it cannot go with --no-calibrate.")
+    X, Y, weights, groups = arguments(frame, roles)
+    with numbered_as(frame.index), ignore_extrapolation():
+        model.fit(X, Y, weights, **{} if groups is None else {"groups": groups})
+    rows = Rows.read(X, Y, weights)
+    lines = [_describe_data(model, len(frame)), _describe_guarantee(model, roles)]
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
+    with numbered_as(frame.index[chosen]):
+        lines += _describe_regions(model, rows.take(chosen), len(frame))
+    if output is not None:
+        save(model, output)
+    print("\n".join(lines))
+    tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
+
+
+def _describe_data(model: Estimator, n_rows: int) -> str:
+    layers = [layer for layer in layers_of(model) if not isinstance(layer, Conformal)]
+    method = " ".join(registry.name_of(layer) for layer in layers)
+    for layer in layers:
+        for kind in ("density", "weighting"):
+            if part := getattr(layer, kind, None):
+                method += f", {registry.name_of(part) if isinstance(part, Part) else part} {kind}"
+    pairs = zip(model.covariates_.names, model.covariates_.categories, strict=True)
+    given = [f"{name} ({len(labels)} labels)" if labels else str(name) for name, labels in pairs]
+    return (
+        f"Regions for {', '.join(map(str, model.names_))}"
+        f"{' given ' + ', '.join(given) if given else ''}, from {n_rows:,} rows ({method})."
+    )
+
+
+def _describe_guarantee(model: Estimator, roles: Roles) -> str:
+    if not isinstance(model, Conformal):
+        return "Not calibrated: coverage of new rows may differ from the level."
+    held = sum(len(scores.weights) for scores in model.scores_)
+    exact = model.n_folds is None and not roles.weights and not roles.groups
+    return (
+        f"Calibrated on {held:,} held-out rows: on average, coverage of new rows like these is "
+        f"{'at least' if exact else 'about'} the level."
+    )
+
+
+def _describe_regions(model: Estimator, rows: Rows, n_rows: int) -> list[str]:
+    region = predict_quietly(model, rows.X)
+    levels = region.level.ravel()
+    inside = region.contains(rows.values).reshape(len(levels), -1)
+    volumes = np.broadcast_to(np.reshape(region.volume(), (len(levels), -1)), inside.shape)
+    size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
+    checked = "the file's rows" if len(rows) == n_rows else f"{len(rows):,} of the file's rows"
+    return [
+        f"At level {level:g}, {np.average(hits, weights=rows.weights):.1%} of {checked} are "
+        f"inside, and the {'' if rows.X is None else 'median '}{size} is "
+        f"{_figure(weighted_quantile(volume, rows.weights, 0.5))}."
+        for level, hits, volume in zip(levels, inside, volumes, strict=True)
+    ]
+
+
+def _figure(value: Array) -> str:
+    rounded = float(f"{value:.4g}")
+    return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"

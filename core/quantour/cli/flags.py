@@ -1,0 +1,107 @@
+"""The flags that several commands share, and their syntax."""
+
+import csv
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+COLUMNS, METHOD, FILE = "Columns", "Method", "How the file is written"
+
+
+def flag(name: str, metavar: str | None, panel: str | None, text: str) -> Any:
+    """Declare an option."""
+    return Option(*name.split(), metavar=metavar, rich_help_panel=panel, help=text)
+
+
+Data = Annotated[Path, Argument(help="A CSV, TSV, Excel or Parquet file.")]
+Model = Annotated[Path, Argument(help="A model file, from `quantour fit` or qt.save.")]
+List = list[str] | None
+
+Y = Annotated[list[str], flag("--y", "A,B", COLUMNS, "The responses.")]
+X = Annotated[List, flag("--x", "A,B", COLUMNS, "The covariates: numbers or labels.")]
+Categorical = Annotated[
+    List, flag("--categorical", "A,B", COLUMNS, "Covariates whose numbers are labels.")
+]
+Weights = Annotated[str | None, flag("--weights", "A", COLUMNS, "Survey weights.")]
+Groups = Annotated[
+    str | None, flag("--groups", "A", COLUMNS, "Rows that share a value are never split up.")
+]
+OtherY = Annotated[
+    List, flag("--y", "A,B", COLUMNS, "The responses, if the model knows them by other names.")
+]
+OtherX = Annotated[
+    List, flag("--x", "A,B", COLUMNS, "The covariates, if the model knows them by other names.")
+]
+DropMissing = Annotated[
+    bool, flag("--drop-missing", None, COLUMNS, "Leave out the rows that have missing values.")
+]
+
+Level = Annotated[str, flag("--level", "P,Q", METHOD, "The probability inside each region.")]
+Calibrate = Annotated[
+    bool, flag("--calibrate/--no-calibrate", None, METHOD, "Guarantee coverage by held-out rows.")
+]
+Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same result.")]
+
+Sep = Annotated[
+    str | None, flag("--sep", "CHAR", FILE, "Between cells; by default the header shows which.")
+]
+Decimal = Annotated[str, flag("--decimal", "CHAR", FILE, "The decimal mark: '.' or ','.")]
+Thousands = Annotated[str | None, flag("--thousands", "CHAR", FILE, "The mark between thousands.")]
+Encoding = Annotated[str, flag("--encoding", "NAME", FILE, "Such as cp1252 or utf-16.")]
+Sheet = Annotated[str | None, flag("--sheet", "NAME", FILE, "The sheet of a workbook.")]
+
+
+def items(values: List) -> list[str]:
+    """Split repeated flags at their commas; double quotes keep a comma inside a name.
+
+    Examples
+    --------
+    >>> items(['a, "b, c"', "d"])
+    ['a', 'b, c', 'd']
+    """
+    rows = csv.reader(values or (), skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def levels(text: str) -> float | list[float]:
+    """Read ``--level`` as one probability or a list of different ones."""
+    try:
+        values = list(dict.fromkeys(float(item) for item in items([text])))
+    except ValueError:
+        values = []
+    if not values or not all(0 < value < 1 for value in values):
+        raise ValueError(
+            f"--level must lie in the open range (0, 1), as in 0.9 or 0.5,0.9; got {text!r}."
+        )
+    return values[0] if len(values) == 1 else values
+
+
+def assignments(values: List, name: str) -> dict[str, str]:
+    """Read flags of the form NAME=VALUE."""
+    for value in values or ():
+        if "=" not in value:
+            raise ValueError(f"{name} takes NAME=VALUE; got {value!r}.")
+    pairs = (value.split("=", 1) for value in values or ())
+    return {key.strip(): text.strip() for key, text in pairs}
+
+
+def literal(text: str) -> Any:
+    """Read a setting as JSON, as Python's True, False or None, or else as a word."""
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot or should not be written."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise ValueError(f"-o {output} is a folder; give a file's name.")
+    if not output.parent.is_dir():
+        raise ValueError(f"-o {output}: the folder {output.parent} does not exist.")
+    if output.exists() and any(path and output.samefile(path) for path in inputs):
+        raise ValueError(f"-o {output} would overwrite the input; give another name.")

@@ -1,0 +1,78 @@
+"""From flags to an estimator."""
+
+from typing import Any
+
+from quantour import registry
+from quantour.calibration import Conformal
+from quantour.calibration.models import fresh_copy
+from quantour.cli.flags import literal
+from quantour.inputs.settings import check_count
+from quantour.interfaces.estimator import Estimator
+
+KINDS = {"density": "density", "constraints": "constraint", "solver": "solver"}
+
+
+def build(
+    method: str | None, level: Any, weighting: str | None, parts: dict[str, Any], calibrate: bool
+) -> Estimator:
+    """Return the estimator that the flags describe; `parts` holds registered names by setting."""
+    parts = {setting: names for setting, names in parts.items() if names}
+    local = method == "local" or weighting is not None
+    if method in (None, "local"):
+        check_loss = "density" not in parts and (parts or local)
+        method = "elliptical" if check_loss else "superlevel"
+    if method == "conformal":
+        raise ValueError("Every --method is calibrated already, so name the one to calibrate.")
+    if method == "superlevel":
+        parts.setdefault("density", "stacked")
+    model = registry.resolve(method, Estimator)
+    for setting, names in parts.items():
+        if setting not in model.get_params():
+            raise ValueError(f"--{setting} does not apply to the method {method!r}.")
+        for name in names if isinstance(names, list) else [names]:
+            if name != "auto":
+                registry.lookup(KINDS[setting], name)
+    model.set_params(level=level, **parts)
+    if local:
+        model = registry.resolve("local", Estimator).set_params(estimator=model)
+    if weighting is not None:
+        registry.lookup("weighting", weighting)
+        model.set_params(weighting=weighting)
+    return Conformal(estimator=model) if calibrate else model
+
+
+def by_name(name: str, level: Any, calibrate: bool) -> Estimator:
+    """Return the method that the name of an estimator, a density or a weighting stands for."""
+    kinds = {
+        part.name: kind
+        for kind in ("weighting", "density", "estimator")
+        for part in registry.components(kind)
+    }
+    if name not in kinds:
+        known = ", ".join(sorted(kinds.keys() - {"conformal"}))
+        raise ValueError(f"There is no method named {name!r}. The known ones are: {known}.")
+    role = {kinds[name]: name}
+    parts = {"density": role.get("density")}
+    return build(role.get("estimator"), level, role.get("weighting"), parts, calibrate)
+
+
+def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimator:
+    """Give each setting to the outermost estimator that has it, and seed them all."""
+    layers = layers_of(model)
+    for key, text in settings.items():
+        path = key.replace(".", "__")
+        owners = [layer for layer in layers if path.partition("__")[0] in layer.get_params(False)]
+        if not owners:
+            known = {name for layer in layers for name in layer.get_params(False)} - {"estimator"}
+            raise ValueError(f"--set {key}: the method's settings are {', '.join(sorted(known))}.")
+        owners[0].set_params(**{path: literal(text)})
+    return fresh_copy(model, check_count(seed, "--seed", least=0))
+
+
+def layers_of(model: Any) -> list[Estimator]:
+    """Return an estimator and those that it wraps, the outermost first."""
+    return (
+        [model, *layers_of(getattr(model, "estimator", None))]
+        if isinstance(model, Estimator)
+        else []
+    )

@@ -1,0 +1,121 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import quantour as qt
+
+FIT = "fit p.csv --y length,depth -o m.qtr"
+QUICK = f"{FIT} --method elliptical"
+
+
+def test_the_default_is_the_calibrated_stacked_density(run, penguins):
+    report = run(f"{FIT} --x mass,sex --level 0.8 --seed 3").out
+    X, Y = penguins[["mass", "sex"]], penguins[["length", "depth"]]
+    inner = qt.SuperlevelQuantile(level=0.8, density="stacked", random_state=3)
+    expected = qt.Conformal(estimator=inner, random_state=3).fit(X, Y).predict_region(X)
+    np.testing.assert_allclose(qt.load("m.qtr").predict_region(X).margin(Y), expected.margin(Y))
+    assert f"{expected.contains(Y).mean():.1%} of the file's rows are inside" in report
+    assert f"median area is {np.median(expected.volume()):.4g}" in report
+    assert "sex (2 labels)" in report
+    assert "centile" in run("predict m.qtr p.csv").out.partition("\n")[0]
+
+
+def test_flags_choose_parts_by_name(run):
+    flags = "--constraints c4,diagonal --solver native --weighting knn --set weighting.k=80"
+    run(f"{FIT} --x mass {flags} --set calibration_size=0.4 --set degree=1 --level 0.5,0.8")
+    model = qt.load("m.qtr")
+    assert model.calibration_size == 0.4 and model.level_.tolist() == [0.5, 0.8]
+    assert model.estimator.weighting.k == 80 and model.estimator.degree == 1
+    assert model.estimator.estimator.constraints == ["c4", "diagonal"]
+    assert model.estimator.estimator.solver == "native"
+
+
+def test_weights_and_groups_reach_the_fit(run, penguins):
+    run(f"{QUICK} --weights mass --groups flipper_length_mm --level 0.7")
+    expected = qt.Conformal(estimator=qt.EllipticalQuantile(level=0.7), random_state=0)
+    expected.fit(
+        penguins[["length", "depth"]],
+        sample_weight=penguins["mass"],
+        groups=penguins["flipper_length_mm"].astype(str),
+    )
+    volume = qt.load("m.qtr").predict_region().volume()
+    assert volume == pytest.approx(expected.predict_region().volume())
+
+
+def test_every_format_gives_the_same_file(run, penguins):
+    run(f"{QUICK} --x sex")
+    clean = Path("m.qtr").read_bytes()
+    penguins.to_excel("p.xlsx", startrow=2)
+    penguins.to_parquet("p.parquet")
+    penguins.rename(columns=str.upper).to_csv("p.txt", sep=";", decimal=",")
+    for source in "p.xlsx", "p.parquet", "p.txt --decimal ,":
+        run(f"{QUICK} --x sex".replace("p.csv", source))
+        assert Path("m.qtr").read_bytes() == clean
+
+
+def test_rows_with_missing_values_are_named_and_dropped_on_request(run, refusal, penguins):
+    penguins.loc[3, "depth"] = penguins.loc[7, "island"] = None
+    penguins.to_csv("p.csv")
+    assert "row 5 (depth). Fill them, or give --drop-missing" in refusal(QUICK)
+    result = run(f"{QUICK} --drop-missing")
+    assert "row 5 (depth)" in result.err and "332 rows" in result.out
+
+
+def test_the_librarys_errors_give_the_files_rows(refusal, penguins):
+    penguins.loc[3, "mass"] = -1
+    penguins.to_csv("p.csv")
+    assert "negative at row 5" in refusal(f"{QUICK} --weights mass")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit p.csv", "--y"),
+        ("fit p.csv --y ,", "--y needs"),
+        ("fit q.csv --y a", "q.csv: No such file"),
+        ("fit . --y a", "Is a directory"),
+        ("fits", "No such command"),
+        (f"{FIT} --x Length", "given twice"),
+        (f"{FIT} --x height", "no column 'height'"),
+        (f"{FIT} --categorical year", "not one of --x"),
+        (f"{FIT} --level 90", "(0, 1)"),
+        (f"{FIT} --seed -1", "--seed"),
+        (f"{FIT} --seed x", "--seed"),
+        (f"{FIT} --method oval", "elliptical"),
+        (f"{FIT} --solver fast", "native"),
+        (f"{FIT} --encoding klingon", "--encoding"),
+        (f"{FIT} --sep ';;'", "--sep"),
+        (f"{QUICK} --density em", "--density does not apply"),
+        (f"{QUICK} --set k=1", "calibration_size"),
+        (f"{QUICK} --set k", "NAME=VALUE"),
+        (f"{QUICK} --level 0.999", "999"),
+        (f"{QUICK} --groups year --no-calibrate", "--groups"),
+        (f"{QUICK} -o p.csv", "overwrite the input"),
+        (f"{QUICK} -o no/m.qtr", "does not exist"),
+        ("predict p.csv p.csv", "not a quantour model file"),
+        ("compare p.csv --y length --methods oval", "elliptical"),
+        ("compare p.csv --y length -o a.doc", ".html"),
+        ("compare p.csv --y length --methods elliptical --level 0.999", "No method could run"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_the_output_alone(line, message, refusal):
+    Path("m.qtr").write_text("old")
+    assert message in refusal(line)
+    assert Path("m.qtr").read_text() == "old"
+
+
+def test_compare(run):
+    result = run("compare p.csv --y length,depth --methods elliptical,box --splits 3 -o study.csv")
+    assert "elliptical" in result.out and "box" in result.out
+    table = pd.read_csv("study.csv")
+    assert len(table) == 6 and table["coverage"].mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, quantour.cli as c; c.main([]); c.main(['fit', '-h']); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "predict" in words and not {"sklearn", "numba", "pandas", "scipy"} & set(words)
