@@ -61,7 +61,7 @@ class Decoder:
         raise TypeError(f"{str(code)[:40]} is no known kind of value")
 
 
-def _bit_generator(state: dict[str, Any]) -> np.random.BitGenerator:
+def _bit_generator(state: Any) -> np.random.BitGenerator:
     bits = BIT_GENERATORS[state["bit_generator"]]()
     bits.state = state
     return bits

@@ -1,0 +1,107 @@
+"""The promises of a constraint, and of a solver."""
+
+from typing import Any
+
+import numpy as np
+
+from quantour import registry
+from quantour.arrays import Matrix, Vector
+from quantour.interfaces import cones
+from quantour.interfaces.constraint import Constraint
+from quantour.interfaces.estimator import Estimator
+from quantour.interfaces.solver import Solver
+from quantour.problems.constraints import ConstraintSystem
+from quantour.testing.promises import check_copies, example, promise, require, require_close
+
+TOLERANCE = 1e-5
+
+
+def _elliptical(**settings: Any) -> Any:
+    return registry.resolve("elliptical", Estimator).set_params(**settings)
+
+
+def check_constraint(constraint: Constraint, n_outputs: int = 2) -> None:
+    """Check that a constraint's cones are affine, can be met, and hold for a fitted ellipsoid.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> check_constraint(qt.FixedCenter([1, 2]))
+    """
+    with promise(constraint, "it must return cones that are affine in A and b"):
+        ConstraintSystem.read(constraint, n_outputs)
+    with promise(constraint, "some ellipsoid must satisfy it"):
+        Y = example(0, n_outputs)[1] * np.linspace(1, 2, n_outputs) + 1
+        region = _elliptical(constraints=constraint).fit(Y).predict_region()
+    A, b = region.matrix, -2 * region.matrix @ region.center
+    auxiliary = [np.ones(constraint.n_auxiliary)] if constraint.n_auxiliary else []
+    with promise(constraint, "it must hold for the fitted ellipsoid"):
+        # A fit does not report the auxiliary variables at which such cones hold.
+        for cone in [] if auxiliary else constraint.cones(A, b):
+            require(_violation(cone) <= TOLERANCE, f"{type(cone).__name__} is {cone.value}.")
+
+    def values(copy: Constraint) -> Vector:
+        return np.concatenate([[], *(cone.value.ravel() for cone in copy.cones(A, b, *auxiliary))])
+
+    check_copies(constraint, values)
+
+
+def _violation(cone: cones.Cone) -> float:
+    match cone:
+        case cones.Zero():
+            return np.abs(cone.value).max(initial=0)
+        case cones.Nonnegative():
+            return -cone.value.min(initial=0)
+        case cones.PSD():
+            return -np.linalg.eigvalsh(cone.value)[0]
+        case cones.UnitDeterminant():
+            return 1 - np.linalg.det(cone.value)
+    return np.trace(np.linalg.inv(cone.value)) / len(cone.value) - 1
+
+
+class _Elongated(Constraint):
+    """A constraint with a cone of each kind that solvers may meet."""
+
+    def cones(self, A: Matrix, b: Vector) -> list[cones.Cone]:
+        return [
+            cones.Nonnegative(A[0, 0] - 2 * A[1, 1]),
+            cones.PSD(3 * np.eye(2) - A),
+            cones.Zero(b[0] - 0.1),
+        ]
+
+
+def check_solver(solver: Solver) -> None:
+    """Check that a solver's answers are certified optimal on every kind of problem that it takes.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> check_solver(qt.NativeSolver())
+    """
+    X, Y = example(1)
+    weights, levels = np.linspace(0.5, 2, len(Y)), [0.3, 0.9]
+    cases = {
+        "an interval": ("c2", None, Y[:, :1]),
+        "an ellipse": ("c2", None, Y),
+        "an ellipse under c4": ("c4", None, Y),
+        "a circle": ("spherical", None, Y),
+        "a regression": ("c2", X, Y),
+        "an ellipse with further cones": (_Elongated(), None, Y),
+    }
+    n_solved = 0
+    for name, (constraints, covariates, responses) in cases.items():
+        with promise(solver, f"it must solve or decline {name}"):
+            model = _elliptical(level=levels, constraints=constraints, solver=solver)
+            try:
+                together = model.fit(covariates, responses, weights).objective_
+            except ValueError as error:
+                if "cannot take this problem" not in str(error):
+                    raise
+                continue
+        with promise(solver, f"a batch must give the answers of its single problems, for {name}"):
+            alone = model.set_params(level=levels[1]).fit(covariates, responses, weights).objective_
+            require_close(alone, together[1], 2 * solver.accuracy, 0)
+        n_solved += 1
+    with promise(solver, "it must take some problem"):
+        require(n_solved)
+    check_copies(solver, lambda copy: copy.accuracy)

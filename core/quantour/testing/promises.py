@@ -1,0 +1,82 @@
+"""What the checks of all interfaces share."""
+
+import contextlib
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from quantour import registry
+from quantour.arrays import Matrix
+from quantour.inputs.covariates import ignore_extrapolation
+from quantour.interfaces.part import Part
+from quantour.storage import load, save
+
+
+class BrokenPromise(AssertionError):
+    """A part does not do what its interface says."""
+
+
+@contextlib.contextmanager
+def promise(part: Part, text: str) -> Iterator[None]:
+    """Report any failure in the block as a breach of this promise."""
+    try:
+        with ignore_extrapolation():
+            yield
+    except BrokenPromise:
+        raise
+    except Exception as error:
+        detail = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+        raise BrokenPromise(f"{type(part).__name__}: {text}. {detail}{error}".strip()) from error
+
+
+def require(condition: Any, detail: str = "") -> None:
+    """Fail unless the condition holds everywhere; unlike ``assert``, under ``python -O`` too."""
+    if not np.all(condition):
+        raise AssertionError(detail)
+
+
+def require_shape(values: Any, shape: tuple[int, ...]) -> None:
+    """Fail unless the values have this shape."""
+    require(np.shape(values) == shape, f"Expected shape {shape}; got {np.shape(values)}.")
+
+
+def require_close(actual: Any, expected: Any, rtol: float = 1e-6, atol: float = 1e-6) -> None:
+    """Fail unless the values have one shape and agree."""
+    require_shape(actual, np.shape(expected))
+    np.testing.assert_allclose(actual, expected, rtol, atol, equal_nan=False)
+
+
+@contextlib.contextmanager
+def unchanged(*values: Any) -> Iterator[None]:
+    """Fail if the block modifies any of these arrays or parts."""
+
+    def snapshot() -> str:
+        return joblib.hash([v.get_params() if isinstance(v, Part) else v for v in values])
+
+    before = snapshot()
+    yield
+    require(snapshot() == before, "It modified its arguments or its settings.")
+
+
+def check_copies(part: Part, observe: Callable[[Any], Any]) -> None:
+    """Check that a part behaves alike after pickling and, if it is registered, after saving."""
+    with promise(part, "it must survive pickling, as parallel work needs"):
+        require_close(observe(pickle.loads(pickle.dumps(part))), observe(part), 0, 0)
+    if not any(component.cls is type(part) for component in registry.components()):
+        return
+    with promise(part, "it must survive save and load"), tempfile.TemporaryDirectory() as folder:
+        save(part, Path(folder, "part.qtr"))
+        require_close(observe(load(Path(folder, "part.qtr"))), observe(part), 1e-12, 1e-12)
+
+
+def example(n_covariates: int, n_outputs: int = 2, n_rows: int = 400) -> tuple[Matrix, Matrix]:
+    """Return roughly standardised covariates, and correlated responses that depend on them."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1.7, 1.7, (n_rows, n_covariates))
+    noise = rng.normal(size=(n_rows, n_outputs))
+    return X, 0.7 * noise + 0.3 * noise[:, :1] + 0.4 * X[:, :1].sum(axis=1, keepdims=True)

@@ -1,0 +1,185 @@
+"""Each check passes a sound part that is written from scratch, and fails its broken variants."""
+
+import attrs
+import numpy as np
+import pytest
+from scipy import stats
+
+import quantour as qt
+from quantour.testing import (
+    check_constraint,
+    check_density,
+    check_estimator,
+    check_region,
+    check_solver,
+    check_weighting,
+)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Cube(qt.Region):
+    center: np.ndarray
+    radius: np.ndarray
+    fault: str = ""
+
+    def compute_margin(self, points):
+        return np.abs(points - self.center[:, :, None]).max(axis=-1) - self.radius[..., None]
+
+    def compute_expansion(self, t):
+        t = {"doubled": 2 * t, "finite": t.clip(-1e9, 1e9) * np.isfinite(t)}.get(self.fault, t)
+        return attrs.evolve(self, radius=self.radius + t)
+
+    def compute_bounds(self):
+        reach = self.radius[..., None] * (0.8 if self.fault == "bounds" else 1)
+        return self.center - reach, self.center + reach
+
+    def compute_log_volume(self):
+        return super().compute_log_volume() + 0.2 * (self.fault == "volume")
+
+    def compute_boundary(self):
+        return [curve / (1 + (self.fault == "boundary")) for curve in super().compute_boundary()]
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class CubeQuantile(qt.Estimator):
+    level: object = 0.9
+    fault: str = ""
+
+    def fit_arrays(self, sample, levels):
+        weights = np.ones(len(sample.Y)) if self.fault == "weights" else sample.weights
+        levels = np.sort(levels) if self.fault == "order" else levels
+        self.radii_ = qt.weighted_quantile(np.abs(sample.Y).max(axis=1), weights, levels)
+        if self.fault == "seed":
+            self.radii_ += np.random.default_rng().uniform(0, 0.1, 2)[: len(levels)]
+        if self.fault == "input":
+            sample.Y[0] += 1
+        if self.fault == "stray":
+            self.radii = self.radii_
+
+    def predict_arrays(self, X, levels):
+        radius = self.radii_[:, None] + np.zeros(len(X)) + X.std() * (self.fault == "batch")
+        return Cube(np.zeros((*radius.shape, 2)), radius, level=levels, n_rows=len(X))
+
+
+@attrs.frozen
+class Bell(qt.Weighting):
+    fault: str = ""
+
+    def weights(self, X, at):
+        width = at.std() if self.fault == "batch" else 1
+        weights = np.exp(-(((at[:, None] - X) / width) ** 2).sum(axis=-1))
+        return {"shape": weights.T, "sign": weights - 0.1}.get(self.fault, weights)
+
+
+@attrs.frozen
+class Wide(qt.Constraint):
+    fault: str = ""
+
+    def cones(self, A, b):
+        value = {"square": A[0, 0] ** 2 - 1, "impossible": -np.trace(A) - 1}
+        return [qt.Nonnegative(value.get(self.fault, A[1, 1] - 2 * A[0, 0]))]
+
+
+@attrs.frozen
+class Delegate(qt.Solver):
+    fault: str = ""
+
+    def decline(self, space):
+        if self.fault == "idle":
+            return "it never works."
+        return None if self.fault == "cones" else qt.NativeSolver().decline(space)
+
+    def solve(self, problem):
+        if self.fault == "level":
+            problem = attrs.evolve(problem, level=0.5)
+        problem = attrs.evolve(problem, space=attrs.evolve(problem.space, cones=()))
+        return qt.NativeSolver().solve(problem)
+
+
+@attrs.frozen
+class Normal(qt.Density):
+    fault: str = ""
+    m: int = 2
+
+    def fit(self, X, Y, sample_weight):
+        return None if self.fault == "fit" else self
+
+    def log_density(self, X, Y):
+        return stats.norm.logpdf(Y).sum(axis=-1) + 0.1 * (self.fault == "mass")
+
+    def sample(self, X, size, rng):
+        rng = np.random.default_rng() if self.fault == "stream" else rng
+        return rng.normal(0, 1 + 0.2 * (self.fault == "draws"), (len(X), size, self.m))
+
+    def marginal(self, outputs):
+        return Normal("mass" if self.fault == "marginal" else "", 1)
+
+    def condition(self, given):
+        return Normal("mass" if self.fault == "condition" else "", 1)
+
+
+def cube(fault):
+    return Cube(np.zeros((2, 2)), np.array([1.0, 2.0]), fault, n_rows=2)
+
+
+CASES = [
+    (
+        check_region,
+        cube,
+        {
+            "doubled": r"expand\(t\)",
+            "finite": "whole space",
+            "bounds": "bounds must hold",
+            "volume": "volume",
+            "boundary": "boundary",
+        },
+    ),
+    (
+        check_estimator,
+        lambda fault: CubeQuantile(fault=fault),
+        {
+            "weights": "use the weights",
+            "order": "order given",
+            "seed": "same seed",
+            "input": "modified",
+            "stray": "radii",
+            "batch": "other query rows",
+        },
+    ),
+    (
+        check_weighting,
+        Bell,
+        {"shape": "Expected shape", "sign": "not negative", "batch": "other query"},
+    ),
+    (check_constraint, Wide, {"square": "affine", "impossible": "must satisfy"}),
+    (
+        check_solver,
+        Delegate,
+        {"idle": "some problem", "level": "an interval", "cones": "further cones"},
+    ),
+    (
+        check_density,
+        Normal,
+        {
+            "fit": "fitted copy",
+            "mass": "integrate to 1",
+            "stream": "generator given",
+            "draws": "draws must follow",
+            "marginal": "marginal",
+            "condition": "slice",
+        },
+    ),
+]
+
+
+@pytest.mark.parametrize(("check", "make", "faults"), CASES, ids=[c[0].__name__ for c in CASES])
+def test_only_the_sound_part_passes(check, make, faults):
+    check(make(""))
+    for fault, complaint in faults.items():
+        with pytest.raises(AssertionError, match=complaint):
+            check(make(fault))
+
+
+def test_a_field_without_the_batch_axes_is_named():
+    with pytest.raises(AssertionError, match="center does not"):
+        check_region(Cube(np.zeros((1, 5, 2)), np.ones((1, 2)), level=[0.9], n_rows=2))

@@ -1,0 +1,125 @@
+"""Plugins as their users meet them: installed by pip, and found by another process."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def python(*arguments, site):
+    env = os.environ | {"PYTHONPATH": str(site), "MPLBACKEND": "Agg"}
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, cwd=site.parent, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def script(code, site):
+    return python("-c", "import numpy, pytest, quantour as qt" + textwrap.dedent(code), site=site)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = tmp_path_factory.mktemp("plugins") / "site"
+    options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+    packages = [EXAMPLES / "my-parts", EXAMPLES / "quantour-diamonds"]
+    python("-m", "pip", "install", *options, *packages, site=site)
+    return site
+
+
+def test_the_new_shape_passes_its_own_tests(site):
+    tests = EXAMPLES / "quantour-diamonds/tests"
+    assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", tests, site=site)
+
+
+def test_the_constraint_on_every_solver_and_the_weighting(site):
+    script(
+        """
+        rng = numpy.random.default_rng(0)
+        X, Y = rng.uniform(-2, 2, (300, 1)), rng.normal(size=(300, 2)) @ [[3, 1], [0, 1]]
+        objectives = []
+        for solver in "native", "clarabel", "scs":
+            model = qt.EllipticalQuantile(constraints="equal_diagonal", solver=solver).fit(Y)
+            A = model.predict_region().matrix
+            assert A[0, 0] == pytest.approx(A[1, 1]) and abs(A[0, 1]) > 0.1
+            objectives.append(model.objective_)
+        assert objectives == pytest.approx(objectives[:1] * 3, rel=1e-4)
+
+        local = qt.LocalQuantile(estimator=qt.EllipticalQuantile(), weighting="triangular")
+        by_hand = qt.EllipticalQuantile().fit(Y, sample_weight=(1 - abs(X[:, 0] - 0.5)).clip(0))
+        found = local.fit(X, Y).predict_region([[0.5]]).volume()
+        assert found == pytest.approx([by_hand.predict_region().volume()], rel=1e-4)
+
+        from my_parts import EqualDiagonal, Triangular
+        qt.testing.check_constraint(EqualDiagonal())
+        qt.testing.check_weighting(Triangular())
+        """,
+        site,
+    )
+
+
+def test_the_command_finds_them_and_a_file_names_the_plugin_it_needs(site):
+    import quantour as qt
+
+    qt.datasets.penguins().to_csv(site.parent / "penguins.csv")
+    command = Path(sys.executable).with_name("quantour")
+    assert "equal_diagonal" in python(command, "plugins", site=site)
+    flags = ["--y", "bill_length_mm,bill_depth_mm", "--method", "diamond", "-o", "diamond.qtr"]
+    assert "(diamond)" in python(command, "fit", "penguins.csv", *flags, site=site)
+    with pytest.raises(ValueError, match="missing plugin.*'diamond'.*'quantour_diamonds'"):
+        qt.load(site.parent / "diamond.qtr")
+
+
+RIVAL = """
+import attrs, quantour as qt
+
+@attrs.frozen
+class Rival(qt.Constraint):
+    def cones(self, A, b):
+        return []
+
+@qt.hookimpl
+def quantour_components():
+    return {"c4": Rival, "knn": Rival}
+"""
+
+
+def test_faulty_plugins_are_reported_and_the_rest_works(tmp_path):
+    site = tmp_path / "site"
+    modules = {
+        "a_broken": "import a_library_that_is_missing",
+        "b_misspelt": RIVAL.replace("quantour_components", "quantour_component"),
+        "c_rival": RIVAL,
+    }
+    for name, source in modules.items():
+        record = site / f"{name}-1.dist-info"
+        record.mkdir(parents=True)
+        (record / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+        (record / "entry_points.txt").write_text(f"[quantour]\n{name} = {name}\n")
+        (site / f"{name}.py").write_text(source)
+    script(
+        """
+        with pytest.warns(qt.PluginWarning) as caught:
+            assert isinstance(qt.resolve("c2", qt.Constraint), qt.C2)
+        broken, misspelt = sorted(str(warning.message) for warning in caught)
+        assert "a_broken" in broken and "a_library_that_is_missing" in broken
+        assert "b_misspelt" in misspelt and "'quantour_component'" in misspelt
+
+        with pytest.raises(ValueError) as clash:
+            qt.resolve("c4", qt.Constraint)
+        assert "Rival from c_rival" in str(clash.value) and "C4 from" in str(clash.value)
+        assert type(qt.resolve("knn", qt.Constraint)).__name__ == "Rival"
+        assert isinstance(qt.resolve("knn", qt.Weighting), qt.KNearest)
+        with pytest.raises(ValueError, match="no constraint named 'c5'.*c1, c2, c3, c4"):
+            qt.resolve("c5", qt.Constraint)
+
+        qt.save(qt.C4(), "part.qtr")
+        assert isinstance(qt.load("part.qtr"), qt.C4)
+        """,
+        site,
+    )
