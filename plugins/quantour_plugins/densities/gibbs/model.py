@@ -7,10 +7,10 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.gibbs.chains import Sampler
+from quantour_plugins.densities.gibbs.copies import drop_copies
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
-from quantour_plugins.densities.gibbs.ties import drop_copies
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
 
@@ -41,7 +41,8 @@ class GibbsMixture(MixtureRegression):
         are regressors. ``"auto"`` makes the continuous ones joint, if there are rows enough.
     prior : {"default", "paper"} or MixturePrior
         ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
-    random_state : int, Generator or None
+    random_state : int or Generator, optional
+        By default, that of the estimator.
 
     Attributes
     ----------
@@ -67,7 +68,7 @@ class GibbsMixture(MixtureRegression):
     n_chains: int = 2
     covariates: str = "auto"
     prior: str | MixturePrior = "default"
-    random_state: Any = 0
+    random_state: Any = None
     diagnostics_: ChainDiagnostics = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:

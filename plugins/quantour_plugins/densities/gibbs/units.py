@@ -6,8 +6,8 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.gibbs.state import Draws, Rows
-from quantour_plugins.densities.gibbs.ties import spread_ties
 from quantour_plugins.densities.mixture import MixtureDraws
+from quantour_plugins.densities.mixture.ties import spread_ties
 
 
 class Units(NamedTuple):
@@ -53,7 +53,7 @@ def standardise(
         centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or np.inf
         values = (values - centers[j]) / scales[j]
         if j >= len(linear):
-            values = spread_ties(values, rng)
+            values = spread_ties(values[:, None], rng)[:, 0]
         ranges[j] = np.ptp(values)
         rows.fill(1 + j, values)
     return rows, Units(joint, linear, centers, scales, ranges[len(linear) :])

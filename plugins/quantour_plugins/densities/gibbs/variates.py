@@ -108,7 +108,10 @@ def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
 
 @exact
 def _cholesky(matrix: qt.Matrix) -> None:
-    """Replace the lower triangle by its Cholesky factor, keeping pivots above rounding error."""
+    """Replace the lower triangle by its Cholesky factor, keeping pivots above rounding error.
+
+    The core's own uses fast maths, and drops a direction whose pivot is lost.
+    """
     for i in range(len(matrix)):
         for j in range(i + 1):
             rest = matrix[i, j]
