@@ -23,7 +23,7 @@ from quantour.interfaces.region import ALL, Region
 from quantour.pipelines import predict_region
 
 # What calibration leaves as it is, since it changes the regions and not the density.
-PASSED_ON = ("log_density", "predict_quantile", "marginal_effect")
+PASSED_ON = ("log_density", "predict_quantile", "marginal_effect", "sample")
 OUTERMOST = "Conformal splits the user's own rows, so wrap it around the other estimator."
 
 
@@ -52,7 +52,7 @@ class Conformal(Estimator):
         is then near `level` in practice, and at least ``2·level - 1 - √(2/n)`` in theory.
     by : column of X, optional
         Calibrate within each of its categories, so that the guarantee holds in each.
-    random_state : int, optional
+    random_state : int or None
         Seeds the split, and the estimator if that has no seed.
 
     Attributes
@@ -80,7 +80,7 @@ class Conformal(Estimator):
     prefit: bool = False
     n_folds: int | None = None
     by: str | int | None = None
-    random_state: Any = None
+    random_state: Any = 0
 
     def fit(
         self, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None

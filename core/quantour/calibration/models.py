@@ -18,7 +18,7 @@ from quantour.pipelines import predict_region
 from quantour.registry import resolve
 from quantour.runtime.batches import batches
 
-ROWS_AT_ONCE = 2**15
+ROWS_AT_ONCE = 4096
 
 
 def check_model(model: Any) -> Any:

@@ -132,3 +132,16 @@ def test_grid_names_independent_copies():
 def test_a_badly_posed_study_is_refused(data, options, message):
     with pytest.raises(ValueError, match=message):
         qt.compare(**{"methods": {"ball": BallQuantile()}, "datasets": {"waves": data}} | options)
+
+
+def test_on_two_clusters_only_superlevel_sets_are_both_valid_and_small():
+    methods = {
+        "directional": qt.DirectionalQuantile(n_directions=20),
+        "ellipse": qt.EllipticalQuantile(),
+        "superlevel": qt.SuperlevelQuantile(density="em"),
+    }
+    data = {"clusters": qt.datasets.simulate("bimodal", n=4000, random_state=0)}
+    summary = qt.compare(methods, data, level=0.8, n_splits=2).summary()
+    assert summary["method"].tolist() == ["superlevel", "ellipse", "directional"]
+    assert summary["covers"].tolist() == [True, True, False]
+    assert summary["excess_log_volume"][0] < 0.1 < np.log(2) < summary["excess_log_volume"][1]
