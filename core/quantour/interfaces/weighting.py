@@ -3,12 +3,60 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from quantour.arrays import Matrix, Vector
+import attrs
+import numpy as np
+
+from quantour.arrays import Indices, Matrix, Vector
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.sample import Sample
 from quantour.interfaces.part import Part
 
 
+@attrs.frozen(eq=False)
+class LocalTask:
+    """The local fits that a weighting is to serve.
+
+    Attributes
+    ----------
+    sample : Sample
+    covariates : Covariates or None
+        How the sample's covariates derive from the user's columns; None if they are the same.
+    degree : int
+        0 for local constant fits, 1 for local linear ones.
+    rows_needed : int
+        The fewest rows that a window can be fitted from.
+    level : float
+        The highest level.
+    """
+
+    sample: Sample
+    covariates: Covariates | None = None
+    degree: int = 0
+    rows_needed: int = 1
+    level: float = 0.9
+
+    def on(self, columns: Indices) -> Self:
+        """Return the task with only these covariates."""
+        if len(columns) == self.sample.X.shape[1]:
+            return self
+        sample = attrs.evolve(self.sample, X=self.sample.X.take(columns, axis=1))
+        return attrs.evolve(self, sample=sample, covariates=None)
+
+
 class Weighting(Part, ABC):
-    """Weights of the training rows around query points."""
+    """Weights of the training rows around query points. A subclass need only write `weights`.
+
+    Examples
+    --------
+    >>> @attrs.frozen
+    ... class Within(Weighting):
+    ...     radius: float = 1.0
+    ...
+    ...     def weights(self, X, at):
+    ...         return np.linalg.norm(at[:, None] - X, axis=-1) <= self.radius
+    >>> Within().weights(np.array([[0.0], [2.0]]), np.array([[0.5]]))
+    array([[ True, False]])
+    """
 
     kind = "weighting"
 
@@ -22,3 +70,19 @@ class Weighting(Part, ABC):
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector | None = None) -> Self:
         """Return a copy that holds whatever is learnt from the training data."""
         return self
+
+    def fit_task(self, task: LocalTask) -> Self:
+        """As `fit`, for a weighting that tunes itself to the fits. `LocalQuantile` calls this."""
+        return self.fit(task.sample.X, task.sample.Y, task.sample.weights)
+
+    def costs(self, X: Matrix, at: Matrix) -> Indices:
+        """Return about how many numbers `weights` holds for each point, to size batches by."""
+        return np.full(len(at), X.size)
+
+    def slope_columns(self) -> Indices | None:
+        """Return the covariates in which local linear fits should have slopes; None means all."""
+        return None
+
+    def widened(self) -> Self | None:
+        """Return a wider copy for windows that could not be fitted, or None to have them refused."""
+        return None

@@ -1,0 +1,127 @@
+"""Ordinary quantiles of each response (Koenker and Bassett 1978)."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.base import clone
+
+import quantour as qt
+from quantour_plugins.estimators.half_spaces import Faces, HalfSpaceEstimator, Planes
+from quantour_plugins.regions.box import Box
+
+# Where two quantiles meet, a side keeps this share of its mean width.
+NARROWEST = 1e-3
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class BoxQuantile(HalfSpaceEstimator):
+    """Each response between its quantiles at t and 1 - t, where t = (1 - level) / 2m.
+
+    Quantiles that cross are put back in order, so no box is empty.
+
+    Parameters
+    ----------
+    level : float or list of floats
+        A lower bound on the coverage.
+    regressor : scikit-learn regressor, optional
+        One with a ``quantile`` setting, such as ``HistGradientBoostingRegressor()``, or
+        ``GradientBoostingRegressor()``, or a pipeline that ends in one. A copy is fitted for each
+        side. By default the quantiles are linear.
+    solver : Solver or its name
+
+    Attributes
+    ----------
+    objective_ : (2m,) or (L, 2m) array
+        The weighted mean check loss of each upper side, and then of each lower side.
+
+    Examples
+    --------
+    >>> Y = np.column_stack([np.arange(101), np.arange(101) ** 2])
+    >>> BoxQuantile(level=0.8).fit(Y).predict_region().upper.round()
+    array([  95., 9025.])
+    """
+
+    regressor: Any = None
+
+    def faces(self, covariance: qt.Matrix) -> Faces:
+        axes = np.eye(len(covariance))
+        return Faces(np.vstack([axes, -axes]), np.zeros((2 * len(axes), 0, len(axes))))
+
+    def regions(self, planes: Planes, levels: qt.Vector) -> qt.Region:
+        return _boxes(planes.offsets, planes.slack, planes.spreads, levels)
+
+    def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        self.regressors_: list[Any] = []
+        if self.regressor is None or not sample.X.shape[1]:
+            super().fit_arrays(sample, levels)
+            return
+        m = sample.Y.shape[1]
+        self.y_mean_, scales = sample.moments[0], np.sqrt(sample.moments[1].diagonal())
+        self.spreads_, tails = np.tile(scales, 2), self.face_levels(levels, m)
+        Y = (sample.Y - self.y_mean_) / scales
+        sides = [(y, t) for tail in tails for t in (tail, 1 - tail) for y in Y.T]
+        task = functools.partial(_fit_regressor, self.regressor, sample)
+        self.regressors_, means, losses = map(list, zip(*map(task, sides), strict=True))
+        self.slack_ = np.reshape(means, (-1, 2 * m)) * self.spreads_ * np.repeat([1, -1], m)
+        self.objective_ = np.reshape(losses, (*self.level_.shape, 2 * m)) * self.spreads_
+
+    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
+        if not self.regressors_:
+            return super().predict_arrays(X, levels)
+        sides = np.reshape(
+            [side.predict(X) for side in self.regressors_], (len(levels), -1, len(X))
+        )
+        sides = np.tile(self.y_mean_, 2) + sides.mT * self.spreads_
+        signs = np.repeat([1, -1], len(self.y_mean_))
+        return _boxes(sides * signs, self.slack_[:, None], self.spreads_, levels)
+
+    def fit_local(
+        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+    ) -> qt.Region:
+        if self.regressor is not None:
+            raise ValueError("A local box has no use for a regressor; drop it or LocalQuantile.")
+        return super().fit_local(sample, windows, at, levels, degree)
+
+
+def _boxes(offsets: qt.Array, slack: qt.Array, spreads: qt.Array, levels: qt.Vector) -> Box:
+    """Make boxes of (L, n, 2m) upper bounds on y and then on -y, as in `Planes`."""
+    m = offsets.shape[-1] // 2
+    first, second = -offsets[..., m:], offsets[..., :m]
+    lower, upper = np.minimum(first, second), np.maximum(first, second)
+    typical, spreads = slack[..., :m] + slack[..., m:], spreads[..., :m]
+    # Under heavy ties both quantiles are one value, and only the spread gives a scale.
+    typical = np.where(typical > 1e-6 * spreads, typical, spreads)
+    lacking = (NARROWEST * typical - (upper - lower)).clip(0) / 2
+    unit = np.maximum(upper - lower, typical / 10) / 2
+    return Box(lower - lacking, upper + lacking, unit, level=levels, n_rows=lower.shape[1])
+
+
+def _fit_regressor(
+    regressor: Any, sample: qt.Sample, side: tuple[qt.Vector, float]
+) -> tuple[Any, float, float]:
+    """Return a fitted copy, its mean prediction, and its mean check loss."""
+    (y, level), weights = side, sample.weights
+    model = last = clone(regressor, safe=False)
+    prefix = ""
+    while hasattr(last, "steps"):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    last.set_params(**_quantile_settings(last, float(level)))
+    model.fit(sample.X, y, **({f"{prefix}sample_weight": weights} if np.ptp(weights) else {}))
+    residuals = y - model.predict(sample.X)
+    loss = residuals * (level - (residuals < 0))
+    return model, np.average(y - residuals, weights=weights), np.average(loss, weights=weights)
+
+
+def _quantile_settings(regressor: Any, level: float) -> dict[str, Any]:
+    settings = regressor.get_params() if hasattr(regressor, "get_params") else {}
+    # Elsewhere alpha is a penalty, so it counts only in gradient boosting.
+    boosting = {"alpha", "loss", "n_estimators"} <= set(settings)
+    if "quantile" not in settings and not boosting:
+        raise ValueError(
+            f"regressor must predict quantiles, as HistGradientBoostingRegressor() and "
+            f"QuantileRegressor() do; {regressor!r} has no such setting."
+        )
+    switches = {key: "quantile" for key in ("loss", "strategy") if key in settings}
+    return switches | {"alpha" if boosting else "quantile": level}

@@ -1,0 +1,38 @@
+"""Each response's quantiles given the other responses."""
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.estimators.half_spaces import Faces, HalfSpaceEstimator
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class ConditionalQuantile(HalfSpaceEstimator):
+    """Each response between two linear quantiles, given the covariates and the other responses.
+
+    The region is a polytope with 2m faces.
+
+    Parameters
+    ----------
+    level : float or list of floats
+        A lower bound on the coverage: each face leaves out (1 - level) / 2m.
+    solver : Solver or its name
+
+    Attributes
+    ----------
+    objective_ : (2m,) or (L, 2m) array
+        The weighted mean check loss of each upper face, and then of each lower face.
+
+    Examples
+    --------
+    >>> bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]]
+    >>> region = ConditionalQuantile(level=0.8).fit(bills).predict_region()
+    >>> print(region.contains(bills).mean() >= 0.8)
+    True
+    """
+
+    def faces(self, covariance: qt.Matrix) -> Faces:
+        axes = np.eye(len(covariance))
+        others = np.stack([np.delete(axes, j, axis=0) for j in range(len(axes))])
+        return Faces(np.vstack([axes, -axes]), np.concatenate([others, others]))

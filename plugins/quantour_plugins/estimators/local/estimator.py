@@ -1,0 +1,127 @@
+"""Local constant and local linear regions (Hlubinka and Šiman 2013, section 5)."""
+
+import copy
+import functools
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.base import clone
+
+import quantour as qt
+from quantour_plugins.estimators.local.windows import LocalFits
+
+# The weighted rows in one batch of windows.
+BATCH_PAIRS = 2**17
+BATCHES_PER_WORKER = 32
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class LocalQuantile(qt.Estimator):
+    """Fit an estimator afresh at each query point, to the rows around it.
+
+    Parameters
+    ----------
+    estimator : Estimator or its name
+        Any that takes sample weights.
+    weighting : Weighting or its name
+        ``"epanechnikov"``, ``"gaussian"``, ``"knn"``, ``"forest"``, or an instance.
+    degree : 0 or 1
+        0 takes the region to be constant within a window. 1, which check-loss estimators offer,
+        lets it move linearly, and so removes most of the bias at edges and on slopes.
+    level : float or list of floats, optional
+        By default, the estimator's.
+    n_jobs : int, optional
+        Threads for prediction; by default, every core.
+
+    Attributes
+    ----------
+    weighting_ : Weighting
+        The fitted weighting, with its ``bandwidth_``, ``k_`` or ``leaf_size_``.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 6, size=3000)
+    >>> Y = np.column_stack([np.sin(x), x]) + rng.normal(scale=0.1, size=(3000, 2))
+    >>> model = LocalQuantile(estimator=qt.EllipticalQuantile(level=0.5), degree=1).fit(x, Y)
+    >>> model.predict_region([1.6, 4.7]).center.round(1)
+    array([[ 1. ,  1.6],
+           [-1. ,  4.7]])
+    """
+
+    estimator: Any = "elliptical"
+    weighting: Any = "epanechnikov"
+    degree: int = 0
+    level: Any = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
+        """Tune the weighting and keep the data; the windows are fitted at prediction."""
+        qt.check_choice(self.degree, "degree", (0, 1))
+        qt.worker_count(self.n_jobs)
+        settled = copy.copy(self)
+        settled.level = self._inner().level
+        qt.Estimator.fit(settled, X, Y, sample_weight)
+        settled.level = self.level
+        self.__dict__ = vars(settled)
+        return self
+
+    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        return self._inner().rows_needed(n_outputs, n_covariates * self.degree)
+
+    def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        self.estimator_, self.degree_ = self._inner(), int(self.degree)
+        self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
+        self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
+        if p := sample.X.shape[1]:
+            own = attrs.evolve(sample, X=self.X_)
+            needed, top = self.rows_needed(sample.Y.shape[1], p), float(levels.max())
+            task = qt.LocalTask(own, self.covariates_, self.degree_, needed, top)
+            self.weighting_ = self.weighting_.fit_task(task)
+        self._fits.rehearse()
+
+    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
+        at, first_rows, places = _distinct_rows(X)
+        regions: list[qt.Region] = []
+        tasks = [(at[rows], first_rows[rows]) for rows in self._batches(at)]
+        group = BATCHES_PER_WORKER * qt.worker_count(self.n_jobs)
+        with qt.progress("Fitting windows", len(tasks)) as advance:
+            for some in qt.batches(len(tasks), budget=group):
+                regions += qt.parallel_map(self._fits.regions, tasks[some], self.n_jobs)
+                advance(len(tasks[some]))
+        return qt.Region.concatenate(regions).take(row=places)
+
+    @functools.cached_property
+    def _fits(self) -> LocalFits:
+        X, columns = self.X_, self.weighting_.slope_columns()
+        columns = np.arange(X.shape[1]) if columns is None else columns
+        seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
+        sample, levels = qt.Sample(seen, self.Y_, self.weights_, self.names_), self.level_.ravel()
+        return LocalFits(self.estimator_, self.weighting_, X, sample, columns, levels, self.degree_)
+
+    def _inner(self) -> qt.Estimator:
+        """Return an unfitted copy of the estimator, at this one's level if it has one."""
+        inner = innermost = clone(qt.resolve(self.estimator, qt.Estimator))
+        while innermost.level is None and hasattr(innermost, "estimator"):
+            innermost = qt.resolve(innermost.estimator, qt.Estimator)
+        inner.level = innermost.level if self.level is None else self.level
+        return inner
+
+    def _batches(self, at: qt.Matrix) -> list[qt.Indices]:
+        """Cut the points into batches of about equal cost, the same for any number of workers."""
+        if not at.shape[1]:
+            return [np.arange(len(at))]
+        pieces = [at[rows] for rows in qt.batches(len(at), budget=1024)]
+        count = functools.partial(self.weighting_.costs, self.X_)
+        ends = np.concatenate(qt.parallel_map(count, pieces, self.n_jobs)).clip(1).cumsum()
+        n_batches = 2 * -(-ends[-1] // (2 * BATCH_PAIRS)) if ends[-1] > BATCH_PAIRS // 8 else 1
+        batch = (ends - 1) * n_batches // ends[-1]
+        return np.split(np.arange(len(at)), np.flatnonzero(np.diff(batch)) + 1)
+
+
+def _distinct_rows(X: qt.Matrix) -> tuple[qt.Matrix, qt.Indices, qt.Indices]:
+    """Return the distinct rows as they first appear, where that is, and each row's place."""
+    _, first, inverse = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    order = first.argsort()
+    return X[first[order]], first[order], order.argsort()[inverse.ravel()]

@@ -1,0 +1,152 @@
+"""Bounds, volumes and boundaries of polytopes, in coordinates where they are well conditioned."""
+
+import functools
+import math
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.regions import polytope_kernels as kernels
+from quantour_plugins.regions.simplex_kernels import deepest_points, extents
+
+# The most polygons that an exact volume may be summed from, above three dimensions.
+MOST_POLYGONS = 12_000
+NEWTON_STEPS = 8
+
+
+def measure(task: tuple[str, qt.Array, qt.Matrix]) -> qt.Array:
+    """Return the named quantity of `Balanced`, given it, the normals and the offsets."""
+    quantity, normals, offsets = task
+    return getattr(Balanced.of(normals, offsets), quantity)()
+
+
+@attrs.frozen(eq=False)
+class Balanced:
+    """k polytopes A z <= b, where y = origin + axes @ z, the normals have length 1, and |b| <= 1.
+
+    Attributes
+    ----------
+    A, b : (k, faces, m) and (k, faces) arrays
+        A face that restricts nothing has a normal of 0 and b = 1; one that nothing meets, b = -1.
+    origin, axes : (k, m) and (k, m, m) arrays
+    """
+
+    A: qt.Array
+    b: qt.Matrix
+    origin: qt.Matrix
+    axes: qt.Array
+
+    @classmethod
+    def of(cls, normals: qt.Array, offsets: qt.Matrix) -> Self:
+        """Balance (k or 1, faces, m) normals and (k, faces) offsets."""
+        finite = np.isfinite(offsets)
+        if not finite.all():
+            normals, offsets = (
+                normals * finite[..., None],
+                np.where(finite, offsets, np.sign(offsets)),
+            )
+        lengths = np.sqrt((normals**2).sum(axis=1, keepdims=True))
+        lengths[lengths == 0] = 1
+        variances, axes = np.linalg.eigh((normals / lengths).mT @ (normals / lengths))
+        axes = axes / np.sqrt(np.where(variances > 1e-15, variances, 1))[:, None] / lengths.mT
+        A = normals @ axes
+        middle, b = np.zeros(axes.shape[-1]), offsets
+        # A has orthonormal columns, so this is least squares; twice, for offsets such as 1e9.
+        for _ in range(2):
+            step = b[:, None] @ A
+            middle, b = middle + step[:, 0], b - (step @ A.mT)[:, 0]
+        lengths = np.sqrt((A**2).sum(axis=2))
+        void, lengths = lengths == 0, np.where(lengths == 0, 1, lengths)
+        size = np.abs(b / lengths * ~void).max(axis=1, keepdims=True)
+        size[size == 0] = 1
+        b = np.where(void, np.where(b < 0, -1.0, 1.0), b / lengths / size)
+        A = np.broadcast_to(A / lengths[..., None], (*b.shape, A.shape[-1])).copy()
+        origin = (axes @ middle[..., None])[..., 0]
+        return cls(A, np.ascontiguousarray(b), origin, axes * size[..., None])
+
+    def bounds(self) -> qt.Array:
+        """Return the (k, 2, m) lower and upper corners."""
+        lengths = np.sqrt((self.axes**2).sum(axis=2))
+        corners = self._extents(self.axes / lengths[..., None])
+        return self.origin[:, None] + corners * lengths[:, None]
+
+    def log_volumes(self) -> qt.Vector:
+        """Return the (k,) log volumes."""
+        k, n_faces, m = self.A.shape
+        corners = self._extents(np.tile(np.eye(m), (k, 1, 1)))
+        widths = corners[:, 1] - corners[:, 0]
+        solid = (widths > 1e-11).all(axis=1)
+        volumes, bounded = np.zeros(k), solid & np.isfinite(widths).all(axis=1)
+        if (endless := solid & ~bounded).any():
+            depths = _deepest(self.A[endless], self.b[endless])[1]
+            volumes[endless] = np.where(depths > 1e-9, np.inf, 0)
+        A, b, corners, widths = self.A[bounded], self.b[bounded], corners[bounded], widths[bounded]
+        # Each is moved into the cube [-1, 1]ᵐ.
+        b = b - (A @ corners.mean(axis=1)[..., None])[..., 0]
+        A, shares = A * widths[:, None] / 2, np.full(len(b), 2.0)
+        if m > 3 and math.perm(n_faces, m - 2) > MOST_POLYGONS:
+            shares = _radial_volumes(A, b)
+        elif m > 1:
+            kernels.exact_volumes(A, b, shares)
+        volumes[bounded] = np.where(shares > 1e-12, shares, 0) * (widths / 2).prod(axis=1)
+        with np.errstate(divide="ignore"):
+            return np.log(volumes) + np.linalg.slogdet(self.axes)[1]
+
+    def boundary(self) -> Any:
+        """Return the curve or the surface of the first polytope, which is solid and bounded."""
+        from scipy.spatial import ConvexHull
+
+        inner = _deepest(self.A, self.b)[0][0]
+        # The facets of the polar polytope are the vertices of this one.
+        polar = ConvexHull(self.A[0] / (self.b[0] - self.A[0] @ inner)[:, None]).equations
+        corners = np.unique(inner - polar[:, :-1] / polar[:, -1:], axis=0)
+        hull, handedness = ConvexHull(corners), int(np.linalg.slogdet(self.axes[0])[0])
+        vertices = self.origin[0] + corners @ self.axes[0].T
+        if len(inner) == 2:
+            return [vertices[np.append(hull.vertices, hull.vertices[0])[::handedness]]]
+        outward = handedness * np.linalg.det(corners[hull.simplices] - inner) > 0
+        return qt.Surface(
+            vertices, np.where(outward[:, None], hull.simplices, hull.simplices[:, ::-1])
+        )
+
+    def _extents(self, directions: qt.Array) -> qt.Array:
+        corners = np.empty((len(self.b), 2, self.A.shape[2]))
+        extents(self.A, self.b, np.ascontiguousarray(directions), corners)
+        return corners
+
+
+def _deepest(A: qt.Array, b: qt.Matrix) -> tuple[qt.Matrix, qt.Vector]:
+    """Return the centres and the radii of the largest balls inside."""
+    lifted = np.concatenate([A, np.sqrt((A**2).sum(axis=2, keepdims=True))], axis=2)
+    balls = np.empty((len(b), A.shape[2] + 1))
+    deepest_points(lifted, b, balls)
+    return balls[:, :-1], balls[:, -1]
+
+
+@functools.cache
+def _rays(m: int) -> qt.Matrix:
+    from scipy import special
+    from scipy.stats import qmc
+
+    normal = special.ndtri(qmc.Sobol(m, rng=0).random_base2(14))
+    return np.ascontiguousarray((normal / np.linalg.norm(normal, axis=1)[:, None]).T, np.float32)
+
+
+def _radial_volumes(A: qt.Array, b: qt.Matrix) -> qt.Vector:
+    """Average rᵐ over rays from the analytic centre, in coordinates that make the polytope round."""
+    m = A.shape[2]
+    slack = b - (A @ _deepest(A, b)[0][..., None])[..., 0]
+    solid = slack.min(axis=1) > 1e-7
+    A, slack, volumes = A[solid], slack[solid], np.zeros(len(b))
+    for _ in range(NEWTON_STEPS):
+        basis, triangle = np.linalg.qr(A / slack[..., None])
+        step = basis.sum(axis=1)
+        damping = 1 + np.linalg.norm(step, axis=1, keepdims=True)
+        slack = slack * (1 + (basis @ step[..., None])[..., 0] / damping)
+    means = np.empty(len(A))
+    kernels.mean_radial_powers(np.ascontiguousarray(basis, np.float32), _rays(m), means)
+    ball = math.pi ** (m / 2) / math.gamma(m / 2 + 1)
+    volumes[solid] = ball * means / np.abs(np.linalg.det(triangle))
+    return volumes

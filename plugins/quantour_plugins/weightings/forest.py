@@ -1,0 +1,153 @@
+"""Weights from a forest, as in a quantile regression forest (Meinshausen, 2006)."""
+
+import functools
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+import quantour as qt
+from quantour_plugins.trees import Forest
+from quantour_plugins.weightings.held_out import HeldOutScore, tame
+from quantour_plugins.weightings.metric import relevant_columns
+from quantour_plugins.weightings.tuned import TunedWeighting, is_auto, smallest_window
+
+MOST_ROWS = 50_000
+COLUMN_SHARE = 1.0
+TRIAL_TREES = 48
+TRIAL_ROWS = 512
+
+
+@attrs.frozen(eq=False, slots=False)
+class ForestWeights(TunedWeighting):
+    """Weights by how often a row shares a leaf with the query point: for many covariates.
+
+    Each tree is split on the responses' means and spreads in some rows, and its leaves are filled
+    with others, so that no row's own response draws it into a window.
+
+    Parameters
+    ----------
+    n_trees : int
+    leaf_size : "auto" or int
+        The most rows in a leaf while it is grown. ``"auto"`` chooses on held-out rows.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    leaf_size_ : int
+    starts_, rows_ : arrays
+        Leaf l holds ``rows_[starts_[l]:starts_[l + 1]]``.
+    blend_ : float
+        The share of the weight that is spread over all rows, in windows that were widened.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 8))
+    >>> weights = ForestWeights().fit(X, X[:, :2]).weights(X, X[:3])
+    >>> weights.shape
+    (3, 500)
+    """
+
+    n_trees: int = 100
+    leaf_size: Any = "auto"
+    random_state: Any = 0
+    forest_: Forest = qt.learnt()
+    leaf_size_: int = qt.learnt()
+    starts_: qt.Indices = qt.learnt()
+    rows_: qt.Indices = qt.learnt()
+    n_rows_: int = qt.learnt()
+    blend_: float = qt.learnt(0.0)
+
+    def fit_task(self, task: qt.LocalTask) -> Self:
+        qt.check_count(self.n_trees, "n_trees", most=10_000)
+        rng, sample = np.random.default_rng(qt.check_seed(self.random_state)), task.sample
+        if not is_auto(self.leaf_size):
+            leaf_size = qt.check_count(self.leaf_size, "leaf_size (or 'auto')")
+            return self._grow(sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
+        columns = relevant_columns(task)
+        task = task.on(columns)
+        leaf_size = self._choose_leaf_size(task, rng)
+        grown = self._grow(task.sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
+        return attrs.evolve(grown, columns_=columns)
+
+    def weights(self, X: qt.Matrix, at: qt.Matrix) -> Any:
+        if len(X) != self.n_rows_:
+            raise self.unfitted()
+        at = qt.check_numbers(at, "at")[0]
+        leaves = self.forest_.apply(at if self.columns_ is None else at[:, self.columns_])
+        starts = np.arange(0, leaves.size + 1, leaves.shape[1], dtype=np.int32)
+        arrays = np.full(leaves.size, 1 / leaves.shape[1]), leaves.ravel(), starts
+        windows = sparse.csr_array(arrays, shape=(len(at), self.forest_.n_leaves)) @ self._members
+        if self.blend_:
+            return (1 - self.blend_) * windows.toarray() + self.blend_ / self.n_rows_
+        return windows
+
+    def costs(self, X: qt.Matrix, at: qt.Matrix) -> qt.Indices:
+        most = len(X) if self.blend_ else min(len(X), self.n_trees * self.leaf_size_ // 2)
+        return np.full(len(at), most + self.n_trees)
+
+    def widened(self) -> Self | None:
+        if self.blend_ == 1 or not is_auto(self.leaf_size):
+            return None
+        return attrs.evolve(self, blend_=self.blend_ + 0.5)
+
+    @functools.cached_property
+    def _members(self) -> Any:
+        sizes = np.diff(self.starts_)
+        arrays = (1 / sizes.clip(1)).repeat(sizes), self.rows_, self.starts_
+        return sparse.csr_array(arrays, shape=(len(sizes), self.n_rows_))
+
+    def _grow(
+        self, X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, leaf_size: int, rng: Any
+    ) -> Self:
+        n, half = len(X), min(len(X) // 2, MOST_ROWS)
+        grown, fillers = np.zeros((self.n_trees, n), dtype=bool), []
+        for mask in grown:
+            rows = rng.choice(n, min(n, 2 * MOST_ROWS), replace=False).astype(np.int32)
+            mask[rows[:half]] = True
+            fillers.append(np.sort(rows[half:]))
+        forest = Forest.grow(X, _targets(Y), weights, grown, COLUMN_SHARE, rng, leaf_size)
+        filled = qt.parallel_map(functools.partial(_fill, forest, X), enumerate(fillers))
+        leaves, rows = map(np.concatenate, zip(*filled, strict=True))
+        starts = leaves.searchsorted(np.arange(forest.n_leaves + 1)).astype(np.int32)
+        return attrs.evolve(
+            self, forest_=forest, leaf_size_=leaf_size, starts_=starts, rows_=rows, n_rows_=n
+        )
+
+    def _choose_leaf_size(self, task: qt.LocalTask, rng: Any) -> int:
+        """Double the size while windows are too small, or the held-out score improves."""
+        score = HeldOutScore.of(task)
+        n, order = len(score.X), rng.permutation(len(score.X))
+        held, kept = np.split(order, [max(1, min(TRIAL_ROWS, n // 4))])
+        X, Y, weights = score.X[kept], score.Y[kept], score.weights[kept]
+        trial, best, chosen = ForestWeights(TRIAL_TREES), np.inf, n
+        for leaf_size in 2 ** np.arange(2, n.bit_length()):
+            found = trial._grow(X, Y, weights, int(leaf_size), rng).weights(X, score.X[held])
+            windows = np.zeros((len(held), n))
+            windows[:, kept] = found.toarray()
+            # Scaled so that each window's sum is its effective number of rows.
+            windows *= (windows.sum(axis=1) / (windows**2).sum(axis=1).clip(1e-300))[:, None]
+            if np.median(windows.sum(axis=1)) < min(smallest_window(task), len(kept) / 2):
+                continue
+            loss = score.weights[held] @ score.evaluate(windows, held)[0]
+            if loss >= best:
+                break
+            best, chosen = loss, int(leaf_size)
+        return round(chosen * (min(len(task.sample.Y), 2 * MOST_ROWS) / n) ** 0.4)
+
+
+def _targets(Y: qt.Matrix) -> qt.Matrix:
+    """Return the whitened responses with their squares and products, for splits on spread."""
+    m = Y.shape[1]
+    first, second = np.triu_indices(m) if m <= 4 else np.diag_indices(m)
+    products = Y[:, first] * Y[:, second]
+    return np.column_stack([Y, np.sign(products) * np.sqrt(np.abs(products))])
+
+
+def _fill(forest: Forest, X: qt.Matrix, task: tuple[int, qt.Indices]) -> tuple[Any, Any]:
+    """Send rows down one tree, and return their leaves and the rows, in the leaves' order."""
+    tree, rows = task
+    leaves = attrs.evolve(forest, roots=forest.roots[[tree]]).apply(X[rows])[:, 0]
+    keys = np.sort(leaves.astype(np.int64) << 32 | rows)
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)

@@ -1,0 +1,38 @@
+import matplotlib.figure
+import numpy as np
+import pandas as pd
+import pytest
+
+import quantour as qt
+
+AGES = pd.DataFrame({"sex": "f", "age": [3.0, 1.0, 2.0]})
+CENTERS = np.array([[3.0, 30], [1, 10], [2, 20]])
+REGION = qt.Box(CENTERS - 1, CENTERS + 1, level=0.9, n_rows=3, names=("height", "weight"))
+
+
+@pytest.fixture
+def ax():
+    return matplotlib.figure.Figure().add_subplot()
+
+
+def test_two_responses_give_a_contour_and_a_dot_for_each_row(ax):
+    qt.plots.plot_along(REGION, AGES, "age", ax=ax)
+    corners = [line.get_xydata().min(axis=0) for line in ax.lines if len(line.get_xydata())]
+    np.testing.assert_allclose(corners, CENTERS[[1, 2, 0]] - 1, atol=1e-9)
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), CENTERS[[1, 2, 0]])
+    assert ax.figure.axes[1].get_ylabel() == "age"
+
+
+def test_one_output_gives_a_band_over_the_data(ax):
+    qt.plots.plot_along(REGION, AGES, "age", data=(AGES, CENTERS), output="weight", ax=ax)
+    band, points = ax.collections
+    assert {(1, 9), (1, 11), (3, 31)} <= {*map(tuple, band.get_paths()[0].vertices)}
+    np.testing.assert_allclose(points.get_offsets(), CENTERS)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "weight")
+
+
+def test_rows_must_pair_up(ax):
+    with pytest.raises(ValueError, match="2 rows"):
+        qt.plots.plot_along(REGION, [1, 2], ax=ax)
+    with pytest.raises(ValueError, match="no rows"):
+        qt.plots.plot_along(REGION[0], [1], ax=ax)
