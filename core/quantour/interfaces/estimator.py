@@ -127,6 +127,23 @@ class Estimator(BaseEstimator, Part, ABC):
 
         return score(self, X, Y, sample_weight)
 
+    def summary(self) -> str:
+        """Describe the fit in a few lines of text."""
+        self.require_fitted()
+        lines = {
+            "responses": ", ".join(map(str, self.names_)),
+            "covariates": ", ".join(map(str, self.covariates_.names)) or "none",
+            "level": ", ".join(f"{level:g}" for level in self.level_.flat),
+        } | self.summary_lines()
+        width = max(map(len, lines))
+        rows = (f"  {label:{width}}  {text}" for label, text in lines.items())
+        indented = (row.replace("\n", "\n" + " " * (width + 4)) for row in rows)
+        return "\n".join([type(self).__name__, *indented])
+
+    def summary_lines(self) -> dict[str, str]:
+        """Return what `summary` should add about this kind of fit, as text by label."""
+        return {}
+
     def set_params(self, **params: Any) -> Self:
         """Change settings. ``weighting__k=50`` replaces a frozen part, or a part's name."""
         nested: dict[str, dict[str, Any]] = {}

@@ -33,7 +33,8 @@ def worker_count(n_jobs: int | None = None) -> int:
         return int(backend.effective_n_jobs(n_jobs))
     if getattr(_worker, "busy", False) or backend.nesting_level:
         return 1
-    if configured not in (None, 1):
+    configured = backend.default_n_jobs if configured is None else configured
+    if configured != 1:
         return int(backend.effective_n_jobs(configured))
     limits = (os.environ.get(name, "") for name in THREAD_LIMITS)
     return max(1, min([_cores(), *(int(limit) for limit in limits if limit.isdigit())]))

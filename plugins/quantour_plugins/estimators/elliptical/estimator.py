@@ -89,6 +89,18 @@ class EllipticalQuantile(qt.Estimator):
         system = self._system(sample.Y.shape[1], regression=degree > 0)
         return fit_windows(sample, windows, at if degree else None, levels, system, self.solver)
 
+    def summary_lines(self) -> dict[str, str]:
+        solution = self.solution_
+        lines = {
+            "constraints": ", ".join(solution.multipliers),
+            "objective": ", ".join(f"{value:.6g}" for value in np.ravel(solution.objective)),
+            "solver": f"{solution.solver}, duality gap {np.max(solution.gap):.0e}",
+        }
+        if isinstance(self.size_, SizeCurve):
+            forms = np.where(self.size_.logged, "log-additive", "quadratic")
+            lines["size in x"] = ", ".join(forms)
+        return lines
+
     def _n_parameters(self, m: int) -> int:
         equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))
         return max(len(equalities.matrices) + len(equalities.free), m) + 1
