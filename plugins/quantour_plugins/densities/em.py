@@ -8,6 +8,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
+from quantour_plugins.densities.mixture.covariates import affordable
 from quantour_plugins.densities.mixture.em import FLOOR, Estimate, maximise, representative_rows
 from quantour_plugins.densities.mixture.ties import spread_ties
 
@@ -29,6 +30,7 @@ class EMMixture(MixtureRegression):
     n_components : int or "auto"
         "auto" chooses up to 16 by the Bayesian information criterion.
     covariates : {"auto", "joint", "linear"}
+        "auto" models up to six continuous covariates jointly, and regresses on the rest.
     n_init : int
         Starts for each size.
 
@@ -50,7 +52,7 @@ class EMMixture(MixtureRegression):
         sizes = SIZES if auto else (qt.check_count(self.n_components, "n_components"),)
         qt.check_count(self.n_init, "n_init")
         rng = np.random.default_rng(qt.check_seed(self.random_state))
-        joint, linear = split_covariates(X, Y, self.covariates)
+        joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
         regressors = X[:, list(linear)]
         rows = np.unique(representative_rows(sample_weight, SEARCH_ROWS, rng))

@@ -12,11 +12,12 @@ from quantour_plugins.densities.mixture import (
     RowMixtures,
     split_covariates,
 )
+from quantour_plugins.densities.mixture.covariates import affordable
 from quantour_plugins.densities.mixture.em import FLOOR, maximise, representative_rows
 from quantour_plugins.densities.mixture.ties import spread_ties
 
 MOST_KERNELS, SCORED_ROWS = 8192, 2000
-BANDWIDTHS = (0.3, 0.5, 0.7, 0.9, 1.1, 1.4)
+BANDWIDTHS = (0.3, 0.45, 0.6, 0.8, 1.0, 1.3)
 NEIGHBOURS = (32, 128, 512)
 
 
@@ -25,7 +26,7 @@ class KernelDensity(MixtureRegression):
     """An adaptive Gaussian kernel density of the responses and continuous covariates.
 
     Each row's kernel has the covariance of its nearest neighbours times the squared bandwidth, and
-    is drawn towards their mean by as much as keeps the spread. Other covariates shift it linearly.
+    is drawn towards their mean enough to undo the blur. Other covariates shift it linearly.
     Kernels that nearly coincide are merged, and at most 8,192 rows are used.
 
     Parameters
@@ -35,6 +36,7 @@ class KernelDensity(MixtureRegression):
     n_neighbors : int or "auto"
         "auto" chooses either by the conditional likelihood of held-out rows.
     covariates : {"auto", "joint", "linear"}
+        "auto" models up to six continuous covariates jointly, and regresses on the rest.
 
     Examples
     --------
@@ -52,7 +54,7 @@ class KernelDensity(MixtureRegression):
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         options = self._options()
         rng = np.random.default_rng(qt.check_seed(self.random_state))
-        joint, linear = split_covariates(X, Y, self.covariates)
+        joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
         regressors = X[:, list(linear)]
         plane = maximise(variables, regressors, sample_weight, np.zeros(len(Y), int), 1).draws
@@ -115,7 +117,7 @@ def _kernels(
     bandwidth: float,
 ) -> MixtureDraws:
     """Return one component for each point, all with the plane's slopes."""
-    centres = means + np.sqrt(max(1 - bandwidth**2, 0)) * (points - means)
+    centres = points + min(bandwidth**2 / 2, 1) * (means - points)
     return attrs.evolve(
         plane,
         weights=weights[None] / weights.sum(),

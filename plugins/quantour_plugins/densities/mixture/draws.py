@@ -8,6 +8,10 @@ import numpy as np
 import quantour as qt
 
 
+def _columns(positions: Sequence[int]) -> tuple[int, ...]:
+    return tuple(map(int, positions))
+
+
 @attrs.frozen(eq=False)
 class MixtureDraws(qt.Part):
     """D draws of a mixture of M Gaussian regressions. A point estimate has D = 1.
@@ -26,14 +30,18 @@ class MixtureDraws(qt.Part):
         The columns of X that are the first variables.
     linear : tuple of int
         The other G columns of X, the regressors.
+    regressor_moments : (2, G) array, optional
+        Their means and standard deviations, if not 0 and 1. Components that agree over that range
+        are merged.
     """
 
     weights: qt.Array
     intercepts: qt.Array
     slopes: qt.Array
     covariances: qt.Array
-    joint: tuple[int, ...] = attrs.field(default=(), converter=tuple)
-    linear: tuple[int, ...] = attrs.field(default=(), converter=tuple)
+    joint: tuple[int, ...] = attrs.field(default=(), converter=_columns)
+    linear: tuple[int, ...] = attrs.field(default=(), converter=_columns)
+    regressor_moments: qt.Matrix | None = None
 
     @property
     def n_responses(self) -> int:
@@ -44,7 +52,9 @@ class MixtureDraws(qt.Part):
         """Return some of the draws."""
         arrays = (self.weights, self.intercepts, self.slopes, self.covariances)
         weights, intercepts, slopes, covariances = (array[draws] for array in arrays)
-        return MixtureDraws(weights, intercepts, slopes, covariances, self.joint, self.linear)
+        return attrs.evolve(
+            self, weights=weights, intercepts=intercepts, slopes=slopes, covariances=covariances
+        )
 
     def marginal(self, outputs: Sequence[int]) -> "MixtureDraws":
         """Keep these responses, in this order."""

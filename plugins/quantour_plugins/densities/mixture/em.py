@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 import quantour as qt
@@ -51,7 +52,8 @@ def maximise(
         if abs(value - previous) < tolerance:
             break
         previous = value
-    return Estimate(draws, value)
+    moments = np.array([design[1:].mean(axis=1), design[1:].std(axis=1)])
+    return Estimate(attrs.evolve(draws, regressor_moments=moments), value)
 
 
 def _regress(

@@ -52,10 +52,13 @@ def group_components(draws: MixtureDraws) -> qt.Indices:
 def _second_moments(draws: MixtureDraws, kept: qt.Indices) -> tuple[qt.Array, qt.Vector]:
     """Return E[vv'] of v = (1, regressors, variables), and the log determinants.
 
-    The regressors count as independent and standard, which only affects what is grouped with what.
+    The regressors count as independent and normal, which only affects what is grouped with what.
     """
     at = np.unravel_index(kept, draws.weights.shape)
     means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
+    if draws.regressor_moments is not None:
+        means[..., 0] += means[..., 1:] @ draws.regressor_moments[0]
+        means[..., 1:] *= draws.regressor_moments[1]
     means[..., 0] -= np.average(means[..., 0], axis=0, weights=draws.weights[at])
     first = means.shape[-1]
     lifted = np.concatenate([np.broadcast_to(np.eye(first), (len(kept), first, first)), means], 1)

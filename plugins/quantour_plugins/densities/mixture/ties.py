@@ -6,13 +6,17 @@ import quantour as qt
 
 
 def spread_ties(values: qt.Matrix, rng: np.random.Generator) -> qt.Matrix:
-    """Return a copy in which each repeated value is spread evenly around itself."""
+    """Return a copy in which each repeated value is spread around itself."""
     spread = values.copy()
     for column in spread.T:
-        noise = rng.random(len(column)) - 0.5
+        distance, side = rng.random((2, len(column))) / 2
         distinct, counts = np.unique(column, return_counts=True)
         if 1 < len(distinct) < len(column):
-            column += noise * _widths(distinct, counts)[np.searchsorted(distinct, column)]
+            at = np.searchsorted(distinct, column)
+            # Leaning towards the commoner neighbour leaves no staircase for a mixture to fit.
+            slopes = np.pad((counts[2:] - counts[:-2]) / (2 * counts[1:-1]), 1).clip(-2, 2)
+            upward = 4 * side < 1 + slopes[at] * distance
+            column += np.where(upward, distance, -distance) * _widths(distinct, counts)[at]
     return spread
 
 

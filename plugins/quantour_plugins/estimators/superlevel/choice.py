@@ -7,11 +7,12 @@ were already Gaussian.
 import itertools
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture import FixedMixture, split_covariates
-from quantour_plugins.densities.mixture.covariates import is_continuous
+from quantour_plugins.densities.mixture.covariates import affordable, is_continuous
 from quantour_plugins.densities.mixture.em import Estimate, maximise
 from quantour_plugins.estimators.superlevel.transform import Transform
 
@@ -63,12 +64,11 @@ def _column_score(Z: qt.Matrix, jacobian: float) -> float:
 
 def _conditional_score(X: qt.Matrix, Z: qt.Matrix, jacobian: float) -> float:
     """Return the same for the responses given the covariates."""
-    joint, linear = (list(columns) for columns in split_covariates(X, Z, "auto"))
+    joint, linear = map(list, split_covariates(X, Z, "auto", affordable(len(Z))))
     scores = []
     for fit in _small_mixtures(np.column_stack([X[:, joint], Z]), X[:, linear]):
-        draws, J = fit.draws, len(joint)
-        arrays = draws.weights, draws.intercepts, draws.slopes, draws.covariances
-        density = FixedMixture(draws_=type(draws)(*arrays, joint, linear))
+        density = FixedMixture(draws_=attrs.evolve(fit.draws, joint=joint, linear=linear))
+        J = len(joint)
         counted = fit.n_parameters - J * (J + 3) / 2 - J * len(linear)
         scores.append(density.log_density(X, Z[:, None]).sum() - counted * np.log(len(Z)) / 2)
     return jacobian + max(scores)

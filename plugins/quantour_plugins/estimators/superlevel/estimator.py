@@ -8,9 +8,10 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.densities.gibbs.copies import drop_copies
 from quantour_plugins.estimators.superlevel.effect import Effect, QuantileShift
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
-from quantour_plugins.estimators.superlevel.selection import read_given, read_outputs
+from quantour_plugins.estimators.superlevel.selection import flag_given, read_given, read_outputs
 from quantour_plugins.estimators.superlevel.transform import Transform, require_support
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
@@ -69,7 +70,8 @@ class SuperlevelQuantile(qt.Estimator):
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
-        density = self._seeded_density()
+        density, sample = self._seeded_density(), drop_copies(sample)
+        self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
         self.covariate_transform_, self.transform_, X, Y = prepare(
             sample, self.covariates_, self.covariate_transform, self.transform, self.seed_
         )
@@ -171,7 +173,7 @@ class SuperlevelQuantile(qt.Estimator):
         given: Any = None,
         random_state: Any = None,
     ) -> qt.Array:
-        """Draw outcomes: (n, size, m), or (size, m) without rows. The seed defaults to the fit's."""
+        """Draw outcomes: (n, size, m), or (size, m) without rows. Without a seed, the fit's."""
         query, known = self._query(X, given)
         predictive = self._predictive(read_outputs(outputs, self.names_, known, "outputs"), known)
         seed = self.seed_ if random_state is None else qt.check_seed(random_state)
@@ -202,7 +204,8 @@ class SuperlevelQuantile(qt.Estimator):
         blocks = self._encode(query.X), transform.forward(values)
         X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
         has_rows = query.has_rows or any(np.ndim(value) for value in (given or {}).values())
-        return qt.Query(X, np.resize(query.extrapolated, n), has_rows), known
+        outside = flag_given(values, self.range_[:, known], warned=query.extrapolated.any())
+        return qt.Query(X, query.extrapolated | outside, has_rows), known
 
     def _predictive(self, wanted: list[int] | None = None, known: Any = ()) -> Predictive:
         """Return the distribution of the wanted responses given the known ones."""

@@ -80,9 +80,9 @@ def require_support(maps: Sequence[str], values: qt.Matrix, argument: str, names
         outside = (column <= lower) | (column >= upper)
         if outside.any():
             raise ValueError(
-                f"{argument} column {label!r} has {column[outside][0]:g} at row {outside.argmax()}, "
-                f"but the {name} transform needs values in ({lower:g}, {upper:g}); 'auto' takes "
-                "zero and negative values."
+                f"{argument} column {label!r} has {column[outside][0]:g} at row "
+                f"{outside.argmax()}, but the {name} transform needs values in ({lower:g}, "
+                f"{upper:g}); 'auto' takes zero and negative values."
             )
 
 

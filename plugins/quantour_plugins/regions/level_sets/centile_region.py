@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
 import attrs
-import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.level_sets.predictive import BEYOND, Predictive
