@@ -94,7 +94,8 @@ def _full_names(line: dict[str, Any]) -> dict[str, Any]:
 
 def _legend(ax: Any) -> Any:
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False)
+        # Searching a mesh for the best place takes seconds.
+        ax.legend(frameon=False, loc="upper left" if ax.name == "3d" else "best")
     return ax
 
 
