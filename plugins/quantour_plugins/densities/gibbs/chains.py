@@ -32,6 +32,7 @@ class Sampler(NamedTuple):
     rows: Rows
     prior: Hyperparameters
     n_components: int
+    n_jobs: int | None = None
     report: Callable[[float], None] = lambda work: None
 
     @property
@@ -59,7 +60,7 @@ class Sampler(NamedTuple):
             length = min(step, n_sweeps - start)
             numbers = kept[slice(*np.searchsorted(kept, [start, start + length]))] - start
             task = functools.partial(_run_slice, self.rows, self.prior, length, numbers)
-            results = qt.parallel_map(task, chains)
+            results = qt.parallel_map(task, chains, self.n_jobs)
             chains = [chain for chain, _ in results]
             for part, (_, draws) in zip(parts, results, strict=True):
                 if len(numbers) or not part:

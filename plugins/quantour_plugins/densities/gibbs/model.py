@@ -13,10 +13,9 @@ from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
+from quantour_plugins.densities.mixture.covariates import affordable
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
-# With fewer rows than this for each modelled column, regressors predict better than a joint fit.
-JOINT_ROWS = 8
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -38,11 +37,11 @@ class GibbsMixture(MixtureRegression):
         Chains are started independently and run in parallel.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
-        are regressors. ``"auto"`` makes the continuous ones joint, if there are rows enough.
+        are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first.
     prior : {"default", "paper"} or MixturePrior
         ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
-    random_state : int or Generator, optional
-        By default, that of the estimator.
+    random_state, n_jobs : optional
+        By default, those of the estimator. The draws do not depend on `n_jobs`.
 
     Attributes
     ----------
@@ -69,6 +68,7 @@ class GibbsMixture(MixtureRegression):
     covariates: str = "auto"
     prior: str | MixturePrior = "default"
     random_state: Any = None
+    n_jobs: int | None = None
     diagnostics_: ChainDiagnostics = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
@@ -86,7 +86,7 @@ class GibbsMixture(MixtureRegression):
         sample = drop_copies(_checked_sample(X, Y, sample_weight))
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
-        sampler = Sampler(rows, prior, n_components)
+        sampler = Sampler(rows, prior, n_components, self.n_jobs)
         plan = plan_run(sampler, n_burn, n_draws, thin)
         draws, diagnostics = run_chains(sampler, plan, rng.spawn(n_chains))
         if not np.isfinite(diagnostics.log_likelihood).all():
@@ -149,9 +149,7 @@ def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample
 
 def _split(sample: qt.Sample, covariates: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Return the positions of the joint covariates and of the linear ones."""
-    joint, _ = split_covariates(sample.X, sample.Y, covariates)
+    most = affordable(int(qt.effective_size(sample.weights)))
+    joint, _ = split_covariates(sample.X, sample.Y, covariates, most)
     joint = tuple(j for j in joint if np.ptp(sample.X[:, j]))
-    needed = JOINT_ROWS * (len(joint) + sample.Y.shape[1])
-    if covariates == "auto" and qt.effective_size(sample.weights) < needed:
-        joint = ()
     return joint, tuple(j for j in range(sample.X.shape[1]) if j not in joint)

@@ -30,7 +30,16 @@ class Units(NamedTuple):
             factors = np.linalg.inv(draws.roots[part]) * scales[:, None]
             covariances[part] = factors @ factors.swapaxes(-1, -2)
         weights = np.exp(draws.log_weights)
-        return MixtureDraws(weights, intercepts, slopes, covariances, self.joint, self.linear)
+        moments = np.array([self.centers[:first], np.nan_to_num(self.scales[:first], posinf=0.0)])
+        return MixtureDraws(
+            weights,
+            intercepts,
+            slopes,
+            covariances,
+            self.joint,
+            self.linear,
+            regressor_moments=moments,
+        )
 
 
 def standardise(

@@ -211,10 +211,12 @@ def test_a_constant_covariate_changes_nothing(covariates):
     assert np.abs(values - log_density(fit(Y), Y)).mean() < 0.1
 
 
-def test_auto_makes_covariates_joint_only_with_rows_enough():
-    X = np.random.default_rng(1).normal(size=(400, 5))
-    assert fit(two_clusters(), X, **SHORT).draws_.joint == (0, 1, 2, 3, 4)
-    assert fit(two_clusters(30), X[:30], **SHORT).draws_.joint == ()
+def test_auto_keeps_the_nonlinear_covariate_of_many_joint():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 20))
+    joint = fit(X[:, [13]] ** 2 + rng.normal(size=(600, 1)) / 3, X, **SHORT).draws_.joint
+    assert 13 in joint
+    assert len(joint) == 6
 
 
 def test_copied_rows_are_not_new_evidence():
