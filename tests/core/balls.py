@@ -55,8 +55,3 @@ class BallQuantile(qt.Estimator):
             level=levels,
             n_rows=len(X),
         )
-
-
-@qt.hookimpl
-def quantour_components():
-    return {"test_ball": Ball, "test_ball_quantile": BallQuantile}
