@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.fast_math import exp32, log32
+from quantour_plugins.densities.fast_math import exp32, exp64, log64
 
-BLOCK = 256
+BLOCK = 512
 NEGLIGIBLE = 1e-9
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 GOLDEN = (math.sqrt(5) - 1) / 2
@@ -33,45 +33,56 @@ def factorise(covariances: qt.Array, factors: qt.Array) -> None:
 
 @qt.compiled
 def log_density(
-    weights: qt.Array, means: qt.Array, factors: qt.Array, points: qt.Array, out: qt.Array
+    weights: qt.Array,
+    means: qt.Array,
+    factors: qt.Array,
+    points: qt.Array,
+    floor: qt.Vector,
+    out: qt.Array,
 ) -> None:
     """Write the log density at (k, m, s) points into a (k, s) array.
 
-    Distances are in float64, which tight clusters need. Only the terms' ratios to the largest
-    are summed in float32, which leaves an error of about 1e-7.
+    `floor` holds the lowest log term, in the precision to work in. Means are subtracted in float64
+    either way, which tight clusters need.
     """
     k, M, m = means.shape
-    constants, terms = np.empty(M), np.empty((M, BLOCK))
-    white, top, total = np.empty((m, BLOCK)), np.empty(BLOCK), np.empty(BLOCK, np.float32)
+    real, lowest = floor.dtype.type, floor[0]
+    terms, white = np.empty((M, BLOCK), floor.dtype), np.empty((m, BLOCK), floor.dtype)
+    top, total = np.empty(BLOCK, floor.dtype), np.empty(BLOCK, floor.dtype)
+    constants = np.empty(M, floor.dtype)
     for r in range(k):
         for c in range(M):
-            constants[c] = math.log(weights[r, c]) - m * LOG_ROOT_TAU
+            constant = math.log(weights[r, c]) - m * LOG_ROOT_TAU
             for i in range(m):
-                constants[c] -= math.log(factors[r, c, i, i])
+                constant -= math.log(factors[r, c, i, i])
+            constants[c] = constant
         for start in range(0, points.shape[2], BLOCK):
-            size = min(BLOCK, points.shape[2] - start)
+            size, used = min(BLOCK, points.shape[2] - start), 0
             for s in range(size):
-                top[s], total[s] = -1e300, 1e-30
+                top[s], total[s] = lowest, 0
             for c in range(M):
                 if weights[r, c] > NEGLIGIBLE:
-                    term = terms[c]
-                    _log_term(points[r], start, size, means[r, c], factors[r, c], white, term)
-                    constant = constants[c]
+                    term, peak = terms[used], constants[c]
+                    _distances(points[r], start, size, means[r, c], factors[r, c], white, term)
                     for s in range(size):
-                        value = constant - 0.5 * term[s]
-                        term[s] = value if value > -1e300 else -1e300
+                        value = peak - real(0.5) * term[s]
+                        term[s] = value if value > lowest else lowest
                         top[s] = term[s] if term[s] > top[s] else top[s]
-            for c in range(M):
-                if weights[r, c] > NEGLIGIBLE:
+                    used += 1
+            for c in range(used):
+                if floor.itemsize == 4:
                     for s in range(size):
                         total[s] += exp32(np.float32(terms[c, s] - top[s]))
+                else:
+                    for s in range(size):
+                        total[s] += exp64(np.float64(terms[c, s] - top[s]))
             written = out[r, start : start + size]
             for s in range(size):
-                written[s] = top[s] + log32(total[s])
+                written[s] = top[s] + log64(np.float64(total[s]))
 
 
 @qt.compiled(inline="always")
-def _log_term(
+def _distances(
     points: qt.Array,
     start: int,
     size: int,
@@ -81,15 +92,16 @@ def _log_term(
     squares: qt.Array,
 ) -> None:
     """Write a block's squared Mahalanobis distances, by forward substitution."""
+    real = white.dtype.type
     for s in range(size):
-        squares[s] = 0.0
+        squares[s] = 0
     for i in range(len(mean)):
         source, target = points[i, start : start + size], white[i]
-        centre, scale = mean[i], 1 / factor[i, i]
+        centre, scale = mean[i], real(1 / factor[i, i])
         for s in range(size):
             target[s] = source[s] - centre
         for j in range(i):
-            earlier, slope = white[j], factor[i, j]
+            earlier, slope = white[j], real(factor[i, j])
             for s in range(size):
                 target[s] -= slope * earlier[s]
         for s in range(size):

@@ -48,14 +48,10 @@ class RowMixtures:
 
     def log_density(self, Y: qt.Array) -> qt.Array:
         """Evaluate s points for each row: (k, s, m) -> (k, s)."""
-        from quantour_plugins.densities.mixture import kernels
-
         expected = (len(self.means), *Y.shape[1:2], self.means.shape[2])
         if Y.shape != expected:
             raise ValueError(f"Y must have the shape (rows, points, responses), {expected}.")
-        out = np.empty(Y.shape[:2])
-        kernels.log_density(self.weights, self.means, self.factors, _for_kernels(Y.mT), out)
-        return out
+        return self._evaluate(_for_kernels(Y.mT), np.array([-1e300]))
 
     def sample(self, size: int, rng: np.random.Generator) -> qt.Array:
         """Draw independently for each row: (k, size, m)."""
@@ -79,7 +75,8 @@ class RowMixtures:
         points, masses = np.empty((k, m, size)), np.empty((k, size))
         design = sphere.radii(m), sphere.directions(m, size)
         kernels.stratify(self.weights, self.means, self.factors, *design, points, masses)
-        return points.mT, self.log_density(points.mT), masses
+        # Ranking the points needs no more than float32, which is twice as fast.
+        return points.mT, self._evaluate(points, np.array([-1e30], np.float32)), masses
 
     def quantile(self, output: int, levels: qt.Vector) -> qt.Matrix:
         """Invert one response's distribution function: (k, L)."""
@@ -97,3 +94,10 @@ class RowMixtures:
             at = row, c
             add_gaussian(total, self.weights[at], self.means[at], self.covariances[at], edges)
         return total
+
+    def _evaluate(self, points: qt.Array, floor: qt.Vector) -> qt.Array:
+        from quantour_plugins.densities.mixture import kernels
+
+        out = np.empty(points.shape[::2])
+        kernels.log_density(self.weights, self.means, self.factors, points, floor, out)
+        return out

@@ -47,7 +47,7 @@ def _options(values: qt.Matrix, maps: Sequence[str]) -> list[Transform]:
             scores = [_column_score(*_apply(option, column)) for option in (plain.take([j]), bent)]
             if scores[1] - np.log(len(values)) > scores[0]:
                 names[j], parameters[j] = "asinh", bent.parameters[0]
-    return [plain] if tuple(names) == plain.maps else [plain, Transform(names, parameters)]
+    return [plain] if tuple(names) == plain.maps else [plain, Transform(tuple(names), parameters)]
 
 
 def _apply(transform: Transform, values: qt.Matrix) -> tuple[qt.Matrix, float]:

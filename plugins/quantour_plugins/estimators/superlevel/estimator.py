@@ -181,6 +181,12 @@ class SuperlevelQuantile(qt.Estimator):
         draws = predictive.coordinates.inverse(predictive.density.sample(query.X, size, rng))
         return draws if query.has_rows else draws[0]
 
+    def summary_lines(self) -> dict[str, str]:
+        columns = [*self.names_, *covariate_names(self.covariates_)]
+        maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
+        used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
+        return {"Density": type(self.density_).__name__, "Transforms": used or "none"}
+
     def _seeded_density(self) -> qt.Density:
         density = qt.resolve(self.density, qt.Density)
         own, named = density.get_params(deep=False), isinstance(self.density, str)
@@ -204,7 +210,7 @@ class SuperlevelQuantile(qt.Estimator):
         blocks = self._encode(query.X), transform.forward(values)
         X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
         has_rows = query.has_rows or any(np.ndim(value) for value in (given or {}).values())
-        outside = flag_given(values, self.range_[:, known], warned=query.extrapolated.any())
+        outside = flag_given(values, self.range_[:, known], bool(query.extrapolated.any()))
         return qt.Query(X, query.extrapolated | outside, has_rows), known
 
     def _predictive(self, wanted: list[int] | None = None, known: Any = ()) -> Predictive:
@@ -236,5 +242,5 @@ class SuperlevelQuantile(qt.Estimator):
     ) -> CentileRegion[Any]:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
         if self.level_set == "grid":
-            return GridCells(predictive, X, cutoff, self.n_grid, level=levels, n_rows=len(X))
-        return SuperlevelSet(predictive, X, cutoff, level=levels, n_rows=len(X))
+            return GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
+        return SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))

@@ -22,14 +22,14 @@ class Transform(Coordinates):
         Each column's location, scale, shape, centre and spread.
     """
 
-    maps: tuple[str, ...] = attrs.field(converter=tuple)
+    maps: tuple[str, ...]
     parameters: qt.Matrix
 
     @classmethod
     def learn(cls, maps: Sequence[str], values: qt.Matrix) -> "Transform":
         """Fit the named maps to the columns."""
         rows = [(*MAPS[name].learn(values[:, j]), 0, 1) for j, name in enumerate(maps)]
-        return cls(maps, np.array(rows, dtype=float).reshape(-1, 5))
+        return cls(tuple(maps), np.array(rows, dtype=float).reshape(-1, 5))
 
     def standardised(self, Z: qt.Matrix, weights: qt.Vector) -> tuple["Transform", qt.Matrix]:
         """Return the transform that also standardises these results of `forward`, and its own."""
@@ -44,7 +44,7 @@ class Transform(Coordinates):
 
     def take(self, columns: Sequence[int]) -> "Transform":
         """Return the transform of these columns."""
-        return Transform([self.maps[j] for j in columns], self.parameters[list(columns)])
+        return Transform(tuple(self.maps[j] for j in columns), self.parameters[list(columns)])
 
     def __len__(self) -> int:
         return len(self.maps)

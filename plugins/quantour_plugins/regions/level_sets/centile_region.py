@@ -40,8 +40,8 @@ class CentileRegion(qt.Region, Generic[Summary]):
     """
 
     predictive: Predictive
+    cutoff: qt.Array
     X: qt.Array = qt.region_field("row")
-    cutoff: qt.Array = attrs.field()
 
     @abstractmethod
     def compute_logits(self, points: qt.Array) -> qt.Array:

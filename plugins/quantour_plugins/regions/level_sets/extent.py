@@ -69,8 +69,7 @@ def _climb(excess: Excess, points: qt.Array, faces: qt.Matrix) -> qt.Array:
         squared = (-2 * value - (gradient * to_centre).sum(axis=-1)).clip(0)
         step = to_centre + along * np.sqrt(squared / (along * faces).sum(axis=-1))[..., None]
         trials = points[..., None, :] + FRACTIONS[:, None] * step[..., None, :]
-        slack = 1e-4 + 1e-9 * np.abs(value)[..., None]
-        heights = np.where(excess(trials) <= slack, (trials * faces[:, None]).sum(axis=-1), -np.inf)
+        heights = np.where(excess(trials) <= 1e-5, (trials * faces[:, None]).sum(axis=-1), -np.inf)
         gain = heights.max(axis=-1) - reach
         best = np.take_along_axis(trials, heights.argmax(axis=-1)[..., None, None], -2)[..., 0, :]
         moved = active & (gain > 0)

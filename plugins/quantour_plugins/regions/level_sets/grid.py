@@ -42,7 +42,7 @@ class Grid(NamedTuple):
             lower, upper = qt.weighted_quantile(values, masses[0], [OUTSIDE, 1 - OUTSIDE])
             edges.append(graded_axis(values, lower, upper, n_grid))
         cells = predictive.density.cell_probabilities(x, edges).clip(0)
-        volumes = np.ones(())
+        volumes: qt.Array = np.ones(())
         for widths in np.diff(predictive.coordinates.inverse(np.column_stack(edges)), axis=0).T:
             volumes = np.multiply.outer(volumes, widths)
         order = np.argsort(-cells / volumes.clip(1e-300), axis=None, kind="stable")

@@ -54,7 +54,7 @@ class Predictive(qt.Part):
         Z = self.coordinates.forward(Y)
         if np.isfinite(Z).all():
             return self.depth_of(Z, self.density.log_density(X, Z))
-        supported = np.isfinite(Z).all(axis=-1)
+        supported = np.asarray(np.isfinite(Z).all(axis=-1))
         Z = np.where(supported[..., None], Z, 0)
         return np.where(supported, self.depth_of(Z, self.density.log_density(X, Z)), BEYOND)
 

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+from quantour_plugins.densities.mixture import (
+    FixedMixture,
+    MixtureDraws,
+    RowMixtures,
+    split_covariates,
+)
+from quantour_plugins.densities.mixture.ties import spread_ties
+
+
+def random_rows(m, M=3, k=2):
+    rng = np.random.default_rng(m)
+    roots = rng.normal(size=(k, M, m, m + 2))
+    return RowMixtures(rng.dirichlet(np.ones(M), k), rng.normal(size=(k, M, m)), roots @ roots.mT)
+
+
+def posterior(D):
+    """Noisy copies of three components under shuffled labels; x0 is linear and x1 joint."""
+    rng = np.random.default_rng(0)
+    labels = np.array([rng.permutation(3) for _ in range(D)])
+    shapes = [(3, 3), (3, 3, 1), (3, 3, 6)]
+    means, slopes, roots = (
+        rng.normal(size=shape)[labels] + 0.04 * rng.normal(size=(D, *shape)) for shape in shapes
+    )
+    weights = rng.dirichlet([300] * 3, D)
+    return MixtureDraws(weights, means, slopes, roots @ roots.mT / 3, joint=[1], linear=[0])
+
+
+def pooled_log_density(draws, regressor, values, columns):
+    terms = [
+        np.log(draws.weights[at])
+        + stats.multivariate_normal.logpdf(
+            values,
+            (draws.intercepts[at] + draws.slopes[at][:, 0] * regressor)[columns],
+            draws.covariances[at][np.ix_(columns, columns)],
+        )
+        for at in np.ndindex(draws.weights.shape)
+    ]
+    return logsumexp(terms, axis=0)
+
+
+@pytest.mark.parametrize(("D", "tolerance"), [(1, 1e-10), (200, 0.02)])
+def test_conditioning_is_the_ratio_of_joint_densities(D, tolerance):
+    draws, x = posterior(D), np.array([[0.7, -0.4]])
+    density = FixedMixture(draws_=draws)
+    Y = density.sample(x, 200, np.random.default_rng(1))[0]
+    values = np.column_stack([np.full(len(Y), x[0, 1]), Y])
+
+    def log(*columns):
+        return pooled_log_density(draws, x[0, 0], values[:, columns], list(columns))
+
+    given = np.column_stack([x.repeat(len(Y), axis=0), Y[:, 1]])
+    for ours, expected in [
+        (density.log_density(x, Y[None]), log(0, 1, 2) - log(0)),
+        (density.marginal([1]).log_density(x, Y[None, :, 1:]), log(0, 2) - log(0)),
+        (density.condition([1]).log_density(given, Y[:, None, :1]), log(0, 1, 2) - log(0, 2)),
+    ]:
+        assert np.abs(ours.ravel() - expected).mean() < tolerance
+    assert density.components(x).weights.size <= 32
+
+
+def test_far_queries_have_finite_weights():
+    weights = FixedMixture(draws_=posterior(50)).components(np.array([[0, 1e4]])).weights
+    assert weights.sum() == pytest.approx(1)
+
+
+def test_posterior_quantiles_are_those_of_each_draw():
+    density, X, levels = FixedMixture(draws_=posterior(4)), np.eye(2), np.array([0.3, 0.9])
+    each = [draw.quantile(X, 1, levels, 0) for draw in density.posterior_draws()]
+    np.testing.assert_allclose(density.posterior_quantiles(X, 1, levels, 0), each, atol=1e-9)
+
+
+@pytest.mark.parametrize(("m", "size"), [(1, 1024), (2, 3072), (3, 4096), (10, 8192)])
+def test_cubature_ranks_like_independent_draws(m, size):
+    rows, shares = random_rows(m, k=4), np.array([0.05, 0.5, 0.8])
+    _, logs, masses = rows.cubature(size)
+    thresholds = np.quantile(logs, shares, axis=1, weights=masses, method="inverted_cdf")
+    drawn = rows.log_density(rows.sample(100_000, np.random.default_rng(0)))
+    errors = (drawn < thresholds[..., None]).mean(axis=-1) - shares[:, None]
+    assert np.sqrt(np.mean(errors**2)) < 0.005
+
+
+def test_quantiles_invert_the_distribution_function():
+    weights, means, scales = np.array([[0.3, 0.7], [0, 300], [1, 1e-3]])
+    rows = RowMixtures(weights[None], means[None, :, None], scales[None, :, None, None] ** 2)
+    levels = np.array([1e-6, 0.2, 0.31, 0.999])
+    reached = stats.norm.cdf(rows.quantile(0, levels).T, means, scales) @ weights
+    np.testing.assert_allclose(reached, levels, rtol=1e-7)
+
+
+@pytest.mark.parametrize("m", [1, 2, 3])
+def test_cell_probabilities_match_scipy(m):
+    rows, axis = random_rows(m), np.linspace(-6, 6, 25)
+    cells = rows.cell_probabilities(0, [axis] * m)
+    parts = map(stats.multivariate_normal, rows.means[0], rows.covariances[0])
+    boxes = [part.cdf(np.full(m, axis[14]), lower_limit=np.full(m, axis[9])) for part in parts]
+    assert cells[(slice(9, 14),) * m].sum() == pytest.approx(rows.weights[0] @ boxes, abs=1e-4)
+
+
+def test_auto_keeps_the_least_linear_continuous_covariates():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(3, size=1000), rng.normal(size=(1000, 4))])
+    Y = 5 * X[:, [1]] + X[:, [2]] ** 2 + np.exp(X[:, [4]]) * rng.normal(size=(1000, 1))
+    assert split_covariates(X, Y, "auto") == ((1, 2, 3, 4), (0,))
+    assert split_covariates(X, Y, "auto", most=2) == ((2, 4), (0, 1, 3))
+
+
+def test_ties_are_spread_over_their_step_and_other_values_stay():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4000, 2))
+    values[:, 0], values[:1000, 1] = values[:, 0].round(), 0
+    moved = spread_ties(values, rng) - values
+    assert 0.49 < np.abs(moved[:, 0]).max() <= 0.5
+    assert moved[:1000, 1].std() > 0.05
+    assert not moved[1000:, 1].any()

@@ -1,0 +1,117 @@
+import attrs
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import quantour as qt
+from quantour_plugins.densities.mixture import FixedMixture, MixtureDraws
+from quantour_plugins.estimators.superlevel.transform import Transform
+from quantour_plugins.regions.level_sets.predictive import Predictive
+
+KINDS = [qt.SuperlevelSet, qt.GridCells]
+
+
+@attrs.frozen
+class Ring(qt.Density):
+    """A density with the three required methods only: its radius is N(3, 0.3²)."""
+
+    def fit(self, X, Y, sample_weight):
+        return self
+
+    def log_density(self, X, Y):
+        radius = np.linalg.norm(Y, axis=-1).clip(0.5)
+        return stats.norm.logpdf(radius, 3, 0.3) - np.log(2 * np.pi * radius)
+
+    def sample(self, X, size, rng):
+        points = rng.normal(3, 0.3, (len(X), size)) * np.exp(2j * np.pi * rng.random(size))
+        return np.stack([points.real, points.imag], axis=-1)
+
+
+def normals(means, scales):
+    M, m = np.shape(means)
+    covariances = np.multiply.outer(np.square(scales), np.eye(m))[None]
+    arrays = np.full((1, M), 1 / M), np.array([means], float), np.zeros((1, M, m, 0)), covariances
+    return FixedMixture(draws_=MixtureDraws(*arrays))
+
+
+def region_of(kind, density, m, level, transform="none"):
+    predictive = Predictive(density, Transform.learn([transform] * m, np.ones((1, m))))
+    return kind(predictive, np.array(special.logit(level)), np.zeros(0), level=level)
+
+
+def area(curve):
+    x, y = (curve - curve[0]).T
+    return abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 10])
+def test_a_normal_gives_balls(m):
+    levels = np.array([0.95, 0.001, 0.5, 0.999])
+    region = region_of(qt.SuperlevelSet, normals(np.zeros((1, m)), [1]), m, levels)
+    radii = stats.chi.ppf(levels, m)
+    volumes = radii**m * np.pi ** (m / 2) / special.gamma(m / 2 + 1)
+    np.testing.assert_allclose(region.volume(), volumes, rtol=0.01, atol=1e-4)
+    np.testing.assert_allclose(region.bounds()[1], np.tile(radii, (m, 1)).T, rtol=0.01, atol=0.003)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_far_modes_give_two_intervals(kind):
+    region = region_of(kind, normals([[0], [300]], [1, 1]), 1, 0.95)
+    np.testing.assert_allclose(region.boundary(), [[-1.96, 1.96], [298.04, 301.96]], atol=0.02)
+    assert region.volume() == pytest.approx(7.84, rel=0.005)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tight_far_cluster_is_a_piece_of_the_right_size(kind):
+    region = region_of(kind, normals([[0, 0], [300, 300]], [1, 1e-3]), 2, 0.9)
+    # The tight cluster is whole, so the wide one holds 0.8 of its own probability.
+    wide = stats.chi2.ppf(0.8, 2)
+    expected = np.pi * np.array([1e-6 * (wide + 2 * np.log(1e6)), wide])
+    areas = sorted(map(area, region.boundary()))
+    np.testing.assert_allclose(areas, expected, rtol=0.02 if kind is qt.SuperlevelSet else 0.25)
+    assert region.volume() == pytest.approx(expected.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_plain_density_gives_a_ring_with_its_hole(kind):
+    region = region_of(kind, Ring(), 2, 0.9)
+    draws = Ring().sample(np.zeros((1, 0)), 100_000, np.random.default_rng(1))[0]
+    assert region.contains(draws).mean() == pytest.approx(0.9, abs=0.005)
+    hole, outer = sorted(map(area, region.boundary()))[-2:]
+    assert outer - hole == pytest.approx(region.volume(), rel=0.02)
+    assert region.volume() == pytest.approx(2 * np.pi * 3 * 0.6 * 1.645, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_surface_lies_on_the_contour(kind):
+    vertices = region_of(kind, normals([[0, 0, 0], [50, 0, 0]], [1, 1]), 3, 0.8).boundary().vertices
+    assert (vertices[:, 0] > 25).mean() == pytest.approx(0.5, abs=0.1)
+    vertices[vertices[:, 0] > 25, 0] -= 50
+    assert np.median(np.linalg.norm(vertices, axis=1)) == pytest.approx(stats.chi.ppf(0.8, 3), 0.03)
+
+
+def test_the_grid_reports_the_probability_that_it_achieves():
+    region = attrs.evolve(region_of(qt.GridCells, normals([[0, 0]], [1]), 2, 0.5), n_grid=8)
+    held = region.contains(np.random.default_rng(0).normal(size=(200_000, 2))).mean()
+    assert region.probability > 0.501
+    assert region.probability == pytest.approx(held, abs=0.004)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_margin_rises_beyond_the_draws_and_expansion_follows_it(kind):
+    region = region_of(kind, normals([[0, 0]], [1]), 2, 0.9)
+    margins = region.margin([[0, r] for r in (1, 3, 8, 20, 1000)])
+    assert (np.diff(margins) > 0).all()
+    grown = region.expand(margins[3])
+    assert grown.bounds()[1][1] == pytest.approx(20, rel=0.01)
+    assert grown.volume() == pytest.approx(400 * (4 if kind is qt.GridCells else np.pi), rel=0.03)
+    assert [region.expand(t).volume() for t in (-np.inf, np.inf)] == [0, np.inf]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_regions_use_the_density_in_the_users_units(kind):
+    region = region_of(kind, normals([[0]], [1]), 1, 0.5, transform="log")
+    (ends,) = region.boundary()
+    assert np.diff(stats.lognorm.cdf(ends, 1)) == pytest.approx(0.5, abs=0.002)
+    assert np.divide(*stats.lognorm.pdf(ends, 1)) == pytest.approx(1, abs=0.01)
+    assert not region.contains([0, -1]).any()
