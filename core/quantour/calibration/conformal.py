@@ -172,6 +172,17 @@ class Conformal(Estimator):
         """The fitted estimator, uncalibrated."""
         return self.estimators_[0]
 
+    def summary_lines(self) -> dict[str, str]:
+        """Say how the model was calibrated, then what a single inner fit says of itself."""
+        how = f"{sum(len(scores.weights) for scores in self.scores_):,} held-out rows"
+        if self.n_folds is not None:
+            how += f" in {len(self.estimators_)} folds"
+        if self.by is not None:
+            how += f", within each {self.by!r}"
+        step = models.final_step(self.estimator_)
+        single = self.n_folds is None and isinstance(step, Estimator)
+        return {"calibration": how} | (step.summary_lines() if single else {})
+
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
         raise ValueError(OUTERMOST)
 

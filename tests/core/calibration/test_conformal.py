@@ -256,3 +256,7 @@ def test_mean_coverage_over_many_samples_lies_within_the_bounds():
         model = qt.Conformal(BallQuantile(level=0.75), random_state=seed).fit(X[:56], Y[:56])
         shares.append(model.predict_region(X[56:]).contains(Y[56:]).mean())
     assert np.mean(shares) == pytest.approx(12 / 15, abs=0.015)
+
+
+def test_the_summary_counts_the_calibration_rows():
+    assert "25 held-out rows" in qt.Conformal(BallQuantile()).fit(*draw(100)).summary()
