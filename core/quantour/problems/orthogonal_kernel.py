@@ -1,12 +1,13 @@
 """Giving each problem coordinates in which it is well conditioned."""
 
+import numpy as np
 from numpy import uintp
 
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.runtime.compiled import compiled
 
-# The share of a feature's squared length that, if no more is left, counts as rounding.
-NOISE = 1e-22
+# What is left of a feature is rounding if its square is this share of the terms that cancelled.
+NOISE = 1e-21
 
 
 @compiled
@@ -20,6 +21,7 @@ def orthogonalize(
     new coordinates, and `changes`, zero on entry, map back from them. A start that gives A alone
     becomes the least-squares fit with that A.
     """
+    lengths = np.empty(len(F))
     for j in range(len(starts)):
         low, high, total = uintp(offsets[j]), uintp(offsets[j + 1]), 0.0
         for i in range(low, high):
@@ -43,7 +45,10 @@ def orthogonalize(
                 removed += overlap**2
             for i in range(low, high):
                 length += w[i] * F[a, i] ** 2
-            dependent = length <= NOISE * removed
+            lengths[a], cancelled = length + removed, 0.0
+            for c in range(a, len(F)):
+                cancelled += changes[j, a, c] ** 2 * lengths[c]
+            dependent = length <= NOISE * cancelled
             if dependent or a >= n_shape:
                 scale = 1.0 if dependent else length**-0.5
                 for i in range(low, high):

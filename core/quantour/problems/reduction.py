@@ -17,8 +17,8 @@ from quantour.problems.design import Design
 from quantour.problems.orthogonal_kernel import orthogonalize
 from quantour.problems.problem import ProblemBatch
 
-# Sizes, in multiples of (d n)^(2/3), of the rough fit and of the band kept around its contour.
-PILOT, BAND = 0.5, 1.6
+# The band kept around a rough fit's contour, in standard errors of that fit to either side.
+BAND = 3.4
 FEWEST_ROWS = 2000
 MOST_REPAIRS = 4
 
@@ -66,11 +66,11 @@ class Reduction:
     def run(self) -> Fits:
         """Return the answers. Only one that failed on all of its rows has a gap above the limit."""
         everything = np.arange(len(self.levels))
-        scale = (self.design.n_parameters * self.lengths) ** (2 / 3)
+        bands = np.full(len(everything), BAND)
         if self.lengths.max() >= FEWEST_ROWS:
-            self._choose_rows(everything, scale)
+            self._choose_rows(everything, bands)
         fits = self._solve(everything)
-        pending, repairs = everything[self.n_kept < self.lengths], np.zeros(len(scale), dtype=int)
+        pending, repairs = everything[self.n_kept < self.lengths], np.zeros(len(bands), dtype=int)
         while len(pending):
             solved = fits.gap[pending] <= self.solver.accuracy
             wrong = self._mark(passes.recall, pending, fits.parameters[pending], 0 * pending)
@@ -81,22 +81,24 @@ class Reduction:
             # Many wrong rows mean that the rough fit misled, so a larger one starts afresh.
             misled = ~solved | (wrong > self.n_kept[pending]) | (repairs[pending] > MOST_REPAIRS)
             self.n_kept[pending] += wrong
-            scale[pending[misled]] *= 2.5
+            bands[pending[misled]] *= 3
             repairs[pending[misled]] = 0
-            self._choose_rows(pending[misled], scale[pending[misled]])
+            self._choose_rows(pending[misled], bands[pending[misled]])
             pending = pending[again]
             for old, new in zip(fits, self._solve(pending), strict=True):
                 old[pending] = new
             pending = pending[self.n_kept[pending] < self.lengths[pending]]
         return fits
 
-    def _choose_rows(self, problems: Indices, scale: Vector) -> None:
+    def _choose_rows(self, problems: Indices, bands: Vector) -> None:
         """Keep the rows near a rough fit's contour, or all where that would save little."""
         levels, lengths = self.levels[problems], self.lengths[problems]
-        # Extreme levels need more rows to see their contour, but few rows lie near it.
-        spread = (4 * levels * (1 - levels)) ** (1 / 3)
-        few = 4 * self.design.n_parameters / np.minimum(levels, 1 - levels)
-        pilot, band = np.maximum(PILOT * spread * scale, few), BAND * spread * scale
+        # A fit to k rows misplaces the contour by about √(d τ(1 - τ) / k) in probability. The k
+        # chosen makes the two solves cheapest together, if it leaves enough rows in the tail.
+        d = self.design.n_parameters
+        doubt = 2 * bands * lengths * np.sqrt(d * levels * (1 - levels))
+        pilot = np.maximum(0.55 * doubt ** (2 / 3), 2.5 * d / np.minimum(levels, 1 - levels))
+        band = np.maximum(doubt / np.sqrt(pilot), 8 * d)
         worthwhile: Mask = (lengths >= FEWEST_ROWS) & (pilot + band < 0.8 * lengths)
         for j in problems[~worthwhile & (self.n_kept[problems] < lengths)]:
             self.sides[self.spans[j, 2] : self.spans[j, 2] + self.lengths[j]] = passes.KEPT

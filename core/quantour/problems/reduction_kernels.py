@@ -81,11 +81,11 @@ def split(
                 probes[a, i] = Z[a, row]
         _evaluate(residual, probes, pairs, coefficients[j], np.intp(0), len(residual))
         _leverages(leverage, probes, np.intp(0), len(leverage))
-        narrow, wide = 1e-40, 1e20
+        narrow, wide = 1e-20, 1e10
         for _ in range(14):
             width, near = (narrow * wide) ** 0.5, 0
             for i in range(PROBES):
-                near += residual[i] ** 2 <= width * leverage[i]
+                near += abs(residual[i]) <= width * leverage[i]
             if near * (stop - start) < sizes[j] * PROBES:
                 narrow = width
             else:
@@ -95,7 +95,7 @@ def split(
             _evaluate(residual, Z, pairs, coefficients[j], low, n)
             _leverages(leverage, Z, low, n)
             for i in range(uintp(n)):
-                far = residual[i] ** 2 > wide * leverage[i]
+                far = abs(residual[i]) > wide * leverage[i]
                 sides[mark + i] = (OUTSIDE if residual[i] > 0 else INSIDE) * far
                 kept += not far
         sizes[j] = kept

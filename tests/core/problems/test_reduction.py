@@ -45,7 +45,7 @@ def test_a_band_that_is_far_too_narrow_is_repaired(monkeypatch):
     solver = Watched()
     expected = qt.EllipticalQuantile(solver=solver).fit(NORMAL).objective_
     assert sum(solver.sizes) < N / 2
-    monkeypatch.setattr(reduction, "BAND", 0.05)
+    monkeypatch.setattr(reduction, "BAND", 0.1)
     solver = Watched()
     assert_allclose(qt.EllipticalQuantile(solver=solver).fit(NORMAL).objective_, expected)
     assert len(solver.sizes) > 2
@@ -70,3 +70,10 @@ def test_quantile_regression_matches_a_linear_programme(solver):
 def test_a_perfect_linear_fit_is_an_answer():
     coefficients, _ = qt.quantile_regression(NORMAL, NORMAL @ [1, 2], np.ones(N), np.array([0.3]))
     assert_allclose(coefficients, [[0, 1, 2]], atol=1e-9)
+
+
+def test_dependent_features_do_not_defeat_the_reduction():
+    X = np.column_stack([RNG.uniform(size=(N, 3)), RNG.random(N) < 0.5])  # A dummy is its square.
+    solver = Watched()
+    qt.EllipticalQuantile(solver=solver).fit(X, NORMAL + X[:, :2])
+    assert max(solver.sizes) < N / 3
