@@ -24,3 +24,8 @@ def test_weights_and_linear_covariates_recover_the_truth(density):
 def test_bad_settings_are_refused(density):
     with pytest.raises(ValueError, match="n_components|bandwidth"):
         qt.SuperlevelQuantile(density=density).fit(np.arange(50.0))
+
+
+def test_three_rows_get_one_component():
+    region = qt.SuperlevelQuantile(density="em").fit([0.0, 1.0, 3.0]).predict_region()
+    assert region.volume() == pytest.approx(2 * 1.645 * np.std([0, 1, 3]), rel=0.01)

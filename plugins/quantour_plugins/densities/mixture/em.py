@@ -46,7 +46,8 @@ def maximise(
         shares, previous = (start == np.unique(start)[:, None]) * weights, -np.inf
     for _ in range(n_steps):
         sizes = shares.sum(axis=1)
-        viable = (sizes >= len(design) + len(values) + 2) | (sizes == sizes.max())
+        viable = sizes >= len(design) + len(values) + 2
+        viable[sizes.argmax()] = True
         draws = _regress(shares[viable], design, values, common)
         shares, value = _expect(draws, design, values, weights)
         if abs(value - previous) < tolerance:

@@ -185,7 +185,7 @@ class SuperlevelQuantile(qt.Estimator):
         columns = [*self.names_, *covariate_names(self.covariates_)]
         maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
         used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
-        return {"Density": type(self.density_).__name__, "Transforms": used or "none"}
+        return {"density": type(self.density_).__name__, "transforms": used or "none"}
 
     def _seeded_density(self) -> qt.Density:
         density = qt.resolve(self.density, qt.Density)
