@@ -9,6 +9,7 @@ import numpy as np
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.sample import Sample
+from quantour.inputs.tables import Names
 from quantour.interfaces.part import Part
 
 
@@ -83,6 +84,10 @@ class Weighting(Part, ABC):
         """Return the covariates in which local linear fits should have slopes; None means all."""
         return None
 
+    def summary_lines(self, names: Names) -> dict[str, str]:
+        """Return what was learnt, as text by label; `names` are those of the p covariates."""
+        return {}
+
     def widened(self) -> Self | None:
-        """Return a wider copy for windows that could not be fitted, or None to have them refused."""
+        """Return a wider copy for the windows that cannot be fitted, or None to refuse them."""
         return None

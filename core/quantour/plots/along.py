@@ -61,7 +61,10 @@ def plot_along(
     else:
         _bands(ax, region, values, j)
         ax.set(xlabel=label, ylabel=labels[j])
-        Y = None if Y is None else np.column_stack([_covariate(data[0], feature)[0], Y[:, j]])
+        if data is not None and Y is not None:
+            x = _covariate(data[0], feature)[0]
+            check_lengths("X", len(x), "Y", len(Y))
+            Y = np.column_stack([x, Y[:, j]])
     if Y is not None:
         style.scatter(ax, Y)
     if np.isfinite(region.level).all():

@@ -49,7 +49,7 @@ class BoxQuantile(HalfSpaceEstimator):
         axes = np.eye(len(covariance))
         return Faces(np.vstack([axes, -axes]), np.zeros((2 * len(axes), 0, len(axes))))
 
-    def regions(self, planes: Planes, levels: qt.Vector) -> qt.Region:
+    def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
         return _boxes(planes.offsets, planes.slack, planes.spreads, levels)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:

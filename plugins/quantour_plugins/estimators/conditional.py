@@ -11,7 +11,8 @@ from quantour_plugins.estimators.half_spaces import Faces, HalfSpaceEstimator
 class ConditionalQuantile(HalfSpaceEstimator):
     """Each response between two linear quantiles, given the covariates and the other responses.
 
-    The region is a polytope with 2m faces.
+    The region is a polytope with 2m faces. If they leave it unbounded, as skewed responses can,
+    it is cut off at the range of the training residuals.
 
     Parameters
     ----------

@@ -29,6 +29,8 @@ class Planes(NamedTuple):
         Where the responses are centred in each row.
     spreads, slack : (L, n or 1, F) arrays
         The standard deviation of each face's residuals, and their mean distance below it.
+    fence : (n or 1, 2m) array
+        How far above the centre each response was ever seen, and then how far below.
     """
 
     normals: qt.Array
@@ -36,6 +38,7 @@ class Planes(NamedTuple):
     centers: qt.Matrix
     spreads: qt.Array
     slack: qt.Array
+    fence: qt.Matrix
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -53,13 +56,23 @@ class HalfSpaceEstimator(qt.Estimator):
         """Return each face's probability. By default 2m faces share what a region leaves out."""
         return 1 - (1 - levels) / (2 * m)
 
-    def regions(self, planes: Planes, levels: qt.Vector) -> qt.Region:
-        """Return the (L, n) regions, with margins that follow each one's size."""
+    def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
+        """Return the (L, n) regions, with margins that follow each one's size.
+
+        With skewed responses the faces can open into a cone, which the fence then closes.
+        """
         normals = planes.normals / planes.spreads[..., None]
-        offsets = planes.offsets / planes.spreads
+        offsets: qt.Array = planes.offsets / planes.spreads
         slack = offsets.mean(axis=-1) - (normals.mean(axis=2) * planes.centers).sum(axis=-1)
         typical = (planes.slack / planes.spreads).mean(axis=-1)
         unit = np.maximum(slack, np.maximum(typical, 1) / 4)
+        shapes = Polytope(
+            normals, np.ones(normals.shape[:3]), level=levels, n_rows=normals.shape[1]
+        )
+        endless = np.asarray(np.isinf(shapes.bounds()).any(axis=(0, 3)))
+        # Batches of windows must have as many faces as each other, to be joined.
+        if local or endless.any():
+            normals, offsets = _fenced(normals, offsets, endless, planes)
         normals = np.broadcast_to(normals, (*offsets.shape, normals.shape[-1]))
         return Polytope(normals, offsets, unit, level=levels, n_rows=offsets.shape[1])
 
@@ -68,7 +81,8 @@ class HalfSpaceEstimator(qt.Estimator):
         mean, covariance = qt.weighted_moments(np.hstack([sample.X, sample.Y]), sample.weights)
         self.x_mean_, self.y_mean_ = mean[:p], mean[p:]
         self.trend_, noise = _regress(covariance, p)
-        faces = self.faces(noise)
+        residuals = sample.Y - self.y_mean_ - (sample.X - self.x_mean_) @ self.trend_
+        self.fence_, faces = _fence(residuals, np.zeros(1, dtype=int)), self.faces(noise)
         task = functools.partial(_fit_face, sample, mean, self.face_levels(levels, m), self.solver)
         n_jobs = None if len(sample.Y) * len(levels) > 2000 else 1
         fits = qt.parallel_map(task, zip(*faces, strict=True), n_jobs)
@@ -83,9 +97,8 @@ class HalfSpaceEstimator(qt.Estimator):
         offsets = X @ self.slopes_.mT
         offsets += _offsets(normals, slack, self.y_mean_)
         centers = self.y_mean_ + X @ self.trend_
-        return self.regions(
-            Planes(normals, offsets, centers, self.spreads_[:, None], slack), levels
-        )
+        planes = Planes(normals, offsets, centers, self.spreads_[:, None], slack, self.fence_)
+        return self.regions(planes, levels, local=False)
 
     def fit_local(
         self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
@@ -107,8 +120,10 @@ class HalfSpaceEstimator(qt.Estimator):
         offsets = _offsets(normals, slack, means[:, p:])
         offsets += (coefficients[..., 1 : 1 + p] * steps[:, None]).sum(axis=-1)
         centers = means[:, p:] + (steps[:, None] @ trends)[:, 0]
-        planes = Planes(normals, offsets, centers, _spreads(normals, noises), slack)
-        return self.regions(planes, levels)
+        trend = np.einsum("ij,ijk->ik", values[:, :p], trends.repeat(np.diff(own.indptr), axis=0))
+        fence = _fence(values[:, p:] - trend, own.indptr[:-1])
+        planes = Planes(normals, offsets, centers, _spreads(normals, noises), slack, fence)
+        return self.regions(planes, levels, local=True)
 
 
 def _fit_face(
@@ -131,6 +146,26 @@ def _center_windows(values: qt.Matrix, windows: Any) -> tuple[qt.Matrix, qt.Arra
     values -= means.repeat(sizes, axis=0)
     columns = [windows @ (values * column[:, None]) / totals for column in values.T]
     return origins + means, np.stack(columns, axis=1)
+
+
+def _fence(residuals: qt.Matrix, starts: qt.Indices) -> qt.Matrix:
+    extremes = np.maximum.reduceat(residuals, starts), -np.minimum.reduceat(residuals, starts)
+    return np.hstack(extremes) * (1 + 1e-9)
+
+
+def _fenced(
+    normals: qt.Array, offsets: qt.Array, endless: qt.Mask, planes: Planes
+) -> tuple[qt.Array, qt.Array]:
+    """Add 2m faces: the fence where a polytope has no end, or else copies of its first face."""
+    axes = np.eye(normals.shape[-1])
+    axes = np.vstack([axes, -axes])
+    # Distances from the fence count in about its responses' standard deviations.
+    units = (planes.fence + np.roll(planes.fence, len(axes) // 2, axis=1)) / 6
+    walls = axes / units[..., None]
+    heights = _offsets(walls, planes.fence / units, planes.centers)
+    walls = np.where(endless[..., None, None], walls, normals[:, :, :1])
+    heights = np.where(endless[..., None], heights, offsets[..., :1])
+    return np.concatenate([normals, walls], axis=2), np.concatenate([offsets, heights], axis=2)
 
 
 def _normals(faces: Faces, coefficients: qt.Array) -> qt.Array:

@@ -28,7 +28,7 @@ class Polytope(qt.Region):
     """The set normals @ y <= offsets, which may be empty or unbounded.
 
     Bounds are exact. So is the volume with up to three responses, or with few faces; otherwise it
-    is a quasi-random estimate, good to about 1% unless the shape is spiky.
+    is a quasi-random estimate, good to 1 or 2% unless the shape is spiky.
 
     Attributes
     ----------
@@ -62,7 +62,7 @@ class Polytope(qt.Region):
 
         margins = np.empty((*self.shape, points.shape[2]))
         arrays = _unshared(self.normals), self.offsets, _unshared(points)
-        largest_excess(*(np.require(array, float, "CW") for array in arrays), margins)
+        largest_excess(*(np.require(array, float, ["C", "W"]) for array in arrays), margins)
         return margins / self.unit[..., None]
 
     def compute_expansion(self, t: qt.Array) -> Self:

@@ -135,7 +135,7 @@ def _rays(m: int) -> qt.Matrix:
 
 
 def _radial_volumes(A: qt.Array, b: qt.Matrix) -> qt.Vector:
-    """Average rᵐ over rays from the analytic centre, in coordinates that make the polytope round."""
+    """Average rᵐ over rays from the analytic centre, in coordinates where the shape is round."""
     m = A.shape[2]
     slack = b - (A @ _deepest(A, b)[0][..., None])[..., 0]
     solid = slack.min(axis=1) > 1e-7

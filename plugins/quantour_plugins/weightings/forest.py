@@ -15,6 +15,7 @@ from quantour_plugins.weightings.tuned import TunedWeighting, is_auto, smallest_
 
 MOST_ROWS = 50_000
 COLUMN_SHARE = 1.0
+AMPLE_LEAF = 500
 TRIAL_TREES = 48
 TRIAL_ROWS = 512
 
@@ -87,6 +88,9 @@ class ForestWeights(TunedWeighting):
         most = len(X) if self.blend_ else min(len(X), self.n_trees * self.leaf_size_ // 2)
         return np.full(len(at), most + self.n_trees)
 
+    def summary_lines(self, names: qt.Names) -> dict[str, str]:
+        return {"leaf size": str(self.leaf_size_)}
+
     def widened(self) -> Self | None:
         if self.blend_ == 1 or not is_auto(self.leaf_size):
             return None
@@ -121,7 +125,7 @@ class ForestWeights(TunedWeighting):
         n, order = len(score.X), rng.permutation(len(score.X))
         held, kept = np.split(order, [max(1, min(TRIAL_ROWS, n // 4))])
         X, Y, weights = score.X[kept], score.Y[kept], score.weights[kept]
-        trial, best, chosen = ForestWeights(TRIAL_TREES), np.inf, n
+        trial, best, chosen = ForestWeights(n_trees=TRIAL_TREES), np.inf, n
         for leaf_size in 2 ** np.arange(2, n.bit_length()):
             found = trial._grow(X, Y, weights, int(leaf_size), rng).weights(X, score.X[held])
             windows = np.zeros((len(held), n))
@@ -134,7 +138,8 @@ class ForestWeights(TunedWeighting):
             if loss >= best:
                 break
             best, chosen = loss, int(leaf_size)
-        return round(chosen * (min(len(task.sample.Y), 2 * MOST_ROWS) / n) ** 0.4)
+        chosen = round(chosen * (min(len(task.sample.Y), 2 * MOST_ROWS) / n) ** 0.4)
+        return min(chosen, max(AMPLE_LEAF, smallest_window(task) // 2))
 
 
 def _targets(Y: qt.Matrix) -> qt.Matrix:

@@ -75,7 +75,7 @@ def relevant_columns(task: qt.LocalTask) -> qt.Indices:
 
     def loss(score: HeldOutScore, precisions: qt.Vector) -> float:
         windows = _windows(score, precisions, rows)[0]
-        return score.weights[rows] @ score.evaluate(windows, rows)[0]
+        return float(score.weights[rows] @ score.evaluate(windows, rows)[0])
 
     best = loss(score, precisions)
     for column in columns[precisions.argsort()]:

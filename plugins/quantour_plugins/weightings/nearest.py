@@ -37,6 +37,9 @@ class KNearest(DistanceWeighting):
         """The number of neighbours in use."""
         return self.min_rows_
 
+    def summary_lines(self, names: qt.Names) -> dict[str, str]:
+        return {"k": str(self.k_)}
+
     def is_fixed(self) -> bool:
         return not is_auto(self.k)
 

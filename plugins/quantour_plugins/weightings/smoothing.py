@@ -35,6 +35,12 @@ class SmoothingKernel(DistanceWeighting):
         with np.errstate(divide="ignore"):
             return 1 / self.metric_.diagonal()
 
+    def summary_lines(self, names: qt.Names) -> dict[str, str]:
+        if self.is_fixed():
+            return {}
+        widths = (f"{name}: {h:.3g}" for name, h in zip(names, self.bandwidth_, strict=True))
+        return {"bandwidth": ", ".join(widths), "widened to": f"at least {self.min_rows_} rows"}
+
     def is_fixed(self) -> bool:
         return not is_auto(self.bandwidth)
 
@@ -44,7 +50,7 @@ class SmoothingKernel(DistanceWeighting):
             metric = inverse_bandwidth(self.bandwidth, X.shape[1], task.covariates)
             return attrs.evolve(self, X_=X, metric_=metric)
         scales, columns, _, least = learn_metric(task)
-        metric = np.diag(scales * math.sqrt(self.span(np.count_nonzero(scales))))
+        metric = np.diag(scales * math.sqrt(self.span(int(np.count_nonzero(scales)))))
         return attrs.evolve(self, X_=X, metric_=metric, min_rows_=least, columns_=columns)
 
     def reach(self, at: qt.Matrix) -> qt.Vector:

@@ -106,3 +106,15 @@ def test_a_regressor_bends_the_box(regressor):
 def test_wrong_settings(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, Y)
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_faces_that_open_into_a_cone_are_fenced_in(local):
+    rng = np.random.default_rng(5)
+    x, skewed = rng.random(600), np.exp(rng.normal(size=(600, 1)) + rng.normal(size=(600, 2)) / 3)
+    model = qt.ConditionalQuantile(level=0.9)
+    model = qt.LocalQuantile(estimator=model, weighting=qt.KNearest(500)) if local else model
+    region = model.fit(x, skewed).predict_region(x)
+    faces = qt.Polytope(region.normals[0, :4], region.offsets[0, :4])
+    assert faces.volume() == np.inf > region.volume().max()
+    assert region.contains(skewed).mean() >= 0.89

@@ -64,7 +64,7 @@ class LocalQuantile(qt.Estimator):
         settled.level = self._inner().level
         qt.Estimator.fit(settled, X, Y, sample_weight)
         settled.level = self.level
-        self.__dict__ = vars(settled)
+        self.__dict__ = dict(vars(settled))
         return self
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
@@ -91,6 +91,18 @@ class LocalQuantile(qt.Estimator):
                 regions += qt.parallel_map(self._fits.regions, tasks[some], self.n_jobs)
                 advance(len(tasks[some]))
         return qt.Region.concatenate(regions).take(row=places)
+
+    def summary_lines(self) -> dict[str, str]:
+        lines = {
+            "estimator": repr(self.estimator_),
+            "form": ("local constant", "local linear")[self.degree_],
+            "weighting": repr(self.weighting_),
+        }
+        if self.X_.shape[1]:
+            lines |= self.weighting_.summary_lines(
+                tuple(self.covariates_.names[source] for source in self.covariates_.sources)
+            )
+        return lines
 
     @functools.cached_property
     def _fits(self) -> LocalFits:

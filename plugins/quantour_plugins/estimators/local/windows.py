@@ -35,7 +35,7 @@ class LocalFits:
         return self.estimator.rows_needed(m, p * self.degree)
 
     def rehearse(self) -> None:
-        """Fit one window, so that wrong settings and hopeless data are refused before prediction."""
+        """Fit one window, so that wrong settings and hopeless data are refused at once."""
         n = len(self.sample.Y)
         stride = max(1, n // max(REHEARSAL_ROWS, 2 * self.rows_needed))
         trial = attrs.evolve(self, sample=self.sample.take(np.arange(0, n, stride)))
@@ -57,12 +57,11 @@ class LocalFits:
             cause = f"it holds {sizes[i]} rows, and {self.rows_needed} are needed."
             raise self._refusal(query_rows[i], cause)
         windows.data *= self.sample.weights.take(windows.indices)
-        regions, places = [], []
+        regions: list[qt.Region] = []
         while not failed.all() and not regions:
             rest = np.flatnonzero(~failed)
             try:
                 regions.append(self._fit(windows[rest] if failed.any() else windows, at[rest]))
-                places.append(rest)
             except qt.WindowError as error:
                 if wider is None or not error.rows:
                     first = rest[min(error.rows, default=0)]
@@ -73,7 +72,7 @@ class LocalFits:
         again, retry = np.flatnonzero(failed), attrs.evolve(self, weighting=wider)
         for some in qt.batches(len(again), int(wider.costs(self.X, at[again]).max())):
             regions.append(retry.regions((at[again[some]], query_rows[again[some]])))
-        return qt.Region.concatenate(regions).take(row=np.concatenate([*places, again]).argsort())
+        return qt.Region.concatenate(regions).take(row=failed.argsort(kind="stable").argsort())
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
         at = at[:, self.columns]
