@@ -1,0 +1,64 @@
+site_name: quantour
+site_description: Multivariate quantile regions
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - tables
+  - toc:
+      permalink: true
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      base_path: !relative $config_dir
+      check_paths: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [core, plugins]
+          options:
+            preload_modules: [quantour_plugins]
+            docstring_style: numpy
+            docstring_options:
+              warnings: false
+            docstring_section_style: list
+            heading_level: 3
+            members_order: source
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - getting-started.md
+  - choosing.md
+  - gallery.md
+  - Methods:
+      - superlevel.md
+      - stacked.md
+      - gibbs.md
+      - elliptical.md
+      - local.md
+      - rivals.md
+      - calibration.md
+  - Tools:
+      - studies.md
+      - command-line.md
+      - file-format.md
+      - plugins.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/region-size.md
+      - benchmarks/superlevel.md
+      - benchmarks/gibbs.md
+      - benchmarks/local.md
+      - benchmarks/studies.md
+  - Background:
+      - mathematics.md
+      - architecture.md
+  - reference.md
