@@ -20,7 +20,7 @@ from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.part import Part
 from quantour.storage import save
 
-# Enough to tell coverage to a point or so, without predicting for a million rows.
+# Enough for a median size, without predicting for a million rows.
 REPORTED_ROWS = 2000
 
 
@@ -59,7 +59,7 @@ def fit(model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None
     lines = [_describe_data(model, len(frame)), _describe_guarantee(model, roles)]
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     with numbered_as(frame.index[chosen]):
-        lines += _describe_regions(model, rows.take(chosen), len(frame))
+        lines += _describe_regions(model, rows.take(chosen))
     if output is not None:
         save(model, output)
     print("\n".join(lines))
@@ -92,19 +92,28 @@ def _describe_guarantee(model: Estimator, roles: Roles) -> str:
     )
 
 
-def _describe_regions(model: Estimator, rows: Rows, n_rows: int) -> list[str]:
+def _describe_regions(model: Estimator, rows: Rows) -> list[str]:
     region = predict_quietly(model, rows.X)
     levels = region.level.ravel()
-    inside = region.contains(rows.values).reshape(len(levels), -1)
-    volumes = np.broadcast_to(np.reshape(region.volume(), (len(levels), -1)), inside.shape)
+    volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
-    checked = "the file's rows" if len(rows) == n_rows else f"{len(rows):,} of the file's rows"
+    if isinstance(model, Conformal) and model.n_folds is None:
+        # Rows that the fit has seen would flatter a flexible method.
+        checked, shares = "held-out", [_held_out_share(model, *pair) for pair in enumerate(levels)]
+    else:
+        inside = region.contains(rows.values).reshape(len(levels), -1)
+        checked, shares = "fitted", list(np.average(inside, axis=1, weights=rows.weights))
     return [
-        f"At level {level:g}, {np.average(hits, weights=rows.weights):.1%} of {checked} are "
-        f"inside, and the {'' if rows.X is None else 'median '}{size} is "
+        f"At level {level:g}, coverage of the {checked} rows is {share:.1%}, and the "
+        f"{'' if rows.X is None else 'median '}{size} is "
         f"{_figure(weighted_quantile(volume, rows.weights, 0.5))}."
-        for level, hits, volume in zip(levels, inside, volumes, strict=True)
+        for level, share, volume in zip(levels, shares, volumes, strict=True)
     ]
+
+
+def _held_out_share(model: Conformal, index: int, level: float) -> float:
+    inside = sum(s.weights @ (s.margins[index] <= s.threshold(index, level)) for s in model.scores_)
+    return float(inside / sum(scores.weights.sum() for scores in model.scores_))
 
 
 def _figure(value: Array) -> str:

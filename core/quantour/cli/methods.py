@@ -4,7 +4,6 @@ from typing import Any
 
 from quantour import registry
 from quantour.calibration import Conformal
-from quantour.calibration.models import fresh_copy
 from quantour.cli.flags import literal
 from quantour.inputs.settings import check_count
 from quantour.interfaces.estimator import Estimator
@@ -57,7 +56,9 @@ def by_name(name: str, level: Any, calibrate: bool) -> Estimator:
 
 
 def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimator:
-    """Give each setting to the outermost estimator that has it, and seed them all."""
+    """Seed every estimator, and give each setting to the outermost one that has it."""
+    seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
+    model.set_params(**dict.fromkeys(seeds, check_count(seed, "--seed", least=0)))
     layers = layers_of(model)
     for key, text in settings.items():
         path = key.replace(".", "__")
@@ -66,7 +67,7 @@ def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimato
             known = {name for layer in layers for name in layer.get_params(False)} - {"estimator"}
             raise ValueError(f"--set {key}: the method's settings are {', '.join(sorted(known))}.")
         owners[0].set_params(**{path: literal(text)})
-    return fresh_copy(model, check_count(seed, "--seed", least=0))
+    return model
 
 
 def layers_of(model: Any) -> list[Estimator]:

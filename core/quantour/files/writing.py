@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-FORMULA = r"\s*[=+\-@]|[\t\r]"
-SIGNED_NUMBER = r"\s*[+-](?:[0-9.,' ]*(?:[eE][+-]?[0-9]+)?%?|inf)\s*"
+# Classes such as \s would send pandas from Arrow's engine to Python's, which is far slower.
+FORMULA = "[ \n]*[=+@\t-]"
+SIGNED_NUMBER = " *[+-](?:[0-9.,' ]*(?:[eE][+-]?[0-9]+)?%?|inf) *"
 
 
 def csv_text(table: pd.DataFrame, **options: Any) -> str:
@@ -33,7 +34,7 @@ def _inert(column: pd.Series) -> pd.Series:
     if cells.str.contains("\r", regex=False).any():
         # The writer quotes a line feed, but a bare carriage return would start a new row.
         cells = cells.str.replace("\r\n?", "\n", regex=True)
-    risky = cells.str.match(f"(?:{FORMULA})")
-    if not risky.any():
-        return cells
-    return cells.mask(risky & ~cells.str.fullmatch(SIGNED_NUMBER), "'" + cells)
+    risky = cells.str.match(FORMULA)
+    if risky.any():
+        risky &= ~cells.str.fullmatch(SIGNED_NUMBER)
+    return cells.mask(risky, "'" + cells[risky]) if risky.any() else cells

@@ -18,7 +18,8 @@ def test_the_default_is_the_calibrated_stacked_density(run, penguins):
     inner = qt.SuperlevelQuantile(level=0.8, density="stacked", random_state=3)
     expected = qt.Conformal(estimator=inner, random_state=3).fit(X, Y).predict_region(X)
     np.testing.assert_allclose(qt.load("m.qtr").predict_region(X).margin(Y), expected.margin(Y))
-    assert f"{expected.contains(Y).mean():.1%} of the file's rows are inside" in report
+    # A quarter of 333 rows is 84, of which ⌈85 × 0.8⌉ are inside.
+    assert f"coverage of the held-out rows is {68 / 84:.1%}" in report
     assert f"median area is {np.median(expected.volume()):.4g}" in report
     assert "sex (2 labels)" in report
     assert "centile" in run("predict m.qtr p.csv").out.partition("\n")[0]

@@ -62,11 +62,12 @@ def test_a_late_failure_leaves_the_old_output(run, refusal, penguins, monkeypatc
 
 
 def test_levels_without_covariates(run, penguins):
-    run(f"{FIT} --level 0.5,0.9 --no-calibrate")
+    report = run(f"{FIT} --level 0.5,0.9 --no-calibrate").out
     alone = table(run("predict m.qtr").out)
     volumes = qt.load("m.qtr").predict_region().volume()
     np.testing.assert_allclose(alone[["volume_0.5", "volume_0.9"]], [volumes])
     found = table(run("predict m.qtr p.csv").out)
+    assert f"0.9, coverage of the fitted rows is {found['inside_0.9'].mean():.1%}" in report
     assert found[["inside_0.5", "inside_0.9"]].mean().tolist() == pytest.approx(
         [0.5, 0.9], abs=0.02
     )
