@@ -1,9 +1,9 @@
 """The size of calibrated 90% regions from the stacked density, over that of the best baseline.
 
-    python -m benchmarks.region_size --data DIR [--protocol DIR] [--rerun] [TABLE ...]
+    python -m benchmarks.region_size --data DIR [--protocol DIR] [--time] [TABLE ...]
 
 The protocol folder holds baselines.py, which loads and splits the tables and defines the five
-baselines, and baselines.csv, their recorded results.
+baselines, and baselines.csv, their recorded results. Seconds are processor time on one thread.
 """
 
 import argparse
@@ -45,23 +45,29 @@ def stacked(protocol, X, Y, seed):
     def data(rows):
         return (X[rows], Y[rows]) if X.shape[1] else (Y[rows],)
 
-    start = time.perf_counter()
+    start = time.process_time()
     model = qt.SuperlevelQuantile(level=protocol.LEVEL, density="stacked", random_state=seed)
     model = qt.Conformal(estimator=model.fit(*data(train)), prefit=True).fit(*data(calibration))
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     with qt.ignore_extrapolation():
         region = model.predict_region(X[test] if X.shape[1] else None)
     covered, log_volumes = region.contains(Y[test]), np.broadcast_to(region.log_volume(), len(test))
     return protocol.metrics(covered, log_volumes, Y.shape[1], X[test]) | {"seconds": seconds}
 
 
-def compare(protocol, recorded, name, seeds):
-    """Return one table's results. Baselines that are not recorded are run, and so timed."""
+def compare(protocol, recorded, name, seeds, timed):
+    """Return one table's results. Baselines that are not recorded are run."""
     X, Y = protocol.load(name)
-    rivals = recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)]
-    rerun = rivals.seed.nunique() < len(seeds)
-    if rerun:
-        rivals = pd.DataFrame([row for seed in seeds for row in protocol.run(name, X, Y, seed)])
+    rivals, baseline_seconds = (
+        recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)],
+        np.nan,
+    )
+    missing = rivals.seed.nunique() < len(seeds)
+    if missing or timed:
+        start, splits = time.process_time(), seeds if missing else seeds[:1]
+        fresh = pd.DataFrame([row for seed in splits for row in protocol.run(name, X, Y, seed)])
+        baseline_seconds = (time.process_time() - start) / len(splits)
+        rivals = fresh if missing else rivals
     ours = pd.DataFrame([stacked(protocol, X, Y, seed) for seed in seeds]).mean()
     sizes = rivals.groupby("method").mean_logvol.mean()
     return dict(
@@ -71,7 +77,7 @@ def compare(protocol, recorded, name, seeds):
         best=sizes.idxmin(),
         ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes.min())),
         box_ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes["box"])),
-        baseline_seconds=rivals.seconds.sum() / len(seeds) if rerun else np.nan,
+        baseline_seconds=baseline_seconds,
     )
 
 
@@ -81,7 +87,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
     parser.add_argument("--protocol", type=Path, help="default: DATA/../region-size")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--rerun", action="store_true", help="run and time the baselines too")
+    parser.add_argument("--time", action="store_true", help="time the baselines on the first split")
     args = parser.parse_args()
     folder = args.protocol or args.data.resolve().parent / "region-size"
     if not (folder / "baselines.py").is_file():
@@ -91,7 +97,7 @@ def main():
 
     def rows():
         for name in args.tables or protocol.DATASETS:
-            r = compare(protocol, recorded.head(0) if args.rerun else recorded, name, args.seeds)
+            r = compare(protocol, recorded, name, args.seeds, args.time)
             results.append(r)
             shares = [r[key] for key in ("ratio", "coverage", "worst_bin_cov", "empty_frac")]
             times = [r["seconds"], r["baseline_seconds"]]

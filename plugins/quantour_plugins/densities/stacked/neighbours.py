@@ -105,5 +105,5 @@ class NeighbourDensity(CrossFitted):
         intercept, centres = layers[-1][WIDTH], layers[-1][WIDTH + 1 : WIDTH + 1 + CENTRES]
         intercept[0], intercept[1 + m : 1 + 2 * m] = -2.5, 0.5
         centres[:, 0], centres[:, 1 + m : 1 + 2 * m] = 1.25, np.linspace(0, -0.5, CENTRES)[:, None]
-        layers = perceptron.train(layers, train, checks, SCHEDULE, rng)
-        return layers, perceptron.score(layers, checks) - np.log(archive.root.diagonal()).sum()
+        layers, scores = perceptron.train(layers, train, checks, SCHEDULE, rng)
+        return layers, scores - np.log(archive.root.diagonal()).sum()

@@ -81,8 +81,8 @@ class NetworkDensity(CrossFitted):
         intercepts[:, 1 : 1 + m] = 0.5 * rng.choice(examples.targets[:, 0], K).clip(-2, 2)
         intercepts[:, 1 + m : 1 + 2 * m] = np.linspace(0.6, -0.3, K)[:, None]
         schedule = perceptron.Schedule(RATE, ROUNDS, float(self.sparsity))
-        layers = perceptron.train(layers, examples, checks, schedule, rng)
-        return trend, root, layers, perceptron.score(layers, checks) - np.log(root.diagonal()).sum()
+        layers, scores = perceptron.train(layers, examples, checks, schedule, rng)
+        return trend, root, layers, scores - np.log(root.diagonal()).sum()
 
 
 def _features(trend: Trend, X: qt.Matrix) -> qt.Array:

@@ -139,8 +139,8 @@ def train(
     held_out: Examples,
     schedule: Schedule,
     rng: np.random.Generator,
-) -> Layers:
-    """Return the running mean of the layers, from the round when it did best on `held_out`."""
+) -> tuple[Layers, qt.Vector]:
+    """Return the running mean of the layers when it did best on `held_out`, and their scores."""
     from quantour_plugins.densities.stacked.kernels import adam_step, prune
 
     n, m = len(examples.weights), examples.targets.shape[2]
@@ -152,26 +152,29 @@ def train(
     count = int(np.clip(n // size, min(n, FEWEST_BATCHES), MOST_BATCHES))
     # A short table's rounds are short, so it needs more of them.
     rounds = int(schedule.rounds * max(1, 2.5 * FEWEST_BATCHES / max(count, FEWEST_BATCHES)))
-    best, best_score, best_round, step = state[4].copy(), -np.inf, 0, 0
+    best, best_round, step, history, gains = state[4].copy(), 0, 0, [], []
     for round_ in range(rounds):
         for rows in np.array_split(rng.choice(n, min(n, (count + 1) * size), replace=False), count):
-            backward(
-                current, Examples(*(array.take(rows, axis=0) for array in examples)), gradients
-            )
+            batch = Examples(*(array.take(rows, axis=0) for array in examples))
+            backward(current, batch, gradients)
             step += 1
-            rate = schedule.rate * min(
-                1, step / WARM_UP, 1.5 * (1 - step / (rounds * count)) + 0.01
-            )
-            adam_step(state, step, rate, DECAY)
+            pace = min(1, step / WARM_UP, 1.5 * (1 - step / (rounds * count)) + 0.01)
+            adam_step(state, step, schedule.rate * pace, DECAY)
             for layer in readers:
-                prune(layer, schedule.sparsity * rate * math.sqrt(len(rows) / n), PROVEN)
-        scores = score(averaged, held_out)
-        mean = scores.clip(min=np.median(scores) - WORST_SCORE - m) @ held_out.weights
-        if mean > best_score:
-            best, best_score, best_round = state[4].copy(), mean, round_
+                pull = schedule.sparsity * schedule.rate * pace * math.sqrt(len(rows) / n)
+                prune(layer, pull, PROVEN)
+        history.append(score(averaged, held_out))
+        floor = np.median(history[-1]) - WORST_SCORE - m
+        gains.append(history[-1].clip(min=floor) * held_out.weights)
+        if gains[-1].sum() >= gains[best_round].sum():
+            best, best_round = state[4].copy(), round_
         elif round_ - best_round > rounds // 4:
             break
-    return _unpack(best, layers)
+    # Each row is scored at the round that the other rows would have chosen, or it would flatter.
+    others = np.sum(gains, axis=1, keepdims=True) - gains
+    return _unpack(best, layers), np.take_along_axis(np.array(history), others.argmax(0)[None], 0)[
+        0
+    ]
 
 
 def _loss(outputs: qt.Array, targets: qt.Array) -> tuple[qt.Vector, qt.Array]:

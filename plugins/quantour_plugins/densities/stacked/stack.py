@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.stacked import shrunken
 from quantour_plugins.densities.stacked.boosted import BoostedDensity
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, distinct_rows, make_folds
@@ -17,8 +18,10 @@ from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.weights import stacking_weights
 
 MANY_COVARIATES = 10
+# So few rows rank the members unreliably, and a posterior is the best guess until they do.
+FEW_ROWS, ROWS_A_VARIABLE = 600, 5
 MIXTURE_SIZES = (2, 3, 5, 8, 13, 21)
-ROWS_A_COMPONENT = 8
+ROWS_A_COMPONENT = 16
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
 MIXTURE_WORK = 1.2e6
 
@@ -32,8 +35,9 @@ class StackedDensity(Pool):
     Parameters
     ----------
     members : "auto" or a list of densities and registered names
-        ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity`, `BoostedDensity` and
-        `ShrunkenMixture` by the table's shape. It may be in the list too: ``["auto", "kde"]``.
+        ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity`, `BoostedDensity`,
+        `ShrunkenMixture` and `GibbsMixture` by the table's shape. It may be in the list too:
+        ``["auto", "kde"]``.
     random_state : int or None
         Seeds the folds and the built-in members.
 
@@ -64,7 +68,7 @@ class StackedDensity(Pool):
         from threadpoolctl import threadpool_limits
 
         sample, seed = distinct_rows(X, Y, sample_weight), qt.check_seed(self.random_state)
-        members, folds = self._candidates(sample), make_folds(len(sample.Y), seed)
+        members, folds = self._candidates(sample, seed), make_folds(len(sample.Y), seed)
         fits = []
         # The networks' products are too small to share between threads; their folds are shared.
         with threadpool_limits(1, "blas"), qt.progress("Stacking", len(members)) as advance:
@@ -73,7 +77,8 @@ class StackedDensity(Pool):
                 advance(1)
         scores = np.column_stack([held_out for _, held_out in fits])
         weights = sample.weights[np.concatenate([fold.held_out for fold in folds])]
-        shares = stacking_weights(scores, weights)
+        favoured = [isinstance(member, GibbsMixture) for member in members]
+        shares = stacking_weights(scores, weights, np.array(favoured) & (len(sample.Y) <= FEW_ROWS))
         kept = np.flatnonzero(shares)
         return attrs.evolve(
             self,
@@ -82,17 +87,19 @@ class StackedDensity(Pool):
             scores_=np.average(scores[:, kept], axis=0, weights=weights),
         )
 
-    def _candidates(self, sample: qt.Sample) -> list[qt.Density]:
+    def _candidates(self, sample: qt.Sample, seed: int) -> list[qt.Density]:
         named = self.members if isinstance(self.members, list | tuple) else [self.members]
         if not named:
             raise ValueError("members is empty; give at least one density, or 'auto'.")
         members: list[qt.Density] = []
         for member in named:
-            members += _automatic(sample) if member == "auto" else [qt.resolve(member, qt.Density)]
+            members += (
+                _automatic(sample, seed) if member == "auto" else [qt.resolve(member, qt.Density)]
+            )
         return members
 
 
-def _automatic(sample: qt.Sample) -> list[qt.Density]:
+def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken.MOST_ROWS) * (p + m) ** 2
     most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
@@ -102,6 +109,8 @@ def _automatic(sample: qt.Sample) -> list[qt.Density]:
         members += [NeighbourDensity(), BoostedDensity()]
     if p >= MANY_COVARIATES:
         members.append(NetworkDensity(n_components=1, sparsity=1.5))
+    if ROWS_A_VARIABLE * (p + m) <= n <= FEW_ROWS:
+        members.append(GibbsMixture(n_burn=500, n_draws=100, thin=4, random_state=seed))
     return members + [shrunken.ShrunkenMixture(size) for size in sizes]
 
 

@@ -11,29 +11,35 @@ ITERATIONS = 200
 FAINTEST = -8.0
 # A member must add this much log likelihood a row to be worth its time at prediction.
 LEAST_GAIN = 0.003
+# A favourite has this many imaginary rows. It takes this much log likelihood, over all rows, for
+# another member to join it, or for it to go.
+FAVOUR, EVIDENCE = 25.0, 4.0
 
 
-def stacking_weights(scores: qt.Matrix, weights: qt.Vector) -> qt.Vector:
+def stacking_weights(scores: qt.Matrix, weights: qt.Vector, favoured: qt.Mask) -> qt.Vector:
     """Maximise the weighted log likelihood of the average, and give 0 to members that add nothing.
 
-    `scores` holds each member's log density at each held-out row: (n, members).
+    `scores` holds each member's log density at each held-out row: (n, members). The favoured
+    members keep most of the weight until the rows show clearly that others are better.
     """
     scores = scores.clip(min=np.finfo(float).min / 2)
     heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=FAINTEST))
     counts = weights * qt.effective_size(weights) / weights.sum()
-    shares, best = _maximise(heights, counts, np.ones(scores.shape[1], dtype=bool))
+    prior = np.where(favoured, FAVOUR, PRIOR_ROWS / len(favoured))
+    shares, best = _maximise(heights, counts, prior)
     for member in shares.argsort(kind="stable")[:-1]:
         others = (shares > 0) & (np.arange(len(shares)) != member)
-        fewer, likelihood = _maximise(heights, counts, others)
-        if likelihood > best - LEAST_GAIN:
+        fewer, likelihood = _maximise(heights, counts, prior * others)
+        needed = EVIDENCE / counts.sum() if shares[favoured].any() else LEAST_GAIN
+        if best - likelihood < (-needed if favoured[member] else needed):
             shares, best = fewer, likelihood
     return shares
 
 
-def _maximise(heights: qt.Matrix, counts: qt.Vector, active: qt.Mask) -> tuple[qt.Vector, float]:
-    """Run EM on the active members' weights; return them and the mean log likelihood."""
-    shares = equal = active / active.sum()
+def _maximise(heights: qt.Matrix, counts: qt.Vector, prior: qt.Vector) -> tuple[qt.Vector, float]:
+    """Run EM on the weights that have a positive prior; return them and the mean log likelihood."""
+    shares = prior / prior.sum()
     for _ in range(ITERATIONS):
-        shares = shares * ((counts / (heights @ shares)) @ heights) + PRIOR_ROWS * equal
+        shares = shares * ((counts / (heights @ shares)) @ heights) + prior
         shares /= shares.sum()
     return shares, float(np.average(np.log(heights @ shares), weights=counts))

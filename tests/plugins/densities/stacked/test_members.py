@@ -115,3 +115,12 @@ def test_search_agrees_with_counting_shared_leaves(monkeypatch):
 def test_bad_settings_are_named(member, name):
     with pytest.raises(ValueError, match=name):
         member.fit(*curved(50, 0)[:2], np.ones(50))
+
+
+@each_member
+def test_a_saved_member_predicts_the_same(member, tmp_path):
+    X, Y, _ = curved(100, 0)
+    fitted = member.fit(X, Y, np.ones(100))
+    qt.save(fitted, tmp_path / "member.qtr")
+    found = qt.load(tmp_path / "member.qtr").log_density(X, Y[:, None])
+    np.testing.assert_array_equal(found, fitted.log_density(X, Y[:, None]))

@@ -40,7 +40,7 @@ def banana(n, seed):
 
 @pytest.fixture(scope="module")
 def density():
-    return fit(*banana(600, 0))
+    return fit(*banana(700, 0))
 
 
 AXIS = np.linspace(-14, 14, 701)
@@ -78,7 +78,7 @@ def test_batching_workers_and_pickling_change_nothing(density):
     alone = [density.log_density(X[[i]], Y[[i], None])[0] for i in range(30)]
     np.testing.assert_allclose(alone, expected, rtol=1e-9)
     with joblib.parallel_config(backend="threading", n_jobs=2):
-        again = pickle.loads(pickle.dumps(fit(*banana(600, 0))))
+        again = pickle.loads(pickle.dumps(fit(*banana(700, 0))))
     np.testing.assert_array_equal(again.log_density(X, Y[:, None]), expected)
 
 
@@ -89,7 +89,7 @@ def test_a_far_query_has_a_proper_density(density):
 
 
 def test_repeated_rows_make_no_spikes(density):
-    X, Y = banana(600, 0)
+    X, Y = banana(700, 0)
     tripled = fit(np.tile(X, (3, 1)), np.tile(Y, (3, 1)))
     np.testing.assert_allclose(
         tripled.log_density(X, Y[:, None]), density.log_density(X, Y[:, None])
@@ -150,3 +150,17 @@ class Broken(Laplace):
 def test_refusals(members, rows, message):
     with pytest.raises(ValueError, match=message):
         fit(*banana(rows, 0), members=members)
+
+
+def test_calibrated_regions_are_near_the_smallest_possible_and_survive_saving(tmp_path):
+    (X, Y), (X_new, Y_new) = banana(3000, 0), banana(1000, 1)
+    estimator = qt.SuperlevelQuantile(level=0.9, density="stacked")
+    model = qt.Conformal(estimator=estimator, random_state=0).fit(X, Y)
+    qt.save(model, tmp_path / "model.qtr")
+    with qt.ignore_extrapolation():
+        region = qt.load(tmp_path / "model.qtr").predict_region(X_new)
+    assert region.contains(Y_new).mean() == pytest.approx(0.9, abs=0.035)
+    # Bending a disc of normal draws keeps its area.
+    smallest = 0.3 * np.pi * stats.chi2.ppf(0.9, 2)
+    assert region[:50].volume().mean() == pytest.approx(smallest, rel=0.15)
+    np.testing.assert_allclose(region[:3].volume(), model.predict_region(X_new[:3]).volume())
