@@ -1,7 +1,12 @@
-"""The settings that every Numba kernel shares."""
+"""The settings that every Numba kernel shares, and the name under which its code is cached."""
 
+import ast
 import functools
+import hashlib
+import importlib.util
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
@@ -24,7 +29,43 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         "fastmath": FAST_MATH,
         "no_cfunc_wrapper": True,
     } | options
+    # Numba watches only the kernel's own file, so after an upgrade it would serve old copies of
+    # whatever the kernel takes from other files. It names its cache files after the function.
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to.
         return numba.njit(**options)(function)
+
+
+def _digest(module: str) -> str:
+    """Digest this file, a module, and all it imports from its own package or from quantour."""
+    packages = {module.partition(".")[0], "quantour", "quantour_plugins"}
+    sources, waiting = {}, [__name__, module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources and name.partition(".")[0] in packages:
+            sources[name], imported = _read(name)
+            waiting += imported
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+
+
+@functools.cache
+def _read(name: str) -> tuple[str, list[str]]:
+    """Return the digest of a loaded module's source, and the modules imported at its top level."""
+    try:
+        module = sys.modules[name]
+        source = Path(str(module.__file__)).read_bytes()
+        statements = ast.parse(source).body
+    except (KeyError, AttributeError, OSError, SyntaxError, ValueError):  # It has no Python file.
+        return "", []
+    imported = []
+    for node in statements:
+        if isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            relative = "." * node.level + (node.module or "")
+            home = importlib.util.resolve_name(relative, module.__package__)
+            names = (f"{home}.{alias.name}" for alias in node.names)
+            imported += [name if name in sys.modules else home for name in names]
+    return hashlib.sha256(source).hexdigest(), imported

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+
+import numba
+
+import quantour as qt
+
+CALLEE = """
+import quantour as qt
+
+@qt.compiled
+def inner():
+    return {}
+"""
+CALLER = """
+import quantour as qt
+from . import callee
+
+@qt.compiled
+def outer():
+    return callee.inner()
+"""
+
+
+def test_the_disk_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
+    package = tmp_path / "kernels"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "caller.py").write_text(CALLER)
+
+    def value_and_cache_hits(value):
+        (package / "callee.py").write_text(CALLEE.format(value))
+        script = "from kernels.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        command = [sys.executable, "-B", "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    assert [value_and_cache_hits(v) for v in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch):
+    def refuse(*args, **kwargs):
+        raise PermissionError("read-only file system")
+
+    monkeypatch.setattr(os, "makedirs", refuse)
+
+    @qt.compiled
+    def double(x):
+        return 2 * x
+
+    assert numba.extending.is_jitted(double)
+    assert double.stats.cache_path is None
+    assert double(2) == 4
