@@ -61,7 +61,7 @@ class HalfSpaceEstimator(qt.Estimator):
 
         With skewed responses the faces can open into a cone, which the fence then closes.
         """
-        normals = planes.normals / planes.spreads[..., None]
+        normals: qt.Array = planes.normals / planes.spreads[..., None]
         offsets: qt.Array = planes.offsets / planes.spreads
         slack = offsets.mean(axis=-1) - (normals.mean(axis=2) * planes.centers).sum(axis=-1)
         typical = (planes.slack / planes.spreads).mean(axis=-1)

@@ -36,10 +36,12 @@ def _area(faces: qt.Matrix, count: int, radius: float, corners: qt.Array) -> flo
     for face in range(count):
         b, a1, a2 = faces[face, 0], faces[face, 1], faces[face, 2]
         x, y, kept = corners[old, size - 1, 0], corners[old, size - 1, 1], 0
-        before = a1 * x + a2 * y - b
+        # Once for each corner: two roundings could put one on both sides of the line.
         for v in range(size):
-            next_x, next_y = corners[old, v, 0], corners[old, v, 1]
-            after = a1 * next_x + a2 * next_y - b
+            corners[old, v, 2] = a1 * corners[old, v, 0] + a2 * corners[old, v, 1] - b
+        before = corners[old, size - 1, 2]
+        for v in range(size):
+            next_x, next_y, after = corners[old, v, 0], corners[old, v, 1], corners[old, v, 2]
             if (before <= 0) != (after <= 0):
                 t = before / (before - after)
                 corners[1 - old, kept, 0] = x + t * (next_x - x)
@@ -77,7 +79,8 @@ def _distinct(faces: qt.Matrix, count: int, m: int, radius: float) -> int:
             continue
         for j in range(m + 1):
             faces[kept, j] = faces[face, j] / length
-        for other in range(kept + 1):
+        twin = kept
+        for other in range(kept):
             apart, opposed = 0.0, 0.0
             for j in range(1, m + 1):
                 apart += abs(faces[other, j] - faces[kept, j])
@@ -85,9 +88,9 @@ def _distinct(faces: qt.Matrix, count: int, m: int, radius: float) -> int:
             if opposed < 1e-10 and faces[other, 0] + faces[kept, 0] < 1e-10:
                 return 0
             if apart < PARALLEL:
-                faces[other, 0] = min(faces[other, 0], faces[kept, 0])
-                kept += other == kept
-                break
+                twin = other
+        faces[twin, 0] = min(faces[twin, 0], faces[kept, 0])
+        kept += twin == kept
     return kept
 
 
@@ -115,7 +118,7 @@ def exact_volumes(A: qt.Array, b: qt.Matrix, out: qt.Vector) -> None:
     The recursion keeps its state by dimension, and ends at polygons.
     """
     n_faces, m = A.shape[1], A.shape[2]
-    faces, corners = np.empty((m + 1, n_faces, m + 1)), np.empty((2, 4 * n_faces + 16, 2))
+    faces, corners = np.empty((m + 1, n_faces, m + 1)), np.empty((2, 4 * n_faces + 16, 3))
     counts, cursors, factors = np.empty(m + 1, np.int64), np.empty(m + 1, np.int64), np.empty(m + 1)
     radius = 1.01 * np.sqrt(m)
     for i in range(len(A)):

@@ -33,7 +33,8 @@ class Index:
     def count(self, at: qt.Matrix, reach: qt.Vector) -> qt.Indices:
         """Return an upper bound on the size of each point's window."""
         counts = np.empty(len(at), dtype=np.int64)
-        kernels.count_candidates(self.boxes, self._place(at), reach, counts)
+        # A little farther, so that it bounds a search that rounds differently.
+        kernels.count_candidates(self.boxes, self._place(at), reach * (1 + 1e-9), counts)
         return counts
 
     def within(self, at: qt.Matrix, reach: qt.Vector) -> Any:

@@ -44,6 +44,14 @@ def test_nearly_repeated_faces_count_once(noise):
     assert qt.Polytope(A, np.ones(30)).volume() == pytest.approx(8, rel=1e-5)
 
 
+def test_degenerate_polytopes_keep_their_volume_in_any_order_of_faces():
+    rng = np.random.default_rng(0)
+    A = np.concatenate([rng.integers(-1, 2, (300, 12, 4)), np.tile(cube(4), (300, 1, 1))], axis=1)
+    b, order = rng.integers(1, 3, (300, 20)), rng.permutation(20)
+    shuffled = qt.Polytope(A[:, order], b[:, order], n_rows=300)
+    assert shuffled.volume() == pytest.approx(qt.Polytope(A, b, n_rows=300).volume(), rel=1e-9)
+
+
 def test_a_face_that_only_touches_adds_nothing():
     A = np.vstack([cube(4), [1, 1, 0, 0], [1, 1, 1, 0]])
     assert qt.Polytope(A, [*[1] * 8, 2, 3]).volume() == pytest.approx(16)
