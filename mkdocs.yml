@@ -3,6 +3,7 @@ site_description: Multivariate quantile regions
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [style.css]
 markdown_extensions:
   - tables
   - toc:

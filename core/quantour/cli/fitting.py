@@ -26,10 +26,14 @@ REPORTED_ROWS = 2000
 
 def read_rows(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
     """Return the complete rows of the used columns."""
-    rows = complete_rows(read_training(path, roles, dialect), path, drop_missing)
-    if rows.empty:
-        raise ValueError(f"Every row of {path} has a missing value.")
-    return rows
+    return some_complete_rows(read_training(path, roles, dialect), path, drop_missing)
+
+
+def some_complete_rows(frame: pd.DataFrame, path: Path, drop_missing: bool) -> pd.DataFrame:
+    """Return `complete_rows` of a whole file, which must leave some."""
+    if frame.isna().any(axis=1).all():
+        raise ValueError(f"Every row of {path} has a missing value, as in {name_gaps(frame[:1])}.")
+    return complete_rows(frame, path, drop_missing)
 
 
 def complete_rows(frame: pd.DataFrame, path: Path, drop_missing: bool) -> pd.DataFrame:
@@ -99,7 +103,10 @@ def _describe_regions(model: Estimator, rows: Rows) -> list[str]:
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
     if isinstance(model, Conformal) and model.n_folds is None:
         # Rows that the fit has seen would flatter a flexible method.
-        checked, shares = "held-out", [_held_out_share(model, *pair) for pair in enumerate(levels)]
+        checked, shares = (
+            "held-out",
+            [_held_out_share(model, *pair) for pair in enumerate(levels.tolist())],
+        )
     else:
         inside = region.contains(rows.values).reshape(len(levels), -1)
         checked, shares = "fitted", list(np.average(inside, axis=1, weights=rows.weights))

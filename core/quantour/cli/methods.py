@@ -66,7 +66,10 @@ def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimato
         if not owners:
             known = {name for layer in layers for name in layer.get_params(False)} - {"estimator"}
             raise ValueError(f"--set {key}: the method's settings are {', '.join(sorted(known))}.")
-        owners[0].set_params(**{path: literal(text)})
+        try:
+            owners[0].set_params(**{path: literal(text)})
+        except (AttributeError, TypeError) as error:
+            raise ValueError(f"--set {key}={text} cannot be applied: {error}.") from None
     return model
 
 

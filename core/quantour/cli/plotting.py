@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 
-from quantour.cli.fitting import complete_rows
+from quantour.cli.fitting import some_complete_rows
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
 from quantour.cli.saved import SavedModel
@@ -64,7 +64,7 @@ def plot(
 def _read(model: SavedModel, data: Path, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
     table = Table(data, model.x + model.y, dialect)
     pieces = (model.covariates(table, c).join(model.responses(table, c)) for c in table.chunks())
-    return complete_rows(pd.concat(pieces), data, drop_missing)
+    return some_complete_rows(pd.concat(pieces), data, drop_missing)
 
 
 def _parse(model: SavedModel, name: str, text: str) -> tuple[str, list[Any]]:

@@ -28,7 +28,7 @@ class SavedModel:
         """Load a model; `y` and `x`, if not empty, replace the names that it was fitted with."""
         model = load(path)
         if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
-            raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted estimator.")
+            raise ValueError(f"{path} holds no fitted estimator, only {type(model).__name__}.")
         covariates = model.covariates_.names
         if covariates and not x and not isinstance(covariates[0], str):
             raise ValueError(f"{path} was fitted on arrays; name its covariates' columns with --x.")

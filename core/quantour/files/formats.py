@@ -31,6 +31,8 @@ def read_text(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[p
     """Yield the header as a frame of one row, and then the chunks."""
     try:
         with path.open(encoding=dialect.encoding, newline="") as stream:
+            if not stream.seekable():
+                raise ValueError(f"{path} is a pipe; save its contents to a file first.")
             lines = list(itertools.islice(stream, HEAD_ROWS))
             # With decimal commas, a file of one column must not be split at them.
             usual = sorted(SEPARATORS, key=lambda sep: sep in (dialect.decimal, dialect.thousands))

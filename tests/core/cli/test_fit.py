@@ -92,6 +92,7 @@ def test_the_librarys_errors_give_the_files_rows(refusal, penguins):
         (f"{FIT} --sep ';;'", "--sep"),
         (f"{QUICK} --density em", "--density does not apply"),
         (f"{QUICK} --set k=1", "calibration_size"),
+        (f"{QUICK} --set level.k=1", "cannot be applied"),
         (f"{QUICK} --set k", "NAME=VALUE"),
         (f"{QUICK} --level 0.999", "999"),
         (f"{QUICK} --groups year --no-calibrate", "--groups"),
