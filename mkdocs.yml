@@ -55,6 +55,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/region-size.md
+      - benchmarks/elliptical.md
       - benchmarks/superlevel.md
       - benchmarks/gibbs.md
       - benchmarks/local.md

@@ -1,6 +1,6 @@
-"""Time the whole public `fit` of elliptical quantiles beside its peers, one thread each.
+"""Elliptical quantiles: many levels, many rows, a new process, and the races of `__main__`.
 
-python -m benchmarks.elliptical [cvxpy] [quantreg] [levels] [scale] [startup]
+python -m benchmarks.elliptical [levels] [scale] [startup]
 """
 
 import os
@@ -15,7 +15,7 @@ import numpy as np
 
 import quantour as qt
 from benchmarks.peer import cvxpy_ellipsoid
-from benchmarks.timing import median_seconds, one_thread, print_table
+from benchmarks.timing import median_seconds, one_thread, print_table, side_by_side
 
 LEVEL = 0.9
 
@@ -29,36 +29,25 @@ def fit(Y, level=LEVEL, **settings):
     return qt.EllipticalQuantile(level=level, **settings).fit(Y)
 
 
-def side_by_side(ours, theirs):
-    return f"{ours * 1e3:,.2f} ms", f"{theirs * 1e3:,.0f} ms", f"{theirs / ours:,.1f}×"
+def against_cvxpy():
+    cvxpy_ellipsoid(sample(100, 2), LEVEL)
+    for n, m in [(1000, 2), (10_000, 2), (100_000, 2), (10_000, 5), (10_000, 10)]:
+        Y = sample(n, m)
+        theirs = median_seconds(partial(cvxpy_ellipsoid, Y, LEVEL), warm_up=False)
+        yield f"Ellipsoid, {n:,} × {m}", median_seconds(partial(fit, Y), 0.3), theirs
 
 
-def cvxpy():
-    def rows():
-        cvxpy_ellipsoid(sample(100, 2), LEVEL)
-        for n, m in [(1000, 2), (10_000, 2), (100_000, 2), (10_000, 5), (10_000, 10)]:
-            Y = sample(n, m)
-            theirs = median_seconds(partial(cvxpy_ellipsoid, Y, LEVEL), warm_up=False)
-            yield f"{n:,}, {m}", *side_by_side(median_seconds(partial(fit, Y), 0.3), theirs)
-
-    print_table(["rows, responses", "quantour", "CVXPY", "ratio"], rows())
-
-
-def quantreg():
-    def rows(file):
+def against_quantreg():
+    script = Path(__file__).with_name("spherical.R")
+    with tempfile.NamedTemporaryFile() as file:
         for n in [100_000, 1_000_000]:
             Y = sample(n, 2)
-            Y.tofile(file)
-            script = Path(__file__).with_name("spherical.R")
-            output = subprocess.check_output(["Rscript", script, file, str(n), str(LEVEL)])
+            Y.tofile(file.name)
+            output = subprocess.check_output(["Rscript", script, file.name, str(n), str(LEVEL)])
             theirs, objective = map(float, output.split())
             spherical = partial(fit, Y, constraints="spherical")
-            error = abs(spherical().objective_ / objective - 1)
-            yield f"{n:,}", *side_by_side(median_seconds(spherical, 0.5), theirs), f"{error:.0e}"
-
-    with tempfile.TemporaryDirectory() as folder:
-        header = ["rows", "quantour", "rq.fit.pfn", "ratio", "objectives differ by"]
-        print_table(header, rows(Path(folder, "Y.bin")))
+            np.testing.assert_allclose(spherical().objective_, objective, rtol=1e-9)
+            yield f"Sphere, {n:,} × 2", median_seconds(spherical, 0.5), theirs
 
 
 def levels():
@@ -105,7 +94,7 @@ def startup():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [cvxpy, quantreg, levels, scale, startup]}
+    parts = {part.__name__: part for part in [levels, scale, startup]}
     with one_thread():
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -67,6 +67,13 @@ def run_quantour(Y, n_sweeps, prior):
     return seconds / n_sweeps, np.log([(peaks * np.exp(-s / 2)).sum(axis=1) for s in squares])
 
 
+def against_bayesm():
+    for n_rows, n_columns, their_sweeps, our_sweeps in RACES:
+        Y = clusters(n_rows, n_columns, np.random.default_rng(0))
+        ours, theirs = run_quantour(Y, our_sweeps, LIKE_BAYESM), run_bayesm(Y, their_sweeps)
+        yield f"Gibbs sweep, {n_rows:,} × {n_columns}", ours[0], theirs[0]
+
+
 def race(n_rows, n_columns, their_sweeps, our_sweeps):
     """Return one row of the comparison."""
     Y = clusters(n_rows, n_columns, np.random.default_rng(0))
@@ -76,13 +83,9 @@ def race(n_rows, n_columns, their_sweeps, our_sweeps):
     their_rate, our_rate = efficiency(their_traces) / theirs, efficiency(our_traces) / ours
     return (
         f"{n_rows:,} × {n_columns}",
-        f"{theirs * 1e6:,.0f}",
-        f"{ours * 1e6:,.1f}",
-        f"{theirs / ours:.0f}×",
         f"{their_rate:,.0f}",
         f"{our_rate:,.0f}",
         f"{our_rate / their_rate:.0f}×",
-        f"{sparse * 1e6:,.1f}",
         f"{efficiency(sparse_traces) / sparse:,.0f}",
     )
 
@@ -110,9 +113,8 @@ def main():
             header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "R-hat", "Difference"]
             print_table(header, (default_fit(*size) for size in SIZES))
         else:
-            times = ["bayesm, µs a sweep", "quantour", "Ratio"]
-            header = ["Data", *times, "bayesm, effective draws a second", "quantour", "Ratio"]
-            header += ["Sparse prior, µs a sweep", "Effective draws a second"]
+            header = ["Data", "bayesm, effective draws a second", "quantour", "Ratio"]
+            header += ["With the sparse prior"]
             print_table(header, (race(*setting) for setting in RACES))
 
 

@@ -1,4 +1,4 @@
-"""Local fits: the paper's Fig. 5 against CVXPY, many queries, accuracy, and a growth chart."""
+"""Local fits: many queries, accuracy, a growth chart, and the race of `__main__`."""
 
 import argparse
 import time
@@ -67,13 +67,8 @@ def figure5():
             model.predict_region(at), windows(), objectives, strict=True
         )
     ]
-    row = (
-        f"{1e3 * ours:.1f}",
-        f"{1e3 * peer:.0f}",
-        f"{peer / ours:.0f}×",
-        f"{max(np.abs(errors)):.0e}",
-    )
-    print_table(["quantour, ms", "CVXPY, ms", "ratio", "objective differs by"], [row])
+    np.testing.assert_allclose(errors, 0, atol=1e-6)
+    yield "Fig. 5: 39 local ellipses, 100,000 rows", ours, peer
 
 
 def batches():
@@ -160,10 +155,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="folder with nhanes_growth.csv")
     parser.add_argument("--picture", type=Path, default="growth.png", help="the growth chart")
-    parser.add_argument("--only", choices=["figure5", "batches", "accuracy", "growth"])
+    parser.add_argument("--only", choices=["batches", "accuracy", "growth"])
     options = parser.parse_args()
     with qt.ignore_extrapolation():
-        for part in (figure5, batches, accuracy):
+        for part in (batches, accuracy):
             if options.only in (None, part.__name__):
                 part()
         if options.data and options.only in (None, "growth"):

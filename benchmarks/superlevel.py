@@ -1,6 +1,6 @@
 """Speed and accuracy of superlevel sets, beside a NumPy loop over the whole posterior mixture.
 
-python -m benchmarks.superlevel [speed] [accuracy] [truth] [households] --data DIR
+python -m benchmarks.superlevel [accuracy] [truth] [households] --data DIR
 """
 
 import argparse
@@ -95,8 +95,14 @@ def speed(name, model, X, Y):
     for x in X[:PEER_ROWS]:
         peer.thresholds(x, rng)
     peer_row = (time.perf_counter() - start) / PEER_ROWS
-    times = f"{1e3 * row:.3f}", f"{1e3 * peer_row:.0f}", f"{peer_row / row:.0f}×"
-    return name, f"{peer.weights.size:,}", *times
+    return name, row, peer_row
+
+
+def against_numpy():
+    for m in (2, 3, 10):
+        X, Y = skewed(6000 + QUERY_ROWS, m, np.random.default_rng(0))
+        model = qt.SuperlevelQuantile(level=LEVELS).fit(X[:6000], Y[:6000])
+        yield speed(f"One row's superlevel sets, {m} responses", model, X[6000:], Y[6000:])
 
 
 def accuracy(name, model, X, _, n_rows=24, size=100_000):
@@ -138,16 +144,13 @@ def household_errors(name, households, seeds, **settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["speed", "accuracy", "truth", "households"])
+    parser.add_argument("tables", nargs="*", default=["accuracy", "truth", "households"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()
     households = pd.read_csv(args.data / "CEX_2015_b.csv")
-    cases = list(fitted_models(households)) if {"speed", "accuracy"} & set(args.tables) else []
+    cases = list(fitted_models(households)) if "accuracy" in args.tables else []
     with one_thread(), qt.ignore_extrapolation():
-        if "speed" in args.tables:
-            header = ["Data", "Components", "quantour, ms a row", "NumPy, ms a row", "Ratio"]
-            print_table(header, (speed(*case) for case in cases))
         if "accuracy" in args.tables:
             print_table(["Data", *map(str, LEVELS)], (accuracy(*case) for case in cases))
         if "truth" in args.tables:

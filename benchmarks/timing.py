@@ -32,3 +32,10 @@ def print_table(header, rows):
     print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def side_by_side(ours, theirs):
+    """Format two times in seconds, and their ratio."""
+    cells = (ours * 1e3, theirs * 1e3, theirs / ours)
+    ours, theirs, ratio = (f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in cells)
+    return f"{ours} ms", f"{theirs} ms", f"{ratio}×"

@@ -1,4 +1,4 @@
-"""Names for the array types that appear in signatures."""
+"""The array types that appear in signatures and fields."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,8 @@ Vector: TypeAlias = Array
 Matrix: TypeAlias = Array
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+
+
+def as_floats(values: Any) -> Array:
+    """Return an array of floats; the converter for a region's fields."""
+    return np.asarray(values, dtype=float)

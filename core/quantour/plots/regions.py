@@ -93,7 +93,10 @@ def _full_names(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def _legend(ax: Any) -> Any:
-    if ax.get_legend_handles_labels()[0]:
+    count = len(ax.get_legend_handles_labels()[0])
+    if count > 5:
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    elif count:
         # Searching a mesh for the best place takes seconds.
         ax.legend(frameon=False, loc="upper left" if ax.name == "3d" else "best")
     return ax

@@ -1,7 +1,7 @@
 """The region where a density is above a threshold."""
 
 import functools
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -38,12 +38,31 @@ class SuperlevelSet(CentileRegion[Profile]):
         return np.where(region.cutoff < SUMMIT, np.inf, -region._limits()).reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
-        depths = self.predictive.depth(self.X, points)
+        predictive = self.predictive
+        tasks = [(self.X[rows], points[rows]) for rows in qt.batches(len(points), budget=256)]
+        parts = qt.parallel_map(lambda task: predictive.depth(*task), tasks, predictive.n_jobs)
+        depths = np.concatenate(parts)
         for row, profile in enumerate(self._summaries()):
             depths[row] = profile.logit(depths[row])
         return depths
 
     def compute_log_volume(self) -> qt.Array:
+        distinct, places = self._distinct()
+        return distinct._log_volumes()[:, places]
+
+    def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
+        distinct, places = self._distinct()
+        lower, upper = distinct._bounds()
+        return lower[:, places], upper[:, places]
+
+    def _distinct(self) -> tuple[Self, qt.Indices]:
+        """Return the distinct rows, which are few if X is categorical, and each row's place."""
+        rows = np.ascontiguousarray(np.hstack([self.X, self.cutoff.T]))
+        keys = rows.view(f"V{rows[0].nbytes}")[:, 0]
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        return self.take(row=first), places
+
+    def _log_volumes(self) -> qt.Array:
         log_volume = np.empty(self.shape)
         for row, profile in enumerate(self._summaries()):
             cutoff = self.cutoff[:, row]
@@ -59,9 +78,11 @@ class SuperlevelSet(CentileRegion[Profile]):
             [self.cutoff < SUMMIT, self.cutoff >= DEEPEST / 2], [-np.inf, np.inf], log_volume
         )
 
-    def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
+    def _bounds(self) -> tuple[qt.Array, qt.Array]:
         limits, predictive = self._limits().T.clip(max=DEEPEST), self.predictive
-        tasks = [(self.X[rows], limits[rows]) for rows in predictive.batches(self.X)]
+        # Batches large enough for NumPy to let other threads run, and small enough to share out.
+        batches = qt.batches(len(limits), max(8 * len(predictive.coordinates) ** 4, 2**13))
+        tasks = [(self.X[rows], limits[rows]) for rows in batches]
         boxes = qt.parallel_map(lambda task: extent(predictive, *task), tasks, predictive.n_jobs)
         lower, upper = predictive.coordinates.inverse(np.concatenate(boxes, axis=1)).swapaxes(1, 2)
         cases = [self.cutoff[..., None] < SUMMIT, self.cutoff[..., None] >= DEEPEST / 2]

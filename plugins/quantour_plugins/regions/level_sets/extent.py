@@ -19,22 +19,26 @@ Excess = Callable[[qt.Array], qt.Array]
 
 def extent(predictive: Predictive, X: qt.Matrix, limits: qt.Matrix) -> tuple[qt.Array, qt.Array]:
     """Return the (k, L, m) corners, on the fitted scale, of the sets up to (k, L) depths."""
-    Z, depths, _ = predictive.cubature(X)
-    evaluate, m = predictive.density.evaluator(X), Z.shape[-1]
+    evaluate, m = predictive.density.evaluator(X), len(predictive.coordinates)
+    starts = np.concatenate([_starts(predictive, X[r], limits[r]) for r in predictive.batches(X)])
     faces = np.concatenate([-np.eye(m), np.eye(m)])
     corners = []
     for levels in qt.batches(limits.shape[1], len(X) * 8 * m**4):
-        starts = np.stack([_outermost(Z, depths, limit) for limit in limits.T[levels]], axis=1)
 
         def excess(points: qt.Array, limit: qt.Matrix = limits[:, levels]) -> qt.Array:
             flat = points.reshape(len(X), -1, m)
             depth = predictive.depth_of(flat, evaluate(flat)).reshape(*limit.shape, -1)
             return (depth - limit[..., None]).reshape(points.shape[:-1]).clip(-1e100, 1e100)
 
-        corners.append(_climb(excess, starts, faces).max(axis=2))
+        corners.append(_climb(excess, starts[:, levels], faces).max(axis=2))
     reach = np.concatenate(corners, axis=1)
     padding = PADDING * (reach[..., :m] + reach[..., m:])
     return -reach[..., :m] - padding, reach[..., m:] + padding
+
+
+def _starts(predictive: Predictive, X: qt.Matrix, limits: qt.Matrix) -> qt.Array:
+    Z, depths, _ = predictive.cubature(X)
+    return np.stack([_outermost(Z, depths, limit) for limit in limits.T], axis=1)
 
 
 def _outermost(Z: qt.Array, depths: qt.Matrix, limit: qt.Vector) -> qt.Array:

@@ -72,7 +72,7 @@ class Predictive(qt.Part):
 
     def batches(self, X: qt.Matrix) -> list[slice]:
         """Cut rows into batches whose cubatures stay in the processor's cache."""
-        return qt.batches(len(X), self._size(X), budget=2**16)
+        return qt.batches(len(X), self._size(X), budget=2**17)
 
     def _size(self, X: qt.Matrix) -> int:
         if not X.shape[1]:
