@@ -1,6 +1,6 @@
 """The size of calibrated 90% regions from the stacked density, over that of the best baseline.
 
-    python -m benchmarks.region_size --data DIR [--protocol DIR] [--time] [TABLE ...]
+    python -m benchmarks.region_size --data DIR [--protocol DIR] [--time] [--growth] [TABLE ...]
 
 The protocol folder holds baselines.py, which loads and splits the tables and defines the five
 baselines, and baselines.csv, their recorded results. Seconds are processor time on one thread.
@@ -81,6 +81,17 @@ def compare(protocol, recorded, name, seeds, timed):
     )
 
 
+def growth():
+    """Yield the seconds to fit and calibrate on simulated tables of 10 covariates, 3 responses."""
+    rng = np.random.default_rng(0)
+    for n in (10**4, 10**5, 10**6):
+        X, noise = rng.standard_normal((n, 10)), rng.standard_normal((n, 3))
+        Y = np.sin(X[:, :3] + X[:, 1:2]) + 0.3 * np.exp(0.3 * X[:, :1]) * noise
+        start = time.process_time()
+        qt.Conformal(estimator=qt.SuperlevelQuantile(density="stacked"), random_state=0).fit(X, Y)
+        yield f"{n:,}", f"{time.process_time() - start:.0f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help="default: the protocol's nine")
@@ -88,6 +99,7 @@ def main():
     parser.add_argument("--protocol", type=Path, help="default: DATA/../region-size")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--time", action="store_true", help="time the baselines on the first split")
+    parser.add_argument("--growth", action="store_true", help="time up to a million rows instead")
     args = parser.parse_args()
     folder = args.protocol or args.data.resolve().parent / "region-size"
     if not (folder / "baselines.py").is_file():
@@ -107,6 +119,9 @@ def main():
     with one_thread():
         warm_up = np.random.default_rng(0).standard_normal((400, 3))
         stacked(protocol, warm_up[:, :1], warm_up[:, 1:], 0)
+        if args.growth:
+            print_table(["Rows", "Seconds"], growth())
+            return
         print_table([*HEADER, "Five baselines, seconds"], rows())
     table = pd.DataFrame(results)
     logs = np.log(table[["ratio", "box_ratio"]])

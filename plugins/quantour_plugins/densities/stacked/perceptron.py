@@ -171,10 +171,8 @@ def train(
         elif round_ - best_round > rounds // 4:
             break
     # Each row is scored at the round that the other rows would have chosen, or it would flatter.
-    others = np.sum(gains, axis=1, keepdims=True) - gains
-    return _unpack(best, layers), np.take_along_axis(np.array(history), others.argmax(0)[None], 0)[
-        0
-    ]
+    chosen = (np.sum(gains, axis=1, keepdims=True) - gains).argmax(axis=0)
+    return _unpack(best, layers), np.array(history)[chosen, np.arange(len(chosen))]
 
 
 def _loss(outputs: qt.Array, targets: qt.Array) -> tuple[qt.Vector, qt.Array]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import attrs
+import joblib
 import numpy as np
 
 import quantour as qt
@@ -40,6 +41,8 @@ class StackedDensity(Pool):
         ``["auto", "kde"]``.
     random_state : int or None
         Seeds the folds and the built-in members.
+    n_jobs : int, optional
+        Threads for the folds and trees: by default, those of the estimator. It changes no result.
 
     Attributes
     ----------
@@ -62,6 +65,7 @@ class StackedDensity(Pool):
 
     members: str | Sequence[qt.Density | str] = "auto"
     random_state: int | None = 0
+    n_jobs: int | None = None
     scores_: qt.Vector = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
@@ -69,9 +73,14 @@ class StackedDensity(Pool):
 
         sample, seed = distinct_rows(X, Y, sample_weight), qt.check_seed(self.random_state)
         members, folds = self._candidates(sample, seed), make_folds(len(sample.Y), seed)
-        fits = []
+        fits, workers = [], qt.worker_count(self.n_jobs)
+        setting = {"n_jobs": workers} if workers > 1 else {"backend": "sequential"}
         # The networks' products are too small to share between threads; their folds are shared.
-        with threadpool_limits(1, "blas"), qt.progress("Stacking", len(members)) as advance:
+        with (
+            threadpool_limits(1, "blas"),
+            joblib.parallel_config(**setting),
+            qt.progress("Stacking", len(members)) as advance,
+        ):
             for member in members:
                 fits.append(_cross_fit(member, sample, folds, seed))
                 advance(1)

@@ -1,7 +1,6 @@
 import pickle
 
 import attrs
-import joblib
 import numpy as np
 import pytest
 from scipy import stats
@@ -40,7 +39,7 @@ def banana(n, seed):
 
 @pytest.fixture(scope="module")
 def density():
-    return fit(*banana(700, 0))
+    return fit(*banana(700, 0), n_jobs=1)
 
 
 AXIS = np.linspace(-14, 14, 701)
@@ -77,8 +76,7 @@ def test_batching_workers_and_pickling_change_nothing(density):
     expected = density.log_density(X, Y[:, None])
     alone = [density.log_density(X[[i]], Y[[i], None])[0] for i in range(30)]
     np.testing.assert_allclose(alone, expected, rtol=1e-9)
-    with joblib.parallel_config(backend="threading", n_jobs=2):
-        again = pickle.loads(pickle.dumps(fit(*banana(700, 0))))
+    again = pickle.loads(pickle.dumps(fit(*banana(700, 0), n_jobs=2)))
     np.testing.assert_array_equal(again.log_density(X, Y[:, None]), expected)
 
 
