@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from quantour.interfaces.part import Part
 from quantour.problems.problem import Answer, ParameterSpace, Problem, ProblemBatch
+from quantour.runtime.parallel import run_stoppable
 
 
 class Solver(Part, ABC):
@@ -14,10 +15,13 @@ class Solver(Part, ABC):
     ----------
     accuracy : float
         The largest relative duality gap at which an answer is accepted.
+    run_stoppable : function
+        Runs a compiled solver's kernel in such a way that Ctrl-C stops it.
     """
 
     kind = "solver"
     accuracy: ClassVar[float] = 1e-6
+    run_stoppable = staticmethod(run_stoppable)
 
     def decline(self, space: ParameterSpace) -> str | None:
         """Return the reason why problems over this space cannot be solved, if there is one."""

@@ -23,12 +23,13 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         return functools.partial(compiled, **options)
     import numba
 
-    options = {
+    shared: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": FAST_MATH,
         "no_cfunc_wrapper": True,
-    } | options
+    }
+    options = shared | options
     # Numba watches only the kernel's own file, so after an upgrade it would serve old copies of
     # whatever the kernel takes from other files. It names its cache files after the function.
     function.__qualname__ += f"_{_digest(function.__module__)}"

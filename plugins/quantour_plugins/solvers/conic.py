@@ -10,7 +10,7 @@ import quantour as qt
 
 @attrs.frozen
 class ConicSolver(qt.Solver):
-    """A solver that CVXPY drives.
+    """A solver that CVXPY drives, on one thread, since levels and windows run side by side.
 
     Parameters
     ----------
@@ -30,7 +30,7 @@ class ConicSolver(qt.Solver):
         best, least, iterations = None, np.inf, 0
         for settings in self.attempts:
             answer = solve_with_cvxpy(problem, self.cvxpy_name, settings | self.options)
-            gap, iterations = qt.duality_gap(problem, answer), iterations + answer.iterations
+            gap, iterations = qt.duality_gap(problem, answer), iterations + int(answer.iterations)
             if best is None or gap < least:
                 best, least = answer, gap
             if least < (0.1 if problem.rough else self.accuracy / 5):
@@ -47,7 +47,7 @@ class ClarabelSolver(ConicSolver):
 
     cvxpy_name = "CLARABEL"
     attempts = tuple(
-        {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10} | care
+        {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "max_threads": 1} | care
         for care in ({}, {}, {"max_step_fraction": 0.9}, {"static_regularization_constant": 1e-11})
     )
 
@@ -69,7 +69,8 @@ class MosekSolver(ConicSolver):
     """MOSEK, which needs the extra ``quantour[mosek]`` and a licence."""
 
     cvxpy_name = "MOSEK"
-    attempts = ({}, {}, {})
+    # A stalled solve has the status "unknown", and often a good answer.
+    attempts = ({"accept_unknown": True, "mosek_params": {"MSK_IPAR_NUM_THREADS": 1}},) * 3
 
     def decline(self, space: qt.ParameterSpace) -> str | None:
         free = "The solvers 'native', 'clarabel' and 'scs' are free."

@@ -1,13 +1,20 @@
 """The one CVXPY model that the conic solvers share."""
 
+import contextlib
 import copy
+import threading
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 import quantour as qt
+
+SCS_INTERRUPTED = -5
+
+_filters = threading.Lock()
 
 
 def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) -> qt.Answer:
@@ -34,19 +41,13 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     cones = [_cone(cone, theta) for cone in space.cones]
     loss = row_scales @ (level * above + (1 - level) * below) / tail
     model = cp.Problem(cp.Minimize(loss), [split, *cones, *_normalisation(space, A, frame)])
-    try:
-        with warnings.catch_warnings():
-            # They are about accuracy, which the duality gap settles.
-            warnings.filterwarnings("ignore", ".*(inaccurate|geo_mean)")
-            model.solve(solver=solver, **copy.deepcopy(options))
-    except cp.SolverError:
-        pass
+    _solve(model, solver, copy.deepcopy(options))
     if model.status == cp.INFEASIBLE:
         sources = list(dict.fromkeys(cone.source for cone in space.cones))
         raise ValueError(f"The constraints {sources} contradict each other or the other ones.")
     if theta.value is None or split.dual_value is None:
-        cone_duals = np.zeros(sum(cone.constant.size for cone in space.cones))
-        return qt.Answer(np.full(d, np.nan), np.zeros(n), 0, cone_duals)
+        n_cone_duals = sum(cone.constant.size for cone in space.cones)
+        return qt.Answer(np.full(d, np.nan), np.zeros(n), 0, np.zeros(n_cone_duals))
     signs = [-1 if cone.cone is qt.Zero else 1 for cone in space.cones]
     cone_duals = [sign * np.ravel(cone.dual_value) for sign, cone in zip(signs, cones, strict=True)]
     return qt.Answer(
@@ -55,6 +56,32 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
         model.solver_stats.num_iters or 0,
         np.concatenate([np.zeros(0), *cone_duals]) * unit * tail / n,
     )
+
+
+def _solve(model: cp.Problem, solver: str, options: dict[str, Any]) -> None:
+    """Do what ``model.solve`` does, safely on threads; a failure leaves the model no values."""
+    with _quietly():
+        data, chain, inverse = model.get_problem_data(solver, solver_opts=options)
+    try:
+        result = chain.solve_via_data(model, data, solver_opts=options)
+    except BaseException as error:
+        # Clarabel panics when an eigendecomposition fails, and that class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        return
+    # SCS takes Ctrl-C for itself, and CVXPY would report it as a failed solve.
+    if solver == cp.SCS and result["info"]["status_val"] == SCS_INTERRUPTED:
+        raise KeyboardInterrupt
+    with _quietly(), contextlib.suppress(cp.SolverError):
+        model.unpack_results(result, chain, inverse)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide warnings about accuracy, which the duality gap settles. Threads share the filters."""
+    with _filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(inaccurate|geo_mean)")
+        yield
 
 
 def _cone(cone: qt.AffineCone, theta: cp.Expression) -> cp.Constraint:

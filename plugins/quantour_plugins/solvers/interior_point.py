@@ -41,6 +41,7 @@ def solve_batch(
     thetas: qt.Matrix,
     duals: qt.Vector,
     iterations: qt.Indices,
+    stop: qt.Mask,
 ) -> None:
     """Solve each problem from its row of `thetas`, and write the answers in place."""
     d, size, first = len(columns), E.shape[1], np.intp(0)
@@ -57,6 +58,8 @@ def solve_batch(
         kernels.combine(x[rows.MOVE], F, theta, first)
         start_loss, mu, infeasible = rows.begin(x, level), 0.0, 1.0
         for iteration in range(limit + 1):
+            if stop[0]:
+                return
             iterations[j] = iteration
             gap, loss = rows.prepare(x, level)
             kernels.combine(A, E, theta, first)

@@ -5,6 +5,9 @@ import numpy as np
 
 import quantour as qt
 
+# Rows × parameters², below which a batch takes a fraction of a second.
+BRIEF_WORK = 1e8
+
 
 @attrs.frozen
 class NativeSolver(qt.Solver):
@@ -33,14 +36,15 @@ class NativeSolver(qt.Solver):
 
     def solve(self, problem: qt.Problem) -> qt.Answer:
         answer = self.solve_many(qt.ProblemBatch.of(problem))
-        return qt.Answer(answer.parameters[0], answer.duals, np.sum(answer.iterations))
+        return qt.Answer(answer.parameters[0], answer.duals, int(np.sum(answer.iterations)))
 
     def solve_many(self, batch: qt.ProblemBatch) -> qt.Answer:
         from quantour_plugins.solvers.interior_point import solve_batch
 
         thetas, duals = batch.starts.copy(), np.empty(len(batch.weights))
         iterations = np.empty(len(batch), dtype=np.intp)
-        solve_batch(
+        self.run_stoppable(
+            solve_batch,
             batch.columns,
             batch.weights,
             batch.offsets,
@@ -51,5 +55,6 @@ class NativeSolver(qt.Solver):
             thetas,
             duals,
             iterations,
+            brief=batch.columns.size * len(batch.columns) < BRIEF_WORK,
         )
         return qt.Answer(thetas, duals, iterations)

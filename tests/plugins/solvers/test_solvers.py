@@ -1,4 +1,5 @@
 import sys
+import warnings
 
 import attrs
 import numpy as np
@@ -87,3 +88,48 @@ def test_mosek_agrees_with_the_native_solver(constraints):
     model = qt.EllipticalQuantile(level=[0.02, 0.5, 0.99], constraints=constraints)
     expected = model.fit(Y).objective_
     assert_allclose(model.set_params(solver="mosek").fit(Y).objective_, expected, rtol=1e-6)
+
+
+def test_the_native_kernel_heeds_the_request_to_stop():
+    class Stopped(qt.NativeSolver):
+        @staticmethod
+        def run_stoppable(kernel, *arguments, brief):
+            kernel(*arguments, np.ones(1, dtype=bool))
+
+    with pytest.raises(qt.SolverError):
+        qt.EllipticalQuantile(solver=Stopped()).fit(Y)
+
+
+def test_ctrl_c_that_scs_caught_is_passed_on(monkeypatch):
+    import scs
+
+    def interrupted(*args, solve=scs.solve, **options):
+        result = solve(*args, **options)
+        result["info"]["status_val"] = scs.SIGINT
+        return result
+
+    monkeypatch.setattr(scs, "solve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        qt.EllipticalQuantile(solver="scs").fit(Y)
+
+
+def test_a_panic_in_clarabel_is_a_failed_solve(monkeypatch):
+    def panic(*args):
+        raise type("PanicException", (BaseException,), {})("Eigval error")
+
+    monkeypatch.setattr("clarabel.DefaultSolver", panic)
+    with pytest.raises(qt.SolverError):
+        qt.EllipticalQuantile(solver="clarabel").fit(Y)
+
+
+def test_solves_on_threads_leave_the_warning_filters_alone():
+    def fit(level):
+        wide = np.random.default_rng(0).normal(size=(60, 5))
+        return qt.EllipticalQuantile(level=level, solver="clarabel").fit(wide).objective_
+
+    levels = np.linspace(0.5, 0.8, 12)
+    expected = fit(levels)
+    warnings.simplefilter("error")
+    filters = list(warnings.filters)
+    assert_allclose(qt.parallel_map(fit, levels, n_jobs=4), expected)
+    assert warnings.filters == filters
