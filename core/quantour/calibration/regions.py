@@ -14,7 +14,8 @@ from quantour.interfaces.region import Region, region_field
 class Relabelled(Region):
     """A region that was fitted at one level, and has been expanded to cover another.
 
-    The inner `region` keeps its own level, on which its margin may depend.
+    The inner `region` keeps its own level, on which its margin may depend. Its other
+    attributes, such as an ellipsoid's centre, are passed on.
     """
 
     region: Region
@@ -37,6 +38,11 @@ class Relabelled(Region):
     def compute_shadows(self) -> Any:
         return self.region.compute_shadows()
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "region" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.region, name)
+
 
 @attrs.frozen(eq=False, repr=False)
 class CrossRegion(Region):
@@ -54,7 +60,7 @@ class CrossRegion(Region):
     source : array of shape () or (L,)
         Each level's place in the scores' margins.
     limit : array of ``shape``
-        The largest centile inside.
+        The largest `Scores.rank` inside.
     """
 
     members: tuple[Region, ...]
@@ -65,10 +71,10 @@ class CrossRegion(Region):
 
     def compute_margin(self, points: Array) -> Array:
         margins = np.stack([member.compute_margin(points) for member in self.members])
-        centiles = np.empty(margins.shape[1:])
+        ranks = np.empty(margins.shape[1:])
         for level, rows, scores in self._blocks():
-            centiles[level, rows] = scores.centile(self.source[level], margins[:, level, rows])
-        return centiles - self.limit[..., None]
+            ranks[level, rows] = scores.rank(self.source[level], margins[:, level, rows])
+        return ranks - self.limit[..., None]
 
     def compute_expansion(self, t: Array) -> Self:
         return attrs.evolve(self, limit=self.limit + t + np.where(t == 0, 0, 1e-15))
@@ -79,10 +85,12 @@ class CrossRegion(Region):
         reach = np.full((len(self.members), *self.shape), -np.inf)
         for level, rows, scores in self._blocks():
             share = self.limit[level, rows] * (scores.size + 1) / scores.size
+            beyond = (self.limit[level, rows] - scores.size / (scores.size + 1)).clip(0)
             for fold, (margins, below) in enumerate(scores.ladders[self.source[level]]):
                 if len(margins):
                     rank = np.searchsorted(below, share * below[-1], side="right")
-                    reach[fold, level, rows] = np.r_[-np.inf, margins, np.inf][rank]
+                    ends = np.r_[-np.inf, margins, margins[-1]][rank]
+                    reach[fold, level, rows] = ends + beyond * (scores.spread or 1)
         pairs = zip(self.members, reach, strict=True)
         corners = np.array([member.compute_expansion(t).compute_bounds() for member, t in pairs])
         return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)

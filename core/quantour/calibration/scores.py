@@ -68,6 +68,13 @@ class Scores(Part):
         # A point is inside at the levels strictly above below / (n + 1).
         return np.asarray(below / (self.size + 1) * (1 + 4 * (1 - ROUNDING)))
 
+    def rank(self, source: int, margins: Array) -> Array:
+        """Return `centile`, continued so that it goes on rising beyond the last held-out row."""
+        pairs = zip(self.ladders[source], margins, strict=True)
+        with np.errstate(invalid="ignore"):
+            gaps = [np.fmax(margin - scores[-1], 0) for (scores, _), margin in pairs if len(scores)]
+        return self.centile(source, margins) + np.min(gaps, axis=0) / (self.spread or 1)
+
     @functools.cached_property
     def spread(self) -> float:
         """The typical size of a margin."""

@@ -65,7 +65,7 @@ def _intervals(margin: Callable[[Matrix], Vector], axis: Vector, values: Vector)
 def _curves(axes: Matrix, values: Matrix) -> list[Matrix]:
     import contourpy
 
-    generator = contourpy.contour_generator(*axes, values.T, line_type="Separate")
+    generator = contourpy.contour_generator(axes[0], axes[1], values.T, line_type="Separate")
     return [np.asarray(curve) for curve in generator.lines(0.0)]
 
 

@@ -260,3 +260,30 @@ def test_mean_coverage_over_many_samples_lies_within_the_bounds():
 
 def test_the_summary_counts_the_calibration_rows():
     assert "25 held-out rows" in qt.Conformal(BallQuantile()).fit(*draw(100)).summary()
+
+
+@pytest.mark.parametrize(("m", "noise"), [(2, 1e-4), (4, 1e-2), (12, 1)])
+def test_cross_fitted_volumes_of_correlated_responses_match_a_plain_fits(m, noise):
+    rng = np.random.default_rng(0)
+    Y = rng.normal(size=(4000, 1)) + noise * rng.normal(size=(4000, m))
+    plain = qt.EllipticalQuantile().fit(Y).predict_region()
+    crossed = qt.Conformal(qt.EllipticalQuantile(), n_folds=4).fit(Y).predict_region()
+    assert crossed.log_volume() == pytest.approx(plain.log_volume(), abs=0.03 * m)
+
+
+def test_a_cross_fitted_margin_rises_beyond_the_last_row():
+    region = qt.Conformal(BallQuantile(), n_folds=3).fit(draw(60)[1]).predict_region()
+    far = np.array([[10.0, 0], [20, 0]])
+    near, farther = region.margin(far)
+    wider = region.expand(near + 1e-9)
+    assert near < farther
+    assert wider.contains(far).tolist() == [True, False]
+    assert 10 <= wider.bounds()[1][0] < 11
+    assert wider.volume() == pytest.approx(100 * np.pi, rel=0.1)
+
+
+def test_a_region_at_another_level_keeps_its_own_attributes():
+    model = qt.Conformal(BallQuantile()).fit(draw(200)[1])
+    other = pickle.loads(pickle.dumps(model.predict_region(level=0.5)))
+    assert other.volume() == pytest.approx(np.pi * other.radius**2)
+    assert other.radius < model.predict_region().radius

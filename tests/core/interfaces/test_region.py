@@ -95,3 +95,16 @@ def test_an_ellipsoid_expanded_to_a_points_margin_holds_it():
     batch = qt.Ellipsoid(rng.normal(size=(2000, 2)), shape, rng.lognormal(size=2000), n_rows=2000)
     assert batch.expand(batch.margin(Y)).contains(Y).all()
     assert not batch.expand(batch.margin(Y) - 1e-9).contains(Y).any()
+
+
+@attrs.frozen(eq=False, repr=False)
+class CountedEllipsoid(qt.Ellipsoid):
+    compute_log_volume = qt.Region.compute_log_volume
+
+
+@pytest.mark.parametrize(("m", "width"), [(2, 1e-5), (5, 1e-2), (12, 1), (20, 0.1)])
+def test_the_default_volume_finds_a_region_that_fills_little_of_its_box(m, width):
+    matrix = np.linalg.inv(np.ones((m, m)) + width**2 * np.eye(m))
+    fields = np.ones((2, m)), np.array([matrix, matrix]), np.array([1.0, 9.0])
+    expected = qt.Ellipsoid(*fields, n_rows=2).log_volume()
+    assert_allclose(CountedEllipsoid(*fields, n_rows=2).log_volume(), expected, atol=0.03)
