@@ -90,13 +90,17 @@ def resolve(part: Any, interface: Any) -> Any:
             f"A {interface.kind} must be a registered name or an instance of "
             f"qt.{interface.__name__}; got {part!r}."
         )
-    cls = lookup(interface.kind, part)
+    return create(interface.kind, part)
+
+
+def create(kind: str, name: str) -> Any:
+    """Return the part that is registered under a name, with its default settings."""
+    cls = lookup(kind, name)
     try:
         return cls()
     except TypeError as error:
         raise ValueError(
-            f"The {interface.kind} {part!r} takes arguments, so pass {cls.__name__}(...) instead "
-            "of its name."
+            f"The {kind} {name!r} takes arguments, so pass {cls.__name__}(...) instead of its name."
         ) from error
 
 

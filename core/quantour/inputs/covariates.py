@@ -115,9 +115,9 @@ class Covariates(Part):
     support: Support | None = None
 
     @classmethod
-    def read(cls, X: Any) -> tuple[Self, Matrix]:
-        """Learn the columns of `X`, and return it as numbers with none dropped yet."""
-        columns, names = tables.read_columns(X, "X")
+    def read(cls, X: Any, expected: tables.Names | None = None) -> tuple[Self, Matrix]:
+        """Learn the columns of `X`, or the expected ones, and return them all as numbers."""
+        columns, names = tables.read_columns(X, "X", expected)
         categories = tuple(_labels(*pair) for pair in zip(columns, names, strict=True))
         covariates = cls(names, categories)
         width = len(covariates._encoded_sources())

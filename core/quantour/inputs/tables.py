@@ -33,9 +33,11 @@ def check_numbers(data: Any, argument: str, expected: Names | None = None) -> tu
 
 def read_columns(data: Any, argument: str, expected: Names | None = None) -> tuple[Any, Names]:
     """Return a sequence of one-dimensional arrays, of any type, and their names."""
+    if _is_labelled_row(data, expected):
+        data = dict(data.items())
     named = None if isinstance(data, np.ndarray | list | tuple) else _frame_columns(data, argument)
     if named is None:
-        columns = _as_table(data, argument, expected).T
+        columns: Any = _as_table(data, argument, expected).T
         names: Names = tuple(range(len(columns)))
     else:
         names = tuple(named)
@@ -107,6 +109,15 @@ def _refuse_cells(bad: Mask, argument: str, name: str | int) -> None:
         )
 
 
+def _is_labelled_row(data: Any, expected: Names | None) -> bool:
+    """Tell whether `data` is a pandas series such as ``X.mean()``, indexed by column names."""
+    pandas = sys.modules.get("pandas")
+    if not (expected and pandas and isinstance(data, pandas.Series)):
+        return False
+    labels = (name for name in expected if isinstance(name, str))
+    return data.name not in expected and any(name in data.index for name in labels)
+
+
 def _frame_columns(data: Any, argument: str) -> dict[str | int, Any] | None:
     """Return the columns by name, or None if `data` has no named columns."""
     if isinstance(data, Mapping):
@@ -128,7 +139,7 @@ def _frame_columns(data: Any, argument: str) -> dict[str | int, Any] | None:
 
 def _as_array(values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(values):
         return values.toarray()

@@ -1,20 +1,15 @@
 """The cones in which constraints are written."""
 
 import attrs
-import numpy as np
 
-from quantour.arrays import Array
-
-
-def _floats(values: object) -> Array:
-    return np.array(values, dtype=float)
+from quantour.arrays import Array, as_floats
 
 
 @attrs.frozen(eq=False)
 class Cone:
     """A requirement on `value`, an expression that is affine in the parameters."""
 
-    value: Array = attrs.field(converter=_floats)
+    value: Array = attrs.field(converter=as_floats)
 
 
 @attrs.frozen(eq=False)

@@ -15,7 +15,7 @@ from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names
 from quantour.inputs.training import check_training
-from quantour.interfaces.part import Part
+from quantour.interfaces.part import Part, with_settings
 from quantour.interfaces.region import Region
 
 
@@ -98,7 +98,7 @@ class Estimator(BaseEstimator, Part, ABC):
         sample.require_rows(needed, type(self).__name__)
         sample.require_spread()
         # A fit that fails must leave the previous one whole.
-        fresh = object.__new__(type(self))
+        fresh: Any = object.__new__(type(self))
         vars(fresh).update((k, v) for k, v in vars(self).items() if not _is_fitted_state(self, k))
         fresh.level_, fresh.names_, fresh.covariates_ = level, sample.names, covariates
         fresh.fit_arrays(sample, level.ravel())
@@ -150,13 +150,13 @@ class Estimator(BaseEstimator, Part, ABC):
         for key in [key for key in params if "__" in key]:
             name, _, inner = key.partition("__")
             holder = params.get(name, getattr(self, name, None))
-            if isinstance(holder, str | Part) and not isinstance(holder, BaseEstimator):
+            if holder is not None and not hasattr(holder, "set_params"):
                 nested.setdefault(name, {})[inner] = params.pop(key)
         for name, settings in nested.items():
             part = params.get(name, getattr(self, name))
             if isinstance(part, str):
-                part = registry.lookup(name.removesuffix("s"), part)()
-            params[name] = part.with_params(**settings)
+                part = registry.create(name.removesuffix("s"), part)
+            params[name] = with_settings(part, name, settings)
         return super().set_params(**params)
 
     def __sklearn_is_fitted__(self) -> bool:

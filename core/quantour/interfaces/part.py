@@ -21,7 +21,8 @@ class Part:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, so that scikit-learn sees ``weighting__bandwidth`` and the like."""
-        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        cls: type = type(self)
+        fields = attrs.fields(cls) if attrs.has(cls) else ()
         params = {
             field.alias: getattr(self, field.name)
             for field in fields
@@ -40,8 +41,15 @@ class Part:
             if name not in settings:
                 known = ", ".join(settings) or "none"
                 raise ValueError(f"{type(self).__name__} has no setting {name!r}; it has {known}.")
-            settings[name] = settings[name].with_params(**{inner: value}) if inner else value
+            settings[name] = with_settings(settings[name], name, {inner: value}) if inner else value
         return type(self)(**settings)
 
     def __sklearn_clone__(self) -> Self:
         return self
+
+
+def with_settings(part: Any, name: str, settings: dict[str, Any]) -> Part:
+    """Return a copy of the part that the setting `name` holds, with other settings of its own."""
+    if not isinstance(part, Part):
+        raise ValueError(f"{name} is {part!r}, which has no settings; pass a whole new {name}.")
+    return part.with_params(**settings)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Mask
+from quantour.arrays import Array, Mask, as_floats
 from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
@@ -27,10 +27,6 @@ def region_field(*axes: str, **options: Any) -> Any:
     An array field that is declared in the ordinary way carries both.
     """
     return attrs.field(metadata={"axes": axes}, **options)
-
-
-def _floats(values: Any) -> Array:
-    return np.asarray(values, dtype=float)
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True, slots=False)
@@ -55,7 +51,7 @@ class Region(Part, ABC):
 
     kind = "region"
 
-    level: Array = region_field("level", default=np.nan, converter=_floats)
+    level: Array = region_field("level", default=np.nan, converter=as_floats)
     n_rows: int | None = None
     names: Names = ()
     extrapolated: Mask = region_field(
@@ -125,7 +121,7 @@ class Region(Part, ABC):
 
     def expand(self, t: Any) -> Self:
         """Return the region {y: margin(y) <= t}, where `t` broadcasts against `shape`."""
-        t = _floats(t)
+        t = as_floats(t)
         if np.isnan(t).any():
             raise ValueError("t is NaN; expand needs a number or an infinity.")
         try:

@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Mask, Matrix, Vector
-from quantour.calibration.models import final_step, level_behind, predict_batches
+from quantour.calibration.models import checks_covariates, final_step, level_behind, predict_batches
 from quantour.calibration.rows import Rows
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.tables import Names
 from quantour.interfaces.region import Region
 from quantour.metrics import conditional, marginal
 
@@ -61,6 +62,8 @@ class Outcomes:
         The log volume of the smallest expansion that holds the row.
     seconds : float
         The time taken to predict the regions and test the rows.
+    covariates : tuple or None
+        The columns of X that the model reads, if it says.
     """
 
     rows: Rows
@@ -69,6 +72,7 @@ class Outcomes:
     log_volume: Matrix
     log_reach: Matrix
     seconds: float
+    covariates: Names | None
 
     @classmethod
     def of(cls, model: Any, rows: Rows) -> Self:
@@ -81,7 +85,8 @@ class Outcomes:
             started = time.perf_counter()
         inside, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))
         levels = level_behind(region, model).ravel()
-        return cls(rows, levels, inside, log_volume, log_reach, seconds)
+        covariates = model.covariates_.names if checks_covariates(model) else None
+        return cls(rows, levels, inside, log_volume, log_reach, seconds, covariates)
 
     def scores(self) -> Vector:
         """Return `score` at each level."""
@@ -97,7 +102,7 @@ class Outcomes:
 
     def measures(self) -> dict[str, Vector]:
         """Return each measure at each level."""
-        inside, weights, X = self.inside, self.rows.weights, _numeric(self.rows.X)
+        inside, weights, X = self.inside, self.rows.weights, _numeric(self.rows.X, self.covariates)
         lower, upper = marginal.coverage_interval(inside, weights)
         slab = error = np.full(len(inside), np.nan)
         if X is not None:
@@ -122,10 +127,10 @@ def _read(model: Any, X: Any, Y: Any, sample_weight: Any) -> Rows:
     return Rows.read(X, Y, sample_weight, names=names).positive()
 
 
-def _numeric(X: Any) -> Matrix | None:
+def _numeric(X: Any, names: Names | None) -> Matrix | None:
     """Return the covariates as numbers, or None if only a pipeline's first steps can read them."""
     try:
-        return None if X is None else Covariates.read(X)[1]
+        return None if X is None else Covariates.read(X, names)[1]
     except ValueError:
         return None
 

@@ -39,10 +39,12 @@ class ConstraintSystem:
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
         parts = tuple(registry.resolve(part, Constraint) for part in listed if part is not None)
         try:
-            reusable = all(attrs.has(type(part)) for part in parts) and hash(parts) is not None
-        except TypeError:
-            reusable = False
-        return (_read_cached if reusable else _read)(parts, n_outputs)
+            # Parts can be equal and yet differ, in a field that equality leaves out.
+            settings = tuple(map(_settings, parts))
+            hash((parts, settings))
+        except (TypeError, KeyError):
+            return _read(parts, n_outputs)
+        return _read_cached(parts, settings, n_outputs)
 
     def cones_on_b(self) -> list[AffineCone]:
         """Return the cones that involve b."""
@@ -75,13 +77,22 @@ def _read(parts: Sequence[Constraint], m: int) -> ConstraintSystem:
             if isinstance(cone, NORMALISATIONS):
                 normalisations[name] = getattr(cone, "form", "c4")
                 continue
+            if not cone.value.size:
+                continue
             matrix = np.zeros((cone.value.size, n_main + n_auxiliary))
             matrix[:, own] = slopes
             found.append(AffineCone(type(cone), matrix, cone.value, name))
     return ConstraintSystem(m, n_auxiliary, tuple(found), normalisations or {"c2": "c2"})
 
 
-_read_cached = functools.lru_cache(maxsize=16)(_read)
+@functools.lru_cache(maxsize=16)
+def _read_cached(parts: Sequence[Constraint], settings: Any, m: int) -> ConstraintSystem:
+    return _read(parts, m)
+
+
+def _settings(part: Constraint) -> tuple[Any, ...]:
+    """Return the values of all fields; raise KeyError unless the part's own class is of attrs."""
+    return tuple(getattr(part, field.name) for field in vars(type(part))["__attrs_attrs__"])
 
 
 def _affine_maps(part: Constraint, name: str, m: int) -> list[tuple[cones.Cone, Matrix]]:
@@ -108,12 +119,14 @@ def _affine_maps(part: Constraint, name: str, m: int) -> list[tuple[cones.Cone, 
     probes = np.random.default_rng(0).normal(size=(4, size)) * [[1], [1], [1e3], [1e6]]
     probes[1] = -probes[0]
     needs_slopes = not all(isinstance(cone, NORMALISATIONS) for cone in origin)
-    points = np.vstack([probes, np.eye(size)]) if needs_slopes else probes
+    # A step of 1 would be lost in a large constant. Dividing by a power of 2 is exact.
+    step = 2.0 ** np.frexp(max([1, *(np.abs(cone.value).max(initial=0) for cone in origin)]))[1]
+    points = np.vstack([probes, step * np.eye(size)]) if needs_slopes else probes
     calls = [call(point) for point in points]
     layout = [(type(cone), cone.value.shape) for cone in origin]
     if any([(type(cone), cone.value.shape) for cone in found] != layout for found in calls):
         raise not_affine
-    maps = []
+    maps: list[tuple[cones.Cone, Matrix]] = []
     for i, cone in enumerate(origin):
         values = np.array([found[i].value for found in calls])
         if isinstance(cone, NORMALISATIONS):
@@ -124,8 +137,8 @@ def _affine_maps(part: Constraint, name: str, m: int) -> list[tuple[cones.Cone, 
         if isinstance(cone, cones.PSD) and not _is_symmetric(values):
             raise ValueError(f"The constraint {name!r} gives PSD a matrix that is not symmetric.")
         with np.errstate(all="ignore"):
-            changes = (values - cone.value).reshape(len(points), -1)
-            slopes = changes[4:]
+            changes = (values - cone.value).reshape(len(points), cone.value.size)
+            slopes = changes[4:] / step
             noise = 1e-10 * np.abs(probes) @ (np.abs(slopes) + np.abs(cone.value).ravel() * 1e-4)
             if not (np.abs(probes @ slopes - changes[:4]) <= noise).all():
                 raise not_affine

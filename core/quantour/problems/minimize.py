@@ -86,7 +86,7 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
 
     chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
     pieces = [solve(chunks[0])] if len(chunks) == 1 else parallel_map(solve, chunks)
-    joined = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    joined: Any = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
     fits = Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
     if not fits.gap.max() <= solver.accuracy:
         failed = ~(fits.gap <= solver.accuracy)

@@ -12,10 +12,6 @@ import quantour as qt
 EPSILON = np.finfo(float).eps
 
 
-def _floats(values: Any) -> qt.Array:
-    return np.asarray(values, dtype=float)
-
-
 @attrs.frozen(eq=False, repr=False)
 class Ellipsoid(qt.Region):
     """The set (y - center)' matrix (y - center) <= kappa, which is empty if kappa is negative.
@@ -39,11 +35,11 @@ class Ellipsoid(qt.Region):
     12.566
     """
 
-    center: qt.Array = attrs.field(converter=_floats)
-    matrix: qt.Array = attrs.field(converter=_floats)
-    kappa: qt.Array = attrs.field(converter=_floats)
+    center: qt.Array = attrs.field(converter=qt.as_floats)
+    matrix: qt.Array = attrs.field(converter=qt.as_floats)
+    kappa: qt.Array = attrs.field(converter=qt.as_floats)
     unit: qt.Array = attrs.field(
-        converter=_floats,
+        converter=qt.as_floats,
         default=attrs.Factory(
             lambda self: np.where(self.kappa == 0, 1, np.abs(self.kappa)), takes_self=True
         ),

@@ -55,3 +55,14 @@ def test_extrapolation_sees_ranges_and_combinations():
         query = covariates.query([[1, 1, 1], [9, 9, 1], [1, -1, 1], [1, 1, 2]])
     assert len(caught) == 1
     assert query.extrapolated.tolist() == [False, True, True, True]
+
+
+def test_a_series_indexed_by_column_names_is_one_row_matched_by_name():
+    covariates, _ = learn(FRAME)
+    assert_array_equal(covariates.query(FRAME.iloc[2][["kind", "size"]]).X, TIDY[[2]])
+    covariates, _ = learn(pd.DataFrame({"a": [0, 1, 5], "b": [9, 2, 4]}))
+    assert covariates.query(pd.Series({"b": 5, "a": 2})).X.tolist() == [[2, 5]]
+    with pytest.raises(ValueError, match=r"\['a', 'b'\].*\['c', 'a'\]"):
+        covariates.query(pd.Series({"c": 5, "a": 2}))
+    column = pd.Series({"a": 1, "b": 2}, name="a")
+    assert learn(column)[0].query(column).X.tolist() == [[1], [2]]

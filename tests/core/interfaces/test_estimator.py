@@ -36,3 +36,12 @@ def test_every_flat_name_resolves_and_importing_loads_nothing_heavy():
     code = "import quantour, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "cvxpy", "numba", "matplotlib", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "message"),
+    [("fixed_center", "takes arguments"), (["c2", "diagonal"], "has no settings")],
+)
+def test_a_nested_setting_that_reaches_no_part_is_refused(constraints, message):
+    with pytest.raises(ValueError, match=message):
+        qt.EllipticalQuantile(constraints=constraints).set_params(constraints__s=[0, 0])

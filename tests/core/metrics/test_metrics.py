@@ -110,3 +110,10 @@ def test_evaluate_agrees_with_the_regions_across_batches(monkeypatch):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_columns_that_the_model_does_not_read_leave_the_measures_alone():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 4)), columns=list("abuv"))
+    model = BallQuantile().fit(table[["a", "b"]], table[["u", "v"]])
+    expected = metrics.evaluate(model, table[["a", "b"]], table[["u", "v"]])
+    pd.testing.assert_frame_equal(metrics.evaluate(model, table.iloc[:, ::-1], table), expected)

@@ -68,7 +68,9 @@ def null_space(matrix: qt.Matrix) -> tuple[qt.Matrix, list[int]]:
     Elimination, unlike an SVD, keeps zeros exact, which matters when units differ by 1e12. It
     starts from the last column, so that b is expressed through A wherever it can be.
     """
-    rows, pivots, used = matrix.copy(), [], []
+    rows = matrix.copy()
+    pivots: list[int] = []
+    used: list[int] = []
     for column in reversed(range(rows.shape[1])):
         sizes = np.abs(rows[:, column])
         touched = np.flatnonzero(sizes)

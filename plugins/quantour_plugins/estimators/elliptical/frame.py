@@ -115,7 +115,8 @@ def _transform(system: qt.ConstraintSystem, covariance: qt.Matrix) -> qt.Matrix:
         # Under C4, A is near covariance^(-1/2). This is close, and safe for any units.
         order = np.argsort(-covariance.diagonal())
         sorted_root = qt.whitener(covariance[np.ix_(order, order)])
-        root = (sorted_root / np.sqrt(sorted_root.diagonal())[:, None])[:, np.argsort(order)]
+        root: qt.Matrix = sorted_root / np.sqrt(sorted_root.diagonal())[:, None]
+        root = root[:, np.argsort(order)]
     else:
         root = qt.whitener(covariance)
         if not equalities.solved:
@@ -137,10 +138,10 @@ def _parameters(
     rows, columns, counts = triangle(m)
     free = equalities.free @ inverse
     slopes = np.linalg.qr((free / np.linalg.norm(free, axis=1, keepdims=True)).T).Q.T
-    matrices = (inverse.T @ equalities.matrices @ inverse).reshape(n_shape, -1)
+    flat = (inverse.T @ equalities.matrices @ inverse).reshape(n_shape, -1)
     offsets = (equalities.offsets + 2 * equalities.matrices @ center) @ inverse
     offsets -= offsets @ slopes.T @ slopes
-    orthonormal, mixing = np.linalg.qr(matrices.T)
+    orthonormal, mixing = np.linalg.qr(flat.T)
     matrices = orthonormal.T.reshape(n_shape, m, m)
     matrices = (matrices + matrices.mT) / 2
     basis = np.zeros((n_shape + len(slopes), len(rows) + m))

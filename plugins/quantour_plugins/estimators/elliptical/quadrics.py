@@ -1,7 +1,7 @@
 """The residual z'Az + z'(g + Gx) - x̃'Cx̃, with x̃ = (1, x), as a design and as ellipsoids."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -33,7 +33,7 @@ class Quadrics(NamedTuple):
 def _pairs(m: int, p: int, n_curved: int) -> qt.Indices:
     """List the monomials over the columns (1, z, x); only the first `n_curved` x are multiplied."""
     z, x = np.arange(1, 1 + m), np.arange(1 + m, 1 + m + p)
-    blocks = [
+    blocks: list[Any] = [
         z[np.array(triangle(m)[:2])],
         [np.tile(z, 1 + p), np.repeat(np.r_[0, x], m)],
         x[np.array(triangle(n_curved)[:2])],

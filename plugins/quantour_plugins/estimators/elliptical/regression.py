@@ -66,7 +66,7 @@ def fit_regression(
         terms = size.terms(X)
         mended = convex(sample.weights / _spread(residuals, terms), levels[size.logged])
         fit = fit.replacing(size.logged, mended)
-        for i in np.flatnonzero(size.logged):
+        for i in np.flatnonzero(size.logged).tolist():
             logs = _logarithm(_distances(sample, origin, fit, i))
             spline = qt.quantile_regression(terms, logs, sample.weights, levels[[i]], solver)[0][0]
             fitted = spline[0] + terms @ spline[1:]

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.gibbs.copies import drop_copies
+from quantour_plugins.densities.mixture.copies import drop_copies
 from quantour_plugins.estimators.superlevel.effect import Effect, QuantileShift
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.selection import flag_given, read_given, read_outputs

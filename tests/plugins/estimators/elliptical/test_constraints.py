@@ -142,3 +142,28 @@ def test_auxiliary_variables_bound_the_axis_ratio():
 def test_refusals(constraints, solver, message):
     with pytest.raises(ValueError, match=message):
         fit(constraints, solver)
+
+
+def test_constraints_that_compare_equal_are_not_confused():
+    @attrs.frozen
+    class Centre(qt.Constraint):
+        s: np.ndarray = attrs.field(eq=False)
+
+        def cones(self, A, b):
+            return [qt.Zero(b + 2 * A @ self.s)]
+
+    for s in (S, U, tuple(S), tuple(U)):
+        region = qt.EllipticalQuantile(constraints=Centre(s)).fit(Y).predict_region()
+        assert_allclose(region.center, s)
+
+
+def test_a_cone_without_entries_asks_nothing():
+    ordered = Custom(lambda A, b: qt.Nonnegative(np.diff(A.diagonal())))
+    free = qt.EllipticalQuantile().fit(Y[:, 0])
+    assert qt.EllipticalQuantile(constraints=ordered).fit(Y[:, 0]).objective_ == free.objective_
+
+
+def test_a_large_constant_does_not_blur_the_slopes():
+    constraint = Custom(lambda A, b: qt.Zero(0.3 * b[0] - 1e15))
+    (cone,) = qt.ConstraintSystem.read(constraint, 1).cones
+    assert_allclose(cone.matrix, [[0, 0.3]], rtol=1e-14)
