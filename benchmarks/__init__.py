@@ -1,0 +1,1 @@
+"""Speed, size and accuracy, measured beside the peers. See docs/benchmarks."""
