@@ -61,7 +61,13 @@ def level_of(model: Any) -> Array | None:
 
 def level_behind(region: Region, model: Any) -> Array:
     """Return the levels of a model's regions, which a third party's may leave unlabelled."""
-    return check_level(level_of(model)) if np.isnan(region.level).any() else region.level
+    levels = check_level(level_of(model)) if np.isnan(region.level).any() else region.level
+    if levels.size != region.level.size:
+        raise ValueError(
+            f"{type(final_step(model)).__name__} predicts {region.level.size} level(s) where "
+            f"{levels.size} were asked for; give it one level at a time."
+        )
+    return levels
 
 
 def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:

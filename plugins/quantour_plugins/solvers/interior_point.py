@@ -51,9 +51,11 @@ def solve_batch(
     root, system = np.empty((m, m)), np.empty((d, d))
     for j in range(len(levels)):
         low, n, level, theta = uintp(offsets[j]), offsets[j + 1] - offsets[j], levels[j], thetas[j]
-        F, x = np.empty((d, n)), np.empty((rows.N_ROWS, n))
+        # Rows of zeros change nothing, and leave the vectorised loops no remainder.
+        given, n = uintp(n), (n + 15) // 16 * 16
+        F, x = np.zeros((d, n)), np.empty((rows.N_ROWS, n))
         for a in range(d):
-            for i in range(uintp(n)):
+            for i in range(given):
                 F[a, i] = columns[a, low + i] * weights[low + i]
         kernels.combine(x[rows.MOVE], F, theta, first)
         start_loss, mu, infeasible = rows.begin(x, level), 0.0, 1.0
@@ -116,5 +118,5 @@ def solve_batch(
                 theta[a] += primal * step[a]
             for a in range(size):
                 S[a] += dual * dS[a]
-        for i in range(uintp(n)):
+        for i in range(given):
             duals[low + i] = (level - x[rows.S, i]) * weights[low + i]

@@ -287,3 +287,12 @@ def test_a_region_at_another_level_keeps_its_own_attributes():
     other = pickle.loads(pickle.dumps(model.predict_region(level=0.5)))
     assert other.volume() == pytest.approx(np.pi * other.radius**2)
     assert other.radius < model.predict_region().radius
+
+
+def test_an_estimator_that_ignores_a_list_of_levels_is_named():
+    class OneBall(BallQuantile):
+        def predict_region(self, X=None):
+            return Ball(np.zeros(2), np.array(1.0))
+
+    with pytest.raises(ValueError, match="OneBall predicts 1 level"):
+        qt.Conformal(OneBall(), level=[0.5, 0.9]).fit(draw(100)[1])

@@ -16,6 +16,7 @@ from quantour_plugins.estimators.elliptical.quadrics import (
 )
 
 MOST_LOCAL_COVARIATES = 20
+MOST_DISTORTION, MOST_REFITS = 1e3, 4
 # A local linear κ below this share of its window's mean comes from extrapolating the quadratic.
 LEAST_SHARE = 0.1
 
@@ -54,16 +55,24 @@ def fit_convex(
     covariates: tuple[qt.Vector, qt.Matrix, int] | None = None,
 ) -> ConvexFit:
     """Fit all the rows. `covariates` holds X's origin, its transform, and how many are curved."""
-    center, covariance = sample.moments
-    frame = Frame.of(system, center, covariance)
-    try:
+    frame = Frame.of(system, *sample.moments)
+    if not frame.space.cones:
         return _fit_in(frame, sample, levels, solver, covariates)
+    # A cone can hold A far from the data's shape. The solver then fails, or breaks the cone by an
+    # amount that only looks small, so the fit is made again in coordinates nearer the answer.
+    try:
+        fit = _fit_in(frame, sample, levels, solver, covariates)
     except qt.SolverError:
-        if not frame.space.cones:
-            raise
-    # An inequality can hold A far from the data's shape, and then the user's axes suit it better.
-    frame = Frame.of(system, center, np.eye(len(center)) * covariance.diagonal().max())
-    return _fit_in(frame, sample, levels, solver, covariates)
+        frame = Frame.of(system, *sample.moments, guess=np.eye(system.n_outputs))
+        fit = _fit_in(frame, sample, levels, solver, covariates)
+    for _ in range(MOST_REFITS):
+        distortion = frame.distortion(fit.matrix)
+        again = distortion > MOST_DISTORTION
+        if not again.any():
+            break
+        frame = Frame.of(system, *sample.moments, guess=fit.matrix[distortion.argmax()])
+        fit = fit.replacing(again, _fit_in(frame, sample, levels[again], solver, covariates))
+    return fit
 
 
 def _fit_in(

@@ -50,9 +50,16 @@ class Frame:
     cone_scales: list[qt.Vector] = attrs.field(factory=list)
 
     @classmethod
-    def of(cls, system: qt.ConstraintSystem, center: qt.Vector, covariance: qt.Matrix) -> "Frame":
+    def of(
+        cls,
+        system: qt.ConstraintSystem,
+        center: qt.Vector,
+        covariance: qt.Matrix,
+        guess: qt.Matrix | None = None,
+    ) -> "Frame":
+        """Choose coordinates for data of these moments; `guess` is an A near the answer's shape."""
         m, equalities = len(center), Equalities.of(system)
-        transform = _transform(system, covariance)
+        transform = _transform(system, covariance, guess)
         if "c4" in system.normalisations.values():
             inverse = np.linalg.inv(transform)
             scale = float((inverse**2).sum() / m)
@@ -78,6 +85,11 @@ class Frame:
         """Return the user's A from A_z."""
         matrix = self.transform.T @ quadratic @ self.transform
         return (matrix + matrix.mT) * (self.scale / 2)
+
+    def distortion(self, matrices: qt.Array) -> qt.Vector:
+        """Return the condition number of A_z, for each of the user's (L, m, m) matrices."""
+        inverse = np.linalg.inv(self.transform)
+        return np.linalg.cond(inverse.T @ matrices @ inverse)
 
     def _with_cones(self, cones: tuple[qt.AffineCone, ...]) -> "Frame":
         assert self.basis is not None
@@ -108,14 +120,18 @@ def _all_matrices(m: int) -> tuple[qt.Array, qt.Vector]:
     return np.maximum(matrices, matrices.mT), 2 - counts
 
 
-def _transform(system: qt.ConstraintSystem, covariance: qt.Matrix) -> qt.Matrix:
+def _transform(
+    system: qt.ConstraintSystem, covariance: qt.Matrix, guess: qt.Matrix | None
+) -> qt.Matrix:
     """Return T such that T'T is an allowed A, and a fair guess at the answer."""
     m, equalities = len(covariance), Equalities.of(system)
-    if "c4" in system.normalisations.values():
+    if guess is not None:
+        root: qt.Matrix = np.linalg.cholesky(guess).T
+    elif "c4" in system.normalisations.values():
         # Under C4, A is near covariance^(-1/2). This is close, and safe for any units.
         order = np.argsort(-covariance.diagonal())
         sorted_root = qt.whitener(covariance[np.ix_(order, order)])
-        root: qt.Matrix = sorted_root / np.sqrt(sorted_root.diagonal())[:, None]
+        root = sorted_root / np.sqrt(sorted_root.diagonal())[:, None]
         root = root[:, np.argsort(order)]
     else:
         root = qt.whitener(covariance)

@@ -167,3 +167,11 @@ def test_a_large_constant_does_not_blur_the_slopes():
     constraint = Custom(lambda A, b: qt.Zero(0.3 * b[0] - 1e15))
     (cone,) = qt.ConstraintSystem.read(constraint, 1).cones
     assert_allclose(cone.matrix, [[0, 0.3]], rtol=1e-14)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_cone_holds_where_it_keeps_a_far_from_the_shape_of_the_data(solver):
+    # The loss is proportional to the wide response's entry, which is least at diag(3/2, 3/4).
+    model = qt.EllipticalQuantile(constraints=["c4", AxisRatio()], solver=solver)
+    matrix = model.fit(Y[:, :2] * [1e-6, 1e6]).predict_region().matrix
+    assert_allclose(matrix.diagonal(), [1.5, 0.75], rtol=1e-3)
