@@ -1,6 +1,7 @@
 """Known distributions, and their smallest regions."""
 
 import functools
+import uuid
 from collections.abc import Callable
 from typing import Any, Protocol, Self
 
@@ -26,7 +27,7 @@ class Noise(Protocol):
         """Return the log density of (k, m) points."""
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
 class Design:
     """The distribution Y = location(X) + scale(X) · noise.
 
@@ -45,6 +46,8 @@ class Design:
     covariates: Callable[[np.random.Generator, int], Matrix] | None = None
     location: Callable[[Matrix], Matrix] | None = None
     scale: Callable[[Matrix], Vector] | None = None
+    # A worker is sent a new copy with every task, and knows by this that it has the ladder already.
+    _identity: uuid.UUID = attrs.field(factory=uuid.uuid4, init=False, repr=False)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Matrix | None, Matrix]:
         """Return the covariates, if there are any, and the responses."""
@@ -76,22 +79,30 @@ class Design:
         flat = noise.reshape(-1, noise.shape[-1])
         return np.reshape(self.noise.logpdf(flat) - 1e-9 * (flat**2).sum(axis=1), noise.shape[:-1])
 
-    @functools.cached_property
+    @property
     def ladder(self) -> tuple[Vector, Matrix, Matrix, Vector]:
         """The falling heights of many draws; the corners and log volume of the first k of them."""
-        draws = self.noise.rvs(size=DRAWS, random_state=np.random.default_rng(0)).reshape(DRAWS, -1)
-        heights = self.height(draws)
-        order = np.argsort(-heights)
-        draws, heights = draws[order], heights[order]
-        log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
-        return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
+        return _ladder(self)
 
     def _place(self, X: Matrix) -> tuple[Matrix, Vector]:
         location = np.zeros((len(X), 1)) if self.location is None else self.location(X)
         return location, np.ones(len(X)) if self.scale is None else self.scale(X)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Design) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+
+@functools.lru_cache(maxsize=8)
+def _ladder(design: Design) -> tuple[Vector, Matrix, Matrix, Vector]:
+    draws = design.noise.rvs(size=DRAWS, random_state=np.random.default_rng(0)).reshape(DRAWS, -1)
+    heights = design.height(draws)
+    order = np.argsort(-heights)
+    draws, heights = draws[order], heights[order]
+    log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
+    return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
 
 
 @attrs.frozen(eq=False, repr=False)

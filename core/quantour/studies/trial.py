@@ -43,7 +43,7 @@ class Trial:
     def run(self) -> Records:
         """Fit and measure on one thread, so that timings compare and workers do not compete."""
         try:
-            with threadpool_limits(1), joblib.parallel_config(backend="sequential"):
+            with threadpool_limits(1), joblib.parallel_config(backend="sequential", n_jobs=1):
                 return self._measure()
         except ValueError as error:
             return self.without_result("refused", str(error) or type(error).__name__)

@@ -1,5 +1,6 @@
 import pickle
 
+import attrs
 import numpy as np
 import pytest
 from scipy import stats
@@ -54,3 +55,10 @@ def test_the_papers_counts_are_exact():
 def test_an_unknown_design_lists_the_known_ones():
     with pytest.raises(ValueError, match="'banana'; got 'apple'"):
         simulate("apple")
+
+
+def test_a_copy_sent_to_a_worker_reuses_the_draws_and_a_changed_design_does_not():
+    design = qt.datasets.simulate("figure1").design
+    assert pickle.loads(pickle.dumps(design)).ladder is design.ladder
+    standard = attrs.evolve(design, noise=stats.multivariate_normal([0, 0]))
+    assert standard.true_region(level=0.95).volume() == pytest.approx(18.8, rel=0.01)
