@@ -22,6 +22,8 @@ from quantour.inputs.covariates import ignore_extrapolation
 from quantour.runtime.batches import batches
 
 REGIONS_AT_ONCE = 2**15
+# Superlevel sets remember this many rows' thresholds from one question to the next.
+DENSITY_ROWS = 2**12
 
 
 def predict(
@@ -51,13 +53,16 @@ def _annotated(model: SavedModel, table: Table, drop_missing: bool) -> Iterator[
     if absent and (len(absent) < len(model.y) or not model.x):
         tell(f"{table.path} lacks the responses {absent}, so `inside` is left out.")
     n_rows = n_extrapolated = 0
+    cost = model.estimator.level_.size
+    if hasattr(model.estimator, "centile"):
+        cost = max(cost, REGIONS_AT_ONCE // DENSITY_ROWS)
     for chunk in table.chunks():
         X = model.covariates(table, chunk)
         X = complete_rows(X, table.path, drop_missing)
         Y = None if absent else model.responses(table, chunk.loc[X.index])
         if Y is not None and (gaps := name_gaps(Y)):
             tell(f"`inside` is left empty for missing responses: {gaps}.")
-        for rows in batches(len(X), model.estimator.level_.size, REGIONS_AT_ONCE):
+        for rows in batches(len(X), cost, REGIONS_AT_ONCE):
             answers = _answers(model, X[rows], None if Y is None else Y[rows])
             n_rows += len(answers)
             n_extrapolated += answers["extrapolated"].sum()
