@@ -59,9 +59,13 @@ def _offered(plugin: object, plugin_name: str) -> Iterator[Component]:
 
 
 def register(plugin: object) -> None:
-    """Add the parts of a plugin that is not installed: any object with the hook."""
+    """Add the parts of a plugin that is not installed: any object with the hook.
+
+    A class that is defined again, as when a notebook's cell is rerun, replaces its earlier self.
+    """
     offered = list(_offered(plugin, getattr(plugin, "__name__", type(plugin).__name__)))
-    _catalogue().extend(part for part in offered if part not in _catalogue())
+    parts = {(p.name, p.plugin, repr(p.cls)): p for p in [*_catalogue(), *offered]}
+    _catalogue()[:] = parts.values()
 
 
 def components(kind: str | None = None) -> list[Component]:

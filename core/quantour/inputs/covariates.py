@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
@@ -169,7 +170,7 @@ class Covariates(Part):
                 f"{outside.sum()} of {len(outside)} query rows lie outside the training data, the "
                 f"first being row {outside.argmax()}; region.extrapolated marks them.",
                 ExtrapolationWarning,
-                stacklevel=3,
+                stacklevel=_callers_level(),
             )
         return Query(self._keep(encoded), outside, has_rows=True)
 
@@ -192,6 +193,14 @@ class Covariates(Part):
             for column, name, labels in zip(columns, self.names, self.categories, strict=True)
         ]
         return np.column_stack(blocks).astype(float, copy=False)
+
+
+def _callers_level() -> int:
+    """Return the stack level of the user's call: Python shows a warning once for each place."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("quantour"):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def _factorize(column: np.ndarray, name: str | int) -> tuple[Indices, list[Any]]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from quantour.interfaces.part import Part
 from quantour.problems.problem import Answer, ParameterSpace, Problem, ProblemBatch
-from quantour.runtime.parallel import run_stoppable
+from quantour.runtime.parallel import raise_if_stopped, run_stoppable
 
 
 class Solver(Part, ABC):
@@ -33,4 +33,8 @@ class Solver(Part, ABC):
 
     def solve_many(self, batch: ProblemBatch) -> Answer:
         """Solve a batch, and stack the answers."""
-        return Answer.stack([self.solve(batch[i]) for i in range(len(batch))])
+        answers = []
+        for i in range(len(batch)):
+            raise_if_stopped()
+            answers.append(self.solve(batch[i]))
+        return Answer.stack(answers)

@@ -70,9 +70,13 @@ def run_stoppable(kernel: Callable[..., None], *arguments: Any, brief: bool) -> 
     if not brief and threading.current_thread() is threading.main_thread():
         _on_threads(lambda _: run_stoppable(kernel, *arguments, brief=True), [None], 1)
         return
-    stop = getattr(_worker, "stop", _NEVER)
-    kernel(*arguments, stop)
-    if stop[0]:
+    kernel(*arguments, getattr(_worker, "stop", _NEVER))
+    raise_if_stopped()
+
+
+def raise_if_stopped() -> None:
+    """End a task on a worker thread once nobody waits for it, as after Ctrl-C."""
+    if getattr(_worker, "stop", _NEVER)[0]:
         raise CancelledError
 
 

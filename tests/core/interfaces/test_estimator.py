@@ -45,3 +45,27 @@ def test_every_flat_name_resolves_and_importing_loads_nothing_heavy():
 def test_a_nested_setting_that_reaches_no_part_is_refused(constraints, message):
     with pytest.raises(ValueError, match=message):
         qt.EllipticalQuantile(constraints=constraints).set_params(constraints__s=[0, 0])
+
+
+def test_the_extrapolation_warning_points_at_the_users_line():
+    model = qt.Conformal(qt.EllipticalQuantile()).fit(Y[:, 0], Y[:, 1])
+    with pytest.warns(qt.ExtrapolationWarning) as caught:
+        qt.predict_region(model, [100.0])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_part_that_is_defined_and_registered_again_replaces_itself(monkeypatch):
+    catalogue = qt.components()
+    monkeypatch.setattr("quantour.registry._catalogue", lambda: catalogue)
+    for _ in range(2):
+
+        class Rerun(qt.Diagonal):
+            pass
+
+        class Plugin:
+            @qt.hookimpl
+            def quantour_components(self):
+                return {"rerun": Rerun}
+
+        qt.register(Plugin())
+        assert type(qt.resolve("rerun", qt.Constraint)) is Rerun

@@ -1,4 +1,6 @@
 import sys
+import threading
+import time
 import warnings
 
 import attrs
@@ -133,3 +135,24 @@ def test_solves_on_threads_leave_the_warning_filters_alone():
     filters = list(warnings.filters)
     assert_allclose(qt.parallel_map(fit, levels, n_jobs=4), expected)
     assert warnings.filters == filters
+
+
+def test_a_batch_on_a_thread_ends_once_nobody_waits_for_it():
+    started, solved = threading.Event(), []
+
+    class Slow(qt.Solver):
+        def solve(self, problem):
+            started.set()
+            time.sleep(0.1)
+            solved.append(problem)
+            return qt.NativeSolver().solve(problem)
+
+    def task(fails):
+        if fails:
+            started.wait(30)
+            raise KeyboardInterrupt
+        qt.EllipticalQuantile(level=np.linspace(0.1, 0.9, 50), solver=Slow()).fit(Y)
+
+    with pytest.raises(KeyboardInterrupt):
+        qt.parallel_map(task, [True, False], n_jobs=2)
+    assert 1 <= len(solved) < 50
