@@ -55,6 +55,18 @@ class Query:
     extrapolated: Mask
     has_rows: bool
 
+    def flag(self, outside: Mask) -> Self:
+        """Mark further rows as extrapolated, with a warning unless there has been one."""
+        outside = self.extrapolated | outside
+        if outside.any() and not self.extrapolated.any() and not _quiet.get():
+            warnings.warn(
+                f"{outside.sum()} of {len(outside)} query rows lie outside the training data, the "
+                f"first being row {outside.argmax()}; region.extrapolated marks them.",
+                ExtrapolationWarning,
+                stacklevel=_callers_level(),
+            )
+        return attrs.evolve(self, extrapolated=outside)
+
     def label(self, region: "Region", level: Array, names: tables.Names) -> Any:
         """Name an (L, n) region, and drop the axes that the user did not ask for."""
         region = attrs.evolve(region, names=names, extrapolated=self.extrapolated)
@@ -162,17 +174,8 @@ class Covariates(Part):
         if not self.names and np.size(X):
             raise ValueError("The fit had no covariates, so leave out X.")
         encoded = self._encode(tables.read_columns(X, "X", self.names)[0])
-        outside = np.zeros(len(encoded), dtype=bool)
-        if self.support is not None:
-            outside = self.support.excludes(encoded)
-        if outside.any() and not _quiet.get():
-            warnings.warn(
-                f"{outside.sum()} of {len(outside)} query rows lie outside the training data, the "
-                f"first being row {outside.argmax()}; region.extrapolated marks them.",
-                ExtrapolationWarning,
-                stacklevel=_callers_level(),
-            )
-        return Query(self._keep(encoded), outside, has_rows=True)
+        query = Query(self._keep(encoded), np.zeros(len(encoded), dtype=bool), has_rows=True)
+        return query if self.support is None else query.flag(self.support.excludes(encoded))
 
     def _keep(self, X: Matrix) -> Matrix:
         return X if len(self.kept) == X.shape[1] else X.take(self.kept, axis=1)

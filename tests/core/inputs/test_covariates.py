@@ -66,3 +66,12 @@ def test_a_series_indexed_by_column_names_is_one_row_matched_by_name():
         covariates.query(pd.Series({"c": 5, "a": 2}))
     column = pd.Series({"a": 1, "b": 2}, name="a")
     assert learn(column)[0].query(column).X.tolist() == [[1], [2]]
+
+
+def test_flagging_further_rows_warns_once_and_not_when_told_to_ignore(recwarn):
+    query = learn(FRAME)[0].query(FRAME[:2])
+    with qt.ignore_extrapolation():
+        assert query.flag(np.array([False, True])).extrapolated.tolist() == [False, True]
+    assert not recwarn
+    assert query.flag(np.array([False, True])).flag(np.array([True, False])).extrapolated.all()
+    assert [warning.category for warning in recwarn] == [qt.ExtrapolationWarning]

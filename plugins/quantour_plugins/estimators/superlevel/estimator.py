@@ -11,7 +11,7 @@ import quantour as qt
 from quantour_plugins.densities.mixture.copies import drop_copies
 from quantour_plugins.estimators.superlevel.effect import Effect, QuantileShift
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
-from quantour_plugins.estimators.superlevel.selection import flag_given, read_given, read_outputs
+from quantour_plugins.estimators.superlevel.selection import read_given, read_outputs
 from quantour_plugins.estimators.superlevel.transform import Transform, require_support
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
@@ -210,8 +210,9 @@ class SuperlevelQuantile(qt.Estimator):
         blocks = self._encode(query.X), transform.forward(values)
         X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
         has_rows = query.has_rows or any(np.ndim(value) for value in (given or {}).values())
-        outside = flag_given(values, self.range_[:, known], bool(query.extrapolated.any()))
-        return qt.Query(X, query.extrapolated | outside, has_rows), known
+        lower, upper = self.range_[:, known]
+        outside = ((values < lower) | (values > upper)).any(axis=1)
+        return qt.Query(X, query.extrapolated, has_rows).flag(outside), known
 
     def _predictive(self, wanted: list[int] | None = None, known: Any = ()) -> Predictive:
         """Return the distribution of the wanted responses given the known ones."""

@@ -1,6 +1,5 @@
 """Reading ``outputs=`` and ``given=``."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,15 +23,6 @@ def read_given(given: Any, names: qt.Names, n_rows: int | None) -> tuple[list[in
         if len(column) not in (1, expected):
             raise ValueError(f"given has {len(column)} values of {key!r} for {expected} rows.")
     return positions, np.column_stack(np.broadcast_arrays(*columns))
-
-
-def flag_given(values: qt.Matrix, ends: qt.Matrix, warned: bool) -> qt.Mask:
-    """Mark the rows whose given responses lie outside the training range, warning at most once."""
-    outside = ((values < ends[0]) | (values > ends[1])).any(axis=1)
-    if outside.any() and not warned:
-        message = f"given lies outside the training data, first at row {outside.argmax()}."
-        warnings.warn(message, qt.ExtrapolationWarning, stacklevel=4)
-    return outside
 
 
 def read_outputs(outputs: Any, names: qt.Names, given: list[int], argument: str) -> list[int]:
