@@ -12,7 +12,7 @@ from quantour.interfaces.part import Part
 from quantour.interfaces.solver import Solver
 from quantour.problems.design import Design
 from quantour.problems.problem import ParameterSpace
-from quantour.problems.reduction import Fits, Reduction
+from quantour.problems.reduction import FEWEST_ROWS, Fits, Guesses, Reduction, interpolate
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
 
@@ -77,16 +77,11 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     SolverError
         If an answer's duality gap is above the solver's `accuracy`; `rows` lists the windows.
     """
-    n_windows, d = len(design.windows) - 1, design.n_parameters
-    problems = np.arange(len(levels) * n_windows)
-
-    def solve(chunk: slice) -> Fits:
-        level, window = np.divmod(problems[chunk], n_windows)
-        return Reduction(design, window, levels[level], solver).run()
-
-    chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
-    pieces = [solve(chunks[0])] if len(chunks) == 1 else parallel_map(solve, chunks)
-    joined: Any = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    n_windows = len(design.windows) - 1
+    if n_windows == 1 and len(levels) > 4 and len(design.weights) >= FEWEST_ROWS:
+        joined = _solve_by_interpolation(design, levels, solver)
+    else:
+        joined = _solve(design, levels, solver)
     fits = Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
     if not fits.gap.max() <= solver.accuracy:
         failed = ~(fits.gap <= solver.accuracy)
@@ -98,3 +93,30 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
             np.flatnonzero(failed.any(axis=0)).tolist(),
         )
     return fits
+
+
+def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | None = None) -> Any:
+    """Return the fits of each level's windows, end to end."""
+    n_windows, d = len(design.windows) - 1, design.n_parameters
+    problems = np.arange(len(levels) * n_windows)
+
+    def solve(chunk: slice) -> Fits:
+        level, window = np.divmod(problems[chunk], n_windows)
+        own = guesses and Guesses(guesses.parameters[chunk], guesses.shares[chunk])
+        return Reduction(design, window, levels[level], solver).run(own)
+
+    chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
+    if len(chunks) == 1:
+        return solve(chunks[0])
+    return Fits(*map(np.concatenate, zip(*parallel_map(solve, chunks), strict=True)))
+
+
+def _solve_by_interpolation(design: Design, levels: Vector, solver: Solver) -> Any:
+    """Fit some of the levels first, since their answers nearly settle those in between."""
+    order = levels.argsort()
+    picks = np.r_[0 : len(order) - 1 : max(2, len(order) // 16), len(order) - 1]
+    first, rest = order[picks], np.delete(order, picks)
+    anchors = _solve(design, levels[first], solver)
+    guesses = interpolate(design, levels[first], anchors, levels[rest])
+    others, places = _solve(design, levels[rest], solver, guesses), np.r_[first, rest].argsort()
+    return [np.concatenate(parts)[places] for parts in zip(anchors, others, strict=True)]

@@ -47,6 +47,25 @@ class Fits(NamedTuple):
     cone_duals: Array
 
 
+class Guesses(NamedTuple):
+    """For each problem, a θ that can stand in for the rough fit, and the share of rows to keep."""
+
+    parameters: Matrix
+    shares: Vector
+
+
+def interpolate(design: Design, known: Vector, fits: Fits, levels: Vector) -> Guesses:
+    """Guess at `levels` from a global design's answers at the sorted levels `known` around them."""
+    after = np.searchsorted(known, levels).clip(1, len(known) - 1)
+    below, above = levels - known[after - 1], known[after] - levels
+    width = np.maximum(below + above, 1e-12)
+    share = (below / width)[:, None]
+    thetas = (1 - share) * fits.parameters[after - 1] + share * fits.parameters[after]
+    # The answers wander like a Brownian bridge, about a curve that bends most in the tails.
+    noise = np.sqrt(design.n_parameters * below * above / width / len(design.weights))
+    return Guesses(thetas, 2 * (BAND * noise + below * above / np.minimum(levels, 1 - levels)))
+
+
 class Reduction:
     """Solves problems that are each a window of a design at a level, all in step."""
 
@@ -63,12 +82,12 @@ class Reduction:
         self.starts = np.zeros((k, design.n_parameters))
         self.starts[:, : len(space.interior)] = space.interior
 
-    def run(self) -> Fits:
+    def run(self, guesses: Guesses | None = None) -> Fits:
         """Return the answers. Only one that failed on all of its rows has a gap above the limit."""
         everything = np.arange(len(self.levels))
         bands = np.full(len(everything), BAND)
         if self.lengths.max() >= FEWEST_ROWS:
-            self._choose_rows(everything, bands)
+            self._choose_rows(everything, bands, guesses)
         fits = self._solve(everything)
         pending, repairs = everything[self.n_kept < self.lengths], np.zeros(len(bands), dtype=int)
         while len(pending):
@@ -90,7 +109,9 @@ class Reduction:
             pending = pending[self.n_kept[pending] < self.lengths[pending]]
         return fits
 
-    def _choose_rows(self, problems: Indices, bands: Vector) -> None:
+    def _choose_rows(
+        self, problems: Indices, bands: Vector, guesses: Guesses | None = None
+    ) -> None:
         """Keep the rows near a rough fit's contour, or all where that would save little."""
         levels, lengths = self.levels[problems], self.lengths[problems]
         # A fit to k rows misplaces the contour by about √(d τ(1 - τ) / k) in probability. The k
@@ -103,6 +124,11 @@ class Reduction:
         for j in problems[~worthwhile & (self.n_kept[problems] < lengths)]:
             self.sides[self.spans[j, 2] : self.spans[j, 2] + self.lengths[j]] = passes.KEPT
         self.n_kept[problems] = lengths
+        if guesses is not None:
+            narrow = (guesses.shares * lengths + 8 * d).astype(np.intp)
+            close = narrow < np.minimum(pilot + band, 0.8 * lengths)
+            self._keep_near(problems[close], guesses.parameters[close], narrow[close])
+            worthwhile &= ~close
         if not worthwhile.any():
             return
         problems, design = problems[worthwhile], self.design
@@ -110,9 +136,11 @@ class Reduction:
         passes.draw(design.columns, design.weights, self.spans[problems], self.sides, sizes, steps)
         batch, _ = self._pose(problems, sizes, steps)
         rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
-        usable = np.isfinite(rough).all(axis=1)
-        self.starts[problems[usable]] = rough[usable]
-        sizes = band[worthwhile].astype(np.intp)
+        self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
+
+    def _keep_near(self, problems: Indices, thetas: Matrix, sizes: Indices) -> None:
+        usable = np.isfinite(thetas).all(axis=1)
+        self.starts[problems[usable]] = thetas[usable]
         self.n_kept[problems] = self._mark(passes.split, problems, self.starts[problems], sizes)
 
     def _mark(self, kernel: Any, problems: Indices, thetas: Matrix, counts: Indices) -> Indices:

@@ -15,7 +15,7 @@ INSIDE, KEPT, OUTSIDE, IGNORED = -1, 0, 1, 2
 PROBES = 1024
 
 
-@compiled
+@compiled(no_cpython_wrapper=True)
 def _evaluate(out: Vector, Z: Matrix, pairs: Indices, terms: Vector, start: int, n: int) -> None:
     for i in range(n):
         out[i] = 0.0
@@ -26,7 +26,7 @@ def _evaluate(out: Vector, Z: Matrix, pairs: Indices, terms: Vector, start: int,
                 out[i] += coefficient * Z[a, i + uintp(start)] * Z[b, i + uintp(start)]
 
 
-@compiled
+@compiled(no_cpython_wrapper=True)
 def _leverages(out: Vector, Z: Matrix, start: int, n: int) -> None:
     for i in range(n):
         out[i] = 0.5 * len(Z)

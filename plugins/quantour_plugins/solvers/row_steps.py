@@ -13,8 +13,11 @@ import quantour as qt
 P, Q, S, Z, OVER_S, OVER_Z, D, DP, DQ, DV, MOVE, RHS, SHARE = range(13)
 N_ROWS = 13
 
+# Only compiled code calls these, and leaving out the entry from Python shortens the first fit.
+row_pass = qt.compiled(fastmath=True, no_cpython_wrapper=True)
 
-@qt.compiled(fastmath=True)
+
+@row_pass
 def begin(x: qt.Matrix, level: float) -> float:
     """Split the residuals in MOVE into a point on the central path, and return their loss.
 
@@ -36,7 +39,7 @@ def begin(x: qt.Matrix, level: float) -> float:
     return loss
 
 
-@qt.compiled(fastmath=True)
+@row_pass
 def prepare(x: qt.Matrix, level: float) -> tuple[float, float]:
     """Set up the predictor, whose targets are -ps and -qz; return the gap and the loss."""
     gap = loss = 0.0
@@ -52,7 +55,7 @@ def prepare(x: qt.Matrix, level: float) -> tuple[float, float]:
     return gap, loss
 
 
-@qt.compiled(fastmath=True)
+@row_pass
 def predict(x: qt.Matrix) -> tuple[float, float]:
     """Return the predictor's longest step, and the gap's coefficient of that step squared."""
     strain, curve = 1.0, 0.0
@@ -67,7 +70,7 @@ def predict(x: qt.Matrix) -> tuple[float, float]:
     return 1 / strain, curve
 
 
-@qt.compiled(fastmath=True)
+@row_pass
 def aim(x: qt.Matrix, level: float, gap: float, trust: float) -> None:
     """Set up the corrector, towards this gap, with some trust in the second-order terms."""
     for i in range(x.shape[1]):
@@ -77,7 +80,7 @@ def aim(x: qt.Matrix, level: float, gap: float, trust: float) -> None:
         x[DP, i], x[DQ, i] = dp, dq
 
 
-@qt.compiled(fastmath=True)
+@row_pass
 def correct(x: qt.Matrix) -> tuple[float, float]:
     """Complete the corrector, and return the longest primal and dual steps along it."""
     primal = dual = 1e-9
@@ -94,7 +97,7 @@ def correct(x: qt.Matrix) -> tuple[float, float]:
     return 1 / primal, 1 / dual
 
 
-@qt.compiled(fastmath=True)
+@row_pass
 def advance(x: qt.Matrix, primal: float, dual: float) -> None:
     """Take the steps."""
     for i in range(x.shape[1]):

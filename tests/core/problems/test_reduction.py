@@ -77,3 +77,16 @@ def test_dependent_features_do_not_defeat_the_reduction():
     solver = Watched()
     qt.EllipticalQuantile(solver=solver).fit(X, NORMAL + X[:, :2])
     assert max(solver.sizes) < N / 3
+
+
+@pytest.mark.parametrize("case", ["sorted by radius", "rounded", "uneven weights", "heavy tails"])
+def test_many_levels_give_the_separate_fits_from_fewer_rows(case):
+    (Y, weights), together, apart = CASES[case], Watched(), Watched()
+    levels = np.random.default_rng(0).permutation([0.5, 0.5, *np.arange(1, 40) / 40])
+
+    def objective(level, solver):
+        model = qt.EllipticalQuantile(level=level, solver=solver)
+        return model.fit(Y, sample_weight=weights).objective_
+
+    assert_allclose(objective(levels, together), [objective(x, apart) for x in levels], rtol=1e-8)
+    assert case != "sorted by radius" or sum(together.sizes) < 0.7 * sum(apart.sizes)
