@@ -77,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["coverage", "cost", "workers"])
     parser.add_argument("--repeats", type=int, default=500)
-    parser.add_argument("--splits", type=int, default=34)
+    parser.add_argument("--splits", type=int, default=40)
     options = parser.parse_args()
     if options.what == "coverage":
         print_table(["Estimator", "Coverage", "Standard error"], coverage_rows(options.repeats))
