@@ -40,11 +40,10 @@ class ConstraintSystem:
         parts = tuple(registry.resolve(part, Constraint) for part in listed if part is not None)
         try:
             # Parts can be equal and yet differ, in a field that equality leaves out.
-            settings = tuple(map(_settings, parts))
-            hash((parts, settings))
-        except (TypeError, KeyError):
-            return _read(parts, n_outputs)
-        return _read_cached(parts, settings, n_outputs)
+            return _read_cached(parts, tuple(map(_settings, parts)), n_outputs)
+        except (TypeError, KeyError):  # The settings cannot be hashed, or are unknown.
+            pass
+        return _read(parts, n_outputs)
 
     def cones_on_b(self) -> list[AffineCone]:
         """Return the cones that involve b."""
