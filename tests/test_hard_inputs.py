@@ -174,6 +174,11 @@ def test_workers_batches_and_pickling_change_nothing(model):
     assert_allclose(np.concatenate(parts), whole, rtol=1e-6, atol=1e-6)
 
 
+def test_a_region_expanded_to_a_points_margin_holds_it(model):
+    region = model.fit(X, Y).predict_region(X[:40])
+    assert region.expand(region.margin(Y[:40])).contains(Y[:40]).all()
+
+
 def test_columns_are_matched_by_name(model):
     x, y = pd.DataFrame(X, columns=["a", "b"]), pd.DataFrame(Y, columns=["u", "v"])
     region = model.fit(x, y).predict_region(x[:6])

@@ -169,7 +169,8 @@ def _locations(package: str) -> list[Path]:
     except (ImportError, ValueError):
         spec = None
     places = [] if spec is None else spec.submodule_search_locations or [spec.origin or ""]
-    return [Path(place) for place in places if place and Path(place).exists()]
+    # A namespace package lists its folder once for each time that it is on the path.
+    return sorted({Path(place).resolve() for place in places if place and Path(place).exists()})
 
 
 @functools.cache

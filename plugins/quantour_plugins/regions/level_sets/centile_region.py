@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
 import attrs
+import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.level_sets.predictive import BEYOND, Predictive
@@ -61,7 +62,10 @@ class CentileRegion(qt.Region, Generic[Summary]):
         return logits.reshape(n, L, s).swapaxes(0, 1) - self.cutoff[..., None]
 
     def compute_expansion(self, t: qt.Array) -> Self:
-        return self._sharing(attrs.evolve(self, cutoff=self.cutoff + t))
+        # The allowance for rounding keeps a point whose margin is exactly t inside.
+        cutoff = self.cutoff + t
+        allowance = np.where(np.isfinite(cutoff) & (t != 0), np.abs(self.cutoff) + np.abs(t), 0)
+        return self._sharing(attrs.evolve(self, cutoff=cutoff + 1e-15 * allowance))
 
     def take(self, *indices: Any, **named: Any) -> Self:
         return self._sharing(super().take(*indices, **named))
