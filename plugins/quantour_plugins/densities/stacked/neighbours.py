@@ -14,7 +14,7 @@ from quantour_plugins.densities.stacked.archive import CENTRES, Archive
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, thin
 
 DEPTH, WIDTH = 2, 32
-SCHEDULE = perceptron.Schedule(rate=0.01, rounds=16, sparsity=1.0)
+SCHEDULE = perceptron.Schedule(rate=0.02, rounds=16, sparsity=1.0)
 # The numbers that one network may hold as its examples; they teach it no more beyond this.
 MOST_FEATURES = 2**25
 MOST_ROWS = 100_000

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import attrs
 import joblib
@@ -12,7 +12,13 @@ import quantour as qt
 from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.stacked import shrunken
 from quantour_plugins.densities.stacked.boosted import BoostedDensity
-from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, distinct_rows, make_folds
+from quantour_plugins.densities.stacked.folds import (
+    MANY_ROWS,
+    CrossFitted,
+    Fold,
+    distinct_rows,
+    make_folds,
+)
 from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
 from quantour_plugins.densities.stacked.network import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
@@ -21,6 +27,8 @@ from quantour_plugins.densities.stacked.weights import stacking_weights
 MANY_COVARIATES = 10
 # So few rows rank the members unreliably, and a posterior is the best guess until they do.
 FEW_ROWS, ROWS_A_VARIABLE = 600, 5
+# Given covariates the members differ in kind, and their average is a good guess too.
+FAVOUR_WITH_COVARIATES = 0.25
 MIXTURE_SIZES = (2, 3, 5, 8, 13, 21)
 ROWS_A_COMPONENT = 16
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
@@ -63,6 +71,9 @@ class StackedDensity(Pool):
     array([[ True, False]])
     """
 
+    # Asks SuperlevelQuantile to blur exact zeros less, and to try more transforms.
+    flexible: ClassVar[bool] = True
+
     members: str | Sequence[qt.Density | str] = "auto"
     random_state: int | None = 0
     n_jobs: int | None = None
@@ -86,8 +97,7 @@ class StackedDensity(Pool):
                 advance(1)
         scores = np.column_stack([held_out for _, held_out in fits])
         weights = sample.weights[np.concatenate([fold.held_out for fold in folds])]
-        favoured = [isinstance(member, GibbsMixture) for member in members]
-        shares = stacking_weights(scores, weights, np.array(favoured) & (len(sample.Y) <= FEW_ROWS))
+        shares = stacking_weights(scores, weights, _favour(members, sample))
         kept = np.flatnonzero(shares)
         return attrs.evolve(
             self,
@@ -115,12 +125,18 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
     sizes = [1, *(size for size in MIXTURE_SIZES if size <= most)]
     members: list[qt.Density] = [NetworkDensity()]
     if p:
-        members += [NeighbourDensity(), BoostedDensity()]
+        members += [NeighbourDensity(n_trees=192 if n < MANY_ROWS else 96), BoostedDensity()]
     if p >= MANY_COVARIATES:
         members.append(NetworkDensity(n_components=1, sparsity=1.5))
     if ROWS_A_VARIABLE * (p + m) <= n <= FEW_ROWS:
         members.append(GibbsMixture(n_burn=500, n_draws=100, thin=4, random_state=seed))
     return members + [shrunken.ShrunkenMixture(size) for size in sizes]
+
+
+def _favour(members: Sequence[qt.Density], sample: qt.Sample) -> qt.Vector:
+    n, p = sample.X.shape
+    posteriors = np.array([isinstance(m, GibbsMixture) and n <= FEW_ROWS for m in members])
+    return posteriors * (FAVOUR_WITH_COVARIATES if p else 1.0)
 
 
 def _cross_fit(

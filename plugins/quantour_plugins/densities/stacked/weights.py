@@ -11,26 +11,28 @@ ITERATIONS = 200
 FAINTEST = -8.0
 # A member must add this much log likelihood a row to be worth its time at prediction.
 LEAST_GAIN = 0.003
-# A favourite has this many imaginary rows. It takes this much log likelihood, over all rows, for
-# another member to join it, or for it to go.
+# A full favourite has this many imaginary rows. It takes this much log likelihood, over all rows,
+# for another member to join it, or for it to go.
 FAVOUR, EVIDENCE = 25.0, 4.0
 
 
-def stacking_weights(scores: qt.Matrix, weights: qt.Vector, favoured: qt.Mask) -> qt.Vector:
+def stacking_weights(scores: qt.Matrix, weights: qt.Vector, favour: qt.Vector) -> qt.Vector:
     """Maximise the weighted log likelihood of the average, and give 0 to members that add nothing.
 
-    `scores` holds each member's log density at each held-out row: (n, members). The favoured
-    members keep most of the weight until the rows show clearly that others are better.
+    `scores` holds each member's log density at each held-out row: (n, members). A member with a
+    `favour` of 1 keeps most of the weight until the rows show clearly that others are better; with
+    less it yields sooner, and with 0 it is like any other.
     """
     scores = scores.clip(min=np.finfo(float).min / 2)
     heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=FAINTEST))
     counts = weights * qt.effective_size(weights) / weights.sum()
-    prior = np.where(favoured, FAVOUR, PRIOR_ROWS / len(favoured))
+    favoured, evidence = favour > 0, EVIDENCE * favour.max() / counts.sum()
+    prior = np.where(favoured, FAVOUR * favour, PRIOR_ROWS / len(favoured))
     shares, best = _maximise(heights, counts, prior)
     for member in shares.argsort(kind="stable")[:-1]:
         others = (shares > 0) & (np.arange(len(shares)) != member)
         fewer, likelihood = _maximise(heights, counts, prior * others)
-        needed = EVIDENCE / counts.sum() if shares[favoured].any() else LEAST_GAIN
+        needed = evidence if shares[favoured].any() else LEAST_GAIN
         if best - likelihood < (-needed if favoured[member] else needed):
             shares, best = fewer, likelihood
     return shares

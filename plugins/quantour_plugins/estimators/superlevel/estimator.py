@@ -72,8 +72,9 @@ class SuperlevelQuantile(qt.Estimator):
         self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), drop_copies(sample)
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
+        flexible = getattr(density, "flexible", False)
         self.covariate_transform_, self.transform_, X, Y = prepare(
-            sample, self.covariates_, self.covariate_transform, self.transform, self.seed_
+            sample, self.covariates_, self.covariate_transform, self.transform, self.seed_, flexible
         )
         self.density_ = density.fit(X, Y, sample.weights)
 

@@ -6,12 +6,15 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture.em import representative_rows
-from quantour_plugins.densities.mixture.ties import spread_ties
+from quantour_plugins.densities.mixture.ties import HEIGHT, spread_ties
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
 from quantour_plugins.estimators.superlevel.transform import Transform, read_maps, require_support
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
+# Half of a spread floor, such as exact zeros, lies where no outcome can. A density that can follow
+# a narrow ridge gets one this many times as dense as the values beside it.
+RIDGE_HEIGHT = 16.0
 
 
 class Prepared(NamedTuple):
@@ -24,9 +27,17 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    sample: qt.Sample, covariates: qt.Covariates, x_setting: Any, y_setting: Any, seed: int
+    sample: qt.Sample,
+    covariates: qt.Covariates,
+    x_setting: Any,
+    y_setting: Any,
+    seed: int,
+    flexible: bool = False,
 ) -> Prepared:
-    """Learn and apply the transforms that the settings ask for."""
+    """Learn and apply the transforms that the settings ask for.
+
+    `flexible` is for a density that checks its own detail on held-out rows.
+    """
     rng = np.random.default_rng(seed)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
@@ -34,11 +45,12 @@ def prepare(
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
-    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng))
+    end_height = RIDGE_HEIGHT if flexible else HEIGHT
+    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng, end_height))
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
-    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
+    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps, flexible)
     x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
     return Prepared(x_transform, y_transform, X, Y)

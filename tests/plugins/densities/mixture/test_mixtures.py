@@ -117,3 +117,13 @@ def test_ties_are_spread_over_their_step_and_other_values_stay():
     assert 0.49 < np.abs(moved[:, 0]).max() <= 0.5
     assert moved[:1000, 1].std() > 0.05
     assert not moved[1000:, 1].any()
+
+
+def test_end_height_narrows_a_floor_but_neither_a_rounding_step_nor_an_inner_mass():
+    values = np.random.default_rng(0).uniform(size=(4000, 3))
+    values[:, 0] = (5 * values[:, 0]).round()
+    values[:1000, 1:] = 0.5, 0
+    usual, narrow = (spread_ties(values, np.random.default_rng(1), h) for h in (2, 8))
+    np.testing.assert_array_equal(usual[:, :2], narrow[:, :2])
+    # Beside the floor, a unit of length holds 3,000 rows.
+    assert np.ptp(narrow[:1000, 2]) == pytest.approx(1000 / 8 / 3000, rel=0.2)

@@ -162,3 +162,16 @@ def test_calibrated_regions_are_near_the_smallest_possible_and_survive_saving(tm
     smallest = 0.3 * np.pi * stats.chi2.ppf(0.9, 2)
     assert region[:50].volume().mean() == pytest.approx(smallest, rel=0.15)
     np.testing.assert_allclose(region[:3].volume(), model.predict_region(X_new[:3]).volume())
+
+
+def test_exact_zeros_are_covered_with_little_room_below_them_and_no_spike():
+    Y = np.random.default_rng(0).normal(size=(6000, 2))
+    Y[:, 0] = Y[:, 0].clip(0)
+    model = qt.SuperlevelQuantile(level=0.9, density="stacked").fit(Y[:2000])
+    region = model.predict_region()
+    assert region.contains(Y[2000:]).mean() == pytest.approx(0.9, abs=0.03)
+    assert region.contains([[0, 0], [0.5, 0], [-0.2, 0]]).tolist() == [True, True, False]
+    # The neighbours' density is 0.16, and a component on the tie would reach thousands.
+    assert model.log_density(Y).max() < np.log(10)
+    box = np.random.default_rng(1).uniform(-4, 4, (200_000, 2))
+    assert region.volume() == pytest.approx(64 * region.contains(box).mean(), rel=0.05)

@@ -31,3 +31,11 @@ def test_a_favourite_holds_against_weak_evidence_and_falls_to_strong():
     y, favoured = stats.norm.ppf(np.linspace(0.005, 0.995, 100))[:, None], np.array([True, False])
     assert stacking_weights(stats.norm([0.2, 0]).logpdf(y), np.ones(100), favoured)[0] > 0.9
     assert stacking_weights(stats.norm([3, 0]).logpdf(y), np.ones(100), favoured)[0] == 0
+
+
+def test_less_favour_yields_sooner():
+    y = stats.norm.ppf(np.linspace(0.005, 0.995, 100))[:, None]
+    scores = stats.norm([0.25, 0]).logpdf(y)
+    full, slight = (stacking_weights(scores, np.ones(100), np.array([f, 0]))[0] for f in (1, 0.25))
+    assert full == 1
+    assert slight < 0.9
