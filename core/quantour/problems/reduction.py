@@ -85,7 +85,8 @@ class Reduction:
     def run(self, guesses: Guesses | None = None) -> Fits:
         """Return the answers. Only one that failed on all of its rows has a gap above the limit."""
         everything = np.arange(len(self.levels))
-        bands = np.full(len(everything), BAND)
+        # The worst error over more rows is larger.
+        bands = BAND * np.maximum(np.log10(self.lengths) / 5, 0.9)
         if self.lengths.max() >= FEWEST_ROWS:
             self._choose_rows(everything, bands, guesses)
         fits = self._solve(everything)
