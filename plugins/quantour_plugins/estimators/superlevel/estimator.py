@@ -186,7 +186,10 @@ class SuperlevelQuantile(qt.Estimator):
         columns = [*self.names_, *covariate_names(self.covariates_)]
         maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
         used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
-        return {"density": type(self.density_).__name__, "transforms": used or "none"}
+        density = type(self.density_).__name__
+        if hasattr(self.density_, "summary"):
+            density += f"\n{self.density_.summary()}"
+        return {"transforms": used or "none", "density": density}
 
     def _seeded_density(self) -> qt.Density:
         density = qt.resolve(self.density, qt.Density)

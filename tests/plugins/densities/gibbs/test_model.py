@@ -223,3 +223,10 @@ def test_copied_rows_are_not_new_evidence():
     Y, new = np.random.default_rng(0).normal(size=(2, 100, 2))
     copied = log_density(fit(np.tile(Y, (10, 1))), new)
     assert np.abs(copied - log_density(fit(Y), new)).mean() < 0.05
+
+
+def test_the_estimators_summary_says_when_chains_disagree():
+    density = qt.GibbsMixture(n_burn=0, n_draws=8, thin=1, random_state=0)
+    model = qt.SuperlevelQuantile(density=density).fit(two_clusters())
+    assert not model.density_.diagnostics_.converged
+    assert "The chains disagree" in model.summary()
