@@ -77,7 +77,7 @@ def scale():
 def startup():
     def seconds(code):
         run = partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
-        return f"{median_seconds(run, 2, warm_up=False):.2f} s"
+        return f"{median_seconds(run, 6, warm_up=False):.2f} s"
 
     program = (
         "import numpy, quantour as qt;"

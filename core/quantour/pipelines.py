@@ -1,10 +1,15 @@
 """Regions from scikit-learn pipelines and searches."""
 
+import sys
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from quantour.interfaces.region import Region
+
+
+def is_pipeline(model: Any) -> bool:
+    """Tell whether a model is a pipeline, without that module's slow import if nobody made one."""
+    module = sys.modules.get("sklearn.pipeline")
+    return module is not None and isinstance(model, module.Pipeline)
 
 
 def predict_region(model: Any, X: Any = None, **options: Any) -> Region:
@@ -21,7 +26,7 @@ def predict_region(model: Any, X: Any = None, **options: Any) -> Region:
     >>> qt.predict_region(model, X[:5]).shape
     (5,)
     """
-    if isinstance(model, Pipeline):
+    if is_pipeline(model):
         transformed = model[:-1].transform(X) if len(model) > 1 else X
         return predict_region(model[-1], transformed, **options)
     if hasattr(model, "best_estimator_"):

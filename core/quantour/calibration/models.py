@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from quantour.arrays import Array
@@ -14,7 +13,7 @@ from quantour.inputs.covariates import ignore_extrapolation
 from quantour.inputs.settings import check_level
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region
-from quantour.pipelines import predict_region
+from quantour.pipelines import is_pipeline, predict_region
 from quantour.registry import resolve
 from quantour.runtime.batches import batches
 
@@ -35,7 +34,7 @@ def check_model(model: Any) -> Any:
 
 def final_step(model: Any) -> Any:
     """Return the estimator that makes a model's regions."""
-    if isinstance(model, Pipeline):
+    if is_pipeline(model):
         return final_step(model[-1])
     if _is_search(model):
         return final_step(getattr(model, "best_estimator_", model.estimator))
@@ -90,8 +89,8 @@ def fit_model(model: Any, rows: Rows) -> Any:
     """Fit in place, passing on the weights, and the groups where the model takes them."""
     options: dict[str, Any] = {}
     step, prefix = model, ""
-    while isinstance(step, Pipeline) or _is_search(step):
-        if isinstance(step, Pipeline):
+    while is_pipeline(step) or _is_search(step):
+        if is_pipeline(step):
             step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
         else:
             step = step.estimator
