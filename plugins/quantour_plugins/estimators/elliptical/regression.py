@@ -38,8 +38,9 @@ def fit_regression(
     cross = transform @ covariance[:-m, -m:]
     trend = transform.T @ cross
     residuals = attrs.evolve(sample, Y=sample.Y - (X - origin) @ trend)
-    if qt.dependent_columns(covariance)[-m:].any():
-        name = sample.names[qt.dependent_columns(covariance)[-m:].argmax()]
+    determined = qt.dependent_columns(covariance)[-m:]
+    if determined.any():
+        name = sample.names[determined.argmax()]
         raise ValueError(f"Y column {name!r} is collinear with X and the other responses; drop it.")
     n_curved = p = len(transform)
     if p > MOST_CURVED or qt.effective_size(sample.weights) < ROWS_PER_PRODUCT * p * (p + 1) / 2:

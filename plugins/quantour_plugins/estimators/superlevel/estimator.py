@@ -149,17 +149,17 @@ class SuperlevelQuantile(qt.Estimator):
 
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return the smallest level whose region holds each row: (n,)."""
-        X, Y = (None, X) if Y is None else (X, Y)
+        X, Y = qt.split_arguments(X, Y)
         # The margin is the centile's logit less the level's, which is 0 at a half.
         return 0.5 + 0.5 * np.tanh(self.predict_region(X, level=0.5).margin(Y) / 2)
 
     def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return log f(y | x) of each row, in the user's units: (n,)."""
-        X, Y = (None, X) if Y is None else (X, Y)
+        X, Y = qt.split_arguments(X, Y)
         query, predictive = self._query(X, None)[0], self._predictive()
         Y, _ = qt.check_numbers(Y, "Y", self.names_)
-        if query.has_rows and len(Y) != len(query.X):
-            raise ValueError(f"Y has {len(Y)} rows but X has {len(query.X)}; they must match.")
+        if query.has_rows:
+            qt.check_lengths("Y", len(Y), "X", len(query.X))
         depths = np.empty(len(Y))
         for rows in qt.batches(len(Y), budget=4096):
             pair = (query.X[rows], Y[rows, None]) if query.has_rows else (query.X, Y[None, rows])
