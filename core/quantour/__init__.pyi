@@ -16,6 +16,7 @@ from quantour.errors import SolverError as SolverError
 from quantour.errors import WindowError as WindowError
 from quantour.geometry.boundary import Surface as Surface
 from quantour.geometry.boundary import trace_boundary as trace_boundary
+from quantour.geometry.rounding import raise_bound as raise_bound
 from quantour.inputs.covariates import Covariates as Covariates
 from quantour.inputs.covariates import Query as Query
 from quantour.inputs.covariates import ignore_extrapolation as ignore_extrapolation

@@ -7,6 +7,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices
 from quantour.calibration.scores import Scores
+from quantour.geometry.rounding import raise_bound
 from quantour.interfaces.region import Region, region_field
 
 
@@ -77,7 +78,7 @@ class CrossRegion(Region):
         return ranks - self.limit[..., None]
 
     def compute_expansion(self, t: Array) -> Self:
-        return attrs.evolve(self, limit=self.limit + t + np.where(t == 0, 0, 1e-15))
+        return attrs.evolve(self, limit=raise_bound(self.limit, t))
 
     def compute_bounds(self) -> tuple[Array, Array]:
         """Return a box that holds the region, a little wider than the smallest."""

@@ -9,8 +9,6 @@ import numpy as np
 
 import quantour as qt
 
-EPSILON = np.finfo(float).eps
-
 
 @attrs.frozen(eq=False, repr=False)
 class Ellipsoid(qt.Region):
@@ -51,11 +49,7 @@ class Ellipsoid(qt.Region):
         return (form - self.kappa[..., None]) / self.unit[..., None]
 
     def compute_expansion(self, t: qt.Array) -> Self:
-        # The allowance for rounding keeps a point whose margin is exactly t inside.
-        step = t * self.unit
-        allowance = np.where(np.isfinite(step) & (t != 0), np.abs(self.kappa) + np.abs(step), 0)
-        kappa = np.add(self.kappa, step, out=step.copy(), where=np.isfinite(step))
-        return attrs.evolve(self, kappa=kappa + 16 * EPSILON * allowance)
+        return attrs.evolve(self, kappa=qt.raise_bound(self.kappa, t * self.unit))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         scales, balanced = self._balanced()
