@@ -5,11 +5,13 @@ import itertools
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
+import attrs
 import numpy as np
 
-from quantour.arrays import Array, Matrix, Vector
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.interfaces.distributions import Distributions
 from quantour.interfaces.part import Part
 from quantour.runtime.batches import batches
 
@@ -25,11 +27,18 @@ class Density(Part, ABC):
     """A model of f(y | x). Without covariates, ``X`` has no columns.
 
     Write `fit`, `log_density` and `sample`. Then `marginal`, `condition` and `posterior_draws` add
-    features, and overriding any of the rest adds speed. `SuperlevelQuantile` passes standardised
-    columns, and responses without ties.
+    features, and `at` adds speed. `SuperlevelQuantile` passes standardised columns, and responses
+    without ties. A class that only ever comes out of another density sets ``kind = "value"``.
+
+    Attributes
+    ----------
+    flexible : bool
+        Whether the fit checks its own detail on held-out rows. Exact zeros are then blurred less,
+        and more transforms are tried.
     """
 
     kind = "density"
+    flexible: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
@@ -54,6 +63,14 @@ class Density(Part, ABC):
     def posterior_draws(self) -> Sequence["Density"]:
         """Return one density for each draw from the posterior."""
         raise self._lacks("posterior_draws", "a credible interval")
+
+    def summary(self) -> str:
+        """Return what the estimator's summary should say of this fit, in a few lines."""
+        return ""
+
+    def at(self, X: Matrix) -> Distributions:
+        """Return the distributions at (k, p) rows. The default works from independent draws."""
+        return _Drawn(self, X)
 
     def evaluator(self, X: Matrix) -> Callable[[Array], Array]:
         """Return `log_density` at these rows, as a function that will be called many times."""
@@ -111,3 +128,33 @@ class Density(Part, ABC):
             f"The density {type(self).__name__} has no {method}(), which {feature} needs; "
             "density='gibbs' has it."
         )
+
+
+@attrs.frozen(eq=False)
+class _Drawn(Distributions):
+    """The distributions of a density that only evaluates and samples."""
+
+    density: Density
+    X: Matrix
+
+    def take(self, rows: slice | Indices) -> Self:
+        return attrs.evolve(self, X=self.X[rows])
+
+    def log_density(self, Y: Array) -> Array:
+        return self.density.log_density(self.X, Y)
+
+    def cubature(self, size: int, seed: int) -> tuple[Array, Array, Array]:
+        size = max(4 * size, INDEPENDENT_DRAWS)
+        # A stream for each value of x, so that the rows' errors are independent.
+        keys = (zlib.crc32((x.round(4) + 0.0).tobytes()) for x in self.X)
+        pairs = zip(self.X, keys, strict=True)
+        points = np.array([self._draw(x, size, [seed, key]) for x, key in pairs])
+        return points, self.log_density(points), np.full(points.shape[:2], 1 / size)
+
+    def quantile(self, output: int, levels: Vector, seed: int) -> Matrix:
+        # One stream for all rows, so that the differences between rows are smooth.
+        draws = (self._draw(x, 2 * INDEPENDENT_DRAWS, [seed]) for x in self.X)
+        return np.array([np.quantile(row[:, output], levels) for row in draws])
+
+    def _draw(self, x: Vector, size: int, seed: list[int]) -> Matrix:
+        return self.density.sample(x[None], size, np.random.default_rng(seed))[0]

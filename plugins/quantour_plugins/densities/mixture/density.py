@@ -24,6 +24,9 @@ class MixtureDensity(qt.Density):
     def sample(self, X: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Array:
         return self._by_batch(X, lambda mixtures, _: mixtures.sample(size, rng))
 
+    def at(self, X: qt.Matrix) -> RowMixtures:
+        return self.components(X)
+
     def evaluator(self, X: qt.Matrix) -> Callable[[qt.Array], qt.Array]:
         return self.components(X).log_density
 
