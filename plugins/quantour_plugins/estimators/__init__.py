@@ -2,11 +2,9 @@
 
 import quantour as qt
 from quantour_plugins.estimators import superlevel
-from quantour_plugins.estimators.box import BoxQuantile
-from quantour_plugins.estimators.conditional import ConditionalQuantile
-from quantour_plugins.estimators.directional import DirectionalQuantile
 from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
+from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
 
 
 @qt.hookimpl

@@ -1,10 +1,9 @@
 """Built-in shapes of regions."""
 
 import quantour as qt
-from quantour_plugins.regions.box import Box
 from quantour_plugins.regions.ellipsoid import Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells
-from quantour_plugins.regions.polytope import Polytope
+from quantour_plugins.regions.polytopes import Box, Polytope
 from quantour_plugins.regions.superlevel_set import SuperlevelSet
 
 

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.half_spaces import Faces, HalfSpaceEstimator
+from quantour_plugins.estimators.rivals.half_spaces import Faces, HalfSpaceEstimator
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions import polytope_kernels as kernels
-from quantour_plugins.regions.simplex_kernels import deepest_points, extents
+from quantour_plugins.regions.polytopes import kernels
+from quantour_plugins.regions.polytopes.simplex_kernels import deepest_points, extents
 
 # The most polygons that an exact volume may be summed from, above three dimensions.
 MOST_POLYGONS = 12_000

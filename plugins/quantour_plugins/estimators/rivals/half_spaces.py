@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 
 import quantour as qt
-from quantour_plugins.regions.polytope import EPSILON, Polytope
+from quantour_plugins.regions.polytopes import Polytope
+
+EPSILON = np.finfo(float).eps
 
 
 class Faces(NamedTuple):

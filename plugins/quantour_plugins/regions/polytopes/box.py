@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.polytope import Polytope, floats, pushed
+from quantour_plugins.regions.polytopes.polytope import Polytope
 
 
 def _half_widths(box: "Box") -> qt.Array:
@@ -35,10 +35,10 @@ class Box(qt.Region):
     8.0
     """
 
-    lower: qt.Array = attrs.field(converter=floats)
-    upper: qt.Array = attrs.field(converter=floats)
+    lower: qt.Array = attrs.field(converter=qt.as_floats)
+    upper: qt.Array = attrs.field(converter=qt.as_floats)
     unit: qt.Array = attrs.field(
-        converter=floats, default=attrs.Factory(_half_widths, takes_self=True)
+        converter=qt.as_floats, default=attrs.Factory(_half_widths, takes_self=True)
     )
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
@@ -51,7 +51,9 @@ class Box(qt.Region):
 
     def compute_expansion(self, t: qt.Array) -> Self:
         step = t[..., None] * self.unit
-        return attrs.evolve(self, lower=-pushed(-self.lower, step), upper=pushed(self.upper, step))
+        return attrs.evolve(
+            self, lower=-qt.raise_bound(-self.lower, step), upper=qt.raise_bound(self.upper, step)
+        )
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         empty = (self.lower > self.upper).any(axis=-1, keepdims=True)

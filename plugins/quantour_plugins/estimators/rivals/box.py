@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
-from quantour_plugins.estimators.half_spaces import Faces, HalfSpaceEstimator, Planes
-from quantour_plugins.regions.box import Box
+from quantour_plugins.estimators.rivals.half_spaces import Faces, HalfSpaceEstimator, Planes
+from quantour_plugins.regions.polytopes import Box
 
 # Where two quantiles meet, a side keeps this share of its mean width.
 NARROWEST = 1e-3

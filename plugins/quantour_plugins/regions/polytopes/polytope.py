@@ -7,21 +7,6 @@ import numpy as np
 
 import quantour as qt
 
-EPSILON = np.finfo(float).eps
-
-
-def floats(values: Any) -> qt.Array:
-    """Convert a field to an array of floats."""
-    return np.asarray(values, dtype=float)
-
-
-def pushed(bounds: qt.Array, step: qt.Array) -> qt.Array:
-    """Raise upper bounds by `step`, and by enough for rounding to leave the new contour inside."""
-    finite = np.isfinite(step)
-    moved = np.add(bounds, step, out=np.broadcast_to(step, bounds.shape).copy(), where=finite)
-    allowance = 4 * EPSILON * (np.abs(bounds) + np.abs(step))
-    return moved + np.where(np.isfinite(moved) & (step != 0), allowance, 0)
-
 
 @attrs.frozen(eq=False, repr=False)
 class Polytope(qt.Region):
@@ -46,10 +31,10 @@ class Polytope(qt.Region):
     2.0
     """
 
-    normals: qt.Array = attrs.field(converter=floats)
-    offsets: qt.Array = attrs.field(converter=floats)
+    normals: qt.Array = attrs.field(converter=qt.as_floats)
+    offsets: qt.Array = attrs.field(converter=qt.as_floats)
     unit: qt.Array = attrs.field(
-        converter=floats,
+        converter=qt.as_floats,
         default=attrs.Factory(lambda self: np.ones(self.offsets.shape[:-1]), takes_self=True),
     )
 
@@ -58,7 +43,7 @@ class Polytope(qt.Region):
         return self.normals.shape[-1]
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
-        from quantour_plugins.regions.polytope_kernels import largest_excess
+        from quantour_plugins.regions.polytopes.kernels import largest_excess
 
         margins = np.empty((*self.shape, points.shape[2]))
         arrays = _unshared(self.normals), self.offsets, _unshared(points)
@@ -66,7 +51,7 @@ class Polytope(qt.Region):
         return margins / self.unit[..., None]
 
     def compute_expansion(self, t: qt.Array) -> Self:
-        return attrs.evolve(self, offsets=pushed(self.offsets, (t * self.unit)[..., None]))
+        return attrs.evolve(self, offsets=qt.raise_bound(self.offsets, (t * self.unit)[..., None]))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         corners = self._measure("bounds", (2, self.n_outputs))
@@ -76,7 +61,7 @@ class Polytope(qt.Region):
         return self._measure("log_volumes", ())
 
     def compute_boundary(self) -> Any:
-        from quantour_plugins.regions.polytope_geometry import Balanced
+        from quantour_plugins.regions.polytopes.geometry import Balanced
 
         lower, upper = self.compute_bounds()
         if not np.isfinite(self.compute_log_volume().item()):
@@ -87,7 +72,7 @@ class Polytope(qt.Region):
 
     def _measure(self, quantity: str, shape: tuple[int, ...]) -> qt.Array:
         """Compute one of `Balanced`'s quantities for every region, in batches of rows."""
-        from quantour_plugins.regions.polytope_geometry import measure
+        from quantour_plugins.regions.polytopes.geometry import measure
 
         normals, (n_levels, n) = _unshared(self.normals), self.shape
         pieces = qt.batches(n, normals[0, 0].size * self.n_outputs, budget=2**17)
