@@ -44,6 +44,7 @@ from quantour.interfaces.cones import UnitInverseTrace as UnitInverseTrace
 from quantour.interfaces.cones import Zero as Zero
 from quantour.interfaces.constraint import Constraint as Constraint
 from quantour.interfaces.density import Density as Density
+from quantour.interfaces.distributions import Distributions as Distributions
 from quantour.interfaces.estimator import Estimator as Estimator
 from quantour.interfaces.part import Part as Part
 from quantour.interfaces.part import learnt as learnt
