@@ -10,18 +10,35 @@ from numpy import uintp
 from quantour.arrays import Matrix, Vector
 from quantour.runtime.compiled import compiled
 
-BLOCK = 512
+BLOCK, PANEL = 512, 96
+
+# For kernels without long sums, whose callers then compile sooner; see `compiled`.
+in_order = compiled(fastmath={"contract"})
+
+
+@in_order
+def aligned(n_rows: int, n_columns: int) -> Matrix:
+    """Return zeros that start on a cache line, as every row does if 8 divides `n_columns`.
+
+    A vector that straddles two lines takes twice as long to load.
+    """
+    spare = np.zeros(n_rows * n_columns + 8)
+    first = -np.intp(spare.ctypes.data) % 64 // 8
+    return spare[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 @compiled
 def add_gram(out: Matrix, A: Matrix, B: Matrix, scale: Vector, start: int, stop: int) -> None:
     """Add Σᵢ A[a, i] scale[i - start] B[b, i], over start <= i < stop, to out[a, b] for b <= a."""
     last = len(A) - 1
-    for low in range(start, stop, BLOCK):
+    n_panels = last // PANEL + 1
+    # A block of a panel of B's rows stays in the cache while all of A's rows meet it.
+    for piece in range(n_panels * ((stop - start + BLOCK - 1) // BLOCK)):
+        low, panel = start + piece // n_panels * BLOCK, piece % n_panels * PANEL
         # Tiles of 3 × 3 keep their sums in registers; at the rim they repeat the last row.
-        for a0 in range(0, last + 1, 3):
+        for a0 in range(panel, last + 1, 3):
             a1, a2 = min(a0 + 1, last), min(a0 + 2, last)
-            for b0 in range(0, a0 + 1, 3):
+            for b0 in range(panel, min(a0 + 1, panel + PANEL), 3):
                 b1, b2 = min(b0 + 1, last), min(b0 + 2, last)
                 s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
                 for i in range(uintp(low), uintp(min(low + BLOCK, stop))):
@@ -37,7 +54,7 @@ def add_gram(out: Matrix, A: Matrix, B: Matrix, scale: Vector, start: int, stop:
                         out[a, b] += tile[3 * (a - a0) + b - b0]
 
 
-@compiled
+@in_order
 def combine(out: Vector, A: Matrix, x: Vector, start: int) -> None:
     """Set out[i] = Σₐ x[a] A[a, start + i]."""
     for i in range(len(out)):
@@ -64,42 +81,48 @@ def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
         out[a0], out[a1], out[a2] = s0, s1, s2
 
 
-@compiled
-def cholesky(A: Matrix) -> bool:
+@in_order
+def cholesky(A: Matrix, lost: float = 2e-15) -> bool:
     """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
 
-    A pivot that is lost in rounding becomes huge instead, so that solves leave its variable at 0.
+    A pivot below the share `lost` of its diagonal entry becomes huge instead, so that solves leave
+    its variable at 0.
     """
     definite = True
     for a in range(len(A)):
         for b in range(a + 1):
-            rest = A[a, b]
-            for c in range(b):
-                rest -= A[a, c] * A[b, c]
+            # Four sums, so that no addition waits for the one before.
+            s0, s1, s2, s3 = A[a, b], 0.0, 0.0, 0.0
+            for c in range(0, b - 3, 4):
+                s0, s1 = s0 - A[a, c] * A[b, c], s1 - A[a, c + 1] * A[b, c + 1]
+                s2, s3 = s2 - A[a, c + 2] * A[b, c + 2], s3 - A[a, c + 3] * A[b, c + 3]
+            for c in range(b - b % 4, b):
+                s0 -= A[a, c] * A[b, c]
+            rest = s0 + s1 + s2 + s3
             if b < a:
                 A[a, b] = rest / A[b, b]
-            elif rest > 2e-15 * A[a, a]:
+            elif rest > lost * A[a, a]:
                 A[a, a] = rest**0.5
             else:
                 A[a, a], definite = 1e150, False
     return definite
 
 
-@compiled
+@in_order
 def cholesky_solve(L: Matrix, x: Vector) -> None:
-    """Overwrite x with (L L')⁻¹ x."""
-    for a in range(len(L)):
+    """Overwrite x with (L L')⁻¹ x, where L is cut to the length of x."""
+    for a in range(len(x)):
         rest = x[a]
         for b in range(a):
             rest -= L[a, b] * x[b]
         x[a] = rest / L[a, a]
-    for a in range(len(L) - 1, -1, -1):
+    for a in range(len(x) - 1, -1, -1):
         x[a] = solved = x[a] / L[a, a]
         for b in range(a):
             x[b] -= L[a, b] * solved
 
 
-@compiled
+@in_order
 def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
     """Set out = A B, for flattened m × m matrices."""
     for a in range(m):
@@ -112,7 +135,7 @@ def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
                     out[uintp(a * m + b)] += x * B[uintp(c * m + b)]
 
 
-@compiled
+@in_order
 def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     """Factor the flattened matrix A + step × change into L; tell whether it is definite."""
     m = len(L)
@@ -122,7 +145,7 @@ def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     return cholesky(L)
 
 
-@compiled
+@in_order
 def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> float:
     """Describe the normalisation at A = L L', and return the factor by which A exceeds it.
 

@@ -13,6 +13,7 @@ from quantour.interfaces.solver import Solver
 from quantour.problems.design import Design
 from quantour.problems.problem import ParameterSpace
 from quantour.problems.reduction import FEWEST_ROWS, Fits, Guesses, Reduction, interpolate
+from quantour.problems.ties import merge_ties
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
 
@@ -77,7 +78,7 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     SolverError
         If an answer's duality gap is above the solver's `accuracy`; `rows` lists the windows.
     """
-    n_windows = len(design.windows) - 1
+    design, n_windows = merge_ties(design), len(design.windows) - 1
     if n_windows == 1 and len(levels) > 4 and len(design.weights) >= FEWEST_ROWS:
         joined = _solve_by_interpolation(design, levels, solver)
     else:

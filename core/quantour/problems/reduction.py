@@ -13,8 +13,8 @@ from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.interfaces.solver import Solver
 from quantour.problems import reduction_kernels as passes
 from quantour.problems.certificate import certify
+from quantour.problems.conditioning_kernel import condition
 from quantour.problems.design import Design
-from quantour.problems.orthogonal_kernel import orthogonalize
 from quantour.problems.problem import ProblemBatch
 
 # The band kept around a rough fit's contour, in standard errors of that fit to either side.
@@ -101,6 +101,8 @@ class Reduction:
             # Many wrong rows mean that the rough fit misled, so a larger one starts afresh.
             misled = ~solved | (wrong > self.n_kept[pending]) | (repairs[pending] > MOST_REPAIRS)
             self.n_kept[pending] += wrong
+            first = again & ~misled & (repairs[pending] == 1)
+            self._close_in(pending[first], fits.parameters[pending[first]], wrong[first])
             bands[pending[misled]] *= 3
             repairs[pending[misled]] = 0
             self._choose_rows(pending[misled], bands[pending[misled]])
@@ -139,6 +141,14 @@ class Reduction:
         rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
         self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
 
+    def _close_in(self, problems: Indices, thetas: Matrix, wrong: Indices) -> None:
+        """Narrow the band around answers that only a few wrong rows will still move."""
+        d = self.design.n_parameters
+        sizes = 8 * d + 4 * wrong * d**0.5 + self.lengths[problems] / 100
+        close = 2 * sizes < self.n_kept[problems]
+        if close.any():
+            self._keep_near(problems[close], thetas[close], sizes[close].astype(np.intp))
+
     def _keep_near(self, problems: Indices, thetas: Matrix, sizes: Indices) -> None:
         usable = np.isfinite(thetas).all(axis=1)
         self.starts[problems[usable]] = thetas[usable]
@@ -165,7 +175,7 @@ class Reduction:
             passes.merge(*rows, spans[merged], self.sides, offsets[1:][merged], monomials, weights)
         features = monomials if design.basis is None else design.basis @ monomials
         starts, changes = self.starts[problems], np.zeros((k, len(features), len(features)))
-        orthogonalize(features, weights, offsets, len(design.space.matrices), starts, changes)
+        condition(features, weights, offsets, len(design.space.matrices), starts, changes)
         levels = self.levels[problems]
         batch = ProblemBatch(
             features, weights, offsets, levels, design.space, starts, changes, rough

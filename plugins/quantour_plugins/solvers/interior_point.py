@@ -53,7 +53,7 @@ def solve_batch(
         low, n, level, theta = uintp(offsets[j]), offsets[j + 1] - offsets[j], levels[j], thetas[j]
         # Rows of zeros change nothing, and leave the vectorised loops no remainder.
         given, n = uintp(n), (n + 15) // 16 * 16
-        F, x = np.zeros((d, n)), np.empty((rows.N_ROWS, n))
+        F, x = kernels.aligned(d, n), kernels.aligned(rows.N_ROWS, n)
         for a in range(d):
             for i in range(given):
                 F[a, i] = columns[a, low + i] * weights[low + i]

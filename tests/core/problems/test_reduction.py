@@ -90,3 +90,13 @@ def test_many_levels_give_the_separate_fits_from_fewer_rows(case):
 
     assert_allclose(objective(levels, together), [objective(x, apart) for x in levels], rtol=1e-8)
     assert case != "sorted by radius" or sum(together.sizes) < 0.7 * sum(apart.sizes)
+
+
+def test_a_heap_of_ties_on_the_contour_is_merged():
+    Y, solver = np.abs(NORMAL) * (np.arange(N)[:, None] % 2), Watched()
+    weights = np.r_[N / 2, np.ones(N // 2)]
+    distinct = qt.EllipticalQuantile(level=0.5).fit(np.r_[Y[:1], Y[1::2]], sample_weight=weights)
+    assert_allclose(
+        qt.EllipticalQuantile(level=0.5, solver=solver).fit(Y).objective_, distinct.objective_
+    )
+    assert max(solver.sizes) < N / 2

@@ -97,9 +97,11 @@ def _spread(residuals: qt.Sample, terms: qt.Matrix) -> qt.Vector:
     """Estimate each row's squared spread, by least squares on the logarithm."""
     white = (residuals.Y - residuals.moments[0]) @ _whiten(residuals).T
     logs = _logarithm((white**2).sum(axis=1))
-    mean, covariance = qt.weighted_moments(np.column_stack([terms, logs]), residuals.weights)
-    transform = qt.whitener(covariance[:-1, :-1])
-    return np.exp((terms - mean[:-1]) @ (transform.T @ transform @ covariance[:-1, -1]))
+    weights = residuals.weights / residuals.weights.sum()
+    mean, covariance = qt.weighted_moments(terms, weights)
+    transform = qt.whitener(covariance)
+    slopes = transform.T @ transform @ (weights * (logs - weights @ logs) @ terms)
+    return np.exp(terms @ slopes - mean @ slopes)
 
 
 def _bins(values: qt.Vector, weights: qt.Vector) -> qt.Indices:

@@ -62,7 +62,10 @@ class SizeCurve(qt.Part):
 
     def terms(self, X: qt.Matrix) -> qt.Matrix:
         """Return the spline's terms, without the constant."""
-        return np.column_stack([X - self.origin, (X[:, self.knot_columns] - self.knots).clip(0)])
+        terms = X.take(np.r_[: X.shape[1], self.knot_columns], axis=1)
+        terms -= np.r_[self.origin, self.knots]
+        floors = np.repeat([-np.inf, 0], [len(self.origin), len(self.knots)])
+        return np.maximum(terms, floors, out=terms)
 
     def __call__(self, X: qt.Matrix) -> qt.Matrix:
         """Return the (L, n) sizes."""
