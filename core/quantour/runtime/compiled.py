@@ -2,15 +2,19 @@
 
 import ast
 import functools
+import gc
 import hashlib
 import importlib.util
 import sys
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+_kernels: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
 
 
 def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -30,13 +34,41 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         "no_cfunc_wrapper": True,
     }
     options = shared | options
+    # A callee that is not inlined exists twice, alone and optimised again within its caller. The
+    # process that compiles runs one copy and later ones the other, which may reorder its sums.
+    relaxed = options["fastmath"]
+    options.setdefault("forceinline", relaxed is True or "reassoc" in (relaxed or ()))
     # Numba watches only the kernel's own file, so after an upgrade it would serve old copies of
     # whatever the kernel takes from other files. It names its cache files after the function.
     function.__qualname__ += f"_{_digest(function.__module__)}"
+    _kernels.add(function)
+    _pause_collection_while_compiling()
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to.
         return numba.njit(**options)(function)
+
+
+@functools.cache
+def _pause_collection_while_compiling() -> None:
+    """Hold off the garbage collector while one of our kernels compiles; it would add a tenth."""
+    from numba.core import event
+
+    class Pause(event.Listener):
+        # Numba compiles under one lock, so these calls nest.
+        paused: Any = None
+
+        def on_start(self, compiling: Any) -> None:
+            if gc.isenabled() and compiling.data["dispatcher"].py_func in _kernels:
+                self.paused = compiling.data
+                gc.disable()
+
+        def on_end(self, compiling: Any) -> None:
+            if self.paused is compiling.data:
+                self.paused = None
+                gc.enable()
+
+    event.register("numba:compile", Pause())
 
 
 def _digest(module: str) -> str:

@@ -1,8 +1,10 @@
+import gc
 import os
 import subprocess
 import sys
 
 import numba
+import pytest
 
 import quantour as qt
 
@@ -52,3 +54,21 @@ def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch):
     assert numba.extending.is_jitted(double)
     assert double.stats.cache_path is None
     assert double(2) == 4
+
+
+def test_garbage_is_collected_again_after_a_kernel_fails_to_compile():
+    with pytest.raises(numba.TypingError):
+        qt.compiled(lambda x: x.nothing)(1)
+    assert gc.isenabled()
+
+
+def test_the_process_that_compiles_a_fit_gets_the_same_bits_as_later_ones(tmp_path):
+    script = (
+        "import numpy as np, quantour as qt\n"
+        "Y = np.random.default_rng(0).normal(size=(1500, 3))\n"
+        "model = qt.EllipticalQuantile(level=[0.2, 0.5, 0.9]).fit(Y)\n"
+        "print(model.predict_region().matrix.tolist())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "12"]
+    assert runs[0] == runs[1]

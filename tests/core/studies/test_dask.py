@@ -90,7 +90,7 @@ def test_a_study_uses_a_plugin_that_the_workers_have(client):
         on_cluster(client, lambda: measures(methods("round"))),
         measures(methods("spherical")),
     )
-    pd.testing.assert_frame_equal(found[4:], expected[4:], rtol=1e-7)
+    pd.testing.assert_frame_equal(found[4:], expected[4:], check_exact=True)
     assert found["mean_log_volume"].tolist() == pytest.approx(expected["mean_log_volume"], abs=1e-4)
 
 
@@ -101,7 +101,7 @@ def test_chains_give_the_same_posterior(client):
         density = qt.GibbsMixture(n_burn=50, n_draws=20, n_chains=2, random_state=0)
         return qt.SuperlevelQuantile(density=density, random_state=0).fit(Y).log_density(None, Y)
 
-    np.testing.assert_allclose(on_cluster(client, heights), heights(), rtol=1e-10)
+    np.testing.assert_array_equal(on_cluster(client, heights), heights())
 
 
 def test_local_fits_give_the_same_regions(client):
@@ -112,8 +112,7 @@ def test_local_fits_give_the_same_regions(client):
     def margins():
         return model.predict_region(X[:2000]).margin(Y[:2000])
 
-    # Processes that compile at the same time may order a sum differently.
-    np.testing.assert_allclose(on_cluster(client, margins), margins(), atol=1e-7)
+    np.testing.assert_array_equal(on_cluster(client, margins), margins())
 
 
 def test_a_study_outlives_a_worker_that_is_killed_midway(client, tmp_path):
