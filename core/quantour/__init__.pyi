@@ -9,6 +9,7 @@ from quantour.arrays import Mask as Mask
 from quantour.arrays import Matrix as Matrix
 from quantour.arrays import Vector as Vector
 from quantour.arrays import as_floats as as_floats
+from quantour.arrays import unbroadcast as unbroadcast
 from quantour.calibration import Conformal as Conformal
 from quantour.errors import ExtrapolationWarning as ExtrapolationWarning
 from quantour.errors import PluginWarning as PluginWarning

@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Mask, as_floats
+from quantour.arrays import Array, Mask, as_floats, unbroadcast
 from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
@@ -27,6 +27,16 @@ def region_field(*axes: str, **options: Any) -> Any:
     An array field that is declared in the ordinary way carries both.
     """
     return attrs.field(metadata={"axes": axes}, **options)
+
+
+def _index(values: np.ndarray, axis: int, index: Any) -> np.ndarray:
+    """Index one axis, without copying out what the batch shares by broadcasting."""
+    at = (ALL,) * axis + (index, ...)
+    if all(values.strides) or not values.size or np.ndim(index) != 1:
+        return values[at]
+    chosen, core = np.arange(values.shape[axis])[index], unbroadcast(values)
+    shape = (*values.shape[:axis], len(chosen), *values.shape[axis + 1 :])
+    return np.broadcast_to(core[at] if values.strides[axis] else core, shape)
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True, slots=False)
@@ -178,15 +188,13 @@ class Region(Part, ABC):
 
     def take(self, level: Any = ALL, row: Any = ALL) -> Self:
         """Index each axis as NumPy would: a number drops it, and None adds one that is missing."""
-        present = {"level": self.level.ndim == 1, "row": self.n_rows is not None}
-        indices = {"level": level, "row": row}
+        level_axes = self.level[level, ...].ndim if level is not ALL else self.level.ndim
 
         def pick(values: np.ndarray, axes: Sequence[str]) -> np.ndarray:
-            # The inner axis goes first, so that the outer one keeps its place.
-            for axis in reversed(axes):
-                if indices[axis] is not ALL:
-                    outer = axis == "row" and "level" in axes and present["level"]
-                    values = values[(ALL,) * outer + (indices[axis], ...)]
+            if "level" in axes and level is not ALL:
+                values = _index(values, 0, level)
+            if "row" in axes and row is not ALL:
+                values = _index(values, level_axes if "level" in axes else 0, row)
             return values
 
         changes = self._each_field(pick, lambda inner: inner.take(level, row))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.calibration.rows import read_labels
@@ -70,13 +71,10 @@ def worst_slab_coverage(
     search, rest = np.split(rng.permutation(len(X)), [min((len(X) + 1) // 2, SEARCH_ROWS)])
     directions = rng.normal(size=(check_count(n_directions, "n_directions"), X.shape[1]))
     directions = directions[: 1 if X.shape[1] <= 1 else None]
-    found = np.concatenate(
-        [
-            _worst_slabs(directions[some] @ X[search].T, hits[:, search], weights[search], share)
-            for some in batches(len(directions), len(search) + SLAB_CUTS**2, budget=2**17)
-        ],
-        axis=1,
-    )
+    points = np.ascontiguousarray(X[search].T)
+    amounts = weights[search, None] * np.insert(hits[:, search].T, 0, True, axis=1)
+    pieces = batches(len(directions), len(search) + SLAB_CUTS**2, budget=2**17)
+    found = np.hstack([_worst_slabs(directions[some] @ points, amounts, share) for some in pieces])
     result = np.full(len(hits), np.nan)
     for level, slabs in enumerate(found):
         worst = slabs[:, 0].argmin()
@@ -149,27 +147,28 @@ def _standardise(inside: Any, X: Any, sample_weight: Any) -> tuple[Any, Mask, Ma
     return inside.shape[:-1], np.atleast_2d(inside)[:, keep], X, weights[keep]
 
 
-def _worst_slabs(along: Matrix, hits: Mask, weights: Vector, share: float) -> Array:
-    """Return each direction's lowest coverage and that slab's two ends: (D, n) -> (L, D, 3)."""
-    order, n = along.argsort(axis=1), along.shape[1]
-    along = np.take_along_axis(along, order, axis=1)
+def _worst_slabs(along: Matrix, amounts: Matrix, share: float) -> Array:
+    """Return each direction's lowest coverage and that slab's two ends: (D, n) -> (L, D, 3).
+
+    The (n, 1 + L) `amounts` are each row's weight, and what is covered of it at each level.
+    """
+    order, (count, n) = along.argsort(axis=1), along.shape
+    ranks = np.ceil(np.linspace(0, n, SLAB_CUTS)[1:]).astype(int) - 1
+    edges = np.take_along_axis(along, order[:, ranks], axis=1)
     # A cut that falls among tied rows moves to the last of them.
-    last = np.where(np.diff(along, append=np.inf) > 1e-9, np.arange(n), n)
-    last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
-    cuts = last[:, np.ceil(np.linspace(0, n, SLAB_CUTS)[1:]).astype(int) - 1]
-    start, end = np.triu_indices(SLAB_CUTS, 1)
-
-    def within(values: Vector) -> Matrix:
-        below = np.pad(np.take_along_axis(values[order].cumsum(axis=1), cuts, 1), ((0, 0), (1, 0)))
-        return below[:, end] - below[:, start]
-
-    edges = np.column_stack([np.full(len(cuts), -np.inf), np.take_along_axis(along, cuts, 1)])
-    edges[edges == along[:, -1:]] = np.inf
-    mass, each = within(weights), np.arange(len(cuts))
-    wide = mass >= share * weights.sum() * (1 - 1e-9)
-    found = []
-    for row in hits:
-        covered = np.divide(within(weights * row), mass, out=np.full(mass.shape, 2.0), where=wide)
-        worst = covered.argmin(axis=1)
-        found.append([covered[each, worst], edges[each, start[worst]], edges[each, end[worst]]])
+    triples = zip(along, edges + 1e-9, order, strict=True)
+    cuts = np.array([row.searchsorted(edge, "right", sorter) for row, edge, sorter in triples])
+    ends = np.append(0, cuts + n * np.arange(count)[:, None])
+    slices = sparse.csr_array((np.ones(order.size), order.ravel(), ends), (cuts.size, n))
+    below = np.zeros((amounts.shape[1], SLAB_CUTS, count))
+    below[:, 1:] = (slices @ amounts).reshape(count, SLAB_CUTS - 1, -1).cumsum(axis=1).T
+    edges = np.column_stack([np.full(count, -np.inf), np.where(cuts == n, np.inf, edges)])
+    (start, end), each = np.triu_indices(SLAB_CUTS, 1), np.arange(count)
+    mass = below[0, end] - below[0, start]
+    narrow = mass < share * amounts[:, 0].sum() * (1 - 1e-9)
+    mass[narrow], found = 1, []
+    for covered in below[1:]:
+        shares = (covered[end] - covered[start]) / mass + 2 * narrow
+        worst = shares.argmin(axis=0)
+        found.append([shares[worst, each], edges[each, start[worst]], edges[each, end[worst]]])
     return np.swapaxes(found, 1, 2)

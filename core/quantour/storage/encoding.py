@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from quantour import registry
+from quantour.arrays import unbroadcast
 from quantour.interfaces.part import Part
 from quantour.storage.state import state_of
 
@@ -96,9 +97,7 @@ class Encoder:
             return {"objects" if array.dtype.kind == "O" else "text": [array.shape, cells]}
         if array.dtype.kind not in PLAIN_KINDS:
             raise ValueError(f"{where} is an array of {array.dtype}, which cannot be saved.")
-        repeated = [n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True)]
-        if array.size and any(repeated):
-            core = array[tuple(slice(1 if flag else None) for flag in repeated)]
+        if (core := unbroadcast(array)).size < array.size:
             return {"broadcast": [array.shape, self._array(core, where)]}
         self.arrays.append(array)
         return {"array": len(self.arrays) - 1}

@@ -97,5 +97,6 @@ class Ellipsoid(qt.Region):
 
     def _balanced(self) -> tuple[qt.Array, qt.Array]:
         """Split the matrix into scales and a unit diagonal, since units may differ by 1e12."""
-        scales = self.matrix.diagonal(axis1=-2, axis2=-1) ** -0.5
-        return scales, self.matrix * scales[..., None] * scales[..., None, :]
+        matrix = qt.unbroadcast(self.matrix)
+        scales = matrix.diagonal(axis1=-2, axis2=-1) ** -0.5
+        return scales, matrix * scales[..., None] * scales[..., None, :]

@@ -108,3 +108,18 @@ def test_the_default_volume_finds_a_region_that_fills_little_of_its_box(m, width
     fields = np.ones((2, m)), np.array([matrix, matrix]), np.array([1.0, 9.0])
     expected = qt.Ellipsoid(*fields, n_rows=2).log_volume()
     assert_allclose(CountedEllipsoid(*fields, n_rows=2).log_volume(), expected, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    "index", [{"level": [1, 0, 1]}, {"row": [3, 0]}, {"row": np.arange(4) > 0}]
+)
+def test_indexing_keeps_a_shared_array_shared(index):
+    matrix = np.broadcast_to(np.array([1, 2]).reshape(2, 1, 1, 1) * np.eye(2), (2, 4, 2, 2))
+    fields = {"center": np.zeros((2, 4, 2)), "kappa": np.ones((2, 4)), "level": [0.5, 0.9]}
+    shared, copied = (
+        qt.Ellipsoid(matrix=values, n_rows=4, **fields).take(**index)
+        for values in (matrix, matrix.copy())
+    )
+    np.testing.assert_array_equal(shared.matrix, copied.matrix)
+    np.testing.assert_array_equal(shared.volume(), copied.volume())
+    assert shared.matrix.strides[1] == 0
