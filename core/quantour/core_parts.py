@@ -1,9 +1,9 @@
 """The core's own parts, registered like anybody else's."""
 
 from quantour import calibration
-from quantour.geometry.joining import RegionList
 from quantour.inputs.covariates import Covariates, Support
-from quantour.interfaces.part import Part
+from quantour.interfaces.joining import RegionList
+from quantour.part import Part
 from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
 

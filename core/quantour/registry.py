@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from quantour.errors import PluginWarning
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 hookimpl = pluggy.HookimplMarker("quantour")
 

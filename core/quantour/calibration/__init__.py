@@ -3,7 +3,7 @@
 from quantour.calibration.conformal import Conformal
 from quantour.calibration.regions import CrossRegion, Relabelled
 from quantour.calibration.scores import Scores
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 COMPONENTS: dict[str, type[Part]] = {
     "conformal": Conformal,

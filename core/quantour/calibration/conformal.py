@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.calibration import models, splits
 from quantour.calibration.margins import held_out_margins, rounding_allowance
 from quantour.calibration.regions import CrossRegion, Relabelled
-from quantour.calibration.rows import Rows, read_labels
 from quantour.calibration.scores import Scores, independent_size, require_size
+from quantour.holdout import models, splits
+from quantour.holdout.pipelines import predict_region
+from quantour.holdout.rows import Rows, read_labels
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates, ignore_extrapolation
 from quantour.inputs.sample import Sample
@@ -20,7 +21,6 @@ from quantour.inputs.settings import check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
-from quantour.pipelines import predict_region
 
 # What calibration leaves as it is, since it changes the regions and not the density.
 PASSED_ON = ("log_density", "predict_quantile", "marginal_effect", "sample")

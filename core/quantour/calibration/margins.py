@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.calibration.models import level_behind, predict_batches, predict_quietly
-from quantour.calibration.rows import Rows
+from quantour.holdout.models import level_behind, predict_batches, predict_quietly
+from quantour.holdout.rows import Rows
 
 TIES_CHECKED = 32
 

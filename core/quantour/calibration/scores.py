@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
-from quantour.calibration.rows import Rows
-from quantour.calibration.splits import ROUNDING
+from quantour.holdout.rows import Rows
+from quantour.holdout.splits import ROUNDING
 from quantour.inputs.sample import effective_size
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 
 def independent_size(rows: Rows, held: Mask) -> float:

@@ -8,16 +8,16 @@ import pandas as pd
 from quantour import registry
 from quantour.arrays import Array
 from quantour.calibration import Conformal
-from quantour.calibration.models import predict_quietly
-from quantour.calibration.rows import Rows
 from quantour.cli.messages import tell
 from quantour.cli.methods import layers_of
 from quantour.files.dialect import Dialect
 from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
+from quantour.holdout.models import predict_quietly
+from quantour.holdout.rows import Rows
 from quantour.inputs.covariates import ignore_extrapolation
 from quantour.inputs.sample import weighted_quantile
 from quantour.interfaces.estimator import Estimator
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.storage import save
 
 # Enough for a median size, without predicting for a million rows.

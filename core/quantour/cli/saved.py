@@ -6,9 +6,9 @@ from typing import Self
 import attrs
 import pandas as pd
 
-from quantour.calibration.models import predict_quietly
 from quantour.files.table import Table
 from quantour.files.variables import numbered_as, read_covariates
+from quantour.holdout.models import predict_quietly
 from quantour.inputs.tables import Names
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region

@@ -14,7 +14,7 @@ from quantour.arrays import Array, Indices, Mask, Matrix
 from quantour.errors import ExtrapolationWarning
 from quantour.inputs import tables
 from quantour.inputs.sample import DEPENDENT, dependent_columns, weighted_moments
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.runtime.batches import batches
 
 if TYPE_CHECKING:

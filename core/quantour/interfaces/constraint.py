@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from quantour.interfaces.cones import Cone
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 
 class Constraint(Part, ABC):

@@ -12,7 +12,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.interfaces.distributions import Distributions
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.runtime.batches import batches
 
 # Independent draws give a probability a standard error of at most 0.5 / √32768 = 0.0028.

@@ -15,8 +15,8 @@ from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names
 from quantour.inputs.training import check_training
-from quantour.interfaces.part import Part, with_settings
 from quantour.interfaces.region import Region
+from quantour.part import Part, with_settings
 
 
 class Estimator(BaseEstimator, Part, ABC):

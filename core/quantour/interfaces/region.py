@@ -14,7 +14,7 @@ from quantour.geometry.volume import count_log_volume
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names, check_numbers
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.runtime.batches import batches
 
 AXES = ("level", "row")
@@ -210,7 +210,7 @@ class Region(Part, ABC):
     @staticmethod
     def concatenate(regions: Sequence["Region"]) -> "Region":
         """Join regions at the same levels along the row axis; one without it counts as one row."""
-        from quantour.geometry.joining import join_rows
+        from quantour.interfaces.joining import join_rows
 
         return join_rows(regions)
 

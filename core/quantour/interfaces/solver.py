@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from quantour.interfaces.part import Part
-from quantour.problems.problem import Answer, ParameterSpace, Problem, ProblemBatch
+from quantour.interfaces.problem import Answer, ParameterSpace, Problem, ProblemBatch
+from quantour.part import Part
 from quantour.runtime.parallel import raise_if_stopped, run_stoppable
 
 

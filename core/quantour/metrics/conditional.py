@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
-from quantour.calibration.rows import read_labels
+from quantour.holdout.rows import read_labels
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.sample import check_lengths, weighted_moments, weighted_quantile

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Mask, Matrix, Vector
-from quantour.calibration.models import checks_covariates, final_step, level_behind, predict_batches
-from quantour.calibration.rows import Rows
+from quantour.holdout.models import checks_covariates, final_step, level_behind, predict_batches
+from quantour.holdout.rows import Rows
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.tables import Names
 from quantour.interfaces.region import Region

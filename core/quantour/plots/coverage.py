@@ -32,8 +32,8 @@ def plot_coverage(
     """
     from matplotlib.ticker import PercentFormatter
 
-    from quantour.calibration.models import level_behind, predict_batches
-    from quantour.calibration.rows import Rows
+    from quantour.holdout.models import level_behind, predict_batches
+    from quantour.holdout.rows import Rows
     from quantour.metrics import coverage_by
 
     columns, names = tables.read_columns(X, "X")

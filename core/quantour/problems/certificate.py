@@ -5,8 +5,8 @@ import numpy as np
 
 from quantour.arrays import Array, Matrix, Vector
 from quantour.interfaces.cones import PSD, Cone, Nonnegative
+from quantour.interfaces.problem import Answer, Problem, ProblemBatch
 from quantour.problems import certificate_kernel
-from quantour.problems.problem import Answer, Problem, ProblemBatch
 
 # A loss that is rounding error, for data of unit spread.
 PERFECT = 1e-13

@@ -11,7 +11,7 @@ from quantour import registry
 from quantour.arrays import Array, Matrix, Vector
 from quantour.interfaces import cones
 from quantour.interfaces.constraint import Constraint
-from quantour.problems.problem import AffineCone
+from quantour.interfaces.problem import AffineCone
 
 NORMALISATIONS = (cones.UnitDeterminant, cones.UnitInverseTrace)
 

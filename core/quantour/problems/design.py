@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Indices, Matrix, Vector
-from quantour.problems.problem import ParameterSpace
+from quantour.interfaces.problem import ParameterSpace
 from quantour.runtime.batches import batches
 
 

@@ -8,9 +8,9 @@ from quantour import registry
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.errors import SolverError, WindowError
 from quantour.inputs.sample import weighted_moments, whitener
+from quantour.interfaces.problem import ParameterSpace
 from quantour.problems.design import Design, local_regressors, stack_columns
 from quantour.problems.minimize import Solution, choose_solver, minimize_check_loss
-from quantour.problems.problem import ParameterSpace
 
 # The response's coefficient plays the part of A, and the normalisation holds it at 1.
 SPACE = ParameterSpace(matrices=np.ones((1, 1, 1)), interior=np.ones(1))

@@ -8,10 +8,10 @@ import numpy as np
 from quantour import registry
 from quantour.arrays import Vector
 from quantour.errors import SolverError
-from quantour.interfaces.part import Part
+from quantour.interfaces.problem import ParameterSpace
 from quantour.interfaces.solver import Solver
+from quantour.part import Part
 from quantour.problems.design import Design
-from quantour.problems.problem import ParameterSpace
 from quantour.problems.reduction import FEWEST_ROWS, Fits, Guesses, Reduction, interpolate
 from quantour.problems.ties import merge_ties
 from quantour.runtime.batches import batches

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.interfaces.problem import ProblemBatch
 from quantour.interfaces.solver import Solver
 from quantour.problems import reduction_kernels as passes
 from quantour.problems.certificate import certify
 from quantour.problems.conditioning_kernel import condition
 from quantour.problems.design import Design
-from quantour.problems.problem import ProblemBatch
 
 # The band kept around a rough fit's contour, in standard errors of that fit to either side.
 BAND = 3.4

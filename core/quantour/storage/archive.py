@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 import quantour
 from quantour.files.atomic import replacing
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.storage.decoding import Decoder, ModelFileError
 from quantour.storage.encoding import PLAIN_KINDS, Encoder
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quantour import registry
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
 from quantour.storage.state import rebuild
 

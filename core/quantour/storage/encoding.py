@@ -7,7 +7,7 @@ import numpy as np
 
 from quantour import registry
 from quantour.arrays import unbroadcast
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.storage.state import state_of
 
 PLAIN_KINDS = "biufcmMSU"

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 
 def state_of(part: Part) -> dict[str, Any]:

@@ -10,10 +10,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from quantour.arrays import Mask
-from quantour.calibration import models
-from quantour.calibration.rows import Rows
-from quantour.calibration.splits import check_share, hold_out
 from quantour.datasets.dataset import Dataset
+from quantour.holdout import models
+from quantour.holdout.rows import Rows
+from quantour.holdout.splits import check_share, hold_out
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.runtime.parallel import worker_count

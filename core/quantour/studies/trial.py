@@ -10,9 +10,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from quantour.arrays import Mask, Vector
-from quantour.calibration import models
-from quantour.calibration.rows import Rows
 from quantour.datasets.truth import Design
+from quantour.holdout import models
+from quantour.holdout.rows import Rows
 from quantour.metrics import coverage, mean_log_volume
 from quantour.metrics.evaluation import Outcomes
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from quantour import registry
 from quantour.arrays import Array, Matrix
-from quantour.calibration.models import fresh_copy
+from quantour.holdout.models import fresh_copy
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.weighting import Weighting
 from quantour.testing.promises import (

@@ -13,7 +13,7 @@ import numpy as np
 from quantour import registry
 from quantour.arrays import Matrix
 from quantour.inputs.covariates import ignore_extrapolation
-from quantour.interfaces.part import Part
+from quantour.part import Part
 from quantour.storage import load, save
 
 

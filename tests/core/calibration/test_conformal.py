@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 
 import quantour as qt
@@ -296,3 +296,18 @@ def test_an_estimator_that_ignores_a_list_of_levels_is_named():
 
     with pytest.raises(ValueError, match="OneBall predicts 1 level"):
         qt.Conformal(OneBall(), level=[0.5, 0.9]).fit(draw(100)[1])
+
+
+def test_an_inner_search_gets_the_training_rows_groups():
+    seen = []
+
+    class Watched(GroupKFold):
+        def split(self, X, y=None, groups=None):
+            seen.append(groups)
+            return super().split(X, y, groups)
+
+    rng = np.random.default_rng(0)
+    X, Y, groups = rng.normal(size=(600, 1)), rng.normal(size=(600, 2)), np.arange(600) // 3
+    search = GridSearchCV(qt.EllipticalQuantile(), {"constraints": ["c2", "c4"]}, cv=Watched(3))
+    qt.Conformal(estimator=search).fit(X, Y, groups=groups)
+    assert np.unique(seen[0], return_counts=True)[1].tolist() == [3] * 150

@@ -89,7 +89,7 @@ def test_neither_a_tiny_nor_a_huge_region_wins_a_search():
 
 
 def test_evaluate_agrees_with_the_regions_across_batches(monkeypatch):
-    monkeypatch.setattr("quantour.calibration.models.ROWS_AT_ONCE", 64)
+    monkeypatch.setattr("quantour.holdout.models.ROWS_AT_ONCE", 64)
     X, Y = qt.datasets.simulate("figure5", n=500, random_state=0)
     model = BallQuantile(level=[0.9, 0.5]).fit(X, Y)
     table, region = metrics.evaluate(model, X, Y), model.predict_region(X)

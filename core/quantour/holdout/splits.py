@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quantour.arrays import Indices, Mask
-from quantour.calibration.rows import Rows
+from quantour.holdout.rows import Rows
 from quantour.inputs import tables
 from quantour.inputs.covariates import MAX_CATEGORIES
 

@@ -8,12 +8,12 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from quantour.arrays import Array
-from quantour.calibration.rows import Rows
+from quantour.holdout.pipelines import is_pipeline, predict_region
+from quantour.holdout.rows import Rows
 from quantour.inputs.covariates import ignore_extrapolation
 from quantour.inputs.settings import check_level
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region
-from quantour.pipelines import is_pipeline, predict_region
 from quantour.registry import resolve
 from quantour.runtime.batches import batches
 
@@ -93,6 +93,8 @@ def fit_model(model: Any, rows: Rows) -> Any:
         if is_pipeline(step):
             step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
         else:
+            if rows.groups is not None and _splits_by_group(step):
+                options[f"{prefix}groups"] = rows.groups
             step = step.estimator
     if rows.weighted:
         options[f"{prefix}sample_weight"] = rows.weights
@@ -118,3 +120,8 @@ def predict_batches(model: Any, rows: Rows) -> Iterator[tuple[Rows, Region]]:
 
 def _is_search(model: Any) -> bool:
     return hasattr(model, "refit") and hasattr(model, "estimator")
+
+
+def _splits_by_group(search: Any) -> bool:
+    routing = getattr(getattr(search, "cv", None), "get_metadata_routing", None)
+    return routing is not None and bool(routing().consumes("split", ["groups"]))
