@@ -50,7 +50,9 @@ def fit(
     density: Annotated[
         Name, flag("--density", "NAME", METHOD, "For superlevel sets; stacked by default.")
     ] = None,
-    constraints: Annotated[List, flag("--constraints", "A,B", METHOD, "For ellipsoids.")] = None,
+    constraints: Annotated[
+        List, flag("--constraints", "A,B", METHOD, "For ellipsoids: c4,fixed_center=0,1 and so on.")
+    ] = None,
     solver: Annotated[Name, flag("--solver", "NAME", METHOD, "For check-loss methods.")] = None,
     weighting: Annotated[
         Name, flag("--weighting", "NAME", METHOD, "Fit locally, with these weights.")
@@ -72,7 +74,7 @@ def fit(
 
     flags.check_output(output, data)
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
-    parts = {"density": density, "constraints": items(constraints), "solver": solver}
+    parts = {"density": density, "constraints": flags.parts(constraints), "solver": solver}
     model = methods.build(method, flags.levels(level), weighting, parts, calibrate)
     model = methods.configure(model, flags.assignments(settings, "--set"), seed)
     dialect = Dialect(sep, decimal, thousands, encoding, sheet)

@@ -65,6 +65,21 @@ def items(values: List) -> list[str]:
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
+def parts(values: List) -> list[str]:
+    """Split flags as `items` does, except that what follows ``=`` is one part's argument.
+
+    Examples
+    --------
+    >>> parts(["c4,fixed_center=1,2", "diagonal"])
+    ['c4', 'fixed_center=1,2', 'diagonal']
+    """
+    found = []
+    for names, sign, argument in (value.partition("=") for value in values or ()):
+        listed = items([names]) or [""] * bool(sign)
+        found += listed[:-1] + [name + sign + argument for name in listed[-1:]]
+    return found
+
+
 def levels(text: str) -> float | list[float]:
     """Read ``--level`` as one probability or a list of different ones."""
     try:

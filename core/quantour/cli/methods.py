@@ -1,5 +1,6 @@
 """From flags to an estimator."""
 
+import functools
 from typing import Any
 
 from quantour import registry
@@ -28,9 +29,8 @@ def build(
     for setting, names in parts.items():
         if setting not in model.get_params():
             raise ValueError(f"--{setting} does not apply to the method {method!r}.")
-        for name in names if isinstance(names, list) else [names]:
-            if name != "auto":
-                registry.lookup(KINDS[setting], name)
+        read = functools.partial(_part, KINDS[setting])
+        parts[setting] = list(map(read, names)) if isinstance(names, list) else read(names)
     model.set_params(level=level, **parts)
     if local:
         model = registry.resolve("local", Estimator).set_params(estimator=model)
@@ -38,6 +38,20 @@ def build(
         registry.lookup("weighting", weighting)
         model.set_params(weighting=weighting)
     return Conformal(estimator=model) if calibrate else model
+
+
+def _part(kind: str, text: str) -> Any:
+    """Return a name that is known, or the part that NAME=VALUE or NAME=VALUE,VALUE makes."""
+    name, sign, argument = text.partition("=")
+    if text == "auto":
+        return text
+    cls: Any = registry.lookup(kind, name)
+    try:
+        part = cls(literal(f"[{argument}]" if "," in argument else argument)) if sign else cls()
+    except (TypeError, ValueError) as error:
+        advice = f"cannot be made: {error}" if sign else f"needs a value, as in {name}=1,2."
+        raise ValueError(f"The {kind} {text!r} {advice}") from None
+    return part if sign else name
 
 
 def by_name(name: str, level: Any, calibrate: bool) -> Estimator:

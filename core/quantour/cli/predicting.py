@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from quantour.cli.fitting import complete_rows
 from quantour.cli.messages import tell
 from quantour.cli.saved import SavedModel
 from quantour.files.atomic import replacing
 from quantour.files.dialect import Dialect
-from quantour.files.formats import READERS, TEXT
+from quantour.files.formats import READERS
 from quantour.files.table import Table
 from quantour.files.variables import name_gaps
-from quantour.files.writing import csv_text
+from quantour.files.writing import csv_bytes
 from quantour.inputs.covariates import ignore_extrapolation
 from quantour.runtime.batches import batches
 
@@ -38,12 +37,12 @@ def predict(
     if data is None and model.x:
         raise ValueError(f"Give a file of new rows with the columns {model.x}.")
     if data is None:
-        frames = iter([_spell(_answers(model, pd.DataFrame(index=[0]), None), dialect)])
+        frames = iter([_answers(model, pd.DataFrame(index=[0]), None)])
     else:
         frames = _annotated(model, Table(data, model.x + model.y, dialect), drop_missing)
     with replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream:
         for count, frame in enumerate(frames):
-            stream.write(csv_text(frame, sep=sep, header=not count).encode())
+            stream.write(csv_bytes(frame, sep, dialect.decimal, header=not count))
         stream.flush()
 
 
@@ -66,7 +65,7 @@ def _annotated(model: SavedModel, table: Table, drop_missing: bool) -> Iterator[
             answers = _answers(model, X[rows], None if Y is None else Y[rows])
             n_rows += len(answers)
             n_extrapolated += answers["extrapolated"].sum()
-            answers = _spell(answers, table.dialect).rename(columns=lambda c: _unused(c, table))
+            answers = answers.rename(columns=lambda name: _unused(name, table))
             cells = chunk.loc[answers.index].set_axis(table.header, axis=1)
             yield pd.concat([cells, answers], axis=1)
     if not n_rows:
@@ -97,16 +96,6 @@ def _answers(model: SavedModel, X: pd.DataFrame, Y: pd.DataFrame | None) -> pd.D
         with ignore_extrapolation():
             verdicts["centile"] = model.estimator.centile(model.query(X), points)
     return answers.join(verdicts[known])
-
-
-def _spell(answers: pd.DataFrame, dialect: Dialect) -> pd.DataFrame:
-    """Turn numbers into their shortest exact text, and Booleans into true and false."""
-
-    def spell(column: pd.Series) -> pd.Series:
-        text = pd.Series(pa.array(column).cast(pa.string()), answers.index, dtype=TEXT)
-        return text.str.replace(".", dialect.decimal)
-
-    return answers.apply(spell)
 
 
 def _unused(name: str, table: Table) -> str:

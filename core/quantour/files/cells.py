@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from quantour.files.dialect import Dialect
 from quantour.files.header import plain
@@ -19,9 +21,9 @@ MAX_NUMBERED_LABELS = 20
 
 def tidy(cells: pd.Series) -> pd.Series:
     """Strip the cells, and replace typographic minus signs and spaces."""
-    return (
-        cells.str.replace("[\u00a0\u202f\u2009]", " ", regex=True).str.replace("−", "-").str.strip()
-    )
+    if not pc.all(pc.string_is_ascii(pa.array(cells))).as_py():
+        cells = cells.str.replace("[\u00a0\u202f\u2009]", " ", regex=True).str.replace("−", "-")
+    return cells.str.strip()
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -52,10 +54,12 @@ def to_numbers(cells: pd.Series, dialect: Dialect, where: str, remedy: str = "")
     if len(others):
         row, cell = others.index[0], others.iloc[0]
         raise ValueError(f"{where}, row {row}: {cell[:40]!r} {_diagnosis(cell, remedy)}")
-    digits = cells.where(readable, "nan")
+    digits = cells if readable.all() else cells.where(readable, "nan")
     if dialect.thousands:
         digits = digits.str.replace(dialect.thousands, "")
-    values = digits.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
+    if dialect.decimal != ".":
+        digits = digits.str.replace(dialect.decimal, ".")
+    values = digits.astype("float64[pyarrow]").astype(float)
     if np.isinf(values).any():
         row = np.isinf(values).idxmax()
         raise ValueError(f"{where}, row {row}: {cells[row][:40]!r} is too large a number.")

@@ -4,14 +4,18 @@ Cells stay text so that they can be written out again as they came. A chunk's co
 positions, and its index holds the row numbers that a spreadsheet would show.
 """
 
+import contextlib
 import csv
+import io
 import itertools
 import math
 import re
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 import pandas as pd
 
@@ -30,9 +34,8 @@ TOO_MANY = (
 def read_text(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[pd.DataFrame]:
     """Yield the header as a frame of one row, and then the chunks."""
     try:
-        with path.open(encoding=dialect.encoding, newline="") as stream:
-            if not stream.seekable():
-                raise ValueError(f"{path} is a pipe; save its contents to a file first.")
+        with _rewindable(path) as file:
+            stream = io.TextIOWrapper(file, dialect.encoding, newline="")
             lines = list(itertools.islice(stream, HEAD_ROWS))
             # With decimal commas, a file of one column must not be split at them.
             usual = sorted(SEPARATORS, key=lambda sep: sep in (dialect.decimal, dialect.thousands))
@@ -54,6 +57,19 @@ def read_text(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[p
         ) from None
     except csv.Error as error:
         raise ValueError(f"{path} is not a table: {error}.") from None
+
+
+@contextlib.contextmanager
+def _rewindable(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, or a copy of what a pipe holds, since the first lines are read twice."""
+    with path.open("rb") as file:
+        if file.seekable():
+            yield file
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
 
 
 def _records(lines: list[str], sep: str) -> Any:
@@ -130,8 +146,10 @@ def read_parquet(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterato
     from pyarrow import parquet
 
     def spell(column: pd.Series) -> pd.Series:
-        cells = column.astype(TEXT).fillna("")
-        return cells.str.replace(".", dialect.decimal) if column.dtype.kind == "f" else cells
+        if column.dtype.kind != "f":
+            return column.astype(TEXT).fillna("")
+        cells = pd.Series(pa.array(column).cast(pa.string()).fill_null(""), column.index, TEXT)
+        return cells if dialect.decimal == "." else cells.str.replace(".", dialect.decimal)
 
     try:
         with parquet.ParquetFile(path) as file:

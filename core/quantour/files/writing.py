@@ -1,40 +1,56 @@
-"""Writing CSV in which text stays text."""
+"""Writing CSV in which text stays text.
 
-from typing import Any
+The lines are joined in Arrow: pandas' writer takes several times as long as the predictions, and
+Arrow's own puts quotes around every cell.
+"""
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-# Classes such as \s would send pandas from Arrow's engine to Python's, which is far slower.
-FORMULA = "[ \n]*[=+@\t-]"
-SIGNED_NUMBER = " *[+-](?:[0-9.,' ]*(?:[eE][+-]?[0-9]+)?%?|inf) *"
+from quantour.files.formats import TEXT
+
+FORMULA = "^[ \n]*[=+@\t-]"
+SIGNED_NUMBER = "^ *[+-](?:[0-9.,' ]*(?:[eE][+-]?[0-9]+)?%?|inf) *$"
+# Most columns hold nothing else, and so need no further search.
+HARMLESS = r"^(?:-?[0-9.]*|\w[\w .:/-]*)$"
 
 
-def csv_text(table: pd.DataFrame, **options: Any) -> str:
-    """Return a table as CSV, without its index; `options` are those of ``DataFrame.to_csv``.
+def csv_bytes(
+    table: pd.DataFrame, sep: str = ",", decimal: str = ".", header: bool = True
+) -> bytes:
+    """Return a table as UTF-8 CSV, without its index, each number in its shortest exact form.
 
     A cell or a heading that a spreadsheet would run as a formula gets a leading apostrophe.
 
     Examples
     --------
-    >>> print(csv_text(pd.DataFrame({"=A1": ["-1.5", "-1+1", "007"]})), end="")
+    >>> print(csv_bytes(pd.DataFrame({"=A1": ["-1.5", "-1+1", "007"]})).decode(), end="")
     '=A1
     -1.5
     '-1+1
     007
     """
-    guarded = pd.DataFrame({j: _inert(column) for j, (_, column) in enumerate(table.items())})
-    guarded.columns = pd.Index(_inert(pd.Series(table.columns, dtype=object)))
-    return guarded.to_csv(index=False, lineterminator="\n", **options)
+    names = _cells(pd.Series(table.columns, dtype=object), sep, decimal).to_pylist()
+    columns = [_cells(column, sep, decimal) for _, column in table.items()]
+    lines = pc.binary_join_element_wise(*columns, sep).cast(pa.binary()).to_pylist()
+    return b"\n".join([sep.join(names).encode()] * header + lines + [b""])
 
 
-def _inert(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    cells = column.astype("string[pyarrow]").fillna("")
-    if cells.str.contains("\r", regex=False).any():
-        # The writer quotes a line feed, but a bare carriage return would start a new row.
-        cells = cells.str.replace("\r\n?", "\n", regex=True)
-    risky = cells.str.match(FORMULA)
-    if risky.any():
-        risky &= ~cells.str.fullmatch(SIGNED_NUMBER)
-    return cells.mask(risky, "'" + cells[risky]) if risky.any() else cells
+def _cells(column: pd.Series, sep: str, decimal: str) -> pa.Array:
+    numeric = pd.api.types.is_numeric_dtype(column)
+    cells = pa.array(column if numeric else column.astype(TEXT)).cast(pa.string()).fill_null("")
+    if numeric:
+        return cells if decimal == "." else pc.replace_substring(cells, ".", decimal)
+    if pc.all(pc.match_substring_regex(cells, HARMLESS)).as_py():
+        return cells
+    # To many readers a bare carriage return starts a new row, even within quotes.
+    cells = pc.replace_substring_regex(cells, "\r\n?", "\n")
+    formula, number = (pc.match_substring_regex(cells, form) for form in (FORMULA, SIGNED_NUMBER))
+    cells = pc.if_else(pc.and_not(formula, number), _joined("'", cells), cells)
+    quoted = _joined('"', pc.replace_substring(cells, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(cells, f'["\n{sep}]'), quoted, cells)
+
+
+def _joined(*pieces: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, "")

@@ -8,7 +8,7 @@ import attrs
 import pandas as pd
 
 from quantour.files.atomic import replacing
-from quantour.files.writing import csv_text
+from quantour.files.writing import csv_bytes
 from quantour.studies import export
 from quantour.studies.summary import summarise
 
@@ -77,7 +77,7 @@ class Study:
 
     def to_csv(self, path: File | None = None, summary: bool = False) -> str:
         """Return the table, or its summary, as CSV; write it to `path` if given."""
-        return _write(csv_text(self.summary() if summary else self.table), path)
+        return _write(csv_bytes(self.summary() if summary else self.table).decode(), path)
 
     def to_latex(self, path: File | None = None, columns: list[str] | None = None) -> str:
         """Return the summary's main columns, or the given ones, as LaTeX; write it to `path`."""

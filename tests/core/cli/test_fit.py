@@ -121,3 +121,11 @@ def test_help_loads_no_heavy_library():
     code = "import sys, quantour.cli as c; c.main([]); c.main(['fit', '-h']); print(*sys.modules)"
     words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "predict" in words and not {"sklearn", "numba", "pandas", "scipy"} & set(words)
+
+
+def test_a_constraint_takes_its_argument_after_its_name(run, refusal):
+    run(f"{FIT} --constraints diagonal,fixed_center=44,17")
+    region = qt.load("m.qtr").predict_region()
+    np.testing.assert_allclose([*region.center, region.matrix[0, 1]], [44, 17, 0], atol=1e-9)
+    assert "fixed_center=1,2" in refusal(f"{FIT} --constraints fixed_center")
+    assert "not a number" in refusal(f"{FIT} --constraints fixed_center=a,b")

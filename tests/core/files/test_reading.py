@@ -1,3 +1,6 @@
+import os
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,3 +183,10 @@ def test_a_file_that_is_not_what_its_name_says(name, message, tmp_path):
     (tmp_path / name).write_text(CLEAN, encoding="utf-8")
     with pytest.raises(ValueError, match=message):
         read_training(tmp_path / name, ROLES, Dialect())
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_read_like_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[f"Title\n{CLEAN}".encode()]).start()
+    assert read_training(pipe, ROLES, Dialect()).to_dict("list") == EXPECTED

@@ -1,24 +1,36 @@
 import csv
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from quantour.files.atomic import replacing
-from quantour.files.writing import csv_text
+from quantour.files.writing import csv_bytes
 
 
 def test_only_formulas_are_altered():
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1"]
     harmless = ["007", "-1.5e-3", "+49 30 123", "-1,5", "-", "-inf", "a=b", 'say "a,b"', ""]
     table = pd.DataFrame({"=name": formulas + harmless, "n": -1.0})
-    rows = list(csv.reader(io.StringIO(csv_text(table))))
+    rows = list(csv.reader(io.StringIO(csv_bytes(table).decode())))
     assert [row[0] for row in rows] == [f"'{cell}" for cell in ["=name", *formulas]] + harmless
-    assert rows[1][1] == "-1.0"
+    assert rows[1][1] == "-1"
+
+
+@pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_any_text_and_number_read_back_as_they_were(sep, decimal):
+    rng = np.random.default_rng(0)
+    text = ["a" + "".join(rng.choice(list('b ,;\t"\né\\'), 4)) for _ in range(300)]
+    numbers = rng.normal(size=300) * 10.0 ** rng.integers(-30, 30, 300)
+    table = pd.DataFrame({'a,;\t"': text, "n": np.where(numbers > 1e9, np.nan, numbers)})
+    written = io.BytesIO(csv_bytes(table, sep, decimal))
+    found = pd.read_csv(written, sep=sep, decimal=decimal, engine="python")
+    pd.testing.assert_frame_equal(found, table, rtol=1e-15, atol=0)
 
 
 def test_a_carriage_return_cannot_start_a_row():
-    assert csv_text(pd.DataFrame({"a": ["x\r=1"]})) == 'a\n"x\n=1"\n'
+    assert csv_bytes(pd.DataFrame({"a": ["x\r=1"]})) == b'a\n"x\n=1"\n'
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
