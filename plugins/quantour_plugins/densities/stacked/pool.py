@@ -61,6 +61,9 @@ class Pool(qt.Density):
             members_=members, evidence_=self.marginal(given), n_given_=len(given)
         )
 
+    def at(self, X: qt.Matrix) -> qt.Distributions:
+        return self._mixture.at(X) if self._mixture else super().at(X)
+
     def evaluator(self, X: qt.Matrix) -> Callable[[qt.Array], qt.Array]:
         return self._mixture.evaluator(X) if self._mixture else super().evaluator(X)
 
