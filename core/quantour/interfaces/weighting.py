@@ -10,7 +10,7 @@ from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.sample import Sample
 from quantour.inputs.tables import Names
-from quantour.interfaces.part import Part
+from quantour.part import Part
 
 
 @attrs.frozen(eq=False)
@@ -80,9 +80,16 @@ class Weighting(Part, ABC):
         """Return about how many numbers `weights` holds for each point, to size batches by."""
         return np.full(len(at), X.size)
 
-    def slope_columns(self) -> Indices | None:
-        """Return the covariates in which local linear fits should have slopes; None means all."""
+    def used_columns(self) -> Indices | None:
+        """Return the covariates that matter; None means all.
+
+        The weights must not depend on the others, and local linear fits have no slopes in them.
+        """
         return None
+
+    def is_automatic(self) -> bool:
+        """Tell whether the windows are tuned to the data. If so, the regions' size is tuned too."""
+        return False
 
     def summary_lines(self, names: Names) -> dict[str, str]:
         """Return what was learnt, as text by label; `names` are those of the p covariates."""

@@ -41,10 +41,6 @@ class DistanceWeighting(TunedWeighting):
     def profile(self, shares: qt.Vector) -> qt.Vector:
         """Return the weights at squared distances that are given as shares of the reach."""
 
-    @abstractmethod
-    def is_fixed(self) -> bool:
-        """Tell whether the settings leave nothing to learn from the responses."""
-
     @functools.cached_property
     def index(self) -> "Index":
         """The index of the training rows, which is quicker to rebuild than to store."""
@@ -64,7 +60,7 @@ class DistanceWeighting(TunedWeighting):
         return fitted.index.count(at, fitted.reach(at))
 
     def widened(self) -> Self | None:
-        if self.is_fixed() or self.min_rows_ >= len(self.X_):
+        if not self.is_automatic() or self.min_rows_ >= len(self.X_):
             return None
         wider = attrs.evolve(self, min_rows_=min(len(self.X_), WIDENING * self.min_rows_))
         vars(wider)["index"] = self.index
@@ -79,6 +75,6 @@ class DistanceWeighting(TunedWeighting):
             return self
         if self.X_ is not None and X.shape[1] == self.X_.shape[1]:
             return attrs.evolve(self, X_=X)
-        if not self.is_fixed():
+        if self.is_automatic():
             raise self.unfitted()
         return self.fit_task(qt.LocalTask(qt.Sample(X, X[:, :0], np.ones(len(X)), ())))

@@ -63,7 +63,7 @@ class ForestWeights(TunedWeighting):
     def fit_task(self, task: qt.LocalTask) -> Self:
         qt.check_count(self.n_trees, "n_trees", most=10_000)
         rng, sample = np.random.default_rng(qt.check_seed(self.random_state)), task.sample
-        if not is_auto(self.leaf_size):
+        if not self.is_automatic():
             leaf_size = qt.check_count(self.leaf_size, "leaf_size (or 'auto')")
             return self._grow(sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
         columns = relevant_columns(task)
@@ -91,8 +91,11 @@ class ForestWeights(TunedWeighting):
     def summary_lines(self, names: qt.Names) -> dict[str, str]:
         return {"leaf size": str(self.leaf_size_)}
 
+    def is_automatic(self) -> bool:
+        return is_auto(self.leaf_size)
+
     def widened(self) -> Self | None:
-        if self.blend_ == 1 or not is_auto(self.leaf_size):
+        if self.blend_ == 1 or not self.is_automatic():
             return None
         return attrs.evolve(self, blend_=self.blend_ + 0.5)
 

@@ -10,6 +10,7 @@ that they miss. The third is for what a check-loss fit to few rows loses beyond 
 """
 
 import functools
+import math
 from typing import Self
 
 import attrs
@@ -69,8 +70,8 @@ class HeldOutScore:
     def of(cls, task: qt.LocalTask) -> Self:
         """Prepare the same rows, however the sample's rows and columns are ordered or scaled."""
         sample, q = task.sample, task.sample.X.shape[1] * task.degree
-        most = MOST_PRODUCTS // n_parameters(sample.Y.shape[1], q)
-        rows = _spread_rows(sample, min(MOST_ROWS, max(1000, most)))
+        most = MOST_PRODUCTS // math.comb(sample.Y.shape[1] + q + 2, 2)
+        rows = spread_rows(sample, min(MOST_ROWS, max(1000, most)))
         X, Y, weights = sample.X[rows], sample.Y[rows], sample.weights[rows]
         middle, spread = robust_scales(X)
         X, Y = (X - middle) / spread, (Y - np.median(Y, axis=0)) / robust_scales(Y)[1]
@@ -127,7 +128,7 @@ class HeldOutScore:
         return scores, slopes[:, first, second] * np.where(first == second, 1, 2) / mass[:, None]
 
 
-def _spread_rows(sample: qt.Sample, most: int) -> qt.Indices:
+def spread_rows(sample: qt.Sample, most: int) -> qt.Indices:
     """Return up to `most` rows, evenly spaced in their order of distance from the mean."""
     key = np.zeros(len(sample.Y))
     for values, factor in ((sample.X, 1.0), (sample.Y, np.pi)):

@@ -16,9 +16,9 @@ class Index:
     """The (n, p) rows `X`, searched by the squared length of ``(x - at) @ metric``."""
 
     def __init__(self, X: qt.Matrix, metric: qt.Matrix) -> None:
-        used = metric.any(axis=0)
-        self.metric = metric[:, used] if used.any() else metric[:, :1]
-        self.origin = np.median(X[:: 1 + len(X) // 256], axis=0)
+        self.columns = np.flatnonzero(metric.any(axis=1)) if metric.any() else np.arange(1)
+        self.metric = metric[np.ix_(self.columns, self.columns)]
+        self.origin = np.median(X[:: 1 + len(X) // 256, self.columns], axis=0)
         placed = self._place(X)
         self.order = _spatial_order(placed).astype(np.int32)
         self.points = np.ascontiguousarray(placed.take(self.order, axis=0).T)
@@ -51,7 +51,8 @@ class Index:
 
     def _place(self, X: qt.Matrix) -> qt.Matrix:
         # Unlike BLAS, einsum rounds a row in the same way whichever rows come with it.
-        placed = np.einsum("ij,jk->ik", X - self.origin, self.metric, order="C")
+        placed = X.take(self.columns, axis=1) - self.origin
+        placed = np.einsum("ij,jk->ik", placed, self.metric, order="C")
         return placed.clip(-FARTHEST, FARTHEST, out=placed)
 
 

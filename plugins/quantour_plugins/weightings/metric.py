@@ -15,8 +15,9 @@ RATE = 0.5
 MOST_SLOPES = 12
 # A widened window reaches this far beyond its last row, squared, so that the row has some weight.
 ROOM = 1.1
-# A column is ignored if its spread takes less than this share of the window's squared radius.
-NEGLIGIBLE = 0.01
+# A column whose variance is a small share of the window's squared radius is ignored, and so is
+# one with a somewhat larger share that gains no more than SLIGHT in the score.
+NEGLIGIBLE, DOUBTFUL, SLIGHT = 0.01, 0.25, 1e-3
 # Windows beyond this size add time, and no accuracy that matters.
 AMPLE_ROWS = 5000
 
@@ -45,8 +46,7 @@ def learn_metric(task: qt.LocalTask) -> Metric:
     (n, p), columns = task.sample.X.shape, relevant_columns(task)
     task = task.on(columns)
     score, least = HeldOutScore.of(task), smallest_window(task)
-    precisions = _descend(score)
-    precisions[precisions < min(NEGLIGIBLE, precisions.max())] = 0
+    precisions = _without_idle(score, _descend(score))
     precisions *= (n / len(score.X)) ** (2 / (4 + np.count_nonzero(precisions)))
     distances = _distances(score.X, precisions, _some_rows(score, BATCH))
     share = max(AMPLE_ROWS, 2 * least) / n
@@ -58,6 +58,7 @@ def learn_metric(task: qt.LocalTask) -> Metric:
     weights, scales = (1 - distances).clip(0), np.zeros(p)
     rows = np.median(weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)) * n / len(score.X)
     scales[columns] = np.sqrt(precisions) / score.spread
+    columns = columns if task.degree else np.flatnonzero(scales)
     return Metric(scales, columns, round(float(rows)), least)
 
 
@@ -71,19 +72,32 @@ def relevant_columns(task: qt.LocalTask) -> qt.Indices:
         precisions = _descend(HeldOutScore.of(attrs.evolve(task, degree=0)))
         columns = np.sort(precisions.argsort()[-most:])
     score = HeldOutScore.of(task.on(columns))
-    precisions, rows = _descend(score), _some_rows(score, 4 * BATCH)
-
-    def loss(score: HeldOutScore, precisions: qt.Vector) -> float:
-        windows = _windows(score, precisions, rows)[0]
-        return float(score.weights[rows] @ score.evaluate(windows, rows)[0])
-
-    best = loss(score, precisions)
+    precisions = _descend(score)
+    best = _loss(score, precisions)
     for column in columns[precisions.argsort()]:
         j = int(columns.searchsorted(column))
         rest = score.without(j), np.delete(precisions, j)
-        if len(columns) > 1 and (reduced := loss(*rest)) < best:
+        if len(columns) > 1 and (reduced := _loss(*rest)) < best:
             best, (score, precisions), columns = reduced, rest, np.delete(columns, j)
     return columns
+
+
+def _without_idle(score: HeldOutScore, precisions: qt.Vector) -> qt.Vector:
+    """Return the precisions with zeros for the columns that need no bandwidth."""
+    precisions = precisions * (precisions >= min(NEGLIGIBLE, precisions.max()))
+    doubtful = np.flatnonzero((precisions > 0) & (precisions < min(DOUBTFUL, precisions.max())))
+    best = _loss(score, precisions) if len(doubtful) else 0
+    for j in doubtful[precisions[doubtful].argsort()]:
+        rest = precisions * (np.arange(len(precisions)) != j)
+        if (reduced := _loss(score, rest)) < best + SLIGHT:
+            best, precisions = reduced, rest
+    return precisions
+
+
+def _loss(score: HeldOutScore, precisions: qt.Vector) -> float:
+    rows = _some_rows(score, 4 * BATCH)
+    scores = score.evaluate(_windows(score, precisions, rows)[0], rows)[0]
+    return float(np.average(scores, weights=score.weights[rows]))
 
 
 def _some_rows(score: HeldOutScore, most: int) -> qt.Indices:

@@ -40,12 +40,12 @@ class KNearest(DistanceWeighting):
     def summary_lines(self, names: qt.Names) -> dict[str, str]:
         return {"k": str(self.k_)}
 
-    def is_fixed(self) -> bool:
-        return not is_auto(self.k)
+    def is_automatic(self) -> bool:
+        return is_auto(self.k)
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         X = task.sample.X
-        if not self.is_fixed():
+        if self.is_automatic():
             scales, columns, *sizes = learn_metric(task)
             metric = np.diag(scales)
             return attrs.evolve(self, X_=X, metric_=metric, min_rows_=max(sizes), columns_=columns)

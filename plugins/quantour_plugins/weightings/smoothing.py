@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -20,8 +20,10 @@ class SmoothingKernel(DistanceWeighting):
 
     bandwidth: Any = "auto"
 
-    # The squared distance, in bandwidths, at which the kernel ends.
-    support: ClassVar[float]
+    @property
+    @abstractmethod
+    def support(self) -> float:
+        """The squared distance, in bandwidths, at which the kernel ends."""
 
     @abstractmethod
     def span(self, p: int) -> float:
@@ -36,17 +38,18 @@ class SmoothingKernel(DistanceWeighting):
             return 1 / self.metric_.diagonal()
 
     def summary_lines(self, names: qt.Names) -> dict[str, str]:
-        if self.is_fixed():
+        if not self.is_automatic():
             return {}
-        widths = (f"{name}: {h:.3g}" for name, h in zip(names, self.bandwidth_, strict=True))
-        return {"bandwidth": ", ".join(widths), "widened to": f"at least {self.min_rows_} rows"}
+        pairs = zip(names, self.bandwidth_, strict=True)
+        widths = ", ".join(f"{name}: {h:.3g}" for name, h in pairs if h < np.inf)
+        return {"bandwidth": widths or "infinite", "widened to": f"at least {self.min_rows_} rows"}
 
-    def is_fixed(self) -> bool:
-        return not is_auto(self.bandwidth)
+    def is_automatic(self) -> bool:
+        return is_auto(self.bandwidth)
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         X = task.sample.X
-        if self.is_fixed():
+        if not self.is_automatic():
             metric = inverse_bandwidth(self.bandwidth, X.shape[1], task.covariates)
             return attrs.evolve(self, X_=X, metric_=metric)
         scales, columns, _, least = learn_metric(task)
@@ -77,7 +80,9 @@ class Epanechnikov(SmoothingKernel):
     array([[1.  , 0.75, 0.  ]])
     """
 
-    support = 1.0
+    @property
+    def support(self) -> float:
+        return 1.0
 
     def span(self, p: int) -> float:
         return 1.0
@@ -90,6 +95,8 @@ class Epanechnikov(SmoothingKernel):
 class GaussianKernel(SmoothingKernel):
     """The kernel exp(-u'u / 2), cut off where it falls below 1e-9.
 
+    With the automatic bandwidth it ends sooner, at about 4 bandwidths.
+
     Parameters
     ----------
     bandwidth : "auto", float, list, dict or matrix
@@ -101,7 +108,11 @@ class GaussianKernel(SmoothingKernel):
     array([[1.   , 0.607, 0.   ]])
     """
 
-    support = 2 * math.log(1e9)
+    @property
+    def support(self) -> float:
+        if self.is_automatic():
+            return self.span(int(np.count_nonzero(self.metric_))) + 2 * math.log(50)
+        return 2 * math.log(1e9)
 
     def span(self, p: int) -> float:
         return p + 4.0

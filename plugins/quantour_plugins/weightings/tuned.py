@@ -9,8 +9,8 @@ import numpy as np
 
 import quantour as qt
 
-# On new rows a fit of d parameters to n rows misses its level by about (level - 1/2)·d/n.
-ROWS_PER_PARAMETER = 15
+# With fewer, a check-loss fit follows its own rows too closely.
+ROWS_PER_PARAMETER = 7
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -34,7 +34,7 @@ class TunedWeighting(qt.Weighting):
         weights = qt.check_weights(sample_weight, len(Y))
         return self.fit_task(qt.LocalTask(qt.Sample(X.copy(), Y, weights / weights.mean(), names)))
 
-    def slope_columns(self) -> qt.Indices | None:
+    def used_columns(self) -> qt.Indices | None:
         return self.columns_
 
     def unfitted(self) -> ValueError:
@@ -48,8 +48,8 @@ def is_auto(setting: Any) -> bool:
 
 
 def n_parameters(m: int, p: int) -> int:
-    """Return the number of parameters of an ellipsoid with slopes in p covariates."""
-    return (m + p + 1) * (m + p + 2) // 2
+    """Return about the number of parameters of an ellipsoid with slopes in p covariates."""
+    return (m + 1) * (m + 2) // 2 + (m + 1) * p
 
 
 def smallest_window(task: qt.LocalTask) -> int:

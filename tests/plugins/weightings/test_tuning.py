@@ -67,5 +67,5 @@ def test_windows_widen_in_gaps_and_far_away(weighting):
     X, Y = wave(p=1)
     X[X > 0.5] += 10
     fitted = weighting.fit(X, Y)
-    assert np.diff(fitted.weights(X, [[5.0], [1e3]]).indptr).min() >= fitted.min_rows_ > 50
+    assert np.diff(fitted.weights(X, [[5.0], [1e3]]).indptr).min() >= fitted.min_rows_ > 30
     assert attrs.evolve(fitted, min_rows_=len(X)).widened() is None

@@ -10,15 +10,11 @@ from quantour_plugins.estimators.elliptical.degeneracy import require_minimiser
 from quantour_plugins.estimators.elliptical.frame import Frame
 from quantour_plugins.estimators.elliptical.multipliers import multipliers
 from quantour_plugins.estimators.elliptical.quadrics import (
-    ellipsoids,
     quadric_design,
     read_quadrics,
 )
 
-MOST_LOCAL_COVARIATES = 20
 MOST_DISTORTION, MOST_REFITS = 1e3, 4
-# A local linear κ below this share of its window's mean comes from extrapolating the quadratic.
-LEAST_SHARE = 0.1
 
 
 class ConvexFit(NamedTuple):
@@ -101,41 +97,3 @@ def _fit_in(
         multipliers=multipliers(frame, fits, matrix),
     )
     return ConvexFit(matrix, center, kappa, solution)
-
-
-def fit_windows(
-    sample: qt.Sample,
-    windows: Any,
-    at: qt.Matrix | None,
-    levels: qt.Vector,
-    system: qt.ConstraintSystem,
-    solver: Any,
-) -> qt.Region:
-    """Fit each CSR row of `windows`: locally constant, or linear around the points `at`."""
-    rows, offsets = windows.indices, windows.indptr.astype(np.intp)
-    frame, p = Frame.of(system, *sample.moments), 0 if at is None else at.shape[1]
-    if p > MOST_LOCAL_COVARIATES:
-        raise ValueError(
-            f"degree=1 takes up to {MOST_LOCAL_COVARIATES} covariates, not {p}; use degree=0."
-        )
-    tables = [(sample.Y.take(rows, axis=0), frame.center, frame.transform)]
-    if at is not None:
-        tables.append(qt.local_regressors(sample.X, windows, at))
-    columns = qt.stack_columns(*tables)
-    design = quadric_design(frame, columns, windows.data, offsets, p, free_slopes=True)
-    solver = qt.choose_solver(solver, design.space)
-    try:
-        fits = qt.minimize_check_loss(design, levels, solver)
-    except qt.SolverError as error:
-        message = "Its rows are too few or too alike (tied, or on one curve) to fix an ellipsoid."
-        raise qt.WindowError(message, error.rows) from error
-    matrix, center, form = read_quadrics(frame, design, fits)
-    kappa = form[..., 0, 0]
-    if p:
-        x = columns[np.r_[0, -p:0]]
-        moments = np.array(
-            [np.add.reduceat(x * (x_j * windows.data), offsets[:-1], 1) for x_j in x]
-        )
-        typical = np.einsum("lkij,ijk->lk", form, moments / moments[0, 0])
-        kappa = np.maximum(kappa, LEAST_SHARE * np.abs(typical))
-    return ellipsoids(center[..., 0, :], matrix, kappa, levels)

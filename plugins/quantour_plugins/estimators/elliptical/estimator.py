@@ -6,11 +6,12 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.elliptical.convex import fit_convex, fit_windows
+from quantour_plugins.estimators.elliptical.convex import fit_convex
 from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import fit_regression
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
+from quantour_plugins.estimators.elliptical.windows import fit_windows
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
 

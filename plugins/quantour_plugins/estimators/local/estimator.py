@@ -9,11 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
+from quantour_plugins.estimators.local.resizing import held_out_expansions
 from quantour_plugins.estimators.local.windows import LocalFits
-
-# The weighted rows in one batch of windows.
-BATCH_PAIRS = 2**17
-BATCHES_PER_WORKER = 32
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -32,12 +29,15 @@ class LocalQuantile(qt.Estimator):
     level : float or list of floats, optional
         By default, the estimator's.
     n_jobs : int, optional
-        Threads for prediction; by default, every core.
+        Threads for the windows; by default, every core.
 
     Attributes
     ----------
     weighting_ : Weighting
         The fitted weighting, with its ``bandwidth_``, ``k_`` or ``leaf_size_``.
+    expansions_ : (L,) array
+        The margin by which each level's regions are expanded, so that they hold that level of
+        held-out rows. It is 0 unless the weighting is automatic.
 
     Examples
     --------
@@ -80,17 +80,13 @@ class LocalQuantile(qt.Estimator):
             task = qt.LocalTask(own, self.covariates_, self.degree_, needed, top)
             self.weighting_ = self.weighting_.fit_task(task)
         self._fits.rehearse()
+        self.expansions_: qt.Vector = np.zeros(len(levels))
+        if p and self.weighting_.is_automatic():
+            self.expansions_ = held_out_expansions(self._fits, self.n_jobs)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
-        at, first_rows, places = _distinct_rows(X)
-        regions: list[qt.Region] = []
-        tasks = [(at[rows], first_rows[rows]) for rows in self._batches(at)]
-        group = BATCHES_PER_WORKER * qt.worker_count(self.n_jobs)
-        with qt.progress("Fitting windows", len(tasks)) as advance:
-            for some in qt.batches(len(tasks), budget=group):
-                regions += qt.parallel_map(self._fits.regions, tasks[some], self.n_jobs)
-                advance(len(tasks[some]))
-        return qt.Region.concatenate(regions).take(row=places)
+        region = self._fits.regions(X, np.arange(len(X)), self.n_jobs)
+        return region.expand(self.expansions_[:, None]) if self.expansions_.any() else region
 
     def summary_lines(self) -> dict[str, str]:
         lines = {
@@ -102,11 +98,13 @@ class LocalQuantile(qt.Estimator):
             lines |= self.weighting_.summary_lines(
                 tuple(self.covariates_.names[source] for source in self.covariates_.sources)
             )
+        if self.expansions_.any():
+            lines["expanded by"] = ", ".join(f"{step:+.2f}" for step in self.expansions_)
         return lines
 
     @functools.cached_property
     def _fits(self) -> LocalFits:
-        X, columns = self.X_, self.weighting_.slope_columns()
+        X, columns = self.X_, self.weighting_.used_columns()
         columns = np.arange(X.shape[1]) if columns is None else columns
         seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
         sample, levels = qt.Sample(seen, self.Y_, self.weights_, self.names_), self.level_.ravel()
@@ -119,21 +117,3 @@ class LocalQuantile(qt.Estimator):
             innermost = qt.resolve(innermost.estimator, qt.Estimator)
         inner.level = innermost.level if self.level is None else self.level
         return inner
-
-    def _batches(self, at: qt.Matrix) -> list[qt.Indices]:
-        """Cut the points into batches of about equal cost, the same for any number of workers."""
-        if not at.shape[1]:
-            return [np.arange(len(at))]
-        pieces = [at[rows] for rows in qt.batches(len(at), budget=1024)]
-        count = functools.partial(self.weighting_.costs, self.X_)
-        ends = np.concatenate(qt.parallel_map(count, pieces, self.n_jobs)).clip(1).cumsum()
-        n_batches = 2 * -(-ends[-1] // (2 * BATCH_PAIRS)) if ends[-1] > BATCH_PAIRS // 8 else 1
-        batch = (ends - 1) * n_batches // ends[-1]
-        return np.split(np.arange(len(at)), np.flatnonzero(np.diff(batch)) + 1)
-
-
-def _distinct_rows(X: qt.Matrix) -> tuple[qt.Matrix, qt.Indices, qt.Indices]:
-    """Return the distinct rows as they first appear, where that is, and each row's place."""
-    _, first, inverse = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    order = first.argsort()
-    return X[first[order]], first[order], order.argsort()[inverse.ravel()]

@@ -1,5 +1,6 @@
-"""Fitting one batch of windows: weighing the rows, and widening or refusing what fails."""
+"""Fitting windows in batches: weighing the rows, and widening or refusing what fails."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -8,16 +9,24 @@ from scipy import sparse
 
 import quantour as qt
 
+# The weighted rows in one batch of windows.
+BATCH_PAIRS = 2**17
+BATCHES_PER_WORKER = 32
 # A row with less than this share of its window's largest weight does not count towards its size.
 NEGLIGIBLE = 1e-4
 REHEARSAL_ROWS = 200
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class LocalFits:
     """Everything that a worker needs to answer query points.
 
-    The weighting sees all of `X`. The estimator sees `sample`, which has only these `columns`.
+    Attributes
+    ----------
+    X : (n, p) array
+        What the weighting sees. The estimator sees `sample`, which has only these `columns`.
+    leave_out : bool
+        Whether the queries are training rows, each to be kept out of its own window.
     """
 
     estimator: qt.Estimator
@@ -27,8 +36,9 @@ class LocalFits:
     columns: qt.Indices
     levels: qt.Vector
     degree: int
+    leave_out: bool = False
 
-    @property
+    @functools.cached_property
     def rows_needed(self) -> int:
         """The fewest rows that a window can be fitted from."""
         p, m = self.sample.X.shape[1], self.sample.Y.shape[1]
@@ -40,23 +50,62 @@ class LocalFits:
         stride = max(1, n // max(REHEARSAL_ROWS, 2 * self.rows_needed))
         trial = attrs.evolve(self, sample=self.sample.take(np.arange(0, n, stride)))
         try:
-            trial._fit(trial._everything(), self.X[:1])
+            trial._fit_everything(self.X[:1])
         except qt.WindowError:
-            self._fit(self._everything(), self.X[:1])
+            self._fit_everything(self.X[:1])
 
-    def regions(self, task: tuple[qt.Matrix, qt.Indices]) -> qt.Region:
+    def regions(self, X: qt.Matrix, rows: qt.Indices, n_jobs: int | None) -> qt.Region:
+        """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
+        points = X[np.ix_(rows, self.columns)]
+        if not points.shape[1]:
+            return self._fit_everything(X[:1]).take(row=0 * rows)
+        # In sorted order one window's rows are still in the cache for the next.
+        keys = np.column_stack([points, rows]) if self.leave_out else points
+        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        batches, regions = self._batches(X, rows[first], n_jobs), []
+        with qt.progress("Fitting windows", len(batches)) as advance:
+            for some in qt.batches(len(batches), 1, BATCHES_PER_WORKER * qt.worker_count(n_jobs)):
+                tasks = [(X[batch], batch) for batch in batches[some]]
+                regions += qt.parallel_map(self._fit_batch, tasks, n_jobs)
+                advance(len(tasks))
+        return qt.Region.concatenate(regions).take(row=places.ravel())
+
+    def weigh(self, at: qt.Matrix) -> Any:
+        """Return the weighting's answer as a CSR array with positive entries."""
+        weights, name = self.weighting.weights(self.X, at), type(self.weighting).__name__
+        shape = len(at), len(self.X)
+        if np.shape(weights) != shape:
+            raise ValueError(f"{name}.weights gave the shape {np.shape(weights)}, not {shape}.")
+        windows = sparse.csr_array(weights, dtype=float)
+        lowest, highest = windows.data.min(initial=1), windows.data.max(initial=1)
+        if not 0 <= lowest <= highest < np.inf:
+            raise ValueError(f"{name}.weights must be finite and not negative, but some are not.")
+        return windows if lowest else _without(windows, windows.data == 0)
+
+    def _batches(self, X: qt.Matrix, rows: qt.Indices, n_jobs: int | None) -> list[qt.Indices]:
+        """Cut the rows into batches of about equal cost, the same for any number of workers."""
+        if type(self.estimator).fit_local is qt.Estimator.fit_local:
+            return list(rows[:, None])
+        pieces = [X[rows[some]] for some in qt.batches(len(rows), budget=1024)]
+        count = functools.partial(self.weighting.costs, self.X)
+        ends = np.concatenate(qt.parallel_map(count, pieces, n_jobs)).clip(1).cumsum()
+        n_batches = 2 * -(-ends[-1] // (2 * BATCH_PAIRS)) if ends[-1] > BATCH_PAIRS // 8 else 1
+        return np.split(rows, np.flatnonzero(np.diff((ends - 1) * n_batches // ends[-1])) + 1)
+
+    def _fit_batch(self, task: tuple[qt.Matrix, qt.Indices]) -> qt.Region:
         """Return the (L, k) regions at (k, p) points, which are the given rows of the query."""
-        at, query_rows = task
-        if not at.shape[1]:
-            return self._fit(self._everything(), at)
-        windows = self._weigh(at)
-        sizes, wider = _sizes(windows, self.rows_needed), self.weighting.widened()
+        at, rows = task
+        windows, wider = self.weigh(at), self.weighting.widened()
+        if self.leave_out:
+            windows = _without(windows, windows.indices == rows.repeat(np.diff(windows.indptr)))
+        sizes = _sizes(windows, self.rows_needed)
         failed = sizes < self.rows_needed
         if failed.any() and wider is None:
-            i = failed.argmax()
+            i = np.flatnonzero(failed)[rows[failed].argmin()]
             cause = f"it holds {sizes[i]} rows, and {self.rows_needed} are needed."
-            raise self._refusal(query_rows[i], cause)
-        windows.data *= self.sample.weights.take(windows.indices)
+            raise self._refusal(int(rows[i]), cause)
+        if self._is_weighted:
+            windows.data = windows.data * self.sample.weights.take(windows.indices)
         regions: list[qt.Region] = []
         while not failed.all() and not regions:
             rest = np.flatnonzero(~failed)
@@ -64,42 +113,39 @@ class LocalFits:
                 regions.append(self._fit(windows[rest] if failed.any() else windows, at[rest]))
             except qt.WindowError as error:
                 if wider is None or not error.rows:
-                    first = rest[min(error.rows, default=0)]
-                    raise self._refusal(query_rows[first], str(error)) from error
+                    raise self._refusal(rows[rest[error.rows or 0]].min(), str(error)) from error
                 failed[rest[error.rows]] = True
         if wider is None or not failed.any():
             return regions[0]
         again, retry = np.flatnonzero(failed), attrs.evolve(self, weighting=wider)
         for some in qt.batches(len(again), int(wider.costs(self.X, at[again]).max())):
-            regions.append(retry.regions((at[again[some]], query_rows[again[some]])))
+            regions.append(retry._fit_batch((at[again[some]], rows[again[some]])))
         return qt.Region.concatenate(regions).take(row=failed.argsort(kind="stable").argsort())
+
+    @functools.cached_property
+    def _is_weighted(self) -> bool:
+        return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
         at = at[:, self.columns]
         return self.estimator.fit_local(self.sample, windows, at, self.levels, self.degree)
 
-    def _everything(self) -> Any:
-        return sparse.csr_array(self.sample.weights[None])
+    def _fit_everything(self, at: qt.Matrix) -> qt.Region:
+        return self._fit(sparse.csr_array(self.sample.weights[None]), at)
 
-    def _weigh(self, at: qt.Matrix) -> Any:
-        """Return the weighting's answer as a CSR array of our own, with positive entries."""
-        weights, name = self.weighting.weights(self.X, at), type(self.weighting).__name__
-        shape = len(at), len(self.sample.Y)
-        if np.shape(weights) != shape:
-            raise ValueError(f"{name}.weights gave the shape {np.shape(weights)}, not {shape}.")
-        windows = sparse.csr_array(weights, dtype=float, copy=True)
-        lowest, highest = windows.data.min(initial=1), windows.data.max(initial=1)
-        if not 0 <= lowest <= highest < np.inf:
-            raise ValueError(f"{name}.weights must be finite and not negative, but some are not.")
-        if lowest == 0:
-            windows.eliminate_zeros()
-        return windows
-
-    def _refusal(self, row: int, cause: str) -> ValueError:
-        return ValueError(
+    def _refusal(self, row: int, cause: str) -> qt.WindowError:
+        message = (
             f"The window of query row {row} cannot be fitted with {self.weighting!r}: {cause} "
             'Use a wider bandwidth, "auto" or KNearest().'
         )
+        return qt.WindowError(message, [int(row)])
+
+
+def _without(windows: Any, dropped: qt.Mask) -> Any:
+    """Return a copy of a CSR array that lacks some of its entries."""
+    starts = windows.indptr - np.flatnonzero(dropped).searchsorted(windows.indptr)
+    arrays = windows.data[~dropped], windows.indices[~dropped], starts.astype(windows.indptr.dtype)
+    return sparse.csr_array(arrays, shape=windows.shape)
 
 
 def _sizes(windows: Any, needed: int) -> qt.Indices:

@@ -170,3 +170,30 @@ def test_a_saved_model_predicts_the_same(weighting, tmp_path):
     x[:], Y[:] = 0, 0
     qt.save(model, tmp_path / "model.qtr")
     assert (qt.load(tmp_path / "model.qtr").predict_region(AT).volume() == expected).all()
+
+
+def test_many_slopes_find_the_true_region():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.uniform(-1, 1, (20_000, 25)), 10 * rng.normal(size=(25, 2))
+    Y = X @ slopes + (1 + X[:, :1] / 5) * rng.normal(size=(20_000, 2))
+    model = qt.LocalQuantile(weighting=qt.Epanechnikov(np.inf), degree=1).fit(X, Y)
+    at = np.outer([-0.5, 0.5], np.eye(25)[0])
+    region = model.predict_region(at)
+    np.testing.assert_allclose(region.center, at @ slopes, atol=0.06)
+    true = np.pi * -2 * np.log(0.1) * np.array([0.9, 1.1]) ** 2
+    assert region.volume() == pytest.approx(true, rel=0.06)
+
+
+def test_queries_that_differ_only_in_idle_columns_are_fitted_once(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(40, size=2000) / 40, rng.random(2000)])
+    model = qt.LocalQuantile(n_jobs=1).fit(X, 5 * X[:, :1] + rng.normal(size=(2000, 2)))
+    fit_local, counts = qt.EllipticalQuantile.fit_local, []
+
+    def counted(self, sample, windows, *rest):
+        counts.append(windows.shape[0])
+        return fit_local(self, sample, windows, *rest)
+
+    monkeypatch.setattr(qt.EllipticalQuantile, "fit_local", counted)
+    np.testing.assert_allclose(model.predict_region(X).center, 5 * X[:, [0, 0]], atol=0.6)
+    assert sum(counts) == 40

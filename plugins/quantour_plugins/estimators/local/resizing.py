@@ -1,0 +1,85 @@
+"""Resizing local regions so that they hold their level of new rows.
+
+A region holds the level of its own window. Of new rows at the query point it holds less, having
+been fitted to few rows, or more, having taken the trend across the window for spread. Training
+rows that are left out of their own windows show by how much.
+"""
+
+import attrs
+import numpy as np
+from sklearn.base import clone
+
+import quantour as qt
+from quantour_plugins.estimators.local.windows import LocalFits
+from quantour_plugins.weightings.held_out import spread_rows
+from quantour_plugins.weightings.tuned import n_parameters
+
+FEWEST_PROBES, MOST_PROBES = 400, 2000
+# The probes' windows hold about this many rows times parameters, for each level.
+WORK = 1e7
+# With so many rows for each parameter, a region misses its level by less than probes can show.
+AMPLE_TO_GROW, AMPLE_TO_SHRINK = 70, 250
+MOST_LEVELS, LOWEST_LEVEL, FEWEST_OUTSIDE = 3, 0.2, 4
+# Rows that tie on a contour differ in margin by rounding, which must not part them.
+TIE = 1e-7
+
+
+def held_out_expansions(fits: LocalFits, n_jobs: int | None) -> qt.Vector:
+    """Return the (L,) amounts by which to expand the regions.
+
+    Boxes and conditional regions promise at least their level, so they only grow. A directional
+    level is not a coverage, and a density takes too long to fit so often.
+    """
+    unchanged, exact = np.zeros(len(fits.levels)), isinstance(fits.estimator, qt.EllipticalQuantile)
+    if not exact and not isinstance(fits.estimator, qt.BoxQuantile | qt.ConditionalQuantile):
+        return unchanged
+    sample = fits.sample
+    rows = _probes(fits, AMPLE_TO_SHRINK if exact and not fits.degree else AMPLE_TO_GROW)
+    if not len(rows):
+        return unchanged
+    weights, size = sample.weights[rows], qt.effective_size(sample.weights[rows])
+    levels = _probed_levels(fits.levels, size)
+    probing = attrs.evolve(fits, estimator=_on_native_solver(fits), levels=levels, leave_out=True)
+    try:
+        margins = probing.regions(fits.X, rows, n_jobs).margin(sample.Y[rows])
+    except qt.WindowError:  # The sample has no row to spare.
+        return unchanged
+    wanted = (levels * (1 + 1 / size)).clip(max=1)
+    steps = [qt.weighted_quantile(margin, weights, wanted[i]) for i, margin in enumerate(margins)]
+    # A miss that may be due to probing only some of the rows is discounted (James and Stein).
+    misses = np.average(margins <= TIE, axis=1, weights=weights) - levels
+    noise = levels * (1 - levels) / size * (1 - len(rows) / len(sample.Y))
+    trust = 1 - noise / np.maximum(misses**2, noise + 1e-12)
+    expansions = np.interp(fits.levels, levels, trust * steps) + TIE
+    return expansions if exact else expansions.clip(0)
+
+
+def _probes(fits: LocalFits, ample: int) -> qt.Indices:
+    """Return as many training rows as the size of their windows allows; none if it is ample."""
+    sample, rows = fits.sample, spread_rows(fits.sample, MOST_PROBES)
+    parameters = n_parameters(sample.Y.shape[1], len(fits.columns) * fits.degree)
+    windows = fits.weigh(fits.X[rows[:: 1 + len(rows) // 16]])
+    weights = np.split(windows.data * sample.weights[windows.indices], windows.indptr[1:-1])
+    sizes = [qt.effective_size(window) if len(window) else 0 for window in weights]
+    if np.quantile(sizes, 0.25) >= ample * parameters:
+        return rows[:0]
+    count = max(FEWEST_PROBES, int(WORK * len(sizes) / (1 + windows.nnz * parameters)))
+    return rows if count >= len(rows) else spread_rows(sample, count)
+
+
+def _probed_levels(levels: qt.Vector, size: float) -> qt.Vector:
+    """Return a few sorted levels that span the wanted ones, with enough rows on both sides."""
+    levels = np.unique(levels.clip(LOWEST_LEVEL, max(0.8, 1 - FEWEST_OUTSIDE / size)))
+    if len(levels) <= MOST_LEVELS:
+        return levels
+    return 1 - np.geomspace(1 - levels[0], 1 - levels[-1], MOST_LEVELS + 1)
+
+
+def _on_native_solver(fits: LocalFits) -> qt.Estimator:
+    """Return the estimator on the fast solver, without its constraints if they need another."""
+    native = clone(fits.estimator).set_params(solver="native")
+    try:
+        attrs.evolve(fits, estimator=native).rehearse()
+    except ValueError:
+        return type(native)()
+    return native
