@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
-from quantour_plugins.estimators.rivals.half_spaces import Faces, HalfSpaceEstimator, Planes
+from quantour_plugins.estimators.rivals.faces import Faces
+from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
+from quantour_plugins.estimators.rivals.planes import Planes, offsets
 from quantour_plugins.regions.polytopes import Box
 
 # Where two quantiles meet, a side keeps this share of its mean width.
@@ -45,12 +47,13 @@ class BoxQuantile(HalfSpaceEstimator):
 
     regressor: Any = None
 
-    def faces(self, covariance: qt.Matrix) -> Faces:
-        axes = np.eye(len(covariance))
-        return Faces(np.vstack([axes, -axes]), np.zeros((2 * len(axes), 0, len(axes))))
+    def faces(self, m: int) -> Faces:
+        axes = np.eye(m)
+        return Faces(np.vstack([axes, -axes]), np.zeros((2 * m, 0, m)))
 
     def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
-        return _boxes(planes.offsets, planes.slack, planes.spreads, levels)
+        sides = offsets(planes.normals.round(), planes.heights, planes.centers)
+        return _boxes(sides, planes.slack, planes.spreads, levels)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.regressors_: list[Any] = []
@@ -85,10 +88,10 @@ class BoxQuantile(HalfSpaceEstimator):
         return super().fit_local(sample, windows, at, levels, degree)
 
 
-def _boxes(offsets: qt.Array, slack: qt.Array, spreads: qt.Array, levels: qt.Vector) -> Box:
-    """Make boxes of (L, n, 2m) upper bounds on y and then on -y, as in `Planes`."""
-    m = offsets.shape[-1] // 2
-    first, second = -offsets[..., m:], offsets[..., :m]
+def _boxes(sides: qt.Array, slack: qt.Array, spreads: qt.Array, levels: qt.Vector) -> Box:
+    """Make boxes of (L, n, 2m) upper bounds on y and then on -y; see `Planes` for the rest."""
+    m = sides.shape[-1] // 2
+    first, second = -sides[..., m:], sides[..., :m]
     lower, upper = np.minimum(first, second), np.maximum(first, second)
     typical, spreads = slack[..., :m] + slack[..., m:], spreads[..., :m]
     # Under heavy ties both quantiles are one value, and only the spread gives a scale.

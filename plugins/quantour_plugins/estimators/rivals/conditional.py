@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-import quantour as qt
-from quantour_plugins.estimators.rivals.half_spaces import Faces, HalfSpaceEstimator
+from quantour_plugins.estimators.rivals.faces import Faces
+from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -33,7 +33,7 @@ class ConditionalQuantile(HalfSpaceEstimator):
     True
     """
 
-    def faces(self, covariance: qt.Matrix) -> Faces:
-        axes = np.eye(len(covariance))
-        others = np.stack([np.delete(axes, j, axis=0) for j in range(len(axes))])
+    def faces(self, m: int) -> Faces:
+        axes = np.eye(m)
+        others = np.stack([np.delete(axes, j, axis=0) for j in range(m)])
         return Faces(np.vstack([axes, -axes]), np.concatenate([others, others]))

@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.rivals.half_spaces import Faces, HalfSpaceEstimator
+from quantour_plugins.estimators.rivals.faces import Faces
+from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 
 MOST_DIRECTIONS = 10_000
 
@@ -31,7 +32,7 @@ class DirectionalQuantile(HalfSpaceEstimator):
     Attributes
     ----------
     objective_ : (directions,) or (L, directions) array
-        The weighted mean check loss of each face, in whitened units.
+        The weighted mean check loss of each face, for a direction of length 1.
 
     Examples
     --------
@@ -46,16 +47,16 @@ class DirectionalQuantile(HalfSpaceEstimator):
     def face_levels(self, levels: qt.Vector, m: int) -> qt.Vector:
         return levels
 
-    def faces(self, covariance: qt.Matrix) -> Faces:
-        m = len(covariance)
+    def faces(self, m: int) -> Faces:
         count = max(32, 8 * m) if self.n_directions is None else self.n_directions
         directions = _directions(m, qt.check_count(count, "n_directions", 2 * m, MOST_DIRECTIONS))
-        scales = np.sqrt(covariance.diagonal())
-        variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+        return Faces(directions, np.linalg.svd(directions[:, None])[2][:, 1:])
+
+    def standardiser(self, noise: qt.Array) -> qt.Array:
+        scaling = super().standardiser(noise)
+        variances, axes = np.linalg.eigh(scaling @ noise @ scaling)
         # The symmetric root favours no response over another.
-        whitener = axes / np.sqrt(variances.clip(1e-14)) @ axes.T / scales
-        orthogonal = np.linalg.svd(directions[:, None])[2][:, 1:]
-        return Faces(directions @ whitener, orthogonal @ whitener)
+        return axes / np.sqrt(variances.clip(1e-14))[:, None] @ axes.mT @ scaling
 
 
 @functools.lru_cache(maxsize=8)

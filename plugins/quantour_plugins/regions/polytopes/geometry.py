@@ -30,11 +30,14 @@ class Balanced:
     ----------
     A, b : (k, faces, m) and (k, faces) arrays
         A face that restricts nothing has a normal of 0 and b = 1; one that nothing meets, b = -1.
+    rates : (k, faces) array
+        How fast b grows with the offsets.
     origin, axes : (k, m) and (k, m, m) arrays
     """
 
     A: qt.Array
     b: qt.Matrix
+    rates: qt.Matrix
     origin: qt.Matrix
     axes: qt.Array
 
@@ -64,13 +67,20 @@ class Balanced:
         b = np.where(void, np.where(b < 0, -1.0, 1.0), b / lengths / size)
         A = np.broadcast_to(A / lengths[..., None], (*b.shape, A.shape[-1])).copy()
         origin = (axes @ middle[..., None])[..., 0]
-        return cls(A, np.ascontiguousarray(b), origin, axes * size[..., None])
+        return cls(
+            A, np.ascontiguousarray(b), ~void / lengths / size, origin, axes * size[..., None]
+        )
 
     def bounds(self) -> qt.Array:
         """Return the (k, 2, m) lower and upper corners."""
         lengths = np.sqrt((self.axes**2).sum(axis=2))
         corners = self._extents(self.axes / lengths[..., None])
         return self.origin[:, None] + corners * lengths[:, None]
+
+    def depths(self) -> qt.Vector:
+        """Return by how much all the offsets could fall before each polytope is empty."""
+        fastest = self.rates.max(axis=1).clip(1e-300)
+        return _deepest(self.A, self.b, self.rates / fastest[:, None])[1] / fastest
 
     def log_volumes(self) -> qt.Vector:
         """Return the (k,) log volumes."""
@@ -117,9 +127,13 @@ class Balanced:
         return corners
 
 
-def _deepest(A: qt.Array, b: qt.Matrix) -> tuple[qt.Matrix, qt.Vector]:
-    """Return the centres and the radii of the largest balls inside."""
-    lifted = np.concatenate([A, np.sqrt((A**2).sum(axis=2, keepdims=True))], axis=2)
+def _deepest(A: qt.Array, b: qt.Matrix, rates: Any = None) -> tuple[qt.Matrix, qt.Vector]:
+    """Return the points z with the largest t such that A z + rates t <= b, and those t.
+
+    By default these are the centres and the radii of the largest balls inside.
+    """
+    rates = np.sqrt((A**2).sum(axis=2)) if rates is None else rates
+    lifted = np.concatenate([A, rates[..., None]], axis=2)
     balls = np.empty((len(b), A.shape[2] + 1))
     deepest_points(lifted, b, balls)
     return balls[:, :-1], balls[:, -1]

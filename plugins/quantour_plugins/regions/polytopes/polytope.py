@@ -42,6 +42,10 @@ class Polytope(qt.Region):
     def n_outputs(self) -> int:
         return self.normals.shape[-1]
 
+    def depth(self) -> qt.Array:
+        """Return how far inside each region its deepest point is, in margins; negative if empty."""
+        return self.batched()._measure("depths", ()).reshape(self.shape) / self.unit
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         from quantour_plugins.regions.polytopes.kernels import largest_excess
 

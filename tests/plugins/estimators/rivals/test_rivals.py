@@ -118,3 +118,28 @@ def test_faces_that_open_into_a_cone_are_fenced_in(local):
     faces = qt.Polytope(region.normals[0, :4], region.offsets[0, :4])
     assert faces.volume() == np.inf > region.volume().max()
     assert region.contains(skewed).mean() >= 0.89
+
+
+@pytest.mark.parametrize("model", [qt.DirectionalQuantile(), qt.ConditionalQuantile(level=0.5)])
+def test_crossing_faces_leave_no_polytope_empty(model):
+    rng = np.random.default_rng(3)
+    x = rng.exponential(size=500)
+    points = rng.normal(size=(500, 2)) * np.exp(-2 * x[:, None])
+    region = model.fit(x, points).predict_region(x)
+    assert (region.volume() > 0).all()
+    # Linear faces would have offsets that are linear in x.
+    line = np.polyfit(x[x < 1], region.offsets[x < 1], 1)
+    assert not np.allclose(region.offsets, np.polyval(line, x[:, None]), atol=1e-3)
+    np.testing.assert_allclose(region.offsets[x < 1], np.polyval(line, x[x < 1, None]), atol=1e-9)
+
+
+def test_local_directions_follow_the_noise_and_not_the_trend():
+    rng = np.random.default_rng(6)
+    x, noise = rng.random(3000), rng.normal(size=(3000, 2))
+    model = qt.LocalQuantile(estimator="directional", weighting=qt.Epanechnikov(0.5), degree=1)
+    flat, steep = (
+        model.fit(x, noise + slope * x[:, None]).predict_region([0.5]).volume()
+        for slope in (0, 500)
+    )
+    assert steep == pytest.approx(flat, rel=1e-4)
+    assert flat == pytest.approx(np.pi * 1.2816**2, rel=0.08)

@@ -116,3 +116,10 @@ def test_expansion_keeps_the_point_that_set_it():
     assert not region.expand(region.margin(Y) - 1e-9).contains(Y).any()
     assert (region.expand(np.inf).volume() == np.inf).all()
     assert (region.expand(-np.inf).volume() == 0).all()
+
+
+def test_depth_is_the_least_margin():
+    normals = [[-1e3, 0], [2e3, 0], [0, -1e-3], [0, 1e-3]]
+    offsets = [[0, 6, 9, 9], [0, -3, 9, 9], [0, 60, 1, 2], [np.inf, 6, np.inf, 2]]
+    region = qt.Polytope([normals] * 4, offsets, unit=[1, 1, 3, 1], n_rows=4)
+    assert region.depth() == pytest.approx([2, -1, 0.5, np.inf])

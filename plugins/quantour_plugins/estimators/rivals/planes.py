@@ -1,0 +1,88 @@
+"""Making polytopes of fitted planes, which may enclose nothing, or have no end."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.regions.polytopes import Polytope
+
+EPSILON = np.finfo(float).eps
+# Where faces meet, a region stays this deep, in their residuals' standard deviations.
+LEAST_DEPTH = 0.01
+
+
+class Planes(NamedTuple):
+    """Half-spaces ``normals @ (y - centers) <= heights`` for L levels and n rows.
+
+    Attributes
+    ----------
+    normals, heights : (L, n or 1, F, m) and (L, n, F) arrays
+    centers : (n, m) array
+        The responses' least-squares trend at each row.
+    spreads, slack : (L, n or 1, F) arrays
+        The standard deviation of each face's residuals, and its height at the mean covariates.
+    fence : (n or 1, 2m) array
+        How far above the centre each response was ever seen, and then how far below.
+    """
+
+    normals: qt.Array
+    heights: qt.Array
+    centers: qt.Matrix
+    spreads: qt.Array
+    slack: qt.Array
+    fence: qt.Matrix
+
+
+def offsets(normals: qt.Array, heights: qt.Array, centers: qt.Matrix) -> qt.Array:
+    """Undo the centring, with an allowance that keeps the rows on a face inside."""
+    normals = np.concatenate([normals, 4 * EPSILON * np.abs(normals)], axis=-1)
+    centers = np.hstack([centers, np.abs(centers)])
+    shared = normals.shape[1] == 1
+    moved = centers @ normals[:, 0].mT if shared else (normals @ centers[..., None])[..., 0]
+    moved += heights
+    return moved
+
+
+def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> Polytope:
+    """Return the (L, n) regions, with margins that follow each one's size."""
+    normals: qt.Array = planes.normals / planes.spreads[..., None]
+    heights: qt.Array = planes.heights / planes.spreads
+    slack = planes.slack / planes.spreads
+    unit = np.maximum(heights.mean(axis=-1), np.maximum(slack.mean(axis=-1), 1) / 4)
+    axes: dict[str, Any] = {"level": levels, "n_rows": normals.shape[1]}
+    endless = np.isinf(Polytope(normals, np.ones(slack.shape), **axes).bounds()).any(axis=(0, 3))
+    floors = np.minimum(Polytope(normals, slack, **axes).depth() / 10, LEAST_DEPTH)
+    if always_fenced or endless.any():
+        normals, heights = _fenced(normals, heights, np.asarray(endless), planes.fence)
+    for level, floor in enumerate(np.broadcast_to(floors, heights.shape[:2])):
+        _uncross(normals[level], heights[level], floor)
+    bounds = offsets(normals, heights, planes.centers)
+    normals = np.broadcast_to(normals, (*bounds.shape, normals.shape[-1]))
+    return Polytope(normals, bounds, unit, level=levels, n_rows=bounds.shape[1])
+
+
+def _uncross(normals: qt.Array, heights: qt.Matrix, floors: qt.Vector) -> None:
+    """Move faces that have crossed as far apart again as they overlap, in place.
+
+    A floor that is not positive marks a level at which even the mean covariates have no region.
+    """
+    rows = np.flatnonzero((floors > 0) & (heights.min(axis=1) < floors))
+    if len(rows):
+        shape = len(rows), *normals.shape[1:]
+        normals = normals[rows] if len(normals) > 1 else np.broadcast_to(normals, shape)
+        depths = Polytope(normals, heights[rows], n_rows=len(rows)).depth().clip(max=floors[rows])
+        heights[rows] += (np.maximum(-depths, floors[rows]) - depths)[:, None]
+
+
+def _fenced(
+    normals: qt.Array, heights: qt.Array, endless: qt.Mask, fence: qt.Matrix
+) -> tuple[qt.Array, qt.Array]:
+    """Add 2m faces: the fence where skewed responses open a cone, or else the first face again."""
+    axes = np.eye(normals.shape[-1])
+    # Distances from the fence count in about its responses' standard deviations.
+    units = (fence + np.roll(fence, len(axes), axis=1)) / 6
+    walls = np.vstack([axes, -axes]) / units[..., None]
+    walls = np.where(endless[..., None, None], walls, normals[:, :, :1])
+    tops = np.where(endless[..., None], fence / units, heights[..., :1])
+    return np.concatenate([normals, walls], axis=2), np.concatenate([heights, tops], axis=2)
