@@ -24,9 +24,9 @@ def test_any_text_and_number_read_back_as_they_were(sep, decimal):
     text = ["a" + "".join(rng.choice(list('b ,;\t"\né\\'), 4)) for _ in range(300)]
     numbers = rng.normal(size=300) * 10.0 ** rng.integers(-30, 30, 300)
     table = pd.DataFrame({'a,;\t"': text, "n": np.where(numbers > 1e9, np.nan, numbers)})
-    written = io.BytesIO(csv_bytes(table, sep, decimal))
-    found = pd.read_csv(written, sep=sep, decimal=decimal, engine="python")
-    pd.testing.assert_frame_equal(found, table, rtol=1e-15, atol=0)
+    header, *rows = csv.reader(io.StringIO(csv_bytes(table, sep, decimal).decode()), delimiter=sep)
+    found = [(cell, float(number.replace(decimal, ".") or "nan")) for cell, number in rows]
+    pd.testing.assert_frame_equal(pd.DataFrame(found, columns=header), table, check_exact=True)
 
 
 def test_a_carriage_return_cannot_start_a_row():
