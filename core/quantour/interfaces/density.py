@@ -1,10 +1,8 @@
 """The interface of conditional densities."""
 
-import functools
-import itertools
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import attrs
@@ -13,7 +11,6 @@ import numpy as np
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.interfaces.distributions import Distributions
 from quantour.part import Part
-from quantour.runtime.batches import batches
 
 # Independent draws give a probability a standard error of at most 0.5 / √32768 = 0.0028.
 INDEPENDENT_DRAWS = 2**15
@@ -72,56 +69,10 @@ class Density(Part, ABC):
         """Return the distributions at (k, p) rows. The default works from independent draws."""
         return _Drawn(self, X)
 
-    def evaluator(self, X: Matrix) -> Callable[[Array], Array]:
-        """Return `log_density` at these rows, as a function that will be called many times."""
-        return functools.partial(self.log_density, X)
-
-    def cubature(self, X: Matrix, size: int, seed: int) -> tuple[Array, Array, Array]:
-        """Return weighted points that stand for each row's distribution.
-
-        They must be as accurate as `size` evenly spread points, and depend on no other row.
-
-        Returns
-        -------
-        points : (k, s, m) array
-        log_density, probabilities : (k, s) arrays
-        """
-        size = max(4 * size, INDEPENDENT_DRAWS)
-        # A stream for each value of x, so that the rows' errors are independent.
-        keys = (zlib.crc32((x.round(4) + 0.0).tobytes()) for x in X)
-        streams = (np.random.default_rng([seed, key]) for key in keys)
-        draws = [self.sample(x[None], size, rng) for x, rng in zip(X, streams, strict=True)]
-        points = np.concatenate(draws)
-        return points, self.log_density(X, points), np.full((len(X), size), 1 / size)
-
-    def quantile(self, X: Matrix, output: int, levels: Vector, seed: int) -> Matrix:
-        """Return one response's quantiles at L levels: (k, p) -> (k, L)."""
-        # One stream for all rows, so that the differences between rows are smooth.
-        draws = (
-            self.sample(x[None], 2 * INDEPENDENT_DRAWS, np.random.default_rng(seed)) for x in X
-        )
-        return np.array([np.quantile(row[0, :, output], levels) for row in draws])
-
     def posterior_quantiles(self, X: Matrix, output: int, levels: Vector, seed: int) -> Array:
-        """Return `quantile` for each of D posterior draws: (k, p) -> (D, k, L)."""
-        return np.stack([draw.quantile(X, output, levels, seed) for draw in self.posterior_draws()])
-
-    def cell_probabilities(self, x: Vector, edges: Sequence[Vector]) -> Array:
-        """Return the probability at one x of each cell of a grid, given its edges on each axis."""
-        nodes, weights = np.polynomial.legendre.leggauss(4 if len(edges) <= 2 else 2)
-        shape = tuple(len(axis) - 1 for axis in edges)
-        total, evaluate = np.zeros(int(np.prod(shape))), self.evaluator(x[None])
-        for cells in batches(len(total), len(edges)):
-            at = np.unravel_index(np.arange(cells.start, cells.stop), shape)
-            lower = np.column_stack([axis[i] for axis, i in zip(edges, at, strict=True)])
-            half = np.column_stack(
-                [np.diff(axis)[i] / 2 for axis, i in zip(edges, at, strict=True)]
-            )
-            for node in map(list, itertools.product(range(len(nodes)), repeat=len(edges))):
-                heights = np.exp(evaluate((lower + half * (1 + nodes[node]))[None])[0])
-                total[cells] += weights[node].prod() * heights
-            total[cells] *= half.prod(axis=1)
-        return total.reshape(shape)
+        """Return one response's quantiles in each of D posterior draws: (k, p) -> (D, k, L)."""
+        draws = self.posterior_draws()
+        return np.stack([draw.at(X).quantile(output, levels, seed) for draw in draws])
 
     def _lacks(self, method: str, feature: str) -> ValueError:
         return MissingMethodError(

@@ -53,13 +53,21 @@ def check_density(density: Density, n_covariates: int = 1) -> None:
     with promise(density, "its draws must follow log_density"):
         _require_distribution(draws, np.full((2, N_DRAWS), 1 / N_DRAWS), masses)
     with promise(density, "its cubature must follow log_density"):
-        points, values, probabilities = fitted.cubature(at, N_DRAWS, 0)
+        points, values, probabilities = fitted.at(at).cubature(N_DRAWS, 0)
         _require_distribution(points, probabilities, masses)
         require_close(np.exp(values[:, :50]), np.exp(fitted.log_density(at, points[:, :50])), 0.01)
     with promise(density, "its quantiles must follow log_density"):
-        quantiles = fitted.quantile(at, 1, np.array([0.2, 0.7]), 0)
+        quantiles = fitted.at(at).quantile(1, np.array([0.2, 0.7]), 0)
         below = (draws[:, :, 1, None] <= quantiles[:, None]).mean(axis=1)
         require_close(below, [[0.2, 0.7]] * 2, 0, TOLERANCE)
+    with promise(density, "the distributions from at() must follow log_density"):
+        second, point = fitted.at(at).take(slice(1, 2)), draws[1, :1]
+        require_close(np.exp(second.log_density(grid[1:])), np.exp(heights[1:]))
+        slopes = second.derivatives(np.zeros(1, dtype=np.intp), point)[1]
+        sides = second.log_density((point + 1e-4 * np.r_[np.eye(2), -np.eye(2)])[None])
+        require_close(slopes, (sides[:, :2] - sides[:, 2:]) / 2e-4, 0.01, 0.01)
+        cells = second.cell_probabilities(0, np.array([EDGES, EDGES]))
+        require_close(cells.cumsum(0).cumsum(1), masses[1].cumsum(0).cumsum(1), 0, TOLERANCE)
     _check_optional(fitted, at, masses)
     check_copies(fitted, lambda copy: copy.log_density(at, draws[:, :20]))
 

@@ -53,7 +53,7 @@ class EMMixture(MixtureRegression):
         qt.check_count(self.n_init, "n_init")
         rng = np.random.default_rng(qt.check_seed(self.random_state))
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
-        variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
+        variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]
         rows = np.unique(representative_rows(sample_weight, SEARCH_ROWS, rng))
         if len(rows) < sizes[0]:

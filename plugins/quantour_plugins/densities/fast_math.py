@@ -24,6 +24,7 @@ ROUND64 = 1.5 * 2**52 + 1023
 
 EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 EXP_SERIES32 = tuple(np.float32(term) for term in EXP_SERIES[-7:])
+EXP2_SERIES32 = tuple(map(np.float32, (0.0096663685, 0.0559219758, 0.240223490, 0.693121045, 1)))
 ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 ATANH_SERIES32 = tuple(np.float32(term) for term in ATANH_SERIES[-5:])
 
@@ -32,7 +33,8 @@ ROOT_HALF64 = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 @inlined
-def _polynomial(terms: tuple[float, ...], x: float) -> float:
+def polynomial(terms: tuple[float, ...], x: float) -> float:
+    """Evaluate a polynomial, given its terms from the highest power down."""
     value = terms[0]
     for k in range(1, len(terms)):
         value = value * x + terms[k]
@@ -49,9 +51,19 @@ def exp32(x: np.float32) -> np.float32:
     power = rounded - ROUND32
     rest = clamped - power * np.float32(LN2_HEAD) - power * np.float32(LN2_TAIL)
     scale = np.int32(np.float32(rounded).view(np.int32) << 23).view(np.float32)
-    value = _polynomial(EXP_SERIES32, rest) * scale
+    value = polynomial(EXP_SERIES32, rest) * scale
     value = np.float32(np.inf) if x > np.float32(88) else value
     return np.float32(0) if x < np.float32(-87) else value
+
+
+@inlined
+def rough_exp2(x: np.float32) -> np.float32:
+    """Return 2ˣ in float32, to five digits, with x held between -100 and 100."""
+    x = x if x > np.float32(-100) else np.float32(-100)
+    x = x if x < np.float32(100) else np.float32(100)
+    rounded = np.float32(x + ROUND32)
+    scale = np.int32(np.float32(rounded).view(np.int32) << 23).view(np.float32)
+    return polynomial(EXP2_SERIES32, x - (rounded - ROUND32)) * scale
 
 
 @inlined
@@ -62,7 +74,7 @@ def exp64(x: float) -> float:
     power = rounded - ROUND64
     rest = clamped - power * LN2_HEAD - power * LN2_TAIL
     scale = np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
-    value = _polynomial(EXP_SERIES, rest) * scale
+    value = polynomial(EXP_SERIES, rest) * scale
     value = np.inf if x > 709.0 else value
     return 0.0 if x < -708.0 else value
 
@@ -74,7 +86,7 @@ def log32(x: np.float32) -> np.float32:
     power = np.int32(np.int32(bits - ROOT_HALF32) >> 23)
     mantissa = np.int32(bits - (power << 23)).view(np.float32)
     ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
-    series = ratio * _polynomial(ATANH_SERIES32, ratio * ratio)
+    series = ratio * polynomial(ATANH_SERIES32, ratio * ratio)
     return np.float32(power) * np.float32(1 / LOG2_E) + series
 
 
@@ -85,5 +97,14 @@ def log64(x: float) -> float:
     power = (bits - ROOT_HALF64) >> 52
     mantissa = np.int64(bits - (power << 52)).view(np.float64)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    series = ratio * _polynomial(ATANH_SERIES, ratio * ratio)
+    series = ratio * polynomial(ATANH_SERIES, ratio * ratio)
     return np.float64(np.int32(power)) * (1 / LOG2_E) + series
+
+
+@qt.compiled(forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
+def largest(values: qt.Vector, size: int) -> float:
+    """Return the largest of the first values, none NaN: that promise lets it vectorise."""
+    top = -1e300
+    for c in range(size):
+        top = values[c] if values[c] > top else top
+    return top

@@ -55,7 +55,7 @@ class KernelDensity(MixtureRegression):
         options = self._options()
         rng = np.random.default_rng(qt.check_seed(self.random_state))
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
-        variables = np.column_stack([spread_ties(X[:, list(joint)], rng), Y])
+        variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]
         plane = maximise(variables, regressors, sample_weight, np.zeros(len(Y), int), 1).draws
         plane = attrs.evolve(plane, joint=joint, linear=linear)

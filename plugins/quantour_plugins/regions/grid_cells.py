@@ -1,30 +1,35 @@
 """The region that the grid algorithm of Camehl, Fok and Gruber gives."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.centile_region import SUMMIT, CentileRegion
-from quantour_plugins.regions.level_sets.grid import Grid
+from quantour_plugins.regions.level_sets.centile_region import CentileRegion
+from quantour_plugins.regions.level_sets.grid import Grid, grids
+from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
 MOST_CELLS = 50_000_000
-CELLS_ALONG = {1: 4096, 2: 160, 3: 48, 4: 24}
+CELLS_ALONG = {1: 4096, 2: 96, 3: 24}
+# Without covariates there is one grid, so it can be finer.
+ONLY_ALONG = {1: 4096, 2: 256, 3: 64, 4: 24}
 FEWEST_ALONG = 16
+ROWS_AT_ONCE = 64
 TRACED_POINTS = {1: 2**15, 2: 1024, 3: 112}
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
-class GridCells(CentileRegion[Grid]):
+class GridCells(CentileRegion):
     """The densest cells of a grid, taken until their probability reaches the level.
 
     Attributes
     ----------
     n_grid : int or None
-        Cells along each axis; by default from 4,096 for one response to 16 for five or six.
+        Cells along each axis; by default from 4,096 for one response to 16 for four to six.
 
     Examples
     --------
@@ -38,7 +43,7 @@ class GridCells(CentileRegion[Grid]):
     n_grid: int | None = None
 
     def __attrs_post_init__(self) -> None:
-        m = len(self.predictive.coordinates)
+        m = len(self.predictive.transform)
         if self._along**m > MOST_CELLS:
             raise ValueError(
                 f"A grid of {self._along} cells along each of {m} responses is over the limit of "
@@ -48,54 +53,60 @@ class GridCells(CentileRegion[Grid]):
     @property
     def probability(self) -> qt.Array:
         """The probability that each region's cells achieve under the fitted density."""
-        region = self.batched()
-        pairs = zip(region._summaries(), region.cutoff.T, strict=True)
-        held = np.column_stack([grid.probabilities[grid.taken(cutoff)] for grid, cutoff in pairs])
+        held = self.batched()._ask(lambda grid, cutoffs: grid.probabilities[grid.taken(cutoffs)])
         return held.reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
-        pairs = zip(self._summaries(), self.predictive.coordinates.forward(points), strict=True)
-        return np.array([grid.logit(Z) for grid, Z in pairs])
+        task = functools.partial(_each_grid, Grid.logit, self._along)
+        return self.predictive.map(
+            task, self.X, self.predictive.transform.forward(points), most=ROWS_AT_ONCE
+        )
 
     def compute_log_volume(self) -> qt.Array:
-        log_volume, inverse = np.empty(self.shape), self.predictive.coordinates.inverse
-        with np.errstate(divide="ignore"):
-            for row, grid in enumerate(self._summaries()):
-                cutoff = self.cutoff[:, row]
-                log_volume[:, row] = np.log(grid.volumes[grid.taken(cutoff)])
-                for level in np.flatnonzero(cutoff > grid.logits[-1]):
-                    sides = np.diff(inverse(grid.box(cutoff[level])), axis=0)
-                    log_volume[level, row] = np.log(sides).sum()
-        return np.where(self._everything, np.inf, log_volume)
+        inverse = self.predictive.transform.inverse
+
+        def log_volume(grid: Grid, cutoffs: qt.Vector) -> qt.Vector:
+            with np.errstate(divide="ignore"):
+                logs = np.log(grid.volumes[grid.taken(cutoffs)])
+            if (past := cutoffs > grid.last_logit).any():
+                sides = np.diff(inverse(grid.boxes(cutoffs[past].clip(max=1e100))), axis=1)
+                logs[past] = np.log(sides).sum(axis=(1, 2))
+            return logs
+
+        return np.where(self.cutoff >= BEYOND / 2, np.inf, self._ask(log_volume))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
-        corners = np.empty((*self.shape, 2, len(self.predictive.coordinates)))
-        corners[:] = [[np.inf], [-np.inf]]
-        for row, grid in enumerate(self._summaries()):
-            for level in np.flatnonzero(self.cutoff[:, row] >= SUMMIT):
-                box = grid.box(self.cutoff[level, row])
-                corners[level, row] = self.predictive.coordinates.inverse(box)
-        corners[self._everything] = [[-np.inf], [np.inf]]
+        with np.errstate(over="ignore"):
+            corners = self.predictive.transform.inverse(self._ask(Grid.boxes))
+        corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
+        corners[self.cutoff >= BEYOND / 2] = [[-np.inf], [np.inf]]
         return corners[:, :, 0], corners[:, :, 1]
 
     def compute_boundary(self) -> Any:
-        grid, cutoff = next(self._summaries()), self.cutoff[0, 0]
-        if not SUMMIT <= cutoff <= grid.logits[-1]:
+        (grid,), cutoff = grids(self.predictive.at(self.X), self._along), self.cutoff[0, 0]
+        if not SUMMIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
         return trace_on_axes(
             lambda Z: np.where(grid.logit(Z) <= cutoff, -1.0, 1.0),
             grid.edges,
-            self.predictive.coordinates,
+            self.predictive.transform,
             TRACED_POINTS[len(grid.edges)],
         )
 
     @property
     def _along(self) -> int:
-        return self.n_grid or CELLS_ALONG.get(len(self.predictive.coordinates), FEWEST_ALONG)
+        usual = CELLS_ALONG if self.X.shape[-1] else ONLY_ALONG
+        return self.n_grid or usual.get(len(self.predictive.transform), FEWEST_ALONG)
 
-    def _summarise(self, X: qt.Matrix) -> list[Grid]:
-        task = functools.partial(Grid.of, self.predictive, n_grid=self._along)
-        return qt.parallel_map(task, X, self.predictive.n_jobs)
+    def _ask(self, question: Callable[[Grid, qt.Vector], qt.Array]) -> qt.Array:
+        """Return the (L, n, ...) answers of each row's grid, given that row's cutoffs."""
+        return self._measure(functools.partial(_each_grid, question, self._along), ROWS_AT_ONCE)
 
-    def _capacity(self) -> int:
-        return max(1, 2**21 // self._along ** len(self.predictive.coordinates))
+
+def _each_grid(
+    question: Callable[[Grid, qt.Array], qt.Array],
+    n_grid: int,
+    landscapes: Landscapes,
+    values: qt.Array,
+) -> qt.Array:
+    return np.array(list(map(question, grids(landscapes, n_grid), values)))

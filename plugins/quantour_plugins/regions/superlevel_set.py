@@ -1,25 +1,23 @@
 """The region where a density is above a threshold."""
 
-import functools
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.axes import graded_axis
-from quantour_plugins.regions.level_sets.centile_region import SUMMIT, CentileRegion
-from quantour_plugins.regions.level_sets.extent import extent
-from quantour_plugins.regions.level_sets.profile import Profile, profiles
+from quantour_plugins.regions.level_sets.axes import graded_axes
+from quantour_plugins.regions.level_sets.centile_region import CentileRegion
+from quantour_plugins.regions.level_sets.extent import DEEPEST, TRIES, extent
+from quantour_plugins.regions.level_sets.predictive import ROWS_AT_ONCE, SUMMIT, Landscapes
+from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, depths_at, logits_at, profiles
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
 TRACED_POINTS = {1: 4096, 2: 384, 3: 72}
-# Depths beyond this reach further than floating point does.
-DEEPEST = 1e12
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
-class SuperlevelSet(CentileRegion[Profile]):
+class SuperlevelSet(CentileRegion):
     """The set {y: f(y | x) ≥ t}, in any number of pieces, with t a quantile of f at draws.
 
     Examples
@@ -35,98 +33,72 @@ class SuperlevelSet(CentileRegion[Profile]):
     def log_threshold(self) -> qt.Array:
         """The log of t, in the user's units, for each region."""
         region = self.batched()
-        return np.where(region.cutoff < SUMMIT, np.inf, -region._limits()).reshape(self.shape)[()]
+        limits = region._measure(_limits, ROWS_AT_ONCE)
+        return np.where(region.cutoff < SUMMIT, np.inf, -limits).reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
-        predictive = self.predictive
-        tasks = [(self.X[rows], points[rows]) for rows in qt.batches(len(points), budget=256)]
-        parts = qt.parallel_map(lambda task: predictive.depth(*task), tasks, predictive.n_jobs)
-        depths = np.concatenate(parts)
-        for row, profile in enumerate(self._summaries()):
-            depths[row] = profile.logit(depths[row])
-        return depths
+        return self.predictive.map(_logits, self.X, points)
 
     def compute_log_volume(self) -> qt.Array:
-        distinct, places = self._distinct()
-        return distinct._log_volumes()[:, places]
+        cases = [self.cutoff < SUMMIT, self.cutoff >= DEEPEST / 2]
+        return np.select(cases, [-np.inf, np.inf], self._measure(_log_volumes, ROWS_AT_ONCE))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
-        distinct, places = self._distinct()
-        lower, upper = distinct._bounds()
-        return lower[:, places], upper[:, places]
-
-    def _distinct(self) -> tuple[Self, qt.Indices]:
-        """Return the distinct rows, which are few if X is categorical, and each row's place."""
-        rows = np.ascontiguousarray(np.hstack([self.X, self.cutoff.T]))
-        keys = rows.view(f"V{rows[0].nbytes}")[:, 0]
-        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-        return self.take(row=first), places
-
-    def _log_volumes(self) -> qt.Array:
-        log_volume = np.empty(self.shape)
-        for row, profile in enumerate(self._summaries()):
-            cutoff = self.cutoff[:, row]
-            log_volume[:, row] = np.interp(cutoff, profile.logits, profile.log_volumes)
-            limits = profile.depth(cutoff)
-            for level in np.flatnonzero(
-                (limits > profile.trusted_depth + 1e-6) & (limits < DEEPEST)
-            ):
-                counted = self._count_log_volume(self.X[[row]], limits[level])
-                least = np.interp(profile.trusted_depth, profile.depths, profile.log_volumes)
-                log_volume[level, row] = max(counted, least)
-        return np.select(
-            [self.cutoff < SUMMIT, self.cutoff >= DEEPEST / 2], [-np.inf, np.inf], log_volume
-        )
-
-    def _bounds(self) -> tuple[qt.Array, qt.Array]:
-        limits, predictive = self._limits().T.clip(max=DEEPEST), self.predictive
-        # Batches large enough for NumPy to let other threads run, and small enough to share out.
-        batches = qt.batches(len(limits), max(8 * len(predictive.coordinates) ** 4, 2**13))
-        tasks = [(self.X[rows], limits[rows]) for rows in batches]
-        boxes = qt.parallel_map(lambda task: extent(predictive, *task), tasks, predictive.n_jobs)
-        lower, upper = predictive.coordinates.inverse(np.concatenate(boxes, axis=1)).swapaxes(1, 2)
-        cases = [self.cutoff[..., None] < SUMMIT, self.cutoff[..., None] >= DEEPEST / 2]
-        return np.select(cases, [np.inf, -np.inf], lower), np.select(
-            cases, [-np.inf, np.inf], upper
-        )
+        transform = self.predictive.transform
+        starts = len(self.cutoff) * TRIES * 2 * len(transform) ** 2
+        corners = transform.inverse(self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)))
+        corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
+        corners[self.cutoff >= DEEPEST / 2] = [[-np.inf], [np.inf]]
+        return corners[:, :, 0], corners[:, :, 1]
 
     def compute_boundary(self) -> Any:
         if not SUMMIT <= self.cutoff[0, 0] < DEEPEST / 2:
             return super().compute_boundary()
-        predictive, limit = self.predictive, self._limits()
-        lower, upper = (corner[0, 0] for corner in extent(predictive, self.X, limit))
-        Z, depths, _ = predictive.cubature(self.X)
-        inside, pad = Z[depths <= max(limit[0, 0], depths.min())], 0.05 * (upper - lower) + 1e-9
-        sides = zip(inside.T, lower - pad, upper + pad, strict=True)
-        axes = [graded_axis(*side, 4096) for side in sides]
-        evaluate = predictive.density.evaluator(self.X)
+        landscape = self.predictive.at(self.X)
+        lower, upper = extent(landscape, self.cutoff)[0, 0]
+        limit, (_, Z, depths, _) = (
+            _limits(landscape, self.cutoff)[0, 0],
+            next(landscape.cubatures()),
+        )
+        inside, pad = Z[depths <= max(limit, depths.min())], 0.05 * (upper - lower) + 1e-9
+        return trace_on_axes(
+            lambda Z: landscape.depth_at(Z[None])[0] - limit,
+            graded_axes(inside.T, lower - pad, upper + pad, 4096),
+            self.predictive.transform,
+            TRACED_POINTS[len(lower)],
+        )
 
-        def margin(points: qt.Matrix) -> qt.Vector:
-            return (predictive.depth_of(points[None], evaluate(points[None])) - limit)[0]
 
-        return trace_on_axes(margin, axes, predictive.coordinates, TRACED_POINTS[len(axes)])
+def _logits(landscapes: Landscapes, points: qt.Array) -> qt.Array:
+    depths = landscapes.depth(points)
+    return logits_at(profiles(landscapes), depths.reshape(len(depths), -1)).reshape(depths.shape)
 
-    def _limits(self) -> qt.Matrix:
-        """Return the (L, n) depths of the contours."""
-        pairs = zip(self._summaries(), self.cutoff.T, strict=True)
-        return np.column_stack([profile.depth(cutoff) for profile, cutoff in pairs])
 
-    def _count_log_volume(self, X: qt.Matrix, limit: float) -> float:
-        """Measure a set that reaches past the draws, by even points in its box."""
-        from scipy.stats import qmc
+def _limits(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
+    """Return the depths of the contours."""
+    return depths_at(profiles(landscapes), cutoffs)
 
-        lower, upper = (corner[0, 0] for corner in extent(self.predictive, X, np.array([[limit]])))
-        unit = qmc.Sobol(len(lower), rng=0).random_base2(min(12 + len(lower), 18))
-        Z = (lower + (upper - lower) * unit)[None]
-        inside = self.predictive.depth_of(Z, self.predictive.density.log_density(X, Z)) <= limit
-        total = np.logaddexp.reduce(self.predictive.coordinates.log_stretch(Z[inside]))
-        return float(total + np.log(upper - lower).sum() - np.log(len(unit)))
 
-    def _summarise(self, X: qt.Matrix) -> list[Profile]:
-        task = functools.partial(profiles, self.predictive)
-        batches = (X[rows] for rows in self.predictive.batches(X))
-        done = qt.parallel_map(task, batches, self.predictive.n_jobs)
-        return [profile for batch in done for profile in batch]
+def _log_volumes(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
+    rows = profiles(landscapes)
+    pairs = zip(cutoffs, rows, strict=True)
+    log_volumes = np.array([np.interp(at, row.logits, row.log_volumes) for at, row in pairs])
+    trusted = np.array([[row.depths[-LAST_KNOTS]] for row in rows])
+    limits = depths_at(rows, cutoffs)
+    for row, level in np.argwhere((limits > trusted + 1e-6) & (limits < DEEPEST)):
+        single = landscapes.take(slice(row, row + 1))
+        counted = _count_log_volume(single, cutoffs[row, level], limits[row, level])
+        log_volumes[row, level] = max(counted, rows[row].log_volumes[-LAST_KNOTS])
+    return log_volumes
 
-    def _capacity(self) -> int:
-        return 4096
+
+def _count_log_volume(landscape: Landscapes, cutoff: float, limit: float) -> float:
+    """Measure one row's set that reaches past the cubature, by even points in its box."""
+    from scipy.stats import qmc
+
+    lower, upper = extent(landscape, np.array([[cutoff]]))[0, 0]
+    unit = qmc.Sobol(len(lower), rng=0).random_base2(min(12 + len(lower), 18))
+    Z = lower + (upper - lower) * unit
+    inside = Z[landscape.depth_at(Z[None])[0] <= limit]
+    total = np.logaddexp.reduce(landscape.predictive.transform.log_stretch(inside))
+    return float(total + np.log(upper - lower).sum() - np.log(len(unit)))

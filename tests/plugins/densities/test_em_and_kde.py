@@ -14,7 +14,7 @@ def test_weights_and_linear_covariates_recover_the_truth(density):
     weights = np.exp((Y[:, 0] - X @ [1, 5]) / 2)
     fitted = density.with_params(random_state=0).fit(X, Y, weights / weights.mean())
     levels = np.array([0.1, 0.5, 0.9])
-    quantiles = fitted.quantile(np.array([[0.0, 0], [0.5, 1]]), 0, levels, 0)
+    quantiles = fitted.at(np.array([[0.0, 0], [0.5, 1]])).quantile(0, levels, 0)
     np.testing.assert_allclose(quantiles, stats.norm.ppf(levels, [[0.5], [6]]), atol=0.2)
 
 

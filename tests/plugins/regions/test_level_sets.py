@@ -5,8 +5,8 @@ from scipy import special, stats
 
 import quantour as qt
 from quantour_plugins.densities.mixture import FixedMixture, MixtureDraws
-from quantour_plugins.estimators.superlevel.transform import Transform
 from quantour_plugins.regions.level_sets.predictive import Predictive
+from quantour_plugins.regions.level_sets.transform import Transform
 
 KINDS = [qt.SuperlevelSet, qt.GridCells]
 

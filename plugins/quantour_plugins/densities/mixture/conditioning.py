@@ -40,7 +40,7 @@ class Conditioner:
         regression[..., : means.shape[-1]] += means[:, J:]
         residual = factors[:, J:, J:] @ factors[:, J:, J:].mT
         with np.errstate(divide="ignore"):
-            constants = np.log(weights[order])
+            constants = np.log(weights[order]).clip(-1e300)
         constants -= np.log(np.diagonal(factors[:, :J, :J], axis1=1, axis2=2)).sum(axis=1)
         whitening, regression, residual = (
             np.moveaxis(array, 0, -1).copy() for array in (whitening, regression, residual)

@@ -3,18 +3,27 @@
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.fast_math import exp64
+from quantour_plugins.densities.fast_math import exp64, largest
 
 
-@qt.compiled
-def _affine(coefficients: qt.Matrix, x: qt.Vector, width: int, out: qt.Vector) -> None:
-    """Write the intercept plus the first `width` terms, for each component."""
-    for c in range(len(out)):
-        out[c] = coefficients[0, c]
+@qt.compiled(inline="always")
+def _affine(
+    coefficients: qt.Array,
+    i: int,
+    X: qt.Matrix,
+    r: int,
+    width: int,
+    first: int,
+    size: int,
+    out: qt.Matrix,
+    at: int,
+) -> None:
+    for c in range(size):
+        out[at, c] = coefficients[i, 0, first + c]
     for j in range(width):
-        slopes, value = coefficients[j + 1], x[j]
-        for c in range(len(out)):
-            out[c] += slopes[c] * value
+        value = X[r, j]
+        for c in range(size):
+            out[at, c] += coefficients[i, j + 1, first + c] * value
 
 
 @qt.compiled
@@ -35,39 +44,33 @@ def condition(
     z = (1, x), a component has log weight ``constants - |whitening @ z|² / 2``, mean
     ``regression @ z`` and covariance `residual`.
     """
-    C, J, m, p = len(constants), len(whitening), len(regression), X.shape[1]
-    logs, work, centres = np.empty(C), np.empty(C), np.empty((m, C))
-    for r in range(len(X)):
-        for c in range(C):
-            logs[c] = constants[c]
-        for j in range(J):
-            _affine(whitening[j], X[r], p - J + j + 1, work)
-            for c in range(C):
-                logs[c] -= 0.5 * work[c] * work[c]
-        for i in range(m):
-            _affine(regression[i], X[r], p, centres[i])
-        for g in range(len(starts) - 1):
-            start, stop = starts[g], starts[g + 1]
-            share = logs[start:stop]
-            top, total = -1e300, 0.0
-            for c in range(len(share)):
-                share[c] = share[c] if share[c] > -1e300 else -1e300
-            for c in range(len(share)):
-                top = max(top, share[c])
-            for c in range(len(share)):
-                share[c] = exp64(share[c] - top)
-                total += share[c]
+    J, m, p = len(whitening), len(regression), X.shape[1]
+    shares, centres = np.empty(len(constants)), np.empty((m, len(constants)))
+    # Group by group, so that a group's coefficients stay in the cache for all rows.
+    for g in range(len(starts) - 1):
+        first, size = np.uintp(starts[g]), np.uintp(starts[g + 1] - starts[g])
+        for r in range(len(X)):
+            for c in range(size):
+                shares[c] = constants[first + c]
+            for j in range(J):
+                _affine(whitening, j, X, r, p - J + j + 1, first, size, centres, 0)
+                for c in range(size):
+                    term = shares[c] - 0.5 * centres[0, c] * centres[0, c]
+                    shares[c] = term if term > -1e300 else -1e300
+            top, total = largest(shares, size), 0.0
+            for c in range(size):
+                shares[c] = exp64(shares[c] - top)
+                total += shares[c]
             weights[r, g] = top + np.log(total)
             for i in range(m):
-                centre, mean = centres[i, start:stop], 0.0
-                for c in range(len(share)):
-                    mean += share[c] * centre[c]
-                mean /= total
-                means[r, g, i] = mean
-                for c in range(len(share)):
-                    centre[c] -= mean
+                _affine(regression, i, X, r, p, first, size, centres, i)
+                mean = 0.0
+                for c in range(size):
+                    mean += shares[c] * centres[i, c]
+                means[r, g, i] = mean = mean / total
                 for j in range(i + 1):
-                    other, own, moment = centres[j, start:stop], residual[i, j, start:stop], 0.0
-                    for c in range(len(share)):
-                        moment += share[c] * (own[c] + centre[c] * other[c])
+                    other, moment = means[r, g, j], 0.0
+                    for c in range(size):
+                        spread = (centres[i, c] - mean) * (centres[j, c] - other)
+                        moment += shares[c] * (residual[i, j, first + c] + spread)
                     covariances[r, g, i, j] = covariances[r, g, j, i] = moment / total

@@ -1,7 +1,6 @@
 """The base of densities that are a Gaussian mixture at every x."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,27 +17,13 @@ class MixtureDensity(qt.Density):
     def components(self, X: qt.Matrix) -> RowMixtures:
         """Return the mixture of each row of a (k, p) array."""
 
-    def log_density(self, X: qt.Matrix, Y: qt.Array) -> qt.Array:
-        return self._by_batch(X, lambda mixtures, rows: mixtures.log_density(Y[rows]))
-
-    def sample(self, X: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Array:
-        return self._by_batch(X, lambda mixtures, _: mixtures.sample(size, rng))
-
     def at(self, X: qt.Matrix) -> RowMixtures:
         return self.components(X)
 
-    def evaluator(self, X: qt.Matrix) -> Callable[[qt.Array], qt.Array]:
-        return self.components(X).log_density
-
-    def cubature(self, X: qt.Matrix, size: int, seed: int) -> tuple[qt.Array, qt.Array, qt.Array]:
-        return self.components(X).cubature(size)
-
-    def quantile(self, X: qt.Matrix, output: int, levels: qt.Vector, seed: int) -> qt.Matrix:
-        return self._by_batch(X, lambda mixtures, _: mixtures.quantile(output, levels))
-
-    def cell_probabilities(self, x: qt.Vector, edges: Sequence[qt.Vector]) -> qt.Array:
-        return self.components(x[None]).cell_probabilities(0, edges)
-
-    def _by_batch(self, X: qt.Matrix, task: Callable[[RowMixtures, slice], qt.Array]) -> qt.Array:
+    def log_density(self, X: qt.Matrix, Y: qt.Array) -> qt.Array:
         batches = qt.batches(len(X), budget=ROWS_AT_ONCE)
-        return np.concatenate([task(self.components(X[rows]), rows) for rows in batches])
+        return np.concatenate([self.components(X[rows]).log_density(Y[rows]) for rows in batches])
+
+    def sample(self, X: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Array:
+        batches = qt.batches(len(X), budget=ROWS_AT_ONCE)
+        return np.concatenate([self.components(X[rows]).sample(size, rng) for rows in batches])

@@ -1,6 +1,7 @@
-"""Compiled loops over one Gaussian mixture for each row.
+"""Compiled loops that factorise and evaluate one Gaussian mixture for each row.
 
-Points are held as (k, m, s), so that the innermost loops run over points and vectorise.
+A component's *peak* is its weighted log density at its mean, and its *whitener* the inverse of its
+Cholesky factor. Whiteners are (k, m, m, M) and points (k, m, s), so that inner loops vectorise.
 """
 
 import math
@@ -8,193 +9,119 @@ import math
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.fast_math import exp32, exp64, log64
+from quantour.kernels import cholesky
+from quantour_plugins.densities.fast_math import exp64, largest, log64
 
-BLOCK = 512
-NEGLIGIBLE = 1e-9
-LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
-GOLDEN = (math.sqrt(5) - 1) / 2
+BLOCK = 256
+# The peak of a component that is passed over, and the lowest log density.
+LOWEST = -1e300
 
 
 @qt.compiled
-def factorise(covariances: qt.Array, factors: qt.Array) -> None:
-    """Write the lower Cholesky factors of (C, m, m) matrices, keeping their pivots positive."""
-    for c in range(len(covariances)):
-        for i in range(covariances.shape[1]):
-            for j in range(i + 1):
-                rest = covariances[c, i, j]
-                for t in range(j):
-                    rest -= factors[c, i, t] * factors[c, j, t]
-                if i == j:
-                    factors[c, i, i] = math.sqrt(max(rest, 1e-15 * covariances[c, i, i], 1e-300))
-                else:
-                    factors[c, i, j] = rest / factors[c, j, j]
+def factorise(covariances: qt.Array, factors: qt.Array, whiteners: qt.Array) -> None:
+    """Write the lower triangles of the Cholesky factors and of their inverses."""
+    k, M, m, _ = covariances.shape
+    L = np.empty((m, m))
+    for r in range(k):
+        for c in range(M):
+            # A matrix that rounding has left singular is widened until it is not.
+            widening = 1e-15
+            while True:
+                for i in range(m):
+                    for j in range(i + 1):
+                        L[i, j] = covariances[r, c, i, j]
+                    L[i, i] += widening * L[i, i] + 1e-300
+                if cholesky(L) or widening > 1:
+                    break
+                widening *= 10
+            for i in range(m):
+                scale = 1 / L[i, i]
+                for j in range(i + 1):
+                    factors[r, c, i, j], rest = L[i, j], 1.0 * (i == j)
+                    for t in range(j, i):
+                        rest -= L[i, t] * whiteners[r, t, j, c]
+                    whiteners[r, i, j, c] = rest * scale
 
 
 @qt.compiled
 def log_density(
-    weights: qt.Array,
-    means: qt.Array,
-    factors: qt.Array,
-    points: qt.Array,
-    floor: qt.Vector,
-    out: qt.Array,
+    peaks: qt.Matrix, means: qt.Array, whiteners: qt.Array, points: qt.Array, out: qt.Matrix
 ) -> None:
-    """Write the log density at (k, m, s) points into a (k, s) array.
-
-    `floor` holds the lowest log term, in the precision to work in. Means are subtracted in float64
-    either way, which tight clusters need.
-    """
+    """Write the log density at (k, m, s) points into a (k, s) array."""
     k, M, m = means.shape
-    real, lowest = floor.dtype.type, floor[0]
-    terms, white = np.empty((M, BLOCK), floor.dtype), np.empty((m, BLOCK), floor.dtype)
-    top, total = np.empty(BLOCK, floor.dtype), np.empty(BLOCK, floor.dtype)
-    constants = np.empty(M, floor.dtype)
+    white, squares = np.empty(BLOCK), np.empty(BLOCK)
+    top, total = np.empty(BLOCK), np.empty(BLOCK)
     for r in range(k):
-        for c in range(M):
-            constant = math.log(weights[r, c]) - m * LOG_ROOT_TAU
-            for i in range(m):
-                constant -= math.log(factors[r, c, i, i])
-            constants[c] = constant
         for start in range(0, points.shape[2], BLOCK):
-            size, used = min(BLOCK, points.shape[2] - start), 0
+            size, first = np.uintp(min(BLOCK, points.shape[2] - start)), np.uintp(start)
             for s in range(size):
-                top[s], total[s] = lowest, 0
+                top[s], total[s] = LOWEST, 1.0
             for c in range(M):
-                if weights[r, c] > NEGLIGIBLE:
-                    term, peak = terms[used], constants[c]
-                    _distances(points[r], start, size, means[r, c], factors[r, c], white, term)
+                peak = peaks[r, c]
+                if peak <= LOWEST:
+                    continue
+                for i in range(m):
+                    for j in range(i + 1):
+                        slope, mean = whiteners[r, i, j, c], means[r, c, j]
+                        for s in range(size):
+                            term = slope * (points[r, j, first + s] - mean)
+                            white[s] = white[s] + term if j else term
                     for s in range(size):
-                        value = peak - real(0.5) * term[s]
-                        term[s] = value if value > lowest else lowest
-                        top[s] = term[s] if term[s] > top[s] else top[s]
-                    used += 1
-            for c in range(used):
-                if floor.itemsize == 4:
-                    for s in range(size):
-                        total[s] += exp32(np.float32(terms[c, s] - top[s]))
-                else:
-                    for s in range(size):
-                        total[s] += exp64(np.float64(terms[c, s] - top[s]))
-            written = out[r, start : start + size]
+                        squares[s] = squares[s] + white[s] ** 2 if i else white[s] ** 2
+                for s in range(size):
+                    term = peak - 0.5 * squares[s]
+                    term = term if term > LOWEST else LOWEST
+                    ratio, higher = exp64(-abs(term - top[s])), term > top[s]
+                    total[s] = total[s] * ratio + 1 if higher else total[s] + ratio
+                    top[s] = term if higher else top[s]
             for s in range(size):
-                written[s] = top[s] + log64(np.float64(total[s]))
-
-
-@qt.compiled(inline="always")
-def _distances(
-    points: qt.Array,
-    start: int,
-    size: int,
-    mean: qt.Array,
-    factor: qt.Array,
-    white: qt.Array,
-    squares: qt.Array,
-) -> None:
-    """Write a block's squared Mahalanobis distances, by forward substitution."""
-    real = white.dtype.type
-    for s in range(size):
-        squares[s] = 0
-    for i in range(len(mean)):
-        source, target = points[i, start : start + size], white[i]
-        centre, scale = mean[i], real(1 / factor[i, i])
-        for s in range(size):
-            target[s] = source[s] - centre
-        for j in range(i):
-            earlier, slope = white[j], real(factor[i, j])
-            for s in range(size):
-                target[s] -= slope * earlier[s]
-        for s in range(size):
-            target[s] *= scale
-            squares[s] += target[s] * target[s]
+                out[r, first + s] = top[s] + log64(total[s])
 
 
 @qt.compiled
-def stratify(
-    weights: qt.Array,
-    means: qt.Array,
-    factors: qt.Array,
-    radii: qt.Vector,
-    directions: qt.Matrix,
-    points: qt.Array,
-    masses: qt.Array,
+def derivatives(
+    peaks: qt.Matrix,
+    centres: qt.Array,
+    precisions: qt.Array,
+    rows: qt.Indices,
+    points: qt.Matrix,
+    values: qt.Vector,
+    gradients: qt.Matrix,
+    hessians: qt.Array,
 ) -> None:
-    """Write (k, m, s) points and their (k, s) probabilities, evenly by component and radius.
+    """Write the log density of row ``rows[a]`` at ``points[a]``, its gradient and its Hessian.
 
-    A point at u in (0, 1) has the radius that holds probability Beta(2, 3).cdf(u), tabulated in
-    `radii`: the centre and the tail get more points, and lighter ones, than their share.
+    With g = P (μ − y) for each component, and means taken over their shares of the density, those
+    are ḡ and the mean of (g − ḡ)(g − ḡ)' − P. The centres μ are (k, m, M).
     """
-    k, M, m = means.shape
-    size = points.shape[2]
-    shares, radius = np.empty(M), np.empty(size)
-    for r in range(k):
-        total, used = 0.0, 0
+    _, m, M = centres.shape
+    shares, pulls = np.empty(M), np.empty((m, M))
+    for a in range(len(rows)):
+        r = rows[a]
         for c in range(M):
-            # Rare components get more than their weight, since they hold much of the volume.
-            shares[c] = weights[r, c] ** 0.75 if weights[r, c] > NEGLIGIBLE else 0.0
-            total += shares[c]
-            used += shares[c] > 0
-        start, passed, seen = 0, 0.0, 0
-        for c in range(M):
-            if shares[c] == 0:
-                continue
-            passed += shares[c]
-            seen += 1
-            stop = 2 * (seen + int((size // 2 - used) * passed / total + 0.5))
-            count, offset, held = stop - start, 0.05 + 0.9 * ((0.5 + c * GOLDEN) % 1), 0.0
-            mass = masses[r, start:stop]
-            for s in range(count):
-                u = (s + offset) / count
-                mass[s] = u * (1 - u) * (1 - u)
-                held += mass[s]
-            for s in range(count):
-                place = (s + offset) / count * (len(radii) - 1)
-                below = np.uint64(place)
-                step = radii[below + np.uint64(1)] - radii[below]
-                radius[s] = radii[below] + (place - below) * step
-                mass[s] *= weights[r, c] / held
-            for i in range(m):
-                target, centre = points[r, i, start:stop], means[r, c, i]
-                for s in range(count):
-                    target[s] = centre
-                for j in range(i + 1):
-                    direction, slope = directions[j, start:stop], factors[r, c, i, j]
-                    for s in range(count):
-                        target[s] += slope * radius[s] * direction[s]
-            start = stop
-
-
-@qt.compiled
-def quantiles(
-    weights: qt.Matrix, means: qt.Matrix, scales: qt.Matrix, levels: qt.Vector, scores: qt.Vector
-) -> qt.Matrix:
-    """Invert (k, M) mixtures of one variable at L levels, whose normal scores are given: (k, L)."""
-    k, M = means.shape
-    out = np.empty((k, len(levels)))
-    for r in range(k):
-        for a in range(len(levels)):
-            # The quantile lies between those of the components.
-            lower, upper, y = np.inf, -np.inf, 0.0
-            for c in range(M):
-                if weights[r, c] > NEGLIGIBLE:
-                    own = means[r, c] + scales[r, c] * scores[a]
-                    lower, upper, y = min(lower, own), max(upper, own), y + weights[r, c] * own
-            side = 1.0 if levels[a] <= 0.5 else -1.0
-            tail = min(levels[a], 1 - levels[a])
-            for _ in range(200):
-                held, slope = 0.0, 0.0
+            shares[c] = peaks[r, c]
+        for i in range(m):
+            for j in range(m):
+                y = points[a, j]
                 for c in range(M):
-                    if weights[r, c] > NEGLIGIBLE:
-                        z = (y - means[r, c]) / scales[r, c]
-                        held += weights[r, c] * 0.5 * math.erfc(-side * z / math.sqrt(2))
-                        slope += weights[r, c] * math.exp(-0.5 * z * z) / scales[r, c]
-                excess = side * (held - tail)
-                lower, upper = (lower, y) if excess > 0 else (y, upper)
-                newton = y - excess * math.sqrt(2 * math.pi) / slope
-                safe = lower <= newton <= upper
-                if abs(excess) <= 1e-7 * tail or lower >= upper:
-                    y = newton if safe else y
-                    break
-                y = newton if safe else 0.5 * (lower + upper)
-            out[r, a] = y
-    return out
+                    term = precisions[r, i, j, c] * (centres[r, j, c] - y)
+                    pulls[i, c] = pulls[i, c] + term if j else term
+            y = points[a, i]
+            for c in range(M):
+                shares[c] -= 0.5 * pulls[i, c] * (centres[r, i, c] - y)
+        top, total = largest(shares, np.uintp(M)), 0.0
+        for c in range(M):
+            shares[c] = exp64(shares[c] - top)
+            total += shares[c]
+        values[a] = top + math.log(total)
+        for i in range(m):
+            mean = 0.0
+            for c in range(M):
+                mean += shares[c] * pulls[i, c]
+            gradients[a, i] = mean = mean / total
+            for j in range(i + 1):
+                other, moment = gradients[a, j], 0.0
+                for c in range(M):
+                    spread = (pulls[i, c] - mean) * (pulls[j, c] - other)
+                    moment += shares[c] * (spread - precisions[r, i, j, c])
+                hessians[a, i, j] = hessians[a, j, i] = moment / total

@@ -74,5 +74,7 @@ class MixtureRegression(MixtureDensity):
 class FixedMixture(MixtureRegression):
     """A mixture regression with known parameters, ``FixedMixture(draws_=...)``."""
 
+    kind = "value"
+
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         return self

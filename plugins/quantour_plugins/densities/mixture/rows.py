@@ -1,14 +1,15 @@
 """One Gaussian mixture for each query row."""
 
 import functools
-from collections.abc import Sequence
+from typing import Self
 
 import attrs
 import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture import sphere
-from quantour_plugins.densities.mixture.cells import add_gaussian
+
+NEGLIGIBLE = 1e-9
 
 
 def _for_kernels(values: qt.Array) -> qt.Array:
@@ -16,13 +17,13 @@ def _for_kernels(values: qt.Array) -> qt.Array:
 
 
 @attrs.frozen(eq=False, slots=False)
-class RowMixtures:
+class RowMixtures(qt.Distributions):
     """A mixture of M Gaussians in m dimensions for each of k rows.
 
     Attributes
     ----------
     weights : (k, M) array
-        Each row sums to 1. Components lighter than 1e-9 are passed over, and cost nothing.
+        Each row sums to 1. Components lighter than 1e-9 are passed over.
     means : (k, M, m) array
     covariances : (k, M, m, m) array
     """
@@ -32,26 +33,40 @@ class RowMixtures:
     covariances: qt.Array = attrs.field(converter=_for_kernels)
 
     @classmethod
-    def from_logs(cls, logs: qt.Array, means: qt.Array, covariances: qt.Array) -> "RowMixtures":
+    def from_logs(cls, logs: qt.Array, means: qt.Array, covariances: qt.Array) -> Self:
         """Build the mixtures from log weights that lack a constant in each row."""
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return cls(weights / weights.sum(axis=1, keepdims=True), means, covariances)
 
-    @functools.cached_property
+    @property
     def factors(self) -> qt.Array:
         """The lower Cholesky factors of the covariances."""
-        from quantour_plugins.densities.mixture import kernels
+        return self._factorised[0]
 
-        factors, flat = np.zeros(self.covariances.shape), (-1, *self.covariances.shape[2:])
-        kernels.factorise(self.covariances.reshape(flat), factors.reshape(flat))
-        return factors
+    def take(self, rows: slice | qt.Indices) -> Self:
+        part = type(self)(self.weights[rows], self.means[rows], self.covariances[rows])
+        vars(part)["_factorised"] = tuple(array[rows] for array in self._factorised)
+        return part
 
     def log_density(self, Y: qt.Array) -> qt.Array:
-        """Evaluate s points for each row: (k, s, m) -> (k, s)."""
+        from quantour_plugins.densities.mixture import kernels
+
         expected = (len(self.means), *Y.shape[1:2], self.means.shape[2])
         if Y.shape != expected:
             raise ValueError(f"Y must have the shape (rows, points, responses), {expected}.")
-        return self._evaluate(_for_kernels(Y.mT), np.array([-1e300]))
+        (_, whiteners, peaks), out = self._factorised, np.empty(Y.shape[:2])
+        kernels.log_density(peaks, self.means, whiteners, _for_kernels(Y.mT), out)
+        return out
+
+    def derivatives(
+        self, rows: qt.Indices, points: qt.Matrix
+    ) -> tuple[qt.Vector, qt.Matrix, qt.Array]:
+        from quantour_plugins.densities.mixture import kernels
+
+        n, m = points.shape
+        out = np.empty(n), np.empty((n, m)), np.empty((n, m, m))
+        kernels.derivatives(self._factorised[2], *self._quadratics, rows, points, *out)
+        return out
 
     def sample(self, size: int, rng: np.random.Generator) -> qt.Array:
         """Draw independently for each row: (k, size, m)."""
@@ -60,44 +75,70 @@ class RowMixtures:
         # Adding the row's number makes one increasing sequence of all the cumulative weights.
         ends = (self.weights.cumsum(axis=1).clip(max=1) + rows).ravel()
         chosen = np.searchsorted(ends, rng.random((k, size)) + rows, side="right")
-        at = rows, (chosen - rows * M).clip(0, M - 1)
-        draws = self.means[at]
+        chosen = chosen.clip(rows * M, rows * M + M - 1)
+        draws, factors = self.means.reshape(-1, m).take(chosen, 0), self.factors.reshape(-1, m, m)
         for j in range(m):
-            draws += self.factors[..., j][at] * rng.standard_normal((k, size, 1))
+            draws += factors[..., j].take(chosen, 0) * rng.standard_normal((k, size, 1))
         return draws
 
-    def cubature(self, size: int) -> tuple[qt.Array, qt.Array, qt.Array]:
-        """Return (k, s, m) evenly spread points, their log densities and their probabilities."""
+    def cubature(self, size: int, seed: int = 0) -> tuple[qt.Array, qt.Array, qt.Array]:
+        from quantour_plugins.densities.mixture import cubature_kernels
+
+        k, M, m = self.means.shape
+        size, (factors, whiteners, peaks) = 2 * max(size // 2, 4 * M), self._factorised
+        points, masses, logs = np.empty((k, m, size)), np.empty((k, size)), np.empty((k, size))
+        # Rare components get more points than their weight, since they hold much of the volume.
+        shares = self._live_weights() ** 0.75
+        shares /= shares.sum(axis=1, keepdims=True)
+        if np.isnan(shares).any():
+            raise qt.SolverError("The density's weights are NaN.")
+        mixture = shares, self.weights, peaks, self.means, factors
+        design = sphere.radii(m), sphere.directions(m, size)
+        cubature_kernels.stratify(*mixture, *design, points, masses, logs)
+        cubature_kernels.add_others(peaks, self.means, whiteners, points, logs)
+        return points.mT, logs, masses
+
+    def quantile(self, output: int, levels: qt.Vector, seed: int = 0) -> qt.Matrix:
+        from scipy.special import ndtri
+
+        from quantour_plugins.densities.mixture.probability_kernels import quantiles
+
+        means, scales = self.means[..., output].copy(), self.covariances[..., output, output] ** 0.5
+        out = np.empty((len(means), len(levels)))
+        quantiles(self._live_weights(), means, scales, _for_kernels(levels), ndtri(levels), out)
+        return out
+
+    def cell_probabilities(self, row: int, edges: qt.Matrix) -> qt.Array:
+        from quantour.kernels import aligned
+        from quantour_plugins.densities.mixture.probability_kernels import add_cells
+
+        (m, n), edges = np.diff(edges).shape, _for_kernels(edges)
+        mixture = self.weights, self.means, self.covariances, self._factorised[1]
+        total = aligned(n, n ** (m - 1))
+        add_cells(*(array[row] for array in mixture), edges, total)
+        return total.reshape((n,) * m).T
+
+    def _live_weights(self) -> qt.Matrix:
+        return self.weights * (self.weights > NEGLIGIBLE)
+
+    @functools.cached_property
+    def _factorised(self) -> tuple[qt.Array, qt.Array, qt.Matrix]:
+        """The factors, whiteners and peaks, as the kernels define them."""
         from quantour_plugins.densities.mixture import kernels
 
         k, M, m = self.means.shape
-        size = 2 * max(size // 2, 4 * M)
-        points, masses = np.empty((k, m, size)), np.empty((k, size))
-        design = sphere.radii(m), sphere.directions(m, size)
-        kernels.stratify(self.weights, self.means, self.factors, *design, points, masses)
-        # Ranking the points needs no more than float32, which is twice as fast.
-        return points.mT, self._evaluate(points, np.array([-1e30], np.float32)), masses
+        factors, whiteners = np.zeros((k, M, m, m)), np.zeros((k, m, m, M))
+        kernels.factorise(self.covariances, factors, whiteners)
+        peaks = np.log(self.weights.clip(NEGLIGIBLE)) - m * np.log(2 * np.pi) / 2
+        for i in range(m):
+            peaks += np.log(whiteners[:, i, i])
+        peaks[self.weights <= NEGLIGIBLE] = kernels.LOWEST
+        return factors, whiteners, peaks
 
-    def quantile(self, output: int, levels: qt.Vector) -> qt.Matrix:
-        """Invert one response's distribution function: (k, L)."""
-        from scipy.special import ndtri
-
-        from quantour_plugins.densities.mixture import kernels
-
-        means, scales = self.means[..., output].copy(), self.covariances[..., output, output] ** 0.5
-        return kernels.quantiles(self.weights, means, scales, _for_kernels(levels), ndtri(levels))
-
-    def cell_probabilities(self, row: int, edges: Sequence[qt.Vector]) -> qt.Array:
-        """Return the probability that one row gives to each cell of a grid."""
-        total = np.zeros([len(axis) - 1 for axis in edges])
-        for c in np.flatnonzero(self.weights[row] > 1e-9):
-            at = row, c
-            add_gaussian(total, self.weights[at], self.means[at], self.covariances[at], edges)
-        return total
-
-    def _evaluate(self, points: qt.Array, floor: qt.Vector) -> qt.Array:
-        from quantour_plugins.densities.mixture import kernels
-
-        out = np.empty(points.shape[::2])
-        kernels.log_density(self.weights, self.means, self.factors, points, floor, out)
-        return out
+    @functools.cached_property
+    def _quadratics(self) -> tuple[qt.Array, qt.Array]:
+        """The means and the precisions, with the components last."""
+        whiteners = self._factorised[1]
+        return self.means.mT.copy(), _for_kernels(
+            np.einsum("ktic,ktjc->kijc", whiteners, whiteners)
+        )

@@ -1,7 +1,6 @@
 """Weighted averages of fitted densities."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -63,25 +62,6 @@ class Pool(qt.Density):
 
     def at(self, X: qt.Matrix) -> qt.Distributions:
         return self._mixture.at(X) if self._mixture else super().at(X)
-
-    def evaluator(self, X: qt.Matrix) -> Callable[[qt.Array], qt.Array]:
-        return self._mixture.evaluator(X) if self._mixture else super().evaluator(X)
-
-    def cubature(self, X: qt.Matrix, size: int, seed: int) -> tuple[qt.Array, qt.Array, qt.Array]:
-        if self._mixture:
-            return self._mixture.cubature(X, size, seed)
-        return super().cubature(X, size, seed)
-
-    def quantile(self, X: qt.Matrix, output: int, levels: qt.Vector, seed: int) -> qt.Matrix:
-        if self._mixture:
-            return self._mixture.quantile(X, output, levels, seed)
-        return super().quantile(X, output, levels, seed)
-
-    def cell_probabilities(self, x: qt.Vector, edges: Sequence[qt.Vector]) -> qt.Array:
-        pairs = zip(np.exp(self.log_shares(x[None])[0]), self.members_, strict=True)
-        return functools.reduce(
-            np.add, (w * member.cell_probabilities(x, edges) for w, member in pairs)
-        )
 
     @property
     def _mixture(self) -> MixtureDensity | None:

@@ -2,8 +2,8 @@
 
 import quantour as qt
 from quantour_plugins.estimators.superlevel.estimator import SuperlevelQuantile
-from quantour_plugins.estimators.superlevel.transform import Transform
 from quantour_plugins.regions.level_sets.predictive import Predictive
+from quantour_plugins.regions.level_sets.transform import Transform
 
 __all__ = ["COMPONENTS", "SuperlevelQuantile"]
 

@@ -14,7 +14,7 @@ import quantour as qt
 from quantour_plugins.densities.mixture import FixedMixture, split_covariates
 from quantour_plugins.densities.mixture.covariates import affordable, is_continuous
 from quantour_plugins.densities.mixture.em import Estimate, maximise
-from quantour_plugins.estimators.superlevel.transform import Transform
+from quantour_plugins.regions.level_sets.transform import Transform
 
 SIZES = (1, 2, 3, 4)
 STEPS = 25

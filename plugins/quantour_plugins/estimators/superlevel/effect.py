@@ -8,48 +8,11 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.predictive import Coordinates
+from quantour_plugins.estimators.superlevel.quantiles import Quantiles
+from quantour_plugins.regions.level_sets.repeats import map_distinct
 
 # Rows times levels whose draws are held at once.
-BUDGET = 2048
-
-
-@attrs.frozen(eq=False, slots=False, kw_only=True)
-class QuantileShift:
-    """Computes the differences of one response's quantiles between two sets of rows."""
-
-    density: qt.Density
-    coordinates: Coordinates
-    output: int
-    before: qt.Matrix
-    after: qt.Matrix
-    levels: qt.Vector
-    seed: int
-
-    def estimate(self) -> qt.Matrix:
-        """Return the (L, n) differences of the density's own quantiles."""
-        return self._difference(self.density.quantile, slice(None)).T
-
-    def summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
-        """Reduce the (D, k, L) differences in each posterior draw, batch by batch: (..., L, n)."""
-        batches = qt.batches(len(self.before), len(self.levels), BUDGET)
-        if len(batches) == 1:
-            return statistic(self._draws).mT
-        quantiles = self.density.posterior_quantiles
-        parts = [statistic(self._difference(quantiles, rows)) for rows in batches]
-        return np.concatenate(parts, axis=-2).mT
-
-    @functools.cached_property
-    def _draws(self) -> qt.Array:
-        return self._difference(self.density.posterior_quantiles, slice(None))
-
-    def _difference(self, quantiles: Callable[..., qt.Array], rows: slice) -> qt.Array:
-        ends = (
-            quantiles(X[rows], self.output, self.levels, self.seed)
-            for X in (self.before, self.after)
-        )
-        before, after = (self.coordinates.inverse(end[..., None])[..., 0] for end in ends)
-        return after - before
+BUDGET = 1024
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
@@ -70,16 +33,19 @@ class Effect:
     step: float
     level: qt.Array
     at: qt.Vector = attrs.field(repr=False)
-    shift: QuantileShift = attrs.field(repr=False)
+    _quantiles: Quantiles = attrs.field(repr=False)
+    # The rows as the density sees them, before the step and after it, side by side.
+    _rows: qt.Matrix = attrs.field(repr=False)
     mean: qt.Array = attrs.field(init=False)
 
     @mean.default
     def _posterior_mean(self) -> qt.Array:
         try:
-            mean = self.shift.summarise(lambda draws: draws.mean(axis=0))
+            mean = self._summarise(functools.partial(np.mean, axis=0))
         except NotImplementedError:
-            mean = self.shift.estimate()
-        return mean.reshape(*self.level.shape, -1)
+            before, after = map(self._quantiles.estimate, np.hsplit(self._rows, 2))
+            mean = after - before
+        return mean.T.reshape(*self.level.shape, -1)
 
     def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
         """Return the ends of the equal-tailed credible interval, each shaped like `mean`."""
@@ -87,7 +53,7 @@ class Effect:
         if checked.ndim:
             raise ValueError(f"probability must be one number; got {probability!r}.")
         tails = [(1 - checked) / 2, (1 + checked) / 2]
-        lower, upper = self.shift.summarise(lambda draws: np.quantile(draws, tails, axis=0))
+        lower, upper = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
         return lower.reshape(self.mean.shape), upper.reshape(self.mean.shape)
 
     def plot(self, ax: Any = None, probability: float = 0.9) -> Any:
@@ -122,6 +88,17 @@ class Effect:
         if len(colours) <= 12:
             ax.legend(title=lines[0], frameon=False)
         return ax
+
+    def _summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
+        """Reduce the (D, k, L) differences in each posterior draw to (k, L, ...), for all rows."""
+        quantiles = self._quantiles
+
+        def task(rows: qt.Matrix) -> qt.Array:
+            before, after = map(quantiles.draws, np.hsplit(rows, 2))
+            return statistic(after - before)[:, None]
+
+        most, n_jobs = 1 + BUDGET // self.level.size, quantiles.predictive.n_jobs
+        return map_distinct(task, self._rows, most=most, n_jobs=n_jobs)
 
 
 def _label(name: str | int, letter: str) -> str:

@@ -9,13 +9,18 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture.copies import drop_copies
-from quantour_plugins.estimators.superlevel.effect import Effect, QuantileShift
+from quantour_plugins.estimators.superlevel.arguments import (
+    read_given,
+    read_outputs,
+    require_support,
+)
+from quantour_plugins.estimators.superlevel.effect import Effect
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
-from quantour_plugins.estimators.superlevel.selection import read_given, read_outputs
-from quantour_plugins.estimators.superlevel.transform import Transform, require_support
+from quantour_plugins.estimators.superlevel.quantiles import Quantiles
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
-from quantour_plugins.regions.level_sets.predictive import BEYOND, Predictive
+from quantour_plugins.regions.level_sets.predictive import BEYOND, Landscapes, Predictive
+from quantour_plugins.regions.level_sets.transform import Transform
 from quantour_plugins.regions.superlevel_set import SuperlevelSet
 
 
@@ -72,9 +77,13 @@ class SuperlevelQuantile(qt.Estimator):
         self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), drop_copies(sample)
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        flexible = getattr(density, "flexible", False)
         self.covariate_transform_, self.transform_, X, Y = prepare(
-            sample, self.covariates_, self.covariate_transform, self.transform, self.seed_, flexible
+            sample,
+            self.covariates_,
+            self.covariate_transform,
+            self.transform,
+            self.seed_,
+            density.flexible,
         )
         self.density_ = density.fit(X, Y, sample.weights)
 
@@ -95,7 +104,7 @@ class SuperlevelQuantile(qt.Estimator):
         level : float or list of floats, optional
             In place of the estimator's.
         """
-        query, known = self._query(X, given)
+        query, known = self._query(self.check_query(X), given)
         wanted, levels = read_outputs(outputs, self.names_, known, "outputs"), self._levels(level)
         region = self._region(self._predictive(wanted, known), query.X, levels.ravel())
         return query.label(region, levels, tuple(self.names_[j] for j in wanted))
@@ -104,11 +113,9 @@ class SuperlevelQuantile(qt.Estimator):
         self, X: Any = None, output: Any = None, level: Any = None, given: Any = None
     ) -> qt.Array:
         """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
-        (query, known), levels = self._query(X, given), self._levels(level)
-        density, column, transform = self._one_response(output, known)
-        Z = density.quantile(query.X, column, levels.ravel(), self.seed_)
-        shape = levels.shape + query.X.shape[: query.has_rows]
-        return transform.inverse(Z.T[..., None]).reshape(shape)[()]
+        (query, known), levels = self._query(self.check_query(X), given), self._levels(level)
+        quantiles = self._quantiles(output, known, levels).estimate(query.X)
+        return quantiles.T.reshape(levels.shape + query.X.shape[: query.has_rows])[()]
 
     def marginal_effect(
         self,
@@ -120,31 +127,23 @@ class SuperlevelQuantile(qt.Estimator):
         given: Any = None,
     ) -> Effect:
         """Return the change in one response's quantiles when the covariate `feature` rises."""
-        (query, known), levels = self._query(X, given), self._levels(level)
         if not isinstance(step, numbers.Real) or not np.isfinite(step):
             raise ValueError(f"step must be a finite number; got {step!r}.")
-        position = self.covariates_.position(feature)
-        with qt.ignore_extrapolation():
-            moved = self.check_query(X).X.copy()
-        at = moved[:, position].copy()
-        moved[:, position] += step
-        density, column, transform = self._one_response(output, known)
-        shift = QuantileShift(
-            density=density,
-            coordinates=transform,
-            output=column,
-            before=query.X,
-            after=np.column_stack([self._encode(moved), query.X[:, moved.shape[1] :]]),
-            levels=levels.ravel(),
-            seed=self.seed_,
-        )
+        checked, levels = self.check_query(X), self._levels(level)
+        (query, known), position = self._query(checked, given), self.covariates_.position(feature)
+        at, name = checked.X[:, position], covariate_names(self.covariates_)[position]
+        transform, moved = self.covariate_transform_.take([position]), at[:, None] + step
+        require_support(transform.maps, moved, "X + step", (name,))
+        after = query.X.copy()
+        after[:, [position]] = transform.forward(moved)
         return Effect(
-            feature=covariate_names(self.covariates_)[position],
+            feature=name,
             output=self.names_[read_outputs(output, self.names_, known, "output")[0]],
             step=float(step),
             level=levels,
-            at=at,
-            shift=shift,
+            at=at.copy(),
+            quantiles=self._quantiles(output, known, levels),
+            rows=np.hstack([query.X, after]),
         )
 
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
@@ -156,14 +155,12 @@ class SuperlevelQuantile(qt.Estimator):
     def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return log f(y | x) of each row, in the user's units: (n,)."""
         X, Y = qt.split_arguments(X, Y)
-        query, predictive = self._query(X, None)[0], self._predictive()
+        query, predictive = self._query(self.check_query(X), None)[0], self._predictive()
         Y, _ = qt.check_numbers(Y, "Y", self.names_)
         if query.has_rows:
             qt.check_lengths("Y", len(Y), "X", len(query.X))
-        depths = np.empty(len(Y))
-        for rows in qt.batches(len(Y), budget=4096):
-            pair = (query.X[rows], Y[rows, None]) if query.has_rows else (query.X, Y[None, rows])
-            depths[rows] = predictive.depth(*pair).ravel()
+        X = np.broadcast_to(query.X, (len(Y), query.X.shape[1]))
+        depths = predictive.map(Landscapes.depth, X, Y, most=1024)
         return np.where(depths < BEYOND / 2, -depths, -np.inf)
 
     def sample(
@@ -175,20 +172,18 @@ class SuperlevelQuantile(qt.Estimator):
         random_state: Any = None,
     ) -> qt.Array:
         """Draw outcomes: (n, size, m), or (size, m) without rows. Without a seed, the fit's."""
-        query, known = self._query(X, given)
+        query, known = self._query(self.check_query(X), given)
         predictive = self._predictive(read_outputs(outputs, self.names_, known, "outputs"), known)
         seed = self.seed_ if random_state is None else qt.check_seed(random_state)
         size, rng = qt.check_count(size, "size"), np.random.default_rng(seed)
-        draws = predictive.coordinates.inverse(predictive.density.sample(query.X, size, rng))
+        draws = predictive.transform.inverse(predictive.density.sample(query.X, size, rng))
         return draws if query.has_rows else draws[0]
 
     def summary_lines(self) -> dict[str, str]:
         columns = [*self.names_, *covariate_names(self.covariates_)]
         maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
         used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
-        density = type(self.density_).__name__
-        if hasattr(self.density_, "summary"):
-            density += f"\n{self.density_.summary()}"
+        density = f"{type(self.density_).__name__}\n{self.density_.summary()}".strip()
         return {"transforms": used or "none", "density": density}
 
     def _seeded_density(self) -> qt.Density:
@@ -205,9 +200,8 @@ class SuperlevelQuantile(qt.Estimator):
         require_support(self.covariate_transform_.maps, X, "X", covariate_names(self.covariates_))
         return self.covariate_transform_.forward(X)
 
-    def _query(self, X: Any, given: Any) -> tuple[qt.Query, list[int]]:
+    def _query(self, query: qt.Query, given: Any) -> tuple[qt.Query, list[int]]:
         """Return the rows as the density sees them, given responses last, and which those are."""
-        query = self.check_query(X)
         known, values = read_given(given, self.names_, len(query.X) if query.has_rows else None)
         transform, n = self.transform_.take(known), max(len(query.X), len(values))
         require_support(transform.maps, values, "given", tuple(self.names_[j] for j in known))
@@ -233,18 +227,14 @@ class SuperlevelQuantile(qt.Estimator):
     def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:
         return {}
 
-    def _one_response(self, output: Any, known: list[int]) -> tuple[qt.Density, int, Transform]:
-        """Return a density that holds the response, its column there, and its transform."""
+    def _quantiles(self, output: Any, known: list[int], levels: qt.Array) -> Quantiles:
         wanted = read_outputs(output, self.names_, known, "output")
         if len(wanted) != 1:
             raise ValueError(f"output must name one of the responses {list(self.names_)}.")
         rest = read_outputs(None, self.names_, known, "output")
-        density = self._predictive(rest, known).density
-        return density, rest.index(wanted[0]), self.transform_.take(wanted)
+        return Quantiles(self._predictive(rest, known), rest.index(wanted[0]), levels.ravel())
 
-    def _region(
-        self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector
-    ) -> CentileRegion[Any]:
+    def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> CentileRegion:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
         if self.level_set == "grid":
             return GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))

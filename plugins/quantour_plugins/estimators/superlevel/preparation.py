@@ -7,8 +7,9 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture.em import representative_rows
 from quantour_plugins.densities.mixture.ties import HEIGHT, spread_ties
+from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
-from quantour_plugins.estimators.superlevel.transform import Transform, read_maps, require_support
+from quantour_plugins.regions.level_sets.transform import Transform
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
@@ -46,7 +47,7 @@ def prepare(
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
     end_height = RIDGE_HEIGHT if flexible else HEIGHT
-    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng, end_height))
+    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng, sample.weights, end_height))
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]

@@ -1,18 +1,23 @@
 """One row's grid, with its cells ranked from the densest down."""
 
+import functools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.axes import graded_axis
-from quantour_plugins.regions.level_sets.centile_region import SUMMIT
-from quantour_plugins.regions.level_sets.predictive import BEYOND, Predictive
+from quantour_plugins.regions.level_sets.axes import graded_axes
+from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
+from quantour_plugins.regions.level_sets.profile import argsort_rows
 
 # The probability that the grid leaves out, on each side of each axis.
 OUTSIDE = 1e-6
 # Past the grid, the logit rises by 1 for each such share of the grid's width.
 STRIDE = 0.02
+# The points that show the grid lines where to crowd.
+GUIDES = 1024
+REMEMBERED_CELLS = 2**18
 
 
 class Grid(NamedTuple):
@@ -20,60 +25,81 @@ class Grid(NamedTuple):
 
     Attributes
     ----------
-    edges : list of arrays
+    edges : (m, n + 1) array
         On the fitted scale.
     ranks : array with an axis for each response
-    logits, probabilities, volumes : (cells + 1,) arrays
+    probabilities, volumes : (cells + 1,) arrays
         Of all cells before each rank. A cell is taken while those before it fall short.
     """
 
-    edges: list[qt.Vector]
+    edges: qt.Matrix
     ranks: qt.Indices
-    logits: qt.Vector
     probabilities: qt.Vector
     volumes: qt.Vector
 
     @classmethod
-    def of(cls, predictive: Predictive, x: qt.Vector, n_grid: int) -> "Grid":
-        """Lay a grid over one row's distribution, and sort its cells once."""
-        Z, _, masses = predictive.cubature(x[None])
-        edges = []
-        for values in Z[0].T:
-            lower, upper = qt.weighted_quantile(values, masses[0], [OUTSIDE, 1 - OUTSIDE])
-            edges.append(graded_axis(values, lower, upper, n_grid))
-        cells = predictive.density.cell_probabilities(x, edges).clip(0)
-        volumes: qt.Array = np.ones(())
-        for widths in np.diff(predictive.coordinates.inverse(np.column_stack(edges)), axis=0).T:
-            volumes = np.multiply.outer(volumes, widths)
-        order = np.argsort(-cells / volumes.clip(1e-300), axis=None, kind="stable")
-        ranks = np.empty(cells.size, dtype=np.int32)
-        ranks[order] = np.arange(cells.size)
-        held = np.append(0, cells.ravel()[order].cumsum()).clip(max=1 - 1e-12)
-        logits = np.log(held.clip(1e-300) / (1 - held)).clip(SUMMIT)
-        volumes = np.append(0, volumes.ravel()[order].cumsum())
-        return cls(edges, ranks.reshape(cells.shape), logits, held, volumes)
+    def of(cls, edges: qt.Matrix, widths: qt.Matrix, cells: qt.Array) -> "Grid":
+        """Sort the cells once, by probability over volume, given widths in the user's units."""
+        from quantour_plugins.regions.level_sets.kernels import take_cells
 
-    def logit(self, Z: qt.Matrix) -> qt.Vector:
+        # The first axis runs fastest, as it does in a mixture's cells.
+        flat = cells.T.ravel().clip(0)
+        volumes = functools.reduce(np.multiply.outer, widths[::-1]).ravel()
+        order = argsort_rows((flat + 1e-30) / (-1e-270 - volumes))
+        ranks, totals = np.empty(len(flat), dtype=np.int32), np.empty((2, len(flat) + 1))
+        take_cells(order, flat, volumes, ranks, totals)
+        return cls(edges, ranks.reshape(cells.shape).T, *totals)
+
+    @property
+    def last_logit(self) -> qt.Array:
+        """The logit of all the cells' probability."""
+        return _logit(self.probabilities[-1])
+
+    def logit(self, Z: qt.Array) -> qt.Array:
         """Return the logit of the probability that is taken before each point's cell."""
-        pairs = zip(self.edges, Z.T, strict=True)
-        cell = tuple(np.searchsorted(axis[1:-1], z) for axis, z in pairs)
-        lower, upper = self._corners()
-        past = (np.maximum(lower - Z, Z - upper) / (STRIDE * (upper - lower))).max(axis=1)
-        outside = self.logits[-1] + past.clip(max=BEYOND)
-        return np.where(past > 0, outside, self.logits[self.ranks[cell]])
+        cell = tuple(map(np.searchsorted, self.edges[:, 1:-1], np.moveaxis(Z, -1, 0)))
+        lower, upper = self.edges[:, 0], self.edges[:, -1]
+        past = (np.maximum(lower - Z, Z - upper) / (upper - lower)).max(axis=-1).clip(0, BEYOND)
+        ranks = np.where(past > 0, -1, self.ranks[cell])
+        return _logit(self.probabilities[ranks]) + past / STRIDE
 
-    def taken(self, cutoff: qt.Array) -> qt.Indices:
+    def taken(self, cutoffs: qt.Vector) -> qt.Indices:
         """Return the number of cells within each cutoff."""
-        return np.searchsorted(self.logits[:-1], cutoff, side="right")
+        levels = (1 + 1e-13) / (1 + np.exp(-cutoffs.clip(SUMMIT)))
+        counts = np.searchsorted(self.probabilities[:-1], levels, side="right")
+        return np.where(cutoffs < SUMMIT, 0, counts)
 
-    def box(self, cutoff: float) -> qt.Matrix:
-        """Return the (2, m) corners of the cells within a cutoff, or of the box past them all."""
-        if cutoff >= self.logits[-1]:
-            lower, upper = self._corners()
-            past = (cutoff - self.logits[-1]) * STRIDE * (upper - lower)
-            return np.array([lower - past, upper + past])
-        pairs = zip(self.edges, np.nonzero(self.ranks < self.taken(np.array(cutoff))), strict=True)
-        return np.array([axis[[cells.min(), cells.max() + 1]] for axis, cells in pairs]).T
+    def boxes(self, cutoffs: qt.Vector) -> qt.Array:
+        """Return the (L, 2, m) corners of the cells within each cutoff, or of a box past them."""
+        axes, taken = range(self.ranks.ndim), self.taken(cutoffs)[:, None, None]
+        firsts = np.array([self.ranks.min(tuple(j for j in axes if j != i)) for i in axes])
+        lower = np.where(firsts < taken, self.edges[:, :-1], np.inf).min(axis=-1)
+        upper = np.where(firsts < taken, self.edges[:, 1:], -np.inf).max(axis=-1)
+        past = (cutoffs - self.last_logit).clip(0, BEYOND)[:, None] * STRIDE * np.ptp(self.edges, 1)
+        return np.stack([lower - past, upper + past], axis=1)
 
-    def _corners(self) -> qt.Matrix:
-        return np.array([axis[[0, -1]] for axis in self.edges]).T
+
+def grids(landscapes: Landscapes, n_grid: int) -> Iterable[Grid]:
+    """Return each row's grid. Only a few are remembered; more are made one at a time."""
+    capacity = max(1, REMEMBERED_CELLS // n_grid ** len(landscapes.predictive.transform))
+    if len(landscapes.X) > capacity:
+        return _lay_grids(landscapes, n_grid)
+    return landscapes.recall((Grid, n_grid), lambda rows: [*_lay_grids(rows, n_grid)], capacity)
+
+
+def _lay_grids(landscapes: Landscapes, n_grid: int) -> Iterator[Grid]:
+    distributions, predictive = landscapes.distributions, landscapes.predictive
+    guides = distributions.cubature(GUIDES, predictive.seed)[0]
+    axes = []
+    for j in range(guides.shape[2]):
+        ends = distributions.quantile(j, np.array([OUTSIDE, 1 - OUTSIDE]), predictive.seed)
+        axes.append(graded_axes(guides[..., j], *ends.T, n_grid))
+    edges = np.stack(axes, axis=1)
+    widths = np.diff(predictive.transform.inverse(edges.mT).mT)
+    for row, sides in enumerate(edges):
+        yield Grid.of(sides, widths[row], distributions.cell_probabilities(row, sides))
+
+
+def _logit(probability: qt.Array) -> qt.Array:
+    held = np.clip(probability, 1e-300, 1 - 1e-12)
+    return np.maximum(np.log(held / (1 - held)), SUMMIT)

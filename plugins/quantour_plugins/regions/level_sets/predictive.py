@@ -1,80 +1,133 @@
 """A fitted density, seen from the user's units."""
 
-from abc import ABC, abstractmethod
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.memory import Memory
+from quantour_plugins.regions.level_sets.repeats import map_distinct
+from quantour_plugins.regions.level_sets.transform import Transform
 
 # The depth, and the logit, of a point that has no density.
 BEYOND = 1e300
+# The logit of the densest point: a region is empty only below this cutoff.
+SUMMIT = -30.0
 
 # Evenly spread points that keep a probability's error near 0.003, by the number of responses.
 CUBATURE_SIZES = {1: 1024, 2: 3072, 3: 4096}
 LARGEST_CUBATURE = 8192
 # Without covariates there is one distribution, so it can have many more.
 ONLY_CUBATURE = 2**16
+# Cubatures of this many points stay in the processor's cache.
+POINTS_AT_ONCE = 2**16
+ROWS_AT_ONCE = 256
 
 
-class Coordinates(qt.Part, ABC):
-    """An increasing map of each response onto the whole line, where the density was fitted."""
-
-    @abstractmethod
-    def __len__(self) -> int:
-        """Return the number of columns."""
-
-    @abstractmethod
-    def forward(self, Y: qt.Array) -> qt.Array:
-        """Map (..., m) values; those outside the support give ±inf."""
-
-    @abstractmethod
-    def inverse(self, Z: qt.Array) -> qt.Array:
-        """Map (..., m) values back to the user's units."""
-
-    @abstractmethod
-    def log_stretch(self, Z: qt.Array) -> qt.Array:
-        """Return the log determinant of dy/dz: (..., m) -> (...)."""
-
-
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Predictive(qt.Part):
-    """The density of z = coordinates(y), and with it that of y.
-
-    The *depth* of a point is minus the log density in the user's units, Jacobian included.
-    """
+    """The density of z = transform(y), and with it that of y."""
 
     density: qt.Density
-    coordinates: Coordinates
+    transform: Transform
     seed: int = 0
     n_jobs: int | None = None
 
-    def depth(self, X: qt.Matrix, Y: qt.Array) -> qt.Array:
-        """Return the depth of (k, s, m) points in the user's units, at most `BEYOND`: (k, s)."""
-        Z = self.coordinates.forward(Y)
+    def at(self, X: qt.Matrix) -> "Landscapes":
+        """Return the landscapes of (k, p) rows."""
+        return Landscapes(self, X)
+
+    def map(
+        self,
+        task: Callable[..., qt.Array],
+        X: qt.Matrix,
+        *paired: qt.Array,
+        most: int = ROWS_AT_ONCE,
+    ) -> qt.Array:
+        """Do as `map_distinct` does, with a task that takes the distinct rows' landscapes."""
+
+        def answer(rows: qt.Matrix, *parts: qt.Array) -> qt.Array:
+            return task(self.at(rows), *parts)
+
+        return map_distinct(answer, X, *paired, most=most, n_jobs=self.n_jobs)
+
+    @functools.cached_property
+    def memory(self) -> Memory:
+        """What is known of rows, shared with every other living view of the same fit."""
+        return Memory.of(id(self.density), id(self.transform), self.seed)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Landscapes:
+    """The *depth* of outcomes at k rows: minus the log density in the user's units.
+
+    Points called Z are on the fitted scale, but their depths include the Jacobian too.
+    """
+
+    predictive: Predictive
+    X: qt.Matrix
+
+    @functools.cached_property
+    def distributions(self) -> qt.Distributions:
+        """The density at the rows, on the fitted scale."""
+        return self.predictive.density.at(self.X)
+
+    def take(self, rows: slice | qt.Indices) -> Self:
+        """Return the landscapes of some of the rows."""
+        part = attrs.evolve(self, X=self.X[rows])
+        vars(part)["distributions"] = self.distributions.take(rows)
+        return part
+
+    def depth(self, Y: qt.Array) -> qt.Array:
+        """Return the depth of (k, ..., m) points in the user's units, at most `BEYOND`."""
+        Z = self.predictive.transform.forward(Y).reshape(len(Y), -1, Y.shape[-1])
         if np.isfinite(Z).all():
-            return self.depth_of(Z, self.density.log_density(X, Z))
+            return self.depth_at(Z).reshape(Y.shape[:-1])
         supported = np.asarray(np.isfinite(Z).all(axis=-1))
-        Z = np.where(supported[..., None], Z, 0)
-        return np.where(supported, self.depth_of(Z, self.density.log_density(X, Z)), BEYOND)
+        depth = np.where(supported, self.depth_at(np.where(supported[..., None], Z, 0)), BEYOND)
+        return depth.reshape(Y.shape[:-1])
 
-    def depth_of(self, Z: qt.Array, log_density: qt.Array) -> qt.Array:
-        """Return the depth of points whose log density is known on the fitted scale."""
-        depth = self.coordinates.log_stretch(Z) - log_density
+    def depth_at(self, Z: qt.Array) -> qt.Matrix:
+        """Return the depth of (k, s, m) points on the fitted scale."""
+        return self._depth(Z, self.distributions.log_density(Z))
+
+    def derivatives(self, rows: qt.Indices, Z: qt.Matrix) -> tuple[qt.Vector, qt.Matrix, qt.Array]:
+        """Return the depth of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
+        value, gradient, hessian = self.distributions.derivatives(rows, Z)
+        slopes, curvatures = self.predictive.transform.stretch_derivatives(Z)
+        hessian = -hessian
+        hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += curvatures
+        return self._depth(Z, value), slopes - gradient, hessian
+
+    def cubatures(self) -> Iterator[tuple[slice, qt.Array, qt.Matrix, qt.Matrix]]:
+        """Yield a few rows at a time, with their (k, s, m) points Z, depths and probabilities."""
+        size = CUBATURE_SIZES.get(len(self.predictive.transform), LARGEST_CUBATURE)
+        size = size if self.X.shape[1] else ONLY_CUBATURE
+        for rows in qt.batches(len(self.X), size, POINTS_AT_ONCE):
+            Z, logs, masses = self.distributions.take(rows).cubature(size, self.predictive.seed)
+            # Ranking the points needs no more than float32, which is twice as fast.
+            yield rows, Z, self._depth(Z, logs, np.float32), masses
+
+    def recall(self, kind: Any, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
+        """Return a summary of each row, computing those that are not remembered."""
+        memory = self.predictive.memory
+        found = memory.recall(kind, self.X)
+        missing = np.flatnonzero([summary is None for summary in found])
+        if len(missing):
+            computed = compute(self if len(missing) == len(found) else self.take(missing))
+            memory.keep(kind, self.X[missing], computed, capacity)
+            for row, summary in zip(missing, computed, strict=True):
+                found[row] = summary
+        return found
+
+    def _depth(self, Z: qt.Array, log_density: qt.Array, precision: type = float) -> qt.Array:
+        depth = np.subtract(
+            self.predictive.transform.log_stretch(Z, precision), log_density, dtype=float
+        )
         if np.isnan(depth).any():
-            raise qt.SolverError(f"The density {type(self.density).__name__} returned NaN.")
+            name = type(self.predictive.density).__name__
+            raise qt.SolverError(f"The density {name} returned NaN.")
         return depth.clip(-BEYOND, BEYOND, out=depth)
-
-    def cubature(self, X: qt.Matrix) -> tuple[qt.Array, qt.Array, qt.Array]:
-        """Return (k, s, m) points on the fitted scale, their depths and their probabilities."""
-        Z, log_density, masses = self.density.cubature(X, self._size(X), self.seed)
-        return Z, self.depth_of(Z, log_density), masses
-
-    def batches(self, X: qt.Matrix) -> list[slice]:
-        """Cut rows into batches whose cubatures stay in the processor's cache."""
-        return qt.batches(len(X), self._size(X), budget=2**17)
-
-    def _size(self, X: qt.Matrix) -> int:
-        if not X.shape[1]:
-            return ONLY_CUBATURE
-        return CUBATURE_SIZES.get(len(self.coordinates), LARGEST_CUBATURE)

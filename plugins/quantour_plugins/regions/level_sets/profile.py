@@ -1,17 +1,19 @@
 """How one row's probability and volume grow as the threshold on its density falls."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.centile_region import SUMMIT
-from quantour_plugins.regions.level_sets.predictive import Predictive
+from quantour_plugins.regions.level_sets.predictive import SUMMIT, Landscapes
 
-# Probabilities at which a profile is kept: 0.0026 apart at most, and far into both tails.
-SHARES = 1 / (1 + np.exp(-0.7 * np.sinh(np.linspace(-3.7, 4.2, 512))))
-# Too few points lie beyond this many from the last for their volume to be trusted.
-LAST_POINTS = 8
+KNOTS = 256
+# Too few points lie beyond this many knots from the last for their volume to be trusted.
+LAST_KNOTS = 5
+REMEMBERED = 4096
+# Added to depths and logits, it makes both strictly increasing, so each can be read from the other.
+RAMP = 1e-9 * np.arange(1, KNOTS + 1)
 
 
 class Profile(NamedTuple):
@@ -23,43 +25,61 @@ class Profile(NamedTuple):
     depths: qt.Vector
     logits: qt.Vector
     log_volumes: qt.Vector
-    trusted_depth: float
-
-    def logit(self, depth: qt.Array) -> qt.Array:
-        """Return the logit of the centile at these depths."""
-        return np.interp(depth, self.depths, self.logits) + np.maximum(depth - self.depths[-1], 0)
-
-    def depth(self, logit: qt.Array) -> qt.Array:
-        """Invert `logit`."""
-        return np.interp(logit, self.logits, self.depths) + np.maximum(logit - self.logits[-1], 0)
 
 
-def profiles(predictive: Predictive, X: qt.Matrix) -> list[Profile]:
-    """Return each row's profile, from the weighted points that stand for its distribution."""
-    from quantour_plugins.regions.level_sets.profile_kernel import accumulate
+def profiles(landscapes: Landscapes) -> list[Profile]:
+    """Return each row's profile."""
 
-    _, depths, masses = predictive.cubature(X)
+    def compute(missing: Landscapes) -> list[Profile]:
+        cubatures = ((depths, masses) for _, _, depths, masses in missing.cubatures())
+        return [profile for cubature in cubatures for profile in measure_profiles(*cubature)]
+
+    return landscapes.recall(Profile, compute, REMEMBERED)
+
+
+def logits_at(rows: list[Profile], depths: qt.Matrix) -> qt.Matrix:
+    """Return the logit of the centile at each row's depths."""
+    inner = [np.interp(at, row.depths, row.logits) for at, row in zip(depths, rows, strict=True)]
+    return inner + np.maximum(depths - [[row.depths[-1]] for row in rows], 0)
+
+
+def depths_at(rows: list[Profile], logits: qt.Matrix) -> qt.Matrix:
+    """Invert `logits_at`."""
+    inner = [np.interp(at, row.logits, row.depths) for at, row in zip(logits, rows, strict=True)]
+    return inner + np.maximum(logits - [[row.logits[-1]] for row in rows], 0)
+
+
+def measure_profiles(depths: qt.Matrix, masses: qt.Matrix) -> list[Profile]:
+    """Return the profile of each row of weighted points."""
+    from quantour_plugins.regions.level_sets.kernels import accumulate
+
     depths, masses = (np.require(array, float, ["C", "W"]) for array in (depths, masses))
-    order = _argsort(depths)
-    middle, trusted = np.take_along_axis(depths, order[:, [order.shape[1] // 2, -LAST_POINTS]], 1).T
+    order = argsort_rows(depths)
     # A point stands for its probability over its density, here relative to the middle one's.
-    volumes = (depths - middle[:, None]).clip(-600, 600)
-    np.exp(volumes, out=volumes)
-    volumes *= masses
-    knots = np.empty((len(X), 3, len(SHARES)))
-    accumulate(order, depths, masses, volumes, SHARES, knots)
-    # The ramp makes both columns strictly increasing, so that each can be read from the other.
-    knots[:, :2] += 1e-9 * np.arange(1, len(SHARES) + 1)
-    knots[:, 1, 0] = SUMMIT
-    knots[:, 2] += middle[:, None]
-    return [Profile(row[0], row[1], row[2], last) for row, last in zip(knots, trusted, strict=True)]
+    middle = np.take_along_axis(depths, order[:, [order.shape[1] // 2]], 1)
+    volumes = depths - middle
+    np.exp(volumes.clip(-600, 600, out=volumes), out=volumes)
+    knots = np.empty((3, len(depths), KNOTS))
+    accumulate(order, depths, masses, volumes, _knot_ranks(order.shape[1]), knots)
+    np.log(knots[1:], out=knots[1:])
+    knots[:2] += RAMP
+    knots[1, :, 0] = SUMMIT
+    knots[2] += middle
+    return list(map(Profile, *knots))
 
 
-def _argsort(values: qt.Matrix) -> qt.Indices:
+def argsort_rows(values: qt.Array) -> qt.Indices:
     """Order each row to 11 digits or so. Positions ride in the low bits, as `sort` is quicker."""
-    low = 2 ** int(values.shape[1]).bit_length() - 1
+    low = 2 ** int(values.shape[-1]).bit_length() - 1
     keys = values.view(np.int64) & ~low
-    keys |= np.arange(values.shape[1])
-    keys.view(float).sort(axis=1)
+    keys |= np.arange(values.shape[-1])
+    keys.view(float).sort()
     keys &= low
     return keys
+
+
+@functools.lru_cache(maxsize=8)
+def _knot_ranks(size: int) -> qt.Indices:
+    """Return the ranks of the points that are kept as knots: every one at both ends."""
+    t, kept = np.linspace(0, 1, KNOTS), min(size, KNOTS)
+    return np.rint((kept - 1) * t + (size - kept) * t**2 * (3 - 2 * t)).astype(np.intp)

@@ -1,18 +1,18 @@
 """Tracing a boundary on a grid whose lines are unevenly spaced."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.predictive import Coordinates
+from quantour_plugins.regions.level_sets.transform import Transform
 
 
 def trace_on_axes(
     margin: Callable[[qt.Matrix], qt.Vector],
-    axes: Sequence[qt.Vector],
-    coordinates: Coordinates,
+    axes: qt.Matrix,
+    transform: Transform,
     n_points: int,
 ) -> Any:
     """Trace a margin of the fitted scale, evenly in the axes' steps, into the user's units."""
@@ -28,7 +28,7 @@ def trace_on_axes(
 
     traced = qt.trace_boundary(clipped, 0 * last, last, n_points)
     if len(axes) == 1:
-        return coordinates.inverse(place(traced.reshape(-1, 1))).reshape(-1, 2)
+        return transform.inverse(place(traced.reshape(-1, 1))).reshape(-1, 2)
     if len(axes) == 2:
-        return [coordinates.inverse(place(curve)) for curve in traced]
-    return qt.Surface(coordinates.inverse(place(traced.vertices)), traced.faces)
+        return [transform.inverse(place(curve)) for curve in traced]
+    return qt.Surface(transform.inverse(place(traced.vertices)), traced.faces)

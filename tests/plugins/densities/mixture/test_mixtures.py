@@ -70,7 +70,7 @@ def test_far_queries_have_finite_weights():
 
 def test_posterior_quantiles_are_those_of_each_draw():
     density, X, levels = FixedMixture(draws_=posterior(4)), np.eye(2), np.array([0.3, 0.9])
-    each = [draw.quantile(X, 1, levels, 0) for draw in density.posterior_draws()]
+    each = [draw.at(X).quantile(1, levels, 0) for draw in density.posterior_draws()]
     np.testing.assert_allclose(density.posterior_quantiles(X, 1, levels, 0), each, atol=1e-9)
 
 
@@ -95,7 +95,7 @@ def test_quantiles_invert_the_distribution_function():
 @pytest.mark.parametrize("m", [1, 2, 3])
 def test_cell_probabilities_match_scipy(m):
     rows, axis = random_rows(m), np.linspace(-6, 6, 25)
-    cells = rows.cell_probabilities(0, [axis] * m)
+    cells = rows.cell_probabilities(0, np.array([axis] * m))
     parts = map(stats.multivariate_normal, rows.means[0], rows.covariances[0])
     boxes = [part.cdf(np.full(m, axis[14]), lower_limit=np.full(m, axis[9])) for part in parts]
     assert cells[(slice(9, 14),) * m].sum() == pytest.approx(rows.weights[0] @ boxes, abs=1e-4)
@@ -123,7 +123,7 @@ def test_end_height_narrows_a_floor_but_neither_a_rounding_step_nor_an_inner_mas
     values = np.random.default_rng(0).uniform(size=(4000, 3))
     values[:, 0] = (5 * values[:, 0]).round()
     values[:1000, 1:] = 0.5, 0
-    usual, narrow = (spread_ties(values, np.random.default_rng(1), h) for h in (2, 8))
+    usual, narrow = (spread_ties(values, np.random.default_rng(1), None, h) for h in (2, 8))
     np.testing.assert_array_equal(usual[:, :2], narrow[:, :2])
     # Beside the floor, a unit of length holds 3,000 rows.
     assert np.ptp(narrow[:1000, 2]) == pytest.approx(1000 / 8 / 3000, rel=0.2)

@@ -68,7 +68,7 @@ def test_marginals_and_conditionals_match_the_integrated_joint(density):
     given = density.condition([1])
     row, cut = np.array([[0.4, AXIS[390]]]), joint[:, 390] / joint[:, 390].sum() / STEP
     np.testing.assert_allclose(np.exp(given.log_density(row, points)[0]), cut, atol=1e-3)
-    np.testing.assert_allclose(np.exp(given.evaluator(row)(points)[0]), cut, atol=1e-3)
+    np.testing.assert_allclose(np.exp(given.at(row).log_density(points)[0]), cut, atol=1e-3)
 
 
 def test_batching_workers_and_pickling_change_nothing(density):

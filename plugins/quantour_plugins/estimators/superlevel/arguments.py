@@ -1,11 +1,12 @@
-"""Reading ``outputs=`` and ``given=``."""
+"""Reading the arguments that name columns: ``outputs=``, ``given=`` and the transforms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.maps import MAPS, Identity
 
 
 def read_given(given: Any, names: qt.Names, n_rows: int | None) -> tuple[list[int], qt.Matrix]:
@@ -36,6 +37,34 @@ def read_outputs(outputs: Any, names: qt.Names, given: list[int], argument: str)
     if both := [names[j] for j in positions if j in given]:
         raise ValueError(f"{both} cannot be both in {argument} and in given.")
     return positions
+
+
+def require_support(maps: Sequence[str], values: qt.Matrix, argument: str, names: qt.Names) -> None:
+    """Refuse values for which a column's map is not defined."""
+    for name, column, label in zip(maps, values.T, names, strict=True):
+        lower, upper = MAPS.get(name, Identity).support
+        outside = (column <= lower) | (column >= upper)
+        if outside.any():
+            raise ValueError(
+                f"{argument} column {label!r} has {column[outside][0]:g} at row "
+                f"{outside.argmax()}, but the {name} transform needs values in ({lower:g}, "
+                f"{upper:g}); 'auto' takes zero and negative values."
+            )
+
+
+def read_maps(setting: Any, names: qt.Names, argument: str) -> list[str]:
+    """Return a map's name, or "auto", for each column, from one, a list or a dictionary."""
+    if isinstance(setting, dict):
+        chosen = {qt.column_position(key, names, argument): setting[key] for key in setting}
+        setting = [chosen.get(j, "auto") for j in range(len(names))]
+    elif not isinstance(setting, list | tuple | np.ndarray):
+        qt.check_choice(setting, argument, [None, "auto", *MAPS])
+        setting = [setting] * len(names)
+    if len(setting) != len(names):
+        raise ValueError(f"{argument} has {len(setting)} entries for the columns {list(names)}.")
+    for name in setting:
+        qt.check_choice(name, argument, [None, "auto", *MAPS])
+    return [str(name or "none") for name in setting]
 
 
 def _positions(keys: list[Any], names: qt.Names, argument: str) -> list[int]:

@@ -1,18 +1,19 @@
 """The change of variables between the user's units and those of the density."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.superlevel.maps import MAPS, Identity
-from quantour_plugins.regions.level_sets.predictive import Coordinates
+from quantour_plugins.regions.level_sets.maps import MAPS, Identity
+
+# The step of a finite difference: all maps are smooth on this scale.
+DIFFERENCE = 1e-4
 
 
 @attrs.frozen(eq=False)
-class Transform(Coordinates):
+class Transform(qt.Part):
     """z = (map((y − location) / scale) − centre) / spread, column by column.
 
     Attributes
@@ -49,7 +50,14 @@ class Transform(Coordinates):
     def __len__(self) -> int:
         return len(self.maps)
 
+    @property
+    def pivot(self) -> qt.Vector:
+        """Where each column's `log_stretch` is least, on the fitted scale; NaN if nowhere."""
+        bent = [name == "asinh" for name in self.maps]
+        return np.where(bent, -self.parameters[:, 3] / self.parameters[:, 4], np.nan)
+
     def forward(self, Y: qt.Array) -> qt.Array:
+        """Map (..., m) values to the fitted scale; those outside the support give ±inf."""
         Z = np.empty_like(Y, dtype=float)
         with np.errstate(divide="ignore", over="ignore"):
             for j, rule, (location, scale, shape, centre, spread) in self._columns():
@@ -57,45 +65,35 @@ class Transform(Coordinates):
         return Z
 
     def inverse(self, Z: qt.Array) -> qt.Array:
+        """Map (..., m) values back to the user's units."""
         Y = np.empty_like(Z, dtype=float)
         for j, rule, (location, scale, shape, centre, spread) in self._columns():
             Y[..., j] = location + scale * rule.inverse(centre + spread * Z[..., j], shape)
         return Y
 
-    def log_stretch(self, Z: qt.Array) -> qt.Array:
-        total = np.full(Z.shape[:-1], np.log(self.parameters[:, [1, 4]]).sum())
+    def log_stretch(self, Z: qt.Array, precision: type = float) -> qt.Array:
+        """Return the log determinant of dy/dz: (..., m) -> (...)."""
+        total: qt.Array = np.zeros(Z.shape[:-1], precision)
         for j, rule, (_, _, shape, centre, spread) in self._columns():
             if rule is not MAPS["none"]:
-                total += rule.log_stretch(centre + spread * Z[..., j], shape)
-        return total
+                total += rule.log_stretch(centre + spread * Z[..., j].astype(precision), shape)
+        return np.add(total, np.log(self.parameters[:, [1, 4]]).sum(), dtype=float)
 
-    def _columns(self) -> Iterator[tuple[int, Identity, Any]]:
-        return ((j, MAPS[name], self.parameters[j]) for j, name in enumerate(self.maps))
+    def stretch_derivatives(self, Z: qt.Matrix) -> tuple[qt.Matrix, qt.Matrix]:
+        """Return the first and second derivatives of `log_stretch` along each of the columns."""
+        slopes, curvatures = np.zeros((2, *Z.shape))
+        for j, rule, (_, _, shape, centre, spread) in self._columns():
+            if rule is not MAPS["none"]:
+                stencil = centre + spread * Z[:, j] + DIFFERENCE * np.array([[-1], [0], [1]])
+                down, here, up = np.asarray(rule.log_stretch(stencil, shape))
+                slopes[:, j] = (up - down) * (spread / DIFFERENCE / 2)
+                curvatures[:, j] = (up + down - 2 * here) * (spread / DIFFERENCE) ** 2
+        return slopes, curvatures
 
-
-def require_support(maps: Sequence[str], values: qt.Matrix, argument: str, names: qt.Names) -> None:
-    """Refuse values for which a column's map is not defined."""
-    for name, column, label in zip(maps, values.T, names, strict=True):
-        lower, upper = MAPS.get(name, Identity).support
-        outside = (column <= lower) | (column >= upper)
-        if outside.any():
-            raise ValueError(
-                f"{argument} column {label!r} has {column[outside][0]:g} at row "
-                f"{outside.argmax()}, but the {name} transform needs values in ({lower:g}, "
-                f"{upper:g}); 'auto' takes zero and negative values."
-            )
-
-
-def read_maps(setting: Any, names: qt.Names, argument: str) -> list[str]:
-    """Return a map's name, or "auto", for each column, from one, a list or a dictionary."""
-    if isinstance(setting, dict):
-        chosen = {qt.column_position(key, names, argument): setting[key] for key in setting}
-        setting = [chosen.get(j, "auto") for j in range(len(names))]
-    elif not isinstance(setting, list | tuple | np.ndarray):
-        qt.check_choice(setting, argument, [None, "auto", *MAPS])
-        setting = [setting] * len(names)
-    if len(setting) != len(names):
-        raise ValueError(f"{argument} has {len(setting)} entries for the columns {list(names)}.")
-    for name in setting:
-        qt.check_choice(name, argument, [None, "auto", *MAPS])
-    return [str(name or "none") for name in setting]
+    def _columns(self) -> Iterator[tuple[int, Identity, list[float]]]:
+        return zip(
+            range(len(self)),
+            map(MAPS.__getitem__, self.maps),
+            self.parameters.tolist(),
+            strict=True,
+        )

@@ -1,0 +1,56 @@
+"""Compiled passes over each row's points or cells, from the densest outwards."""
+
+import numpy as np
+from numpy import uintp
+
+import quantour as qt
+
+
+@qt.compiled
+def accumulate(
+    order: qt.Indices,
+    depths: qt.Matrix,
+    masses: qt.Matrix,
+    rarities: qt.Matrix,
+    ranks: qt.Indices,
+    out: qt.Array,
+) -> None:
+    """Write the depth, odds and volume reached at the points of K ranks: (3, k, K).
+
+    A point's volume is its mass times its rarity, and it counts for half at its own depth. Points
+    of equal depth enter the volume together.
+    """
+    size = order.shape[1]
+    held, volumes = np.empty(size), np.empty(size)
+    for r in range(len(order)):
+        total = volume = 0.0
+        for rank in range(size):
+            s = uintp(order[r, rank])
+            mass, room = masses[r, s], masses[r, s] * rarities[r, s]
+            held[rank], volumes[rank] = total + 0.5 * mass, volume + 0.5 * room
+            total, volume = total + mass, volume + room
+        last = 0
+        for knot in range(len(ranks)):
+            rank = ranks[knot]
+            depth, last = depths[r, order[r, rank]], max(last, rank)
+            while last < size - 1 and depths[r, order[r, last + 1]] == depth:
+                last += 1
+            out[0, r, knot] = depth
+            out[1, r, knot] = max(held[rank], 1e-12) / max(total - held[rank], 1e-14)
+            out[2, r, knot] = volumes[last]
+
+
+@qt.compiled
+def take_cells(
+    order: qt.Indices,
+    probabilities: qt.Vector,
+    volumes: qt.Vector,
+    ranks: qt.Indices,
+    totals: qt.Matrix,
+) -> None:
+    """Write each cell's rank, and the probability and volume of the cells before each rank."""
+    held = volume = totals[0, 0] = totals[1, 0] = 0.0
+    for rank in range(len(order)):
+        cell = uintp(order[rank])
+        held, volume = held + probabilities[cell], volume + volumes[cell]
+        ranks[cell], totals[0, rank + 1], totals[1, rank + 1] = rank, held, volume
