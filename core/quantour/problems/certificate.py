@@ -59,13 +59,15 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
     parameters = (thetas[:, None] @ batch.changes)[:, 0]
     gap = np.abs(objective - bound + constants) / np.maximum(objective, 1e-300)
     if len(batch.space.matrices) == 1 and not cones:
-        gap[objective < PERFECT] = (
-            0  # With a fixed shape, a perfect fit is an answer like any other.
-        )
+        # With a fixed shape, a perfect fit is an answer like any other.
+        gap[objective < PERFECT] = 0
     for cone in cones:
         values = np.nan_to_num(parameters) @ cone.matrix.T + cone.constant.ravel()
-        breach = np.abs(_shortfall(cone.cone, values)).max(axis=1)
-        gap = np.maximum(gap, breach / np.abs(parameters).max(axis=1))
+        # A breach is measured against the largest term that could make up the cone's value.
+        terms = np.abs(parameters).max(axis=1, keepdims=True) * np.abs(cone.matrix).max(axis=1)
+        sizes = np.maximum(terms, np.abs(cone.constant).ravel()).clip(1e-300)
+        sizes = sizes.max(axis=1, keepdims=True) if cone.cone is PSD else sizes
+        gap = np.maximum(gap, (np.abs(_shortfall(cone.cone, values)) / sizes).max(axis=1))
     return Certificate(parameters, objective, gap, lift)
 
 

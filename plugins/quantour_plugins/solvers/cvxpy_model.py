@@ -22,12 +22,13 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     space, level, (n, d) = problem.space, problem.level, problem.features.shape
     # Conic solvers want numbers near 1. So the unknown is a whitened step from the start,
     # residuals are in units of the start's, and A is seen where the start's is the identity.
-    residuals = problem.features @ problem.start
+    start = problem.start * _growth(problem)
+    residuals = problem.features @ start
     tail = min(level, 1 - level)
     unit = problem.weights @ (residuals * (level - (residuals < 0))) / tail or 1.0
     n_shape = len(space.matrices)
     frame = np.linalg.inv(
-        np.linalg.cholesky(np.tensordot(problem.start[:n_shape], space.matrices, 1))
+        np.linalg.cholesky(np.tensordot(start[:n_shape], space.matrices, 1))
     )
     shapes = np.zeros((d, frame.size))
     shapes[:n_shape] = (frame @ space.matrices @ frame.T).reshape(n_shape, -1)
@@ -35,7 +36,7 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     gram += np.diag(1e-12 * gram.diagonal() + (gram.diagonal() == 0))
     row_scales = np.sqrt(n * problem.weights)
     step, above, below = cp.Variable(d), cp.Variable(n, nonneg=True), cp.Variable(n, nonneg=True)
-    theta = problem.start + np.linalg.inv(np.linalg.cholesky(gram)).T @ step
+    theta = start + np.linalg.inv(np.linalg.cholesky(gram)).T @ step
     A = cp.reshape(shapes.T @ theta, frame.shape, order="C")
     split = above - below == (problem.features * (row_scales[:, None] / unit)) @ theta
     cones = [_cone(cone, theta) for cone in space.cones]
@@ -56,6 +57,18 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
         model.solver_stats.num_iters or 0,
         np.concatenate([np.zeros(0), *cone_duals]) * unit * tail / n,
     )
+
+
+def _growth(problem: qt.Problem) -> float:
+    """Return the factor by which the cones' constants force θ to be larger than the start."""
+    least = 0.0
+    for cone in problem.space.cones:
+        forced = np.abs(cone.constant) if cone.cone is qt.Zero else -cone.constant
+        if cone.cone is qt.PSD:
+            forced = np.diag(forced.diagonal())
+        reach = np.abs(cone.matrix).sum(axis=1)
+        least = max(least, (forced.ravel() / np.where(reach > 0, reach, np.inf)).max())
+    return max(1.0, least / np.abs(problem.start).max())
 
 
 def _solve(model: cp.Problem, solver: str, options: dict[str, Any]) -> None:

@@ -163,6 +163,18 @@ def test_a_cone_without_entries_asks_nothing():
     assert qt.EllipticalQuantile(constraints=ordered).fit(Y[:, 0]).objective_ == free.objective_
 
 
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_constant_far_above_the_data_is_met_unless_it_contradicts_another(solver):
+    def fit(*limits):
+        bounds = Custom(lambda A, b: qt.Nonnegative([sign * A[0, 0] - c for sign, c in limits]))
+        return qt.EllipticalQuantile(constraints=bounds, solver=solver).fit(Y)
+
+    # The determinant is then slack, so the loss is proportional to the constant.
+    assert_allclose(fit((1, 1e9)).objective_, 1e5 * fit((1, 1e4)).objective_, rtol=1e-3)
+    with pytest.raises(ValueError, match="contradict"):
+        fit((1, 1e6), (-1, -5e5))
+
+
 def test_a_large_constant_does_not_blur_the_slopes():
     constraint = Custom(lambda A, b: qt.Zero(0.3 * b[0] - 1e15))
     (cone,) = qt.ConstraintSystem.read(constraint, 1).cones
