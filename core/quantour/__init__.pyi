@@ -63,9 +63,7 @@ from quantour.part import learnt as learnt
 from quantour.problems.certificate import duality_gap as duality_gap
 from quantour.problems.constraints import ConstraintSystem as ConstraintSystem
 from quantour.problems.design import Design as Design
-from quantour.problems.design import local_regressors as local_regressors
 from quantour.problems.design import stack_columns as stack_columns
-from quantour.problems.linear import local_quantile_regression as local_quantile_regression
 from quantour.problems.linear import quantile_regression as quantile_regression
 from quantour.problems.minimize import Solution as Solution
 from quantour.problems.minimize import choose_solver as choose_solver

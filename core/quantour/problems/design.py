@@ -59,11 +59,3 @@ def stack_columns(*tables: tuple[Matrix, Any, Matrix]) -> Matrix:
             np.matmul(transform, block, out=columns[first : first + len(transform), rows])
         first += len(transform)
     return columns
-
-
-def local_regressors(X: Matrix, windows: Any, origins: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-    """Return the argument of `stack_columns` that measures each CSR window's X from its origin."""
-    # Any scale will do, as long as it does not depend on which windows come together.
-    spread = np.ptp(X[:: 1 + len(X) // 256], axis=0)
-    centers = np.repeat(origins, np.diff(windows.indptr), axis=0)
-    return X.take(windows.indices, axis=0), centers, np.diag(1 / np.where(spread > 0, spread, 1))

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from quantour import registry
-from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.errors import SolverError, WindowError
+from quantour.arrays import Matrix, Vector
 from quantour.inputs.sample import weighted_moments, whitener
 from quantour.interfaces.problem import ParameterSpace
-from quantour.problems.design import Design, local_regressors, stack_columns
+from quantour.problems.design import Design, stack_columns
 from quantour.problems.minimize import Solution, choose_solver, minimize_check_loss
 
 # The response's coefficient plays the part of A, and the normalisation holds it at 1.
@@ -37,54 +36,18 @@ def quantile_regression(
     array([[1., 2.]])
     """
     center, covariance = weighted_moments(X, weights)
-    windows = np.array([0, len(y)])
-    coefficients, solution = _fit(
-        X, center, whitener(covariance), y, weights, windows, levels, solver
-    )
-    coefficients = coefficients[:, 0]
-    coefficients[:, 0] -= coefficients[:, 1:] @ center
-    return coefficients, solution
-
-
-def local_quantile_regression(
-    X: Matrix, y: Vector, windows: Any, origins: Matrix, levels: Vector, solver: Any = "auto"
-) -> Array:
-    """Regress `y` on ``X - origins[i]`` under each row i of the (k, n) CSR weights `windows`.
-
-    Returns the (L, k, 1 + p) coefficients, the intercepts first.
-    """
-    regressors, offsets = local_regressors(X, windows, origins), windows.indptr.astype(np.intp)
-    try:
-        return _fit(*regressors, y, windows.data, offsets, levels, solver, windows.indices)[0]
-    except SolverError as error:
-        raise WindowError(
-            "Its rows are too few or too alike to fix a plane.", error.rows
-        ) from error
-
-
-def _fit(
-    X: Matrix,
-    center: Array,
-    transform: Matrix,
-    y: Vector,
-    weights: Vector,
-    windows: Indices,
-    levels: Vector,
-    solver: Any,
-    rows: Indices | slice = slice(None),
-) -> tuple[Array, Solution]:
-    some = y[:: 1 + len(y) // 256]
+    some, transform = y[:: 1 + len(y) // 256], whitener(covariance)
     middle, scale = some.mean(keepdims=True), some.std() or np.ptp(y) or 1.0
-    columns = stack_columns((X, center, transform), (y[rows, None], middle, np.eye(1) / scale))
+    columns = stack_columns((X, center, transform), (y[:, None], middle, np.eye(1) / scale))
     pairs = np.zeros((len(columns), 2), dtype=np.intp)
     pairs[:, 0] = np.arange(len(columns))[::-1]
+    design = Design(columns, weights, np.array([0, len(y)]), pairs, None, SPACE)
     solver = choose_solver(solver, SPACE)
-    fits = minimize_check_loss(
-        Design(columns, weights, windows, pairs, None, SPACE), levels, solver
-    )
-    plane = -scale * fits.parameters[..., :0:-1]
-    rounding = 8 * np.finfo(float).eps * (abs(middle) + np.abs(plane).sum(axis=-1))
-    intercept = plane[..., 0] + middle + scale * fits.lift + rounding
+    fits = minimize_check_loss(design, levels, solver)
+    plane = -scale * fits.parameters[:, 0, :0:-1]
+    slopes = plane[:, 1:] @ transform
+    rounding = 8 * np.finfo(float).eps * (abs(middle) + np.abs(plane).sum(axis=1))
+    intercept = plane[:, 0] + middle + scale * fits.lift[:, 0] + rounding - slopes @ center
     numbers = fits.iterations[:, 0], fits.gap[:, 0], scale * fits.objective[:, 0]
-    coefficients = np.concatenate([intercept[..., None], plane[..., 1:] @ transform], axis=-1)
-    return coefficients, Solution(registry.name_of(solver), "optimal", *numbers)
+    solution = Solution(registry.name_of(solver), "optimal", *numbers)
+    return np.column_stack([intercept, slopes]), solution

@@ -1,5 +1,6 @@
 """Minimising the check loss of a design: the door through which estimators reach solvers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -12,10 +13,12 @@ from quantour.interfaces.problem import ParameterSpace
 from quantour.interfaces.solver import Solver
 from quantour.part import Part
 from quantour.problems.design import Design
-from quantour.problems.reduction import FEWEST_ROWS, Fits, Guesses, Reduction, interpolate
+from quantour.problems.reduction import Fits, Guesses, Reduction, interpolate
 from quantour.problems.ties import merge_ties
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
+
+FEW_LEVELS = 8
 
 
 @attrs.frozen(eq=False)
@@ -78,12 +81,10 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     SolverError
         If an answer's duality gap is above the solver's `accuracy`; `rows` lists the windows.
     """
-    design, n_windows = merge_ties(design), len(design.windows) - 1
-    if n_windows == 1 and len(levels) > 4 and len(design.weights) >= FEWEST_ROWS:
-        joined = _solve_by_interpolation(design, levels, solver)
-    else:
-        joined = _solve(design, levels, solver)
-    fits = Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
+    design = merge_ties(design)
+    # This choice must not depend on the windows, or they would sway each other's rounding.
+    interpolated = len(levels) > FEW_LEVELS
+    fits = (_solve_by_interpolation if interpolated else _solve)(design, levels, solver)
     if not fits.gap.max() <= solver.accuracy:
         failed = ~(fits.gap <= solver.accuracy)
         level, window = np.argwhere(failed)[0]
@@ -96,8 +97,7 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     return fits
 
 
-def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | None = None) -> Any:
-    """Return the fits of each level's windows, end to end."""
+def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | None = None) -> Fits:
     n_windows, d = len(design.windows) - 1, design.n_parameters
     problems = np.arange(len(levels) * n_windows)
 
@@ -107,12 +107,15 @@ def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | No
         return Reduction(design, window, levels[level], solver).run(own)
 
     chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
+    joined: Iterable[np.ndarray]
     if len(chunks) == 1:
-        return solve(chunks[0])
-    return Fits(*map(np.concatenate, zip(*parallel_map(solve, chunks), strict=True)))
+        joined = solve(chunks[0])
+    else:
+        joined = map(np.concatenate, zip(*parallel_map(solve, chunks), strict=True))
+    return Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
 
 
-def _solve_by_interpolation(design: Design, levels: Vector, solver: Solver) -> Any:
+def _solve_by_interpolation(design: Design, levels: Vector, solver: Solver) -> Fits:
     """Fit some of the levels first, since their answers nearly settle those in between."""
     order = levels.argsort()
     picks = np.r_[0 : len(order) - 1 : max(2, len(order) // 16), len(order) - 1]
@@ -120,4 +123,4 @@ def _solve_by_interpolation(design: Design, levels: Vector, solver: Solver) -> A
     anchors = _solve(design, levels[first], solver)
     guesses = interpolate(design, levels[first], anchors, levels[rest])
     others, places = _solve(design, levels[rest], solver, guesses), np.r_[first, rest].argsort()
-    return [np.concatenate(parts)[places] for parts in zip(anchors, others, strict=True)]
+    return Fits(*(np.concatenate(parts)[places] for parts in zip(anchors, others, strict=True)))

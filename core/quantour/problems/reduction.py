@@ -17,8 +17,9 @@ from quantour.problems.certificate import certify
 from quantour.problems.conditioning_kernel import condition
 from quantour.problems.design import Design
 
-# The band kept around a rough fit's contour, in standard errors of that fit to either side.
-BAND = 3.4
+# The band kept around the contour of a rough fit, or of a guess from other levels, in standard
+# errors to either side.
+BAND, GUESS_BAND = 3.4, 2.4
 FEWEST_ROWS = 2000
 MOST_REPAIRS = 4
 
@@ -55,15 +56,17 @@ class Guesses(NamedTuple):
 
 
 def interpolate(design: Design, known: Vector, fits: Fits, levels: Vector) -> Guesses:
-    """Guess at `levels` from a global design's answers at the sorted levels `known` around them."""
+    """Guess at each window's answer at `levels`, from its answers at the sorted levels `known`."""
     after = np.searchsorted(known, levels).clip(1, len(known) - 1)
     below, above = levels - known[after - 1], known[after] - levels
     width = np.maximum(below + above, 1e-12)
-    share = (below / width)[:, None]
+    share = (below / width)[:, None, None]
     thetas = (1 - share) * fits.parameters[after - 1] + share * fits.parameters[after]
     # The answers wander like a Brownian bridge, about a curve that bends most in the tails.
-    noise = np.sqrt(design.n_parameters * below * above / width / len(design.weights))
-    return Guesses(thetas, 2 * (BAND * noise + below * above / np.minimum(levels, 1 - levels)))
+    noise = np.sqrt(np.outer(below * above / width, design.n_parameters / np.diff(design.windows)))
+    bend = below * above / np.minimum(levels, 1 - levels)
+    shares = 2 * (GUESS_BAND * noise + bend[:, None])
+    return Guesses(thetas.reshape(shares.size, -1), shares.ravel())
 
 
 class Reduction:
@@ -87,7 +90,7 @@ class Reduction:
         everything = np.arange(len(self.levels))
         # The worst error over more rows is larger.
         bands = BAND * np.maximum(np.log10(self.lengths) / 5, 0.9)
-        if self.lengths.max() >= FEWEST_ROWS:
+        if guesses or self.lengths.max() >= FEWEST_ROWS:
             self._choose_rows(everything, bands, guesses)
         fits = self._solve(everything)
         pending, repairs = everything[self.n_kept < self.lengths], np.zeros(len(bands), dtype=int)
