@@ -1,6 +1,6 @@
 """Time the Gibbs sampler against R's bayesm::rnmixGibbs, and default fits at several sizes.
 
-python -m benchmarks.gibbs [--scaling]. The comparison needs R with bayesm.
+python -m benchmarks.gibbs [--scaling | --data DIR]. The race needs R with bayesm.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import quantour as qt
 from benchmarks.timing import one_thread, print_table
@@ -103,12 +104,44 @@ def default_fit(n_rows, n_responses, n_covariates):
     return f"{n_rows:,}", n_responses, n_covariates, f"{seconds:.2f}", f"{sweeps:,}", *agreement
 
 
+def real_fit(file):
+    """Return one row of the table of real data: a quarter, up to 2,500 rows, is held out."""
+    table = pd.read_csv(file).sample(frac=1, random_state=0)
+    X, Y = table.filter(regex="^x_"), table.filter(regex="^y_")
+    cut = len(Y) - min(len(Y) // 4, 2500)
+    train, test = ((X[rows], Y[rows]) if X.size else (Y[rows],) for rows in np.s_[:cut, cut:])
+    models = [qt.SuperlevelQuantile(density=d) for d in ("gibbs", qt.GibbsMixture(10, n_chains=1))]
+    start = time.process_time()
+    run = models[0].fit(*train).density_.diagnostics_
+    seconds = time.process_time() - start
+    default, plain = models[0].log_density(*test), models[1].fit(*train).log_density(*test)
+    outcome = "agree" if run.converged else "averaged"
+    outcome = outcome if run.used.all() else f"{(~run.used).sum()} left out"
+    occupied = f"{run.n_occupied.mean():.0f} of {models[0].density_.draws_.weights.shape[1]}"
+    return (
+        file.stem,
+        f"{cut:,}",
+        f"{seconds:.1f}",
+        occupied,
+        outcome,
+        f"{np.mean(default - plain):.3f}",
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scaling", action="store_true", help="time default fits instead")
+    parser.add_argument("--data", type=Path, help="fit the tables with y_ columns here instead")
     args = parser.parse_args()
     with one_thread():
-        if args.scaling:
+        if args.data:
+            default_fit(*SIZES[0])
+            files = sorted(args.data.glob("*.csv"))
+            files = [file for file in files if pd.read_csv(file, nrows=1).filter(regex="^y_").size]
+            header = ["Table", "Rows", "Seconds", "Components", "Chains", "Gain"]
+            with qt.ignore_extrapolation():
+                print_table(header, map(real_fit, files))
+        elif args.scaling:
             default_fit(*SIZES[0])
             header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "R-hat", "Difference"]
             print_table(header, (default_fit(*size) for size in SIZES))

@@ -46,10 +46,28 @@ def reproduce(logs, seed, **settings):
         f"{np.abs(weights - WEIGHTS).max():.3f}",
         f"{run.log_likelihood.mean() / len(logs):.4f}",
         f"{run.r_hat:.3f}",
-        run.thin,
-        run.n_restarts,
+        run.used.sum(),
         f"{seconds:.1f}",
     )
+
+
+def held_out(logs, groups, n_folds=5):
+    """Yield rows that compare five components with the default, on households left out."""
+    folds = np.random.default_rng(0).integers(n_folds, size=groups.max() + 1)[groups]
+    scores = np.empty((2, len(logs)))
+    for i, (name, count) in enumerate({"5": 5, "default": None}.items()):
+        effects = []
+        for fold in range(n_folds):
+            train, test = logs[folds != fold], logs[folds == fold]
+            density = qt.GibbsMixture(n_components=count, covariates="joint", random_state=fold)
+            density = density.fit(train[:, :1], train[:, 1:], np.ones(len(train)))
+            scores[i, folds == fold] = density.log_density(test[:, :1], test[:, None, 1:])[:, 0]
+            effects.append(food_effects(density))
+        gains = np.bincount(groups, scores[i] - scores[0])
+        error = gains.std() * np.sqrt(len(gains)) / len(logs)
+        jackknife = np.std(effects, axis=0) * np.sqrt(n_folds - 1) / EFFECTS
+        gain = f"{gains.sum() / len(logs):.4f} ± {error:.4f}"
+        yield name, f"{scores[i].mean():.4f}", gain, f"{jackknife.mean():.0%}"
 
 
 def main():
@@ -57,15 +75,22 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--components", type=int, default=5)
+    parser.add_argument("--components", type=int, help="by default, the prior's")
     parser.add_argument("--prior", default="paper")
+    parser.add_argument("--held-out", action="store_true", help="cross-validate instead")
     args = parser.parse_args()
-    logs = np.log1p(pd.read_csv(args.data / "CEX_2015_b.csv")[COLUMNS].to_numpy())
+    table = pd.read_csv(args.data / "CEX_2015_b.csv")
+    logs = np.log1p(table[COLUMNS].to_numpy())
+    if args.held_out:
+        # All but the last digit of an interview's number name the household.
+        header = ["Components", "Held-out log density", "Gain", "Effects' standard error"]
+        print_table(header, held_out(logs, pd.factorize(table["newid"] // 10)[0]))
+        return
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     header = ["Seed", "Effects' mean error", "Weights' largest error", "Log likelihood per row"]
     with one_thread():
         print_table(
-            [*header, "R-hat", "Thinning", "Restarts", "Seconds"],
+            [*header, "R-hat", "Chains used", "Seconds"],
             (reproduce(logs, s, n_components=args.components, prior=args.prior) for s in seeds),
         )
 

@@ -7,52 +7,48 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.fast_math import exp32, log32
 from quantour_plugins.densities.gibbs.lanes import load, repeat, store, total
-from quantour_plugins.densities.gibbs.state import CHUNK, LANES, Rows, State, Statistics
-from quantour_plugins.densities.gibbs.variates import exact
+from quantour_plugins.densities.gibbs.state import CHUNK, LANES, Rows, Scratch, State, Statistics
+from quantour_plugins.densities.gibbs.variates import step
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
-# These allocate nothing, and counting references to their arguments took a tenth of a sweep.
-per_chunk = exact(_nrt=False)
 
-
-@exact
-def allocate(
-    rng: np.random.Generator, rows: Rows, state: State, statistics: Statistics, probes: qt.Vector
+@step
+def draw_allocations(
+    rng: np.random.Generator, rows: Rows, state: State, scratch: Scratch, probes: qt.Vector
 ) -> float:
-    """Draw z_n with probability ∝ κ_m φ(y_n; μ_m + B_m x_n, Σ_m), and return the log likelihood.
+    """z_n ~ Categorical, with odds κ_m φ(y_n; μ_m + B_m x_n, Σ_m). Fills `scratch.statistics`.
 
-    Fills `statistics`, and `probes` with the log density at the first rows.
+    Unless `probes` is empty, it gets the log density at the first rows, and the log likelihood is
+    returned.
     """
+    statistics, maps, peaks, scores, tops, odds, totals, labels, queues, lengths, batch = scratch
     blocks, origins, products = rows.blocks, statistics.origins, statistics.products
     n_components, width = products.shape[:2]
-    maps, peaks = _whitening_maps(state)
+    _whiten(state, maps, peaks)
     for m in range(n_components):
         for k in range(origins.shape[1]):
             origins[m, k] = state.means[m, k]
     products.fill(0.0)
 
-    scores, log_densities = np.empty((n_components, CHUNK)), np.empty(CHUNK)
-    sums, totals = np.empty((n_components, CHUNK), np.float32), np.empty(CHUNK, np.float32)
-    labels, flat = np.empty(CHUNK, np.uint32), blocks.reshape(-1)
-    # Rows wait at their component, so that products are summed a full block at a time.
-    queues = np.zeros((n_components, CHUNK + LANES), np.uint64)
-    lengths, work = np.zeros(n_components, np.uint32), np.empty((width, LANES))
     key, log_likelihood = np.uint64(rng.random() * 2.0**53), repeat(0.0)
+    flat = blocks.reshape(-1)
     for start in range(0, rows.size, CHUNK):
         first, stop = start // LANES, min(start + CHUNK, rows.size)
         _score(blocks, first, maps, peaks, scores)
-        _accumulate_odds(scores, sums, totals, log_densities)
-        _choose(key, start, sums, totals, labels)
+        _accumulate_odds(scores, tops, odds, totals)
+        if len(probes):
+            for i in range(CHUNK):
+                tops[i] += log32(totals[i])
+            for i in range(start, min(stop, len(probes))):
+                probes[i] = tops[i - start]
+            for block in range(CHUNK // LANES):
+                weights = load(blocks, (first + block, 0, 0))
+                log_likelihood = log_likelihood + weights * load(tops, (block * LANES,))
+        _choose(key, start, odds, totals, labels)
         _enqueue(start, stop, width, labels, queues, lengths)
         fewest = LANES if stop < rows.size else 1
-        _drain(flat, rows.weighted, queues, lengths, fewest, work, statistics)
-        for block in range(CHUNK // LANES):
-            weights = load(blocks, (first + block, 0, 0))
-            log_likelihood = log_likelihood + weights * load(log_densities, (block * LANES,))
-        if start == 0:
-            for i in range(len(probes)):
-                probes[i] = log_densities[i]
+        _drain(flat, rows.weighted, queues, lengths, fewest, batch, statistics)
 
     for m in range(n_components):
         for a in range(width):
@@ -61,12 +57,11 @@ def allocate(
     return total(log_likelihood)
 
 
-@exact
-def _whitening_maps(state: State) -> tuple[qt.Array, qt.Matrix]:
-    """Return A and c such that log κ_m φ_m(y | x) = c_m - |A_m (1, x, y)|²."""
+@step
+def _whiten(state: State, maps: qt.Array, peaks: qt.Vector) -> None:
+    """Write A and c such that log κ_m φ_m(y | x) = c_m - |A_m (1, x, y)|²."""
     n_components, n_modelled, n_regressors = state.slopes.shape
-    maps = np.zeros((n_components, n_modelled, 1 + n_regressors + n_modelled))
-    peaks = np.empty(n_components)
+    maps.fill(0.0)
     for m in range(n_components):
         peaks[m] = state.log_weights[m]
         for k in range(n_modelled):
@@ -77,10 +72,9 @@ def _whitening_maps(state: State) -> tuple[qt.Array, qt.Matrix]:
                 for g in range(n_regressors):
                     maps[m, k, 1 + g] -= entry * state.slopes[m, j, g]
                 maps[m, k, 1 + n_regressors + j] = entry
-    return maps, peaks
 
 
-@per_chunk
+@step
 def _score(
     blocks: qt.Array, first: int, maps: qt.Array, peaks: qt.Vector, scores: qt.Matrix
 ) -> None:
@@ -98,28 +92,29 @@ def _score(
             store(scores, (m, block * LANES), score)
 
 
-@per_chunk
+@step
 def _accumulate_odds(
-    scores: qt.Matrix, sums: qt.Matrix, totals: qt.Vector, log_densities: qt.Vector
+    scores: qt.Matrix, tops: qt.Vector, odds: qt.Matrix, totals: qt.Vector
 ) -> None:
-    """Write the running sums of each row's odds, their total, and the mixture's log density.
+    """Write each row's top score, the running sums of the odds against it, and their total.
 
-    Only odds against the likeliest component are rounded to float32, so a component's tightness
-    costs no accuracy.
+    Only those odds are rounded to float32, so a component's tightness costs no accuracy.
     """
     for i in range(CHUNK):
-        log_densities[i], totals[i] = scores[0, i], 0
+        tops[i], totals[i] = scores[0, i], 0
     for m in range(1, len(scores)):
         for i in range(CHUNK):
-            log_densities[i] = scores[m, i] if scores[m, i] > log_densities[i] else log_densities[i]
+            tops[i] = scores[m, i] if scores[m, i] > tops[i] else tops[i]
+    # A loop without float64 takes twice as many rows at a time, so the rounding has its own.
     for m in range(len(scores)):
         for i in range(CHUNK):
-            sums[m, i] = totals[i] = totals[i] + exp32(np.float32(scores[m, i] - log_densities[i]))
-    for i in range(CHUNK):
-        log_densities[i] += log32(totals[i])
+            odds[m, i] = scores[m, i] - tops[i]
+    for m in range(len(scores)):
+        for i in range(CHUNK):
+            odds[m, i] = totals[i] = totals[i] + exp32(odds[m, i])
 
 
-@per_chunk
+@step
 def _choose(
     key: np.uint64, start: int, sums: qt.Matrix, totals: qt.Vector, labels: qt.Indices
 ) -> None:
@@ -132,7 +127,7 @@ def _choose(
             labels[i] += sums[m, i] < totals[i]
 
 
-@exact(forceinline=True)
+@step
 def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     """Return a number in (0, 1] from SplitMix64, which can jump to a position and so vectorises."""
     bits = key + position * np.uint64(0x9E3779B97F4A7C15)
@@ -141,49 +136,50 @@ def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     return (np.float32(np.int32(bits >> np.uint64(40))) + np.float32(1)) * np.float32(2.0**-24)
 
 
-@per_chunk
+@step
 def _enqueue(
     start: int, stop: int, width: int, labels: qt.Indices, queues: qt.Indices, lengths: qt.Indices
 ) -> None:
     """Append each row's place in the flattened blocks to the queue of its component."""
-    for i in range(stop - start):
-        m, row = labels[i], start + i
-        queues[m, lengths[m]] = row + row // LANES * LANES * (width - 1)
-        lengths[m] += 1
+    for first in range(start, stop, LANES):
+        for lane in range(np.uint64(min(LANES, stop - first))):
+            m = labels[np.uint64(first - start) + lane]
+            queues[m, lengths[m]] = np.uint64(first * width) + lane
+            lengths[m] += 1
 
 
-@per_chunk
+@step
 def _drain(
     flat: qt.Vector,
     weighted: bool,
     queues: qt.Indices,
     lengths: qt.Indices,
     fewest: int,
-    work: qt.Matrix,
+    batch: qt.Matrix,
     statistics: Statistics,
 ) -> None:
     """Add queued rows to the lower triangles of the products, until under `fewest` are left."""
     origins, products = statistics
-    width = len(work)
+    width = len(batch)
     first = width - origins.shape[1]
     for m in range(len(queues)):
         while lengths[m] >= fewest:
             count = min(int(lengths[m]), LANES)
             lengths[m] -= count
             waiting = np.uint64(lengths[m])
-            store(work, (0, 0), repeat(1.0))
+            store(batch, (0, 0), repeat(1.0))
             for column in range(0 if weighted else 1, width):
                 for lane in range(LANES):
                     place = queues[m, waiting + np.uint64(lane)] + np.uint64(column * LANES)
-                    work[column, lane] = flat[place]
+                    batch[column, lane] = flat[place]
             for lane in range(count, LANES):
-                work[0, lane] = 0.0
-            weights = load(work, (0, 0))
+                batch[0, lane] = 0.0
+            weights = load(batch, (0, 0))
             products[m, 0, 0] += total(weights)
             for a in range(1, width):
-                values = load(work, (a, 0)) - repeat(origins[m, a - first] if a >= first else 0.0)
-                store(work, (a, 0), values)
+                values = load(batch, (a, 0)) - repeat(origins[m, a - first] if a >= first else 0.0)
+                store(batch, (a, 0), values)
                 scaled = weights * values
                 products[m, a, 0] += total(scaled)
                 for b in range(1, a + 1):
-                    products[m, a, b] += total(scaled * load(work, (b, 0)))
+                    products[m, a, b] += total(scaled * load(batch, (b, 0)))

@@ -12,7 +12,7 @@ from quantour_plugins.densities.gibbs.variates import (
     draw_log_gamma,
     draw_normal,
     draw_wishart_root,
-    exact,
+    step,
 )
 
 # A share of each sum of squares that is added to it, so that rows in an exact linear relation
@@ -20,7 +20,7 @@ from quantour_plugins.densities.gibbs.variates import (
 RIDGE = 1e-10
 
 
-@exact
+@step
 def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
     """κ ~ Dirichlet(ρ + N)."""
     logs, top, mass = state.log_weights, -math.inf, 0.0
@@ -33,14 +33,14 @@ def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
         logs[m] -= top + math.log(mass)
 
 
-@exact
+@step
 def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """Move all log ρ_m by one Metropolis step on Dirichlet(κ; ρ) Π Gamma(ρ_m; a₁, a₂M)."""
     current, size = state.concentrations, len(state.concentrations)
-    step = 2.4 / math.sqrt(size * (prior.concentration_shape + 1))
+    stride = 2.4 / math.sqrt(size * (prior.concentration_shape + 1))
     proposal, log_ratio, old_sum, new_sum = np.empty(size), 0.0, 0.0, 0.0
     for m in range(size):
-        jump = step * rng.standard_normal()
+        jump = stride * rng.standard_normal()
         proposal[m] = current[m] * math.exp(jump)
         # The Jacobian of the logarithm turns the prior's power a₁ - 1 into a₁.
         log_ratio += prior.concentration_shape * jump
@@ -53,7 +53,7 @@ def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) ->
             current[m] = proposal[m]
 
 
-@exact
+@step
 def draw_means(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -80,7 +80,7 @@ def draw_means(
             state.means[m, k] = origins[m, k] + shift[k]
 
 
-@exact
+@step
 def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """λ_k ~ GIG(b₁ - M/2, 2b₂, Σ(μ_mk - v₀k)² / R_k²)."""
     n_components, n_modelled = state.means.shape
@@ -93,7 +93,7 @@ def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None
         state.shrinkage[k] = draw_gig(rng, power, 2 * prior.shrinkage_rate, spread)
 
 
-@exact
+@step
 def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """v₀ ~ N(Σμ_m / M, V₀ / M) with V₀ = diag(R²λ), drawn towards 0 if its prior is not flat."""
     n_components, n_modelled = state.means.shape
@@ -105,7 +105,7 @@ def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
         state.center[k] = shift / precision + rng.standard_normal() / math.sqrt(precision)
 
 
-@exact
+@step
 def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
     """vec B_m ~ N, with precision Σ_m⁻¹ ⊗ X'X + I ⊗ C₀⁻¹.
 
@@ -119,8 +119,8 @@ def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
         if products[m, 0, 0] == 0:
             for k in range(n_modelled):
                 for g in range(n_regressors):
-                    step = math.sqrt(state.slope_variances[g]) * rng.standard_normal()
-                    state.slopes[m, k, g] = state.slope_center[k, g] + step
+                    gap = math.sqrt(state.slope_variances[g]) * rng.standard_normal()
+                    state.slopes[m, k, g] = state.slope_center[k, g] + gap
             continue
         noise.fill(0.0)
         add_square(state.roots[m], noise)
@@ -145,7 +145,7 @@ def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
                     state.slopes[m, k, g] += vectors[k, axis] * shift[g]
 
 
-@exact
+@step
 def draw_slope_pooling(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -171,7 +171,7 @@ def draw_slope_pooling(
         state.slope_variances[g] = rate / rng.standard_gamma(shape)
 
 
-@exact
+@step
 def draw_covariances(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -200,7 +200,7 @@ def draw_covariances(
         draw_wishart_root(rng, prior.degrees + products[m, 0, 0], scatter, state.roots[m])
 
 
-@exact
+@step
 def draw_scale(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:

@@ -27,28 +27,31 @@ class ChainDiagnostics(qt.Part):
     log_likelihood, n_occupied : (chains, draws) array
     log_density : (chains, draws, P) array
         At up to 32 training rows, picked at random.
+    used : (chains,) array of bool
+        False for a chain that was trapped in a worse mode. The density and the measures leave it
+        out.
     n_burn, thin : int
         As they were run, extensions included.
-    n_restarts : int
-        How often a chain in a worse mode was moved to the best one.
     """
 
     log_likelihood: qt.Matrix
     n_occupied: qt.Indices
     log_density: qt.Array
+    used: qt.Mask
     n_burn: int
     thin: int
-    n_restarts: int
 
     @classmethod
     def of(
-        cls, chains: Sequence[Draws], n_burn: int, thin: int, n_restarts: int
+        cls, chains: Sequence[Draws], used: Any = True, n_burn: int = 0, thin: int = 1
     ) -> "ChainDiagnostics":
         """Collect the traces of these chains."""
         log_likelihood = np.array([draws.log_likelihood for draws in chains])
         n_occupied = np.array([draws.n_occupied for draws in chains], dtype=int)
         log_density = np.array([draws.probes for draws in chains])
-        return cls(log_likelihood, n_occupied, log_density, n_burn, thin, n_restarts)
+        return cls(
+            log_likelihood, n_occupied, log_density, np.full(len(chains), used), n_burn, thin
+        )
 
     @property
     def r_hat(self) -> float:
@@ -65,7 +68,7 @@ class ChainDiagnostics(qt.Part):
         """The root mean square by which half a chain's log density differs from the whole run's."""
         if self.log_density.shape[1] < convergence.FEWEST_DRAWS:
             return np.inf
-        halves = convergence.split(self._traces[1:]).mean(axis=-1)
+        halves = convergence.split(self._traces[1:, self.used]).mean(axis=-1)
         return float(np.sqrt(halves.var(axis=1).mean()))
 
     @property
@@ -76,14 +79,15 @@ class ChainDiagnostics(qt.Part):
     def summary(self) -> str:
         """Return a few lines on the run and on whether to trust it."""
         n_chains, n_draws = self.log_likelihood.shape
-        low, middle, high = np.quantile(self.n_occupied, [0.05, 0.5, 0.95], method="nearest")
-        verdict = "The chains agree." if self.converged else "The chains disagree, and are pooled."
+        occupied = self.n_occupied[self.used]
+        low, middle, high = np.quantile(occupied, [0.05, 0.5, 0.95], method="nearest")
         return (
             f"Chains: {n_chains}, each with {n_draws:,} draws, one in {self.thin:,} sweeps after "
-            f"{self.n_burn:,}; restarts: {self.n_restarts}\n"
+            f"{self.n_burn:,}\n"
             f"Occupied components: {middle} (90%: {low} to {high})\n"
             f"Largest R-hat: {self.r_hat:.3f}; smallest effective sample size: {self.ess:,.0f}\n"
-            f"Densities differ by {self.disagreement:.1%} between halves of chains. {verdict}"
+            f"Densities differ by {self.disagreement:.1%} between halves of chains\n"
+            f"{self._verdict()}"
         )
 
     def plot(self, axes: Any = None) -> Any:
@@ -114,14 +118,24 @@ class ChainDiagnostics(qt.Part):
     def __repr__(self) -> str:
         return self.summary()
 
+    def _verdict(self) -> str:
+        n_chains, n_used = len(self.used), self.used.sum()
+        if n_used < n_chains:
+            return f"{n_chains - n_used} of the chains stayed in worse modes, and were left out."
+        if n_chains == 1:
+            return f"The chain's halves {'agree' if self.converged else 'disagree'}."
+        if self.converged:
+            return "The chains agree."
+        return "The chains disagree: the density averages them, and intervals include their spread."
+
     @functools.cached_property
     def _traces(self) -> qt.Array:
         return np.concatenate([self.log_likelihood[None], np.moveaxis(self.log_density, -1, 0)])
 
     @functools.cached_property
     def _r_hats(self) -> qt.Vector:
-        return convergence.r_hat(self._traces)
+        return convergence.r_hat(self._traces[:, self.used])
 
     @functools.cached_property
     def _effective_draws(self) -> qt.Vector:
-        return convergence.effective_draws(self._traces)
+        return convergence.effective_draws(self._traces[:, self.used])

@@ -10,6 +10,7 @@ from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
+from quantour_plugins.densities.gibbs.start import choose_size
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
 from quantour_plugins.densities.mixture.copies import drop_copies
@@ -28,13 +29,15 @@ class GibbsMixture(MixtureRegression):
     Parameters
     ----------
     n_components : int, optional
-        The most components that the data may use: by default 10, or the paper's 5 with its prior.
+        The most components that the data may use: by default 10, 20 or 30, as short trials
+        suggest, or the paper's 5 with its prior.
     n_burn, n_draws, thin : int, optional
         Each chain discards `n_burn` sweeps, then keeps `n_draws`, one in every `thin`. Lengths that
         are given are run exactly. By default they suit the size of the data, and if neither
-        `n_burn` nor `thin` is given they grow while the chains disagree.
+        `n_burn` nor `thin` is given they grow if the chains disagree.
     n_chains : int
-        Chains are started independently and run in parallel.
+        Chains are started independently and run in parallel. Those trapped in worse modes are left
+        out, and where the modes are many the density averages over the chains' own.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
         are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first.
@@ -48,7 +51,7 @@ class GibbsMixture(MixtureRegression):
     draws_ : MixtureDraws
         The kept draws, chain after chain, in the units of the data.
     diagnostics_ : ChainDiagnostics
-        ``r_hat``, ``ess``, ``n_occupied``, ``converged`` and the traces behind them.
+        ``r_hat``, ``ess``, ``n_occupied``, ``converged``, ``used`` and the traces behind them.
 
     Examples
     --------
@@ -64,7 +67,7 @@ class GibbsMixture(MixtureRegression):
     n_burn: int | None = None
     n_draws: int | None = None
     thin: int | None = None
-    n_chains: int = 2
+    n_chains: int = 4
     covariates: str = "auto"
     prior: str | MixturePrior = "default"
     random_state: Any = None
@@ -72,9 +75,9 @@ class GibbsMixture(MixtureRegression):
     diagnostics_: ChainDiagnostics = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        usual = 5 if self.prior == "paper" else 10
-        n_components = usual if self.n_components is None else self.n_components
-        n_components = qt.check_count(n_components, "n_components", most=MOST_COMPONENTS)
+        n_components = 5 if self.prior == "paper" else None
+        if self.n_components is not None:
+            n_components = qt.check_count(self.n_components, "n_components", most=MOST_COMPONENTS)
         n_chains = qt.check_count(self.n_chains, "n_chains", most=MOST_CHAINS)
         n_burn = None if self.n_burn is None else qt.check_count(self.n_burn, "n_burn", least=0)
         n_draws = None if self.n_draws is None else qt.check_count(self.n_draws, "n_draws")
@@ -86,11 +89,10 @@ class GibbsMixture(MixtureRegression):
         sample = drop_copies(_checked_sample(X, Y, sample_weight))
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
-        sampler = Sampler(rows, prior, n_components, self.n_jobs)
-        plan = plan_run(sampler, n_burn, n_draws, thin)
-        draws, diagnostics = run_chains(sampler, plan, rng.spawn(n_chains))
-        if not np.isfinite(diagnostics.log_likelihood).all():
-            raise qt.SolverError("The sampler overflowed; use a less extreme prior.")
+        sampler = Sampler(rows, prior, n_jobs=self.n_jobs)
+        sampler = sampler._replace(n_components=n_components or choose_size(sampler.head(), rng))
+        plan = plan_run(sampler, n_chains, n_burn, n_draws, thin)
+        draws, diagnostics = run_chains(sampler, plan, n_chains, rng)
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
 
     def summary(self) -> str:
@@ -108,14 +110,12 @@ class GibbsMixture(MixtureRegression):
             import arviz
         except ImportError as error:
             raise ImportError("to_arviz needs ArviZ: pip install 'quantour[arviz]'.") from error
-        weights = self.draws_.weights.reshape(*diagnostics.log_likelihood.shape, -1)
         posterior = {
             "total_log_likelihood": diagnostics.log_likelihood,
             "log_density": diagnostics.log_density,
             "n_occupied": diagnostics.n_occupied,
-            "sorted_weights": -np.sort(-weights),
         }
-        dims = {"log_density": ["row"], "sorted_weights": ["rank"]}
+        dims = {"log_density": ["row"]}
         if arviz.__version__.startswith("0."):
             return arviz.from_dict(posterior=posterior, dims=dims)
         return arviz.from_dict({"posterior": posterior}, dims=dims)

@@ -1,4 +1,4 @@
-"""Starting each chain in a good mode: a knockout among short runs from scattered states."""
+"""Starting the chains in good modes: a knockout among short runs from scattered states."""
 
 import math
 
@@ -8,35 +8,53 @@ import quantour as qt
 from quantour_plugins.densities.gibbs.chains import Chain, Sampler
 from quantour_plugins.densities.gibbs.state import Draws, State
 
-SEEDING_ROWS = 2048
-MOST_ENTRANTS = 16
+SEEDING_ROWS, CANDIDATES = 2048, 3
+# A knockout has as many entrants as get this many sweeps each in its first round.
+MOST_ENTRANTS, FIRST_ROUND = 32, 150
 SCORED_DRAWS = 50
+# The numbers of components to choose among, and the work of one chain's trial of each.
+SIZES, TRIAL_WORK = (10, 20, 30), 1e8
+# Even among too many clusters a few components die, so this share of them counts as all.
+FULL = 0.7
+
+
+def choose_size(sampler: Sampler, rng: np.random.Generator) -> int:
+    """Return how many components to allow: 10, or more while short runs fill them and gain."""
+    seeder, best, chosen = Seeder(sampler), -math.inf, SIZES[0]
+    sizes = [size for size in SIZES if size <= seeder.supported]
+    if len(sizes) < 2:
+        return chosen
+    length = int(np.clip(TRIAL_WORK / sampler._replace(n_components=SIZES[1]).sweep_work, 30, 200))
+    for size in sizes:
+        chains = [Chain(seeder.state(size, size, stream), stream) for stream in rng.spawn(2)]
+        draws = Draws.concatenate(_trial(sampler._replace(n_components=size), chains, length)[1])
+        occupied = draws.n_occupied.mean()
+        if merit(draws) > best and occupied > chosen:
+            chosen = size
+        if merit(draws) <= best or occupied < FULL * size:
+            break
+        best = merit(draws)
+    return chosen
 
 
 def start_chains(
-    sampler: Sampler, streams: list[np.random.Generator], n_sweeps: int
+    sampler: Sampler, n_chains: int, n_sweeps: int, rng: np.random.Generator
 ) -> list[Chain]:
-    """Return a chain for each stream, each the winner of its own knockout of about `n_sweeps`.
+    """Return the winners of a knockout of about `n_sweeps` in all.
 
-    Every round drops the worse half, and gives the rest twice as long.
+    Every round drops the worse half, and gives the rest twice as long. No chain descends from
+    another, so their agreement means something.
     """
-    n_entrants = 2 ** int(np.clip(math.log2(max(n_sweeps, 1) / 200), 1, math.log2(MOST_ENTRANTS)))
-    n_rounds = int(math.log2(n_entrants))
-    seeder = Seeder(sampler)
-    sizes = seeder.sizes(n_entrants)
-    chains = [
-        Chain(seeder.state(size, rng), rng)
-        for stream in streams
-        for size, rng in zip(sizes, stream.spawn(n_entrants), strict=True)
-    ]
-    while n_entrants > 1:
-        length = max(10, n_sweeps // (n_rounds * n_entrants))
-        n_kept = min(SCORED_DRAWS, length // 2)
-        chains, draws = sampler.advance(chains, length, n_kept, length // 2 // n_kept)
-        scores = np.reshape([merit(part) for part in draws], (len(streams), n_entrants))
-        n_entrants //= 2
-        best = np.argsort(-scores, axis=1, kind="stable")[:, :n_entrants]
-        chains = [chains[i] for i in (best + 2 * n_entrants * np.arange(len(best))[:, None]).flat]
+    n_rounds, n_entrants = 1, 2 * n_chains
+    while 2 * n_entrants <= min(MOST_ENTRANTS, n_sweeps / (n_rounds + 1) / FIRST_ROUND):
+        n_rounds, n_entrants = n_rounds + 1, 2 * n_entrants
+    seeder, M = Seeder(sampler), sampler.n_components
+    entries = zip(seeder.sizes(n_entrants, M), rng.spawn(n_entrants), strict=True)
+    chains = [Chain(seeder.state(size, M, stream), stream) for size, stream in entries]
+    for _ in range(n_rounds):
+        chains, draws = _trial(sampler, chains, max(20, n_sweeps // (n_rounds * len(chains))))
+        best = np.argsort([-merit(part) for part in draws], kind="stable")[: len(chains) // 2]
+        chains = [chains[i] for i in best]
     return chains
 
 
@@ -47,35 +65,41 @@ def merit(draws: Draws) -> float:
     return float(draws.log_likelihood.mean() - parameters * draws.n_occupied.mean())
 
 
+def _trial(sampler: Sampler, chains: list[Chain], length: int) -> tuple[list[Chain], list[Draws]]:
+    """Advance the chains, and keep some draws from the second half."""
+    n_kept = min(SCORED_DRAWS, length // 2)
+    return sampler.advance(chains, length, n_kept, length // 2 // n_kept)
+
+
 class Seeder:
     """Makes first states, whose components share one regression and sit on scattered rows."""
 
     def __init__(self, sampler: Sampler) -> None:
-        self.prior, self.n_components = sampler.prior, sampler.n_components
-        self.size = sampler.rows.blocks[:, 0].sum()
-        K, G = sampler.shape
+        self.prior, (K, G) = sampler.prior, sampler.shape
+        # The most components for which there are rows enough.
+        self.supported = max(1, int(sampler.rows.blocks[:, 0].sum()) // (2 * K + 4))
         table = sampler.rows.head(SEEDING_ROWS).table()
         self.weights, X, Y = table[:, 0], table[:, 1 : 1 + G], table[:, 1 + G :]
         covariance = qt.weighted_moments(table[:, 1:], self.weights)[1]
         covariance += np.eye(G + K) / len(table)
         self.slopes = np.linalg.solve(covariance[:G, :G], covariance[:G, G:]).T
         self.residuals = Y - X @ self.slopes.T
-        self.covariance = covariance[G:, G:] - self.slopes @ covariance[:G, G:]
-        self.root = np.linalg.inv(np.linalg.cholesky(self.covariance))
+        noise = covariance[G:, G:] - self.slopes @ covariance[:G, G:]
+        self.root = np.linalg.inv(np.linalg.cholesky(noise))
 
-    def sizes(self, count: int) -> list[int]:
+    def sizes(self, count: int, n_components: int) -> list[int]:
         """Return how many components each entrant starts with.
 
         Most get as many as the rows can support, since a chain empties a component far more easily
         than it fills one. The rest get fewer, since in many dimensions it does neither.
         """
-        most = int(np.clip(self.size // (2 * len(self.root) + 4), 1, self.n_components))
+        most = min(self.supported, n_components)
         fewer = np.geomspace(1, most, max(1, count // 4), endpoint=False).round().astype(int)
         return [most] * (count - len(fewer)) + fewer.tolist()
 
-    def state(self, size: int, rng: np.random.Generator) -> State:
+    def state(self, size: int, n_components: int, rng: np.random.Generator) -> State:
         """Return a state with `size` components in use."""
-        M, (K, G) = self.n_components, self.slopes.shape
+        M, (K, G) = n_components, self.slopes.shape
         means = np.zeros((M, K))
         means[:size] = self._scatter(size, rng)
         return State(
@@ -94,12 +118,18 @@ class Seeder:
         )
 
     def _scatter(self, size: int, rng: np.random.Generator) -> qt.Matrix:
-        """Pick rows one by one, each likelier the farther it is from those before (k-means++)."""
+        """Pick rows one by one, each the best of a few that lie far from those before.
+
+        This is greedy k-means++. With one candidate it would often leave a cluster without a row.
+        """
+        picks: list[int] = []
         points = np.ascontiguousarray(self.residuals.T)
-        picks, distances = [], np.ones(len(self.weights))
+        nearest = np.full(len(self.weights), np.inf)
         for _ in range(size):
-            odds = np.cumsum(self.weights * distances)
-            picks.append(np.searchsorted(odds, rng.random() * odds[-1]))
-            new = ((points - points[:, picks[-1], None]) ** 2).sum(axis=0)
-            distances = np.minimum(distances, new) if len(picks) > 1 else new
+            odds = np.cumsum(self.weights * nearest if picks else self.weights)
+            candidates = np.searchsorted(odds, rng.random(CANDIDATES) * odds[-1])
+            squares = ((points[:, None] - points[:, candidates, None]) ** 2).sum(axis=0)
+            best = (np.minimum(nearest, squares) * self.weights).sum(axis=1).argmin()
+            nearest = np.minimum(nearest, squares[best])
+            picks.append(candidates[best])
         return self.residuals[picks]

@@ -25,11 +25,8 @@ class Rows(NamedTuple):
     @classmethod
     def empty(cls, size: int, width: int) -> "Rows":
         """Return rows of zeros."""
-        count = -(-size // CHUNK) * CHUNK * width
-        # A block that starts on a cache line loads faster.
-        memory = np.zeros(count + 8)
-        skip = -memory.ctypes.data % 64 // 8
-        return cls(memory[skip : skip + count].reshape(-1, width, LANES), size)
+        n_blocks = -(-size // CHUNK) * CHUNK // LANES
+        return cls(qt.kernels.aligned(n_blocks * width, LANES).reshape(-1, width, LANES), size)
 
     def fill(self, column: int, values: qt.Vector) -> None:
         """Write one column."""
@@ -83,6 +80,42 @@ class Statistics(NamedTuple):
 
     origins: qt.Matrix  # (M, K): each component's rows are measured from a point near them
     products: qt.Array  # (M, 1 + G + K, 1 + G + K): Σ w u u' with u = (1, x, y - origin)
+
+
+class Scratch(NamedTuple):
+    """The memory in which the allocations are drawn."""
+
+    statistics: Statistics
+    maps: qt.Array  # (M, K, 1 + G + K): from a row to its whitened residuals
+    peaks: qt.Vector  # (M,): log κ_m φ_m at the mean
+    scores: qt.Matrix  # (M, CHUNK): log κ_m φ_m at a chunk's rows
+    tops: qt.Vector  # (CHUNK,)
+    odds: qt.Matrix  # (M, CHUNK), float32
+    totals: qt.Vector  # (CHUNK,), float32
+    labels: qt.Indices  # (CHUNK,)
+    queues: qt.Indices  # (M, CHUNK + LANES): rows wait at their component until they fill a block
+    lengths: qt.Indices  # (M,)
+    batch: qt.Matrix  # (1 + G + K, LANES): that block
+
+    @classmethod
+    def empty(cls, state: State) -> "Scratch":
+        """Return room for sweeps from this state."""
+        (M, K, G), aligned = state.slopes.shape, qt.kernels.aligned
+        width, doubles = 1 + G + K, aligned(M + 1, CHUNK)
+        singles = aligned(M + 2, CHUNK // 2).view(np.float32)
+        return cls(
+            statistics=Statistics(np.empty((M, K)), np.empty((M, width, width))),
+            maps=np.empty((M, K, width)),
+            peaks=np.empty(M),
+            scores=doubles[:M],
+            tops=doubles[M],
+            odds=singles[:M],
+            totals=singles[M],
+            labels=singles[M + 1].view(np.uint32),
+            queues=np.zeros((M, CHUNK + LANES), np.uint64),
+            lengths=np.zeros(M, np.uint32),
+            batch=aligned(width, LANES),
+        )
 
 
 class Draws(NamedTuple):

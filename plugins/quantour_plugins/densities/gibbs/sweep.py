@@ -1,10 +1,9 @@
 """The loop over sweeps, compiled whole."""
 
-import numpy as np
 from numpy.random import Generator
 
 import quantour as qt
-from quantour_plugins.densities.gibbs.allocation import allocate
+from quantour_plugins.densities.gibbs.allocation import draw_allocations
 from quantour_plugins.densities.gibbs.conditionals import (
     draw_center,
     draw_concentrations,
@@ -16,46 +15,40 @@ from quantour_plugins.densities.gibbs.conditionals import (
     draw_slopes,
     draw_weights,
 )
-from quantour_plugins.densities.gibbs.state import Draws, Hyperparameters, Rows, State, Statistics
-from quantour_plugins.densities.gibbs.variates import exact
+from quantour_plugins.densities.gibbs.state import (
+    Draws,
+    Hyperparameters,
+    Rows,
+    Scratch,
+    State,
+    Statistics,
+)
+from quantour_plugins.densities.gibbs.variates import step
 
 
-@exact
+@qt.compiled(fastmath=False)
 def run_sweeps(
     rng: Generator,
     rows: Rows,
     prior: Hyperparameters,
     state: State,
-    n_sweeps: int,
-    kept: qt.Indices,
+    scratch: Scratch,
+    slots: qt.Indices,
     draws: Draws,
 ) -> None:
-    """Advance `state` by `n_sweeps`, and write those numbered in `kept`, rising, to `draws`."""
-    n_components, n_modelled, n_regressors = state.slopes.shape
-    width = 1 + n_regressors + n_modelled
-    statistics = Statistics(
-        np.empty((n_components, n_modelled)), np.empty((n_components, width, width))
-    )
-    probes, slot = np.empty(draws.probes.shape[1]), 0
-    for sweep in range(n_sweeps):
-        log_likelihood = allocate(rng, rows, state, statistics, probes)
-        if slot < len(kept) and sweep == kept[slot]:
-            _copy(state.log_weights, draws.log_weights[slot])
-            _copy(state.means, draws.means[slot])
-            _copy(state.slopes, draws.slopes[slot])
-            _copy(state.roots, draws.roots[slot])
-            _copy(probes, draws.probes[slot])
-            draws.log_likelihood[slot], draws.n_occupied[slot] = log_likelihood, 0
-            for m in range(n_components):
-                draws.n_occupied[slot] += statistics.products[m, 0, 0] > 0
-            slot += 1
-
+    """Advance `state` by a sweep for each slot, and write it there in `draws` unless that is -1."""
+    statistics = scratch.statistics
+    for slot in slots:
+        probes = draws.probes[slot] if slot >= 0 else scratch.tops[:0]
+        log_likelihood = draw_allocations(rng, rows, state, scratch, probes)
+        if slot >= 0:
+            _keep(state, statistics, log_likelihood, draws, slot)
         draw_weights(rng, state, statistics)
         draw_concentrations(rng, state, prior)
         draw_means(rng, state, statistics, prior)
         draw_shrinkage(rng, state, prior)
         draw_center(rng, state, prior)
-        if n_regressors > 0:
+        if state.slopes.size:
             if prior.slope_spread > 0:
                 draw_slope_pooling(rng, state, statistics, prior)
             draw_slopes(rng, state, statistics)
@@ -64,8 +57,19 @@ def run_sweeps(
         draw_covariances(rng, state, statistics, prior)
 
 
-@exact
-def _copy(source: qt.Array, target: qt.Array) -> None:
-    # Assigning to a slice would compile Numba's broadcasting and its error messages.
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
+@step
+def _keep(
+    state: State, statistics: Statistics, log_likelihood: float, draws: Draws, slot: int
+) -> None:
+    # Assigning to slices would compile Numba's broadcasting and its error messages.
+    n_components, n_modelled, n_regressors = state.slopes.shape
+    draws.log_likelihood[slot], draws.n_occupied[slot] = log_likelihood, 0
+    for m in range(n_components):
+        draws.n_occupied[slot] += statistics.products[m, 0, 0] > 0
+        draws.log_weights[slot, m] = state.log_weights[m]
+        for k in range(n_modelled):
+            draws.means[slot, m, k] = state.means[m, k]
+            for g in range(n_regressors):
+                draws.slopes[slot, m, k, g] = state.slopes[m, k, g]
+            for j in range(n_modelled):
+                draws.roots[slot, m, k, j] = state.roots[m, k, j]

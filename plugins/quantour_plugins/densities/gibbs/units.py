@@ -62,7 +62,7 @@ def standardise(
         centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or np.inf
         values = (values - centers[j]) / scales[j]
         if j >= len(linear):
-            values = spread_ties(values[:, None], rng)[:, 0]
+            values = spread_ties(values[:, None], rng, weights)[:, 0]
         ranges[j] = np.ptp(values)
         rows.fill(1 + j, values)
     return rows, Units(joint, linear, centers, scales, ranges[len(linear) :])

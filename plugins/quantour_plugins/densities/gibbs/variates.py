@@ -3,21 +3,23 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 import quantour as qt
 
-# With fast maths, a kernel rounds differently when it is fresh and when it comes from the cache,
-# so a chain would depend on which process runs it.
-exact = qt.compiled(fastmath=False)
+# A part of the sweep: compiled when a kernel calls it, and plain Python otherwise, which spares
+# compiling a wrapper. Fast maths would round differently when loaded from the cache.
+step = register_jitable(fastmath=False, error_model="numpy")
+cholesky = qt.kernels.cholesky
 
 
-@exact
+@step
 def draw_log_gamma(rng: np.random.Generator, shape: float) -> float:
     """Draw log G for G ~ Gamma(shape, 1). G itself underflows when the shape is small."""
     return math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
 
 
-@exact
+@step
 def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
     """Draw from the generalised inverse Gaussian, with density ∝ x^(p-1) exp(-(ax + b/x) / 2).
 
@@ -45,12 +47,12 @@ def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
             return mode * math.exp(t)
 
 
-@exact
+@step
 def _fall(p: float, up: float, down: float, t: float) -> float:
     return up * math.expm1(t) + down * math.expm1(-t) - p * t
 
 
-@exact
+@step
 def _reach(p: float, up: float, down: float) -> float:
     t = min(1.0, math.sqrt(2 / (up + down)))
     while _fall(p, up, down, t) < 0.5:
@@ -58,11 +60,11 @@ def _reach(p: float, up: float, down: float) -> float:
     return t
 
 
-@exact
+@step
 def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vector) -> None:
     """Replace h in `vector` by a draw from N(P⁻¹h, P⁻¹). P, the `precision`, is overwritten."""
     size = len(vector)
-    _cholesky(precision)
+    cholesky(precision)
     for i in range(size):
         rest = vector[i]
         for j in range(i):
@@ -75,7 +77,7 @@ def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vecto
         vector[i] = rest / precision[i, i]
 
 
-@exact
+@step
 def draw_wishart_root(
     rng: np.random.Generator, degrees: float, scale: qt.Matrix, root: qt.Matrix
 ) -> None:
@@ -84,7 +86,7 @@ def draw_wishart_root(
     W = A L⁻¹, for Bartlett's triangle A and S = LL'. S, the `scale`, is overwritten.
     """
     size = len(root)
-    _cholesky(scale)
+    cholesky(scale)
     for i in range(size):
         for j in range(size):
             root[i, j] = rng.standard_normal() if j < i else 0.0
@@ -96,7 +98,7 @@ def draw_wishart_root(
                 root[i, k] -= entry * scale[last, k]
 
 
-@exact
+@step
 def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
     """Add W'W to `out`, for a lower-triangular W."""
     for k in range(len(root)):
@@ -104,20 +106,3 @@ def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
             entry = root[k, i]
             for j in range(k + 1):
                 out[i, j] += entry * root[k, j]
-
-
-@exact
-def _cholesky(matrix: qt.Matrix) -> None:
-    """Replace the lower triangle by its Cholesky factor, keeping pivots above rounding error.
-
-    The core's own uses fast maths, and drops a direction whose pivot is lost.
-    """
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            rest = matrix[i, j]
-            for k in range(j):
-                rest -= matrix[i, k] * matrix[j, k]
-            if j < i:
-                matrix[i, j] = rest / matrix[j, j]
-            else:
-                matrix[i, i] = math.sqrt(max(rest, 1e-14 * matrix[i, i]))

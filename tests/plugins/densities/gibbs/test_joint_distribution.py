@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from quantour_plugins.densities.gibbs import MixturePrior, conditionals, sweep
-from quantour_plugins.densities.gibbs.state import Draws, Rows, State
+from quantour_plugins.densities.gibbs.state import Draws, Rows, Scratch, State
 
 M, K, G, N = 3, 2, 2, 6
 X = np.random.default_rng(0).normal(size=(N, G)) * 0.5 + 0.3
@@ -95,12 +95,12 @@ def largest_z(prior, size, run=sweep.run_sweeps, believed=None, n_rounds=4, n_sw
     read_only = Rows(rows.blocks.view(), N)
     read_only.blocks.flags.writeable = False
     chains = [State(*arrays) for arrays in zip(*states, strict=True)]
-    nothing = np.empty(0, int), Draws.empty(0, chains[0], 0)
+    unkept = Scratch.empty(chains[0]), np.full(n_sweeps, -1), Draws.empty(0, chains[0], 0)
     for _ in range(n_rounds):
         Y = draw_data(states, rng)
         for state, y in zip(chains, Y, strict=True):
             rows.blocks[0, 1 + G :, :N] = y.T
-            run(rng, read_only, hyperparameters, state, n_sweeps, *nothing)
+            run(rng, read_only, hyperparameters, state, *unkept)
     forward = draw_prior(prior, rng, 3 * size)
     after, before = features(states, Y), features(forward, draw_data(forward, rng))
     error = np.sqrt(after.var(axis=0) / len(after) + before.var(axis=0) / len(before))
@@ -140,8 +140,18 @@ BROKEN = {
 
 @pytest.mark.parametrize("name", [None, *BROKEN])
 def test_only_a_broken_conditional_is_caught(name, monkeypatch):
+    prior = PRIORS["learnt"].hyperparameters(np.ones(K))
+
+    def allocate(rng, rows, state, scratch, probes):
+        """Allocations cannot run uncompiled, but a compiled sweep of a copy begins with them."""
+        copy, unkept = State(*map(np.array, state)), (np.full(1, -1), Draws.empty(0, state, 0))
+        sweep.run_sweeps(rng, rows, prior, copy, scratch, *unkept)
+
+    run = sweep.run_sweeps.py_func
+    largest_z(PRIORS["learnt"], 2)  # Compile before anything is replaced.
+    monkeypatch.setattr(sweep, "draw_allocations", allocate)
     if name:
         right = getattr(conditionals, name)
         monkeypatch.setattr(sweep, name, lambda rng, *args: right(rng, *BROKEN[name](*args)))
-    z = largest_z(PRIORS["learnt"], 500, sweep.run_sweeps.py_func, n_rounds=3, n_sweeps=2)
+    z = largest_z(PRIORS["learnt"], 500, run, n_rounds=3, n_sweeps=2)
     assert (z > LIMIT) == bool(name), z

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from quantour_plugins.densities.gibbs import convergence
-from quantour_plugins.densities.gibbs.allocation import allocate
-from quantour_plugins.densities.gibbs.state import Rows, State, Statistics
+from quantour_plugins.densities.gibbs import MixturePrior, convergence
+from quantour_plugins.densities.gibbs.state import Draws, Rows, Scratch, State
+from quantour_plugins.densities.gibbs.sweep import run_sweeps
 from quantour_plugins.densities.gibbs.variates import draw_gig, draw_log_gamma
 
 
@@ -49,13 +49,14 @@ def test_allocation_matches_the_direct_formulas(spread):
     logs = [log_weights[m] + normals[m].logpdf(Y - means[m] - X @ slopes[m].T) for m in range(M)]
     expected, odds = special.logsumexp(logs, axis=0), special.softmax(logs, axis=0)
 
-    sums, probes = Statistics(np.empty((M, K)), np.empty((M, 6, 6))), np.empty(32)
-    products = []
+    prior = MixturePrior().hyperparameters(np.ones(K))
+    scratch, draws, products = Scratch.empty(state), Draws.empty(1, state, 32), []
+    sums = scratch.statistics
     for _ in range(500):
-        log_likelihood = allocate(rng, rows, state, sums, probes)
+        run_sweeps(rng, rows, prior, State(*map(np.array, state)), scratch, np.zeros(1, int), draws)
         products.append(sums.products.copy())
-    assert log_likelihood == pytest.approx(w @ expected, abs=1e-3)
-    np.testing.assert_allclose(probes, expected[:32], atol=1e-5)
+    assert draws.log_likelihood[0] == pytest.approx(w @ expected, abs=1e-3)
+    np.testing.assert_allclose(draws.probes[0], expected[:32], atol=1e-5)
     assert sums.products[:, 0, 0].sum() == pytest.approx(w.sum())
     for m in range(M):
         u = np.column_stack([np.ones(n), X, Y - means[m]])

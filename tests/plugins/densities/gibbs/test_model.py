@@ -7,6 +7,7 @@ from scipy import stats
 
 import quantour as qt
 from quantour_plugins.densities.gibbs import GibbsMixture, MixturePrior, chains, run
+from quantour_plugins.densities.mixture import FixedMixture
 
 SHORT = {"n_burn": 200, "n_draws": 100, "thin": 2}
 
@@ -118,41 +119,57 @@ def test_explicit_lengths_are_run_exactly():
     assert "disagree" in density.summary()
 
 
-@pytest.fixture
-def one_bad_start(monkeypatch):
-    """Leave the first chain with one component for two clusters, and no way to fill another."""
+def ring(n, count, seed=0):
+    """Return unit normals around `count` points of a wide circle, and their true log density."""
+    rng = np.random.default_rng(seed)
+    angles, noise = 2 * np.pi * rng.integers(count, size=n) / count, rng.normal(size=(n, 2))
+    Y = 4 * count * np.column_stack([np.cos(angles), np.sin(angles)]) + noise
+    return Y, stats.norm.logpdf(noise).sum(axis=1) - np.log(count)
 
-    def start(sampler, streams, n_sweeps, good=run.start_chains):
-        started = good(sampler, streams, n_sweeps)
-        logs = started[0].state.log_weights
-        logs[logs < logs.max()] = -1e9
+
+@pytest.mark.parametrize(("count", "allowed"), [(3, 10), (16, 20), (24, 30)])
+def test_the_default_allows_as_many_components_as_there_are_clusters(count, allowed):
+    Y, truth = ring(3000, count)
+    density = fit(Y[:2000], **SHORT)
+    assert density.draws_.weights.shape[1] == allowed
+    assert (log_density(density, Y[2000:]) - truth[2000:]).mean() > -0.08
+
+
+@pytest.mark.parametrize(("n_chains", "n_stuck"), [(4, 1), (4, 2), (4, 3), (2, 1)])
+def test_trapped_chains_are_left_out(n_chains, n_stuck, monkeypatch):
+    def start(*args, good=run.start_chains):
+        """Leave some chains with one component for two clusters."""
+        started = good(*args)
+        for chain in started[:n_stuck]:
+            logs = chain.state.log_weights
+            logs[logs < logs.max()] = -1e9
         return started
 
     monkeypatch.setattr(run, "start_chains", start)
-    return {"prior": MixturePrior(concentration_rate=1e9)}
+    density = fit(two_clusters(), n_chains=n_chains, prior=MixturePrior(concentration_rate=1e9))
+    assert density.diagnostics_.used.tolist() == [c >= n_stuck for c in range(n_chains)]
+    assert density.diagnostics_.converged
+    assert f"{n_stuck} of the chains stayed in worse modes" in density.summary()
+    assert len(density.draws_.weights) == density.diagnostics_.log_likelihood.size
+    assert log_density(density, np.array([[4.0, 4.0]]))[0] < -10
 
 
-def test_a_stuck_chain_is_restarted(one_bad_start):
-    diagnostics = fit(two_clusters(), **one_bad_start).diagnostics_
-    assert diagnostics.n_restarts == 1
-    assert diagnostics.converged
-    assert (diagnostics.n_occupied == 2).all()
+def test_chains_in_many_modes_are_averaged_and_beat_each_alone():
+    Y, _ = ring(2000, 23)
+    density = fit(Y[:1000], n_components=6)
+    assert density.diagnostics_.used.all()
+    assert "the density averages them" in density.summary()
+    draws, length = density.draws_, density.diagnostics_.log_likelihood.shape[1]
+    alone = [FixedMixture(draws_=draws.take(slice(c * length, (c + 1) * length))) for c in range(4)]
+    best = max(log_density(chain, Y[1000:]).mean() for chain in alone)
+    assert log_density(density, Y[1000:]).mean() > best + 0.02
 
 
-def test_a_stuck_chain_is_reported_when_there_is_no_burn_in(one_bad_start):
-    diagnostics = fit(two_clusters(), **one_bad_start, n_burn=0).diagnostics_
-    assert diagnostics.r_hat > 1.5
-    assert not diagnostics.converged
-
-
-def test_a_default_run_extends_itself_until_the_chains_agree(one_bad_start, monkeypatch):
-    plain = run.plan_run
-    monkeypatch.setattr(
-        "quantour_plugins.densities.gibbs.model.plan_run",
-        lambda *args: plain(*args)._replace(n_burn=0, thin=1),
-    )
-    diagnostics = fit(two_clusters(), **one_bad_start).diagnostics_
-    assert (diagnostics.n_burn, diagnostics.thin, diagnostics.converged) == (500, 2, True)
+def test_only_a_default_run_extends_itself_and_only_if_the_chains_disagree():
+    easy, hard = two_clusters(), ring(400, 23)[0]
+    runs = fit(easy, n_components=6), fit(hard, n_components=6), fit(hard, n_components=6, thin=4)
+    lengths = [(density.diagnostics_.n_burn, density.diagnostics_.thin) for density in runs]
+    assert lengths == [(500, 4), (1500, 8), (500, 4)]
 
 
 @pytest.mark.parametrize(
