@@ -1,6 +1,7 @@
 """Local fits: many queries, accuracy, a growth chart, and the race of `__main__`."""
 
 import argparse
+import itertools
 import time
 from pathlib import Path
 
@@ -38,6 +39,11 @@ DESIGNS = {
         lambda rng, n: rng.random((n, 6)) * [1, 1e3, 1e-3, 1, 1, 1],
         lambda x, *idle: [np.sin(5 * x), x],
         lambda x, *idle: 0.4 + 0.2 * np.cos(4 * x),
+    ),
+    "steep trend": (
+        lambda rng, n: rng.random((n, 1)),
+        lambda x: [20 * x, 10 * x**2],
+        lambda x: 0.3 + 0.2 * x,
     ),
     "three responses": (
         lambda rng, n: rng.uniform(0, 3, (n, 1)),
@@ -86,42 +92,47 @@ def batches():
     print_table(header, (run(n, degree) for n in (3000, 10**6) for degree in (0, 1)))
 
 
-def accuracy():
-    def trial(design, seed):
-        covariates, mean, scale = DESIGNS[design]
-        rng = np.random.default_rng(100 + seed)
-        X, at = covariates(rng, 3000), covariates(rng, 200)
-        m, levels = len(mean(*X.T)), np.array([0.5, 0.9])
-        root = np.linalg.cholesky((1 + np.eye(m)) / 2)
+def trial(design, seed, n=3000, degree=1):
+    """Return the coverage, the mean of volume / truth, and its mean error, at two levels."""
+    covariates, mean, scale = DESIGNS[design]
+    rng = np.random.default_rng(100 + seed)
+    X, at = covariates(rng, n), covariates(rng, 200)
+    m, levels = len(mean(*X.T)), np.array([0.5, 0.9])
+    root = np.linalg.cholesky((1 + np.eye(m)) / 2)
 
-        def draw(X):
-            noise = rng.normal(size=(len(X), m)) @ root.T
-            return np.column_stack(mean(*X.T)) + scale(*X.T)[:, None] * noise
+    def draw(X):
+        noise = rng.normal(size=(len(X), m)) @ root.T
+        return np.column_stack(mean(*X.T)) + scale(*X.T)[:, None] * noise
 
-        region = qt.LocalQuantile(level=levels, degree=1).fit(X, draw(X)).predict_region(at)
-        balls = (np.pi * stats.chi2.ppf(levels, m)) ** (m / 2) / special.gamma(m / 2 + 1)
-        ratios = region.volume() / np.outer(balls, scale(*at.T) ** m * np.linalg.det(root))
-        covered = np.mean([region.contains(draw(at)) for _ in range(200)], axis=(0, 2))
-        return covered, ratios.mean(axis=1), np.abs(ratios - 1).mean(axis=1)
+    region = qt.LocalQuantile(level=levels, degree=degree).fit(X, draw(X)).predict_region(at)
+    balls = (np.pi * stats.chi2.ppf(levels, m)) ** (m / 2) / special.gamma(m / 2 + 1)
+    ratios = region.volume() / np.outer(balls, scale(*at.T) ** m * np.linalg.det(root))
+    covered = np.mean([region.contains(draw(at)) for _ in range(200)], axis=(0, 2))
+    return covered, ratios.mean(axis=1), np.abs(ratios - 1).mean(axis=1)
 
-    def run(design):
-        trials = np.array([trial(design, seed) for seed in range(5)])
-        worst = np.abs(trials[:, 0] - [0.5, 0.9]).max()
+
+def print_trials(header, groups):
+    def row(labels, trials):
+        trials = np.array(trials)
         pairs = zip(trials.mean(axis=0), (3, 2, 2), strict=True)
-        return (
-            design,
-            *(f"{a:.{digits}f}, {b:.{digits}f}" for (a, b), digits in pairs),
-            f"{worst:.3f}",
-        )
+        means = (f"{a:.{digits}f}, {b:.{digits}f}" for (a, b), digits in pairs)
+        return *labels, *means, f"{np.abs(trials[:, 0] - [0.5, 0.9]).max():.3f}"
 
-    header = [
-        "design",
-        "coverage",
-        "volume / truth",
-        "mean error of a volume",
-        "worst coverage error",
-    ]
-    print_table(header, map(run, DESIGNS))
+    measures = ["coverage", "volume / truth", "mean error of a volume", "worst coverage error"]
+    print_table(header + measures, itertools.starmap(row, groups))
+
+
+def accuracy():
+    groups = (([design], [trial(design, seed) for seed in range(5)]) for design in DESIGNS)
+    print_trials(["design"], groups)
+
+
+def sizes():
+    groups = (
+        ((f"{n:,}", degree), [trial(d, seed, n, degree) for d in DESIGNS for seed in range(5)])
+        for n, degree in ((200, 0), (200, 1), (600, 0), (600, 1), (3000, 0))
+    )
+    print_trials(["rows", "degree"], groups)
 
 
 def growth(folder, picture):
@@ -129,17 +140,17 @@ def growth(folder, picture):
 
     table = pd.read_csv(folder / "nhanes_growth.csv").rename(columns=lambda name: name[2:])
     X, Y, weights = table[["age_months", "male"]], table[["height_cm", "weight_kg"]], table.survey
-    model = qt.LocalQuantile(level=[0.5, 0.9], degree=1)
-    inside, folds = np.empty((2, len(Y))), np.arange(len(Y)) % 10
-    for held in (folds == fold for fold in range(10)):
+    inside, folds = np.empty((2, 2, len(Y))), np.arange(len(Y)) % 10
+    for degree, fold in itertools.product((0, 1), range(10)):
+        model, held = qt.LocalQuantile(level=[0.5, 0.9], degree=degree), folds == fold
         model.fit(X[~held], Y[~held], sample_weight=weights[~held])
-        inside[:, held] = model.predict_region(X[held]).contains(Y[held])
+        inside[degree][:, held] = model.predict_region(X[held]).contains(Y[held])
     rows = []
     for first, last in ((2, 4), (5, 9), (10, 14), (15, 19), (2, 19)):
         band = (X.age_months // 12).between(first, last)
-        shares = np.average(inside[:, band], axis=1, weights=weights[band])
-        rows.append((f"{first} to {last}", band.sum(), *(f"{share:.3f}" for share in shares)))
-    print_table(["years", "children", "in the 50% region", "in the 90% region"], rows)
+        shares = np.average(inside[..., band], axis=2, weights=weights[band])
+        rows.append((f"{first} to {last}", band.sum(), *(f"{a:.3f}, {b:.3f}" for a, b in shares)))
+    print_table(["years", "children", "degree 0", "degree 1"], rows)
     model.fit(X, Y, sample_weight=weights)
     figure, axes = plt.subplots(2, 3, figsize=(15, 9), layout="constrained")
     for male, row in enumerate(axes):
@@ -155,10 +166,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="folder with nhanes_growth.csv")
     parser.add_argument("--picture", type=Path, default="growth.png", help="the growth chart")
-    parser.add_argument("--only", choices=["batches", "accuracy", "growth"])
+    parser.add_argument("--only", choices=["batches", "accuracy", "sizes", "growth"])
     options = parser.parse_args()
     with qt.ignore_extrapolation():
-        for part in (batches, accuracy):
+        for part in (batches, accuracy, sizes):
             if options.only in (None, part.__name__):
                 part()
         if options.data and options.only in (None, "growth"):

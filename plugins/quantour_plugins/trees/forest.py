@@ -95,7 +95,10 @@ class Forest(qt.Part):
 
 
 def _standardise(X: qt.Matrix, center: qt.Vector, scale: qt.Vector) -> qt.Matrix:
-    return ((X - center) / scale).clip(-LARGEST, LARGEST).astype(np.float32, order="C")
+    standard = np.empty(X.shape, dtype=np.float32)
+    for rows in qt.batches(*X.shape, budget=2**15):
+        standard[rows] = ((X[rows] - center) / scale).clip(-LARGEST, LARGEST)
+    return standard
 
 
 def _grow(

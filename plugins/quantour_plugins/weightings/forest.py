@@ -13,8 +13,8 @@ from quantour_plugins.weightings.held_out import HeldOutScore, tame
 from quantour_plugins.weightings.metric import relevant_columns
 from quantour_plugins.weightings.tuned import TunedWeighting, is_auto, smallest_window
 
-MOST_ROWS = 50_000
-COLUMN_SHARE = 1.0
+# The most rows that a tree is split on, and that its leaves are filled with.
+MOST_GROWN, MOST_FILLED = 12_000, 50_000
 AMPLE_LEAF = 500
 TRIAL_TREES = 48
 TRIAL_ROWS = 512
@@ -31,7 +31,7 @@ class ForestWeights(TunedWeighting):
     ----------
     n_trees : int
     leaf_size : "auto" or int
-        The most rows in a leaf while it is grown. ``"auto"`` chooses on held-out rows.
+        About the most rows in a leaf. ``"auto"`` chooses on held-out rows.
     random_state : int, optional
 
     Attributes
@@ -108,13 +108,15 @@ class ForestWeights(TunedWeighting):
     def _grow(
         self, X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, leaf_size: int, rng: Any
     ) -> Self:
-        n, half = len(X), min(len(X) // 2, MOST_ROWS)
+        n, n_grown = len(X), min(len(X) // 2, MOST_GROWN)
+        n_filled = min(n - n_grown, MOST_FILLED)
+        split_above = max(1, round(leaf_size * n_grown / n_filled))
         grown, fillers = np.zeros((self.n_trees, n), dtype=bool), []
         for mask in grown:
-            rows = rng.choice(n, min(n, 2 * MOST_ROWS), replace=False).astype(np.int32)
-            mask[rows[:half]] = True
-            fillers.append(np.sort(rows[half:]))
-        forest = Forest.grow(X, _targets(Y), weights, grown, COLUMN_SHARE, rng, leaf_size)
+            rows = rng.choice(n, n_grown + n_filled, replace=False).astype(np.int32)
+            mask[rows[:n_grown]] = True
+            fillers.append(np.sort(rows[n_grown:]))
+        forest = Forest.grow(X, _targets(Y), weights, grown, 1.0, rng, split_above)
         filled = qt.parallel_map(functools.partial(_fill, forest, X), enumerate(fillers))
         leaves, rows = map(np.concatenate, zip(*filled, strict=True))
         starts = leaves.searchsorted(np.arange(forest.n_leaves + 1)).astype(np.int32)
@@ -141,7 +143,7 @@ class ForestWeights(TunedWeighting):
             if loss >= best:
                 break
             best, chosen = loss, int(leaf_size)
-        chosen = round(chosen * (min(len(task.sample.Y), 2 * MOST_ROWS) / n) ** 0.4)
+        chosen = round(chosen * (min(len(task.sample.Y), 2 * MOST_FILLED) / n) ** 0.4)
         return min(chosen, max(AMPLE_LEAF, smallest_window(task) // 2))
 
 
@@ -156,6 +158,6 @@ def _targets(Y: qt.Matrix) -> qt.Matrix:
 def _fill(forest: Forest, X: qt.Matrix, task: tuple[int, qt.Indices]) -> tuple[Any, Any]:
     """Send rows down one tree, and return their leaves and the rows, in the leaves' order."""
     tree, rows = task
-    leaves = attrs.evolve(forest, roots=forest.roots[[tree]]).apply(X[rows])[:, 0]
+    leaves = attrs.evolve(forest, roots=forest.roots[[tree]]).apply(X.take(rows, axis=0))[:, 0]
     keys = np.sort(leaves.astype(np.int64) << 32 | rows)
     return (keys >> 32).astype(np.int32), keys.astype(np.int32)

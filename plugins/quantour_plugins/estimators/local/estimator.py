@@ -1,10 +1,12 @@
 """Local constant and local linear regions (Hlubinka and Šiman 2013, section 5)."""
 
+import contextlib
 import copy
 import functools
 from typing import Any, Self
 
 import attrs
+import joblib
 import numpy as np
 from sklearn.base import clone
 
@@ -29,7 +31,7 @@ class LocalQuantile(qt.Estimator):
     level : float or list of floats, optional
         By default, the estimator's.
     n_jobs : int, optional
-        Threads for the windows; by default, every core.
+        Threads for tuning and prediction; by default, every core.
 
     Attributes
     ----------
@@ -59,10 +61,10 @@ class LocalQuantile(qt.Estimator):
     def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
         """Tune the weighting and keep the data; the windows are fitted at prediction."""
         qt.check_choice(self.degree, "degree", (0, 1))
-        qt.worker_count(self.n_jobs)
         settled = copy.copy(self)
         settled.level = self._inner().level
-        qt.Estimator.fit(settled, X, Y, sample_weight)
+        with self._workers():
+            qt.Estimator.fit(settled, X, Y, sample_weight)
         settled.level = self.level
         self.__dict__ = dict(vars(settled))
         return self
@@ -82,10 +84,11 @@ class LocalQuantile(qt.Estimator):
         self._fits.rehearse()
         self.expansions_: qt.Vector = np.zeros(len(levels))
         if p and self.weighting_.is_automatic():
-            self.expansions_ = held_out_expansions(self._fits, self.n_jobs)
+            self.expansions_ = held_out_expansions(self._fits)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
-        region = self._fits.regions(X, np.arange(len(X)), self.n_jobs)
+        with self._workers():
+            region = self._fits.regions(X, np.arange(len(X)))
         return region.expand(self.expansions_[:, None]) if self.expansions_.any() else region
 
     def summary_lines(self) -> dict[str, str]:
@@ -109,6 +112,12 @@ class LocalQuantile(qt.Estimator):
         seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
         sample, levels = qt.Sample(seen, self.Y_, self.weights_, self.names_), self.level_.ravel()
         return LocalFits(self.estimator_, self.weighting_, X, sample, columns, levels, self.degree_)
+
+    def _workers(self) -> Any:
+        """Return a context in which `n_jobs` binds the weighting and the solver too."""
+        if self.n_jobs is None:
+            return contextlib.nullcontext()
+        return joblib.parallel_config(n_jobs=qt.worker_count(self.n_jobs))
 
     def _inner(self) -> qt.Estimator:
         """Return an unfitted copy of the estimator, at this one's level if it has one."""

@@ -15,8 +15,8 @@ from quantour_plugins.weightings.held_out import spread_rows
 from quantour_plugins.weightings.tuned import n_parameters
 
 FEWEST_PROBES, MOST_PROBES = 400, 2000
-# The probes' windows hold about this many rows times parameters, for each level.
-WORK = 1e7
+# The rows times parameters in the probes' windows, at each level: a base, and more for each row.
+WORK, WORK_PER_ROW = 1e7, 500
 # With so many rows for each parameter, a region misses its level by less than probes can show.
 AMPLE_TO_GROW, AMPLE_TO_SHRINK = 70, 250
 MOST_LEVELS, LOWEST_LEVEL, FEWEST_OUTSIDE = 3, 0.2, 4
@@ -24,7 +24,7 @@ MOST_LEVELS, LOWEST_LEVEL, FEWEST_OUTSIDE = 3, 0.2, 4
 TIE = 1e-7
 
 
-def held_out_expansions(fits: LocalFits, n_jobs: int | None) -> qt.Vector:
+def held_out_expansions(fits: LocalFits) -> qt.Vector:
     """Return the (L,) amounts by which to expand the regions.
 
     Boxes and conditional regions promise at least their level, so they only grow. A directional
@@ -41,7 +41,7 @@ def held_out_expansions(fits: LocalFits, n_jobs: int | None) -> qt.Vector:
     levels = _probed_levels(fits.levels, size)
     probing = attrs.evolve(fits, estimator=_on_native_solver(fits), levels=levels, leave_out=True)
     try:
-        margins = probing.regions(fits.X, rows, n_jobs).margin(sample.Y[rows])
+        margins = probing.regions(fits.X, rows).margin(sample.Y[rows])
     except qt.WindowError:  # The sample has no row to spare.
         return unchanged
     wanted = (levels * (1 + 1 / size)).clip(max=1)
@@ -63,7 +63,8 @@ def _probes(fits: LocalFits, ample: int) -> qt.Indices:
     sizes = [qt.effective_size(window) if len(window) else 0 for window in weights]
     if np.quantile(sizes, 0.25) >= ample * parameters:
         return rows[:0]
-    count = max(FEWEST_PROBES, int(WORK * len(sizes) / (1 + windows.nnz * parameters)))
+    work = WORK + WORK_PER_ROW * len(sample.Y)
+    count = max(FEWEST_PROBES, int(work * len(sizes) / (1 + windows.nnz * parameters)))
     return rows if count >= len(rows) else spread_rows(sample, count)
 
 

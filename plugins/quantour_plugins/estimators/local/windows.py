@@ -1,6 +1,7 @@
 """Fitting windows in batches: weighing the rows, and widening or refusing what fails."""
 
 import functools
+import math
 from typing import Any
 
 import attrs
@@ -9,8 +10,10 @@ from scipy import sparse
 
 import quantour as qt
 
-# The weighted rows in one batch of windows.
-BATCH_PAIRS = 2**17
+# A batch holds up to this many numbers: the larger it is, the less threads wait for each other.
+BATCH_NUMBERS = 2**21
+# A small job is still cut up for the threads, into a few pairs of batches of this many rows.
+PAIR_ROWS, FEW_PAIRS = 2**18, 8
 BATCHES_PER_WORKER = 32
 # A row with less than this share of its window's largest weight does not count towards its size.
 NEGLIGIBLE = 1e-4
@@ -54,7 +57,7 @@ class LocalFits:
         except qt.WindowError:
             self._fit_everything(self.X[:1])
 
-    def regions(self, X: qt.Matrix, rows: qt.Indices, n_jobs: int | None) -> qt.Region:
+    def regions(self, X: qt.Matrix, rows: qt.Indices) -> qt.Region:
         """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
         points = X[np.ix_(rows, self.columns)]
         if not points.shape[1]:
@@ -62,11 +65,11 @@ class LocalFits:
         # In sorted order one window's rows are still in the cache for the next.
         keys = np.column_stack([points, rows]) if self.leave_out else points
         _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        batches, regions = self._batches(X, rows[first], n_jobs), []
+        batches, regions = self._batches(X, rows[first]), []
         with qt.progress("Fitting windows", len(batches)) as advance:
-            for some in qt.batches(len(batches), 1, BATCHES_PER_WORKER * qt.worker_count(n_jobs)):
+            for some in qt.batches(len(batches), 1, BATCHES_PER_WORKER * qt.worker_count()):
                 tasks = [(X[batch], batch) for batch in batches[some]]
-                regions += qt.parallel_map(self._fit_batch, tasks, n_jobs)
+                regions += qt.parallel_map(self._fit_batch, tasks)
                 advance(len(tasks))
         return qt.Region.concatenate(regions).take(row=places.ravel())
 
@@ -82,15 +85,19 @@ class LocalFits:
             raise ValueError(f"{name}.weights must be finite and not negative, but some are not.")
         return windows if lowest else _without(windows, windows.data == 0)
 
-    def _batches(self, X: qt.Matrix, rows: qt.Indices, n_jobs: int | None) -> list[qt.Indices]:
+    def _batches(self, X: qt.Matrix, rows: qt.Indices) -> list[qt.Indices]:
         """Cut the rows into batches of about equal cost, the same for any number of workers."""
         if type(self.estimator).fit_local is qt.Estimator.fit_local:
             return list(rows[:, None])
-        pieces = [X[rows[some]] for some in qt.batches(len(rows), budget=1024)]
-        count = functools.partial(self.weighting.costs, self.X)
-        ends = np.concatenate(qt.parallel_map(count, pieces, n_jobs)).clip(1).cumsum()
-        n_batches = 2 * -(-ends[-1] // (2 * BATCH_PAIRS)) if ends[-1] > BATCH_PAIRS // 8 else 1
-        return np.split(rows, np.flatnonzero(np.diff((ends - 1) * n_batches // ends[-1])) + 1)
+        # Finding a window's size takes a search, so each speaks for its neighbours too.
+        step = int(np.clip(len(rows) // 32, 1, 8))
+        pieces = [X[rows[some][::step]] for some in qt.batches(len(rows), budget=256 * step)]
+        costs = qt.parallel_map(functools.partial(self.weighting.costs, self.X), pieces)
+        ends = np.concatenate(costs).clip(1).repeat(step)[: len(rows)].cumsum()
+        total, width = ends[-1], 2 + self.sample.Y.shape[1] + len(self.columns) * self.degree
+        pairs = max(total * width / (2 * BATCH_NUMBERS), min(total / PAIR_ROWS, FEW_PAIRS))
+        n_batches = 2 * math.ceil(pairs) if total > PAIR_ROWS // 16 else 1
+        return np.split(rows, np.flatnonzero(np.diff((ends - 1) * n_batches // total)) + 1)
 
     def _fit_batch(self, task: tuple[qt.Matrix, qt.Indices]) -> qt.Region:
         """Return the (L, k) regions at (k, p) points, which are the given rows of the query."""

@@ -10,7 +10,7 @@ from sklearn.base import clone
 import quantour as qt
 from quantour_plugins.estimators.rivals.faces import Faces
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
-from quantour_plugins.estimators.rivals.planes import Planes, offsets
+from quantour_plugins.estimators.rivals.planes import Planes, uncenter
 from quantour_plugins.regions.polytopes import Box
 
 # Where two quantiles meet, a side keeps this share of its mean width.
@@ -52,7 +52,7 @@ class BoxQuantile(HalfSpaceEstimator):
         return Faces(np.vstack([axes, -axes]), np.zeros((2 * m, 0, m)))
 
     def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
-        sides = offsets(planes.normals.round(), planes.heights, planes.centers)
+        sides = uncenter(planes.normals.round(), planes.heights, planes.centers)
         return _boxes(sides, planes.slack, planes.spreads, levels)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:

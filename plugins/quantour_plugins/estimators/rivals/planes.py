@@ -34,20 +34,22 @@ class Planes(NamedTuple):
     fence: qt.Matrix
 
 
-def offsets(normals: qt.Array, heights: qt.Array, centers: qt.Matrix) -> qt.Array:
-    """Undo the centring, with an allowance that keeps the rows on a face inside."""
+def uncenter(normals: qt.Array, heights: qt.Array, centers: qt.Matrix) -> qt.Array:
+    """Turn heights into offsets, in place, with an allowance that keeps rows on a face inside."""
     normals = np.concatenate([normals, 4 * EPSILON * np.abs(normals)], axis=-1)
-    centers = np.hstack([centers, np.abs(centers)])
-    shared = normals.shape[1] == 1
-    moved = centers @ normals[:, 0].mT if shared else (normals @ centers[..., None])[..., 0]
-    moved += heights
-    return moved
+    for rows in qt.batches(len(centers), heights[:, 0].size, budget=2**16):
+        points = np.hstack([centers[rows], np.abs(centers[rows])])
+        if normals.shape[1] == 1:
+            heights[:, rows] += points @ normals[:, 0].mT
+        else:
+            heights[:, rows] += (normals[:, rows] @ points[..., None])[..., 0]
+    return heights
 
 
 def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> Polytope:
-    """Return the (L, n) regions, with margins that follow each one's size."""
+    """Return the (L, n) regions, with margins that follow each one's size; uses up `planes`."""
     normals: qt.Array = planes.normals / planes.spreads[..., None]
-    heights: qt.Array = planes.heights / planes.spreads
+    heights: qt.Array = np.divide(planes.heights, planes.spreads, out=planes.heights)
     slack = planes.slack / planes.spreads
     unit = np.maximum(heights.mean(axis=-1), np.maximum(slack.mean(axis=-1), 1) / 4)
     axes: dict[str, Any] = {"level": levels, "n_rows": normals.shape[1]}
@@ -57,9 +59,9 @@ def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> Polytop
         normals, heights = _fenced(normals, heights, np.asarray(endless), planes.fence)
     for level, floor in enumerate(np.broadcast_to(floors, heights.shape[:2])):
         _uncross(normals[level], heights[level], floor)
-    bounds = offsets(normals, heights, planes.centers)
-    normals = np.broadcast_to(normals, (*bounds.shape, normals.shape[-1]))
-    return Polytope(normals, bounds, unit, level=levels, n_rows=bounds.shape[1])
+    offsets = uncenter(normals, heights, planes.centers)
+    normals = np.broadcast_to(normals, (*offsets.shape, normals.shape[-1]))
+    return Polytope(normals, offsets, unit, level=levels, n_rows=offsets.shape[1])
 
 
 def _uncross(normals: qt.Array, heights: qt.Matrix, floors: qt.Vector) -> None:

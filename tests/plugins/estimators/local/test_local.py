@@ -1,3 +1,5 @@
+import threading
+
 import attrs
 import numpy as np
 import pandas as pd
@@ -170,6 +172,22 @@ def test_a_saved_model_predicts_the_same(weighting, tmp_path):
     x[:], Y[:] = 0, 0
     qt.save(model, tmp_path / "model.qtr")
     assert (qt.load(tmp_path / "model.qtr").predict_region(AT).volume() == expected).all()
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_n_jobs_binds_the_solver_too(n_jobs, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    threads = set()
+
+    class Watched(qt.NativeSolver):
+        def solve_many(self, batch):
+            threads.add(threading.get_ident())
+            return super().solve_many(batch)
+
+    inner = qt.EllipticalQuantile(level=[0.5, 0.7, 0.9], solver=Watched())
+    model = qt.LocalQuantile(estimator=inner, weighting=qt.KNearest(500), n_jobs=n_jobs)
+    model.fit(*draw(600)).predict_region(np.linspace(-1, 1, 400))
+    assert (threads == {threading.get_ident()}) == (n_jobs == 1)
 
 
 def test_many_slopes_find_the_true_region():
