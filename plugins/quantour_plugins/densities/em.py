@@ -9,20 +9,22 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
 from quantour_plugins.densities.mixture.covariates import affordable
-from quantour_plugins.densities.mixture.em import FLOOR, Estimate, maximise, representative_rows
+from quantour_plugins.densities.mixture.em import FLOOR, Estimate, Regression, representative_rows
 from quantour_plugins.densities.mixture.ties import spread_ties
 
 SEARCH_ROWS = 5000
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16)
 # The search ends after this many sizes that are no better.
-PATIENCE = 2
+PATIENCE = 3
+# scikit-learn's steps, which choose among the starts. The compiled ones that follow cost far less.
+FIRST_STEPS = 10
 
 
 @attrs.frozen(eq=False, slots=False)
 class EMMixture(MixtureRegression):
     """scikit-learn's Gaussian mixture, conditioned on the covariates. It has no posterior.
 
-    scikit-learn finds the components on up to 5,000 rows. Further EM steps bring in all rows,
+    scikit-learn starts the components, on up to 5,000 rows. Further EM steps bring in all rows,
     their weights, and a slope on each linear covariate.
 
     Parameters
@@ -33,6 +35,8 @@ class EMMixture(MixtureRegression):
         "auto" models up to six continuous covariates jointly, and regresses on the rest.
     n_init : int
         Starts for each size.
+    random_state, n_jobs : optional
+        By default, those of the estimator.
 
     Examples
     --------
@@ -46,6 +50,7 @@ class EMMixture(MixtureRegression):
     covariates: str = "auto"
     n_init: int = 2
     random_state: Any = None
+    n_jobs: int | None = None
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         auto = self.n_components == "auto"
@@ -60,33 +65,27 @@ class EMMixture(MixtureRegression):
             raise ValueError(
                 f"There are {len(rows)} effective rows; n_components needs {sizes[0]}."
             )
-        part = variables[rows], regressors[rows], sample_weight[rows]
-        n = qt.effective_size(part[2])
+        part = Regression(variables[rows], regressors[rows], sample_weight[rows])
         fits: list[Estimate] = []
         for size in (size for size in sizes if size <= len(rows)):
-            fits.append(maximise(*part, self._labels(part[0], part[1], size, rng), 100))
-            best = int(
-                np.argmax([n * f.log_likelihood - f.n_parameters * np.log(n) / 2 for f in fits])
-            )
+            fits.append(part.maximise(self._labels(part.residuals, size, rng), 100))
+            best = int(np.argmax([fit.criterion(part.size) for fit in fits]))
             if len(fits) - best > PATIENCE:
                 break
-        final = maximise(variables, regressors, sample_weight, fits[best].draws, 200, 1e-5)
+        whole = Regression(variables, regressors, sample_weight)
+        final = whole.maximise(fits[best].draws, 200, 1e-5, self.n_jobs)
         return attrs.evolve(self, draws_=attrs.evolve(final.draws, joint=joint, linear=linear))
 
-    def _labels(
-        self, variables: qt.Matrix, regressors: qt.Matrix, size: int, rng: np.random.Generator
-    ) -> qt.Indices:
+    def _labels(self, residuals: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Indices:
         """Cluster what a common regression leaves."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 
         if size == 1:
-            return np.zeros(len(variables), dtype=int)
-        design = np.column_stack([np.ones(len(variables)), regressors])
-        residuals = variables - design @ np.linalg.lstsq(design, variables)[0]
+            return np.zeros(len(residuals), dtype=int)
         seed = int(rng.integers(2**31))
         mixture = GaussianMixture(
-            size, reg_covar=100 * FLOOR, n_init=self.n_init, random_state=seed
+            size, reg_covar=100 * FLOOR, max_iter=FIRST_STEPS, n_init=self.n_init, random_state=seed
         )
         with warnings.catch_warnings():
             # This is only a start, from which the steps go on.

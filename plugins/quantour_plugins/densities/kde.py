@@ -13,7 +13,7 @@ from quantour_plugins.densities.mixture import (
     split_covariates,
 )
 from quantour_plugins.densities.mixture.covariates import affordable
-from quantour_plugins.densities.mixture.em import FLOOR, maximise, representative_rows
+from quantour_plugins.densities.mixture.em import FLOOR, Regression, representative_rows
 from quantour_plugins.densities.mixture.ties import spread_ties
 
 MOST_KERNELS, SCORED_ROWS = 8192, 2000
@@ -37,6 +37,8 @@ class KernelDensity(MixtureRegression):
         "auto" chooses either by the conditional likelihood of held-out rows.
     covariates : {"auto", "joint", "linear"}
         "auto" models up to six continuous covariates jointly, and regresses on the rest.
+    random_state, n_jobs : optional
+        By default, those of the estimator.
 
     Examples
     --------
@@ -50,6 +52,7 @@ class KernelDensity(MixtureRegression):
     n_neighbors: int | str = "auto"
     covariates: str = "auto"
     random_state: Any = None
+    n_jobs: int | None = None
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         options = self._options()
@@ -57,7 +60,11 @@ class KernelDensity(MixtureRegression):
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]
-        plane = maximise(variables, regressors, sample_weight, np.zeros(len(Y), int), 1).draws
+        plane = (
+            Regression(variables, regressors, sample_weight)
+            .maximise(np.zeros(len(Y), int), 1)
+            .draws
+        )
         plane = attrs.evolve(plane, joint=joint, linear=linear)
         residuals = variables - regressors @ plane.slopes[0, 0].T
         rows, weights = rng.permutation(len(Y)), sample_weight
@@ -66,17 +73,18 @@ class KernelDensity(MixtureRegression):
             weights = np.bincount(drawn, minlength=len(Y)).astype(float)
             rows = rows[weights[rows] > 0]
         held, kept = np.split(rows, [min(SCORED_ROWS, -(-len(rows) // 4))])
-        scores = {}
-        for count, bandwidths in options.items():
-            local = _neighbourhoods(residuals[kept], weights[kept], count)
-            for bandwidth in bandwidths:
-                draws = _kernels(plane, residuals[kept], weights[kept], *local, bandwidth)
-                logs = _log_conditional(draws, residuals[held])
-                # A few stray rows must not widen every kernel.
-                scores[count, bandwidth] = logs.clip(np.quantile(logs, 0.005)) @ weights[held]
-        count, bandwidth = max(scores, key=scores.__getitem__)
-        local = _neighbourhoods(residuals[rows], weights[rows], count)
-        draws = _kernels(plane, residuals[rows], weights[rows], *local, bandwidth)
+        local = _neighbourhoods(residuals[kept], weights[kept], list(options), self.n_jobs)
+
+        def score(option: tuple[int, float]) -> float:
+            draws = _kernels(plane, residuals[kept], weights[kept], *local[option[0]], option[1])
+            logs = _log_conditional(draws, residuals[held])
+            # A few stray rows must not widen every kernel.
+            return float(logs.clip(np.quantile(logs, 0.005)) @ weights[held])
+
+        tried = [(count, bandwidth) for count in options for bandwidth in options[count]]
+        count, bandwidth = tried[np.argmax(qt.parallel_map(score, tried, self.n_jobs))]
+        local = _neighbourhoods(residuals[rows], weights[rows], [count], self.n_jobs)
+        draws = _kernels(plane, residuals[rows], weights[rows], *local[count], bandwidth)
         return attrs.evolve(self, draws_=draws)
 
     def _options(self) -> dict[int, tuple[float, ...]]:
@@ -91,21 +99,35 @@ class KernelDensity(MixtureRegression):
         return {qt.check_count(self.n_neighbors, "n_neighbors", least=3): bandwidths}
 
 
-def _neighbourhoods(points: qt.Matrix, weights: qt.Vector, count: int) -> tuple[qt.Array, qt.Array]:
-    """Return the mean and covariance of each point's nearest neighbours."""
-    from scipy.spatial import KDTree
+def _neighbourhoods(
+    points: qt.Matrix, weights: qt.Vector, counts: list[int], n_jobs: int | None
+) -> dict[int, tuple[qt.Matrix, qt.Array]]:
+    """Return the mean and covariance of each point's nearest neighbours, for each count of them."""
+    from scipy.spatial.distance import cdist
 
-    n, K = points.shape
-    count, tree = min(max(count, 4 * K), n), KDTree(points)
-    means, covariances = np.empty((n, K)), np.empty((n, K, K))
-    for rows in qt.batches(n, count * K):
-        near = tree.query(points[rows], count)[1].reshape(-1, count)
-        shares = np.sqrt(weights[near])[..., None]
-        shares /= shares.sum(axis=1, keepdims=True)
-        means[rows] = (shares * points[near]).sum(axis=1)
-        offsets = points[near] - means[rows, None]
-        covariances[rows] = (shares * offsets).mT @ offsets
-    return means, covariances * (1 + 1e-9 * np.eye(K)) + FLOOR * np.eye(K)
+    (n, K), roots = points.shape, np.sqrt(weights)
+    sizes = np.clip(counts, 4 * K, n)
+
+    def moments(rows: slice) -> list[tuple[qt.Matrix, qt.Array]]:
+        # So many neighbours are wanted that a tree would be slower than all the distances.
+        distances = cdist(points[rows], points, "sqeuclidean")
+        near = distances.argpartition(sizes.max() - 1)[:, : sizes.max()]
+        near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(), 1)
+        found = []
+        for size in sizes:
+            shares, offsets = roots[near[:, None, :size]], points.take(near[:, :size], axis=0)
+            shares /= shares.sum(axis=2, keepdims=True)
+            means = shares @ offsets
+            offsets -= means
+            covariances = (shares * offsets.mT) @ offsets
+            found.append((means[:, 0], covariances * (1 + 1e-9 * np.eye(K)) + FLOOR * np.eye(K)))
+        return found
+
+    parts = zip(*qt.parallel_map(moments, qt.batches(n, n, 2**18), n_jobs), strict=True)
+    return {
+        count: (np.vstack([means for means, _ in part]), np.vstack([spread for _, spread in part]))
+        for count, part in zip(counts, parts, strict=True)
+    }
 
 
 def _kernels(
@@ -122,7 +144,7 @@ def _kernels(
         plane,
         weights=weights[None] / weights.sum(),
         intercepts=centres[None],
-        slopes=plane.slopes.repeat(len(points), axis=1),
+        slopes=np.broadcast_to(plane.slopes, (1, len(points), *plane.slopes.shape[2:])),
         covariances=bandwidth**2 * covariances[None],
     )
 
@@ -132,8 +154,7 @@ def _log_conditional(draws: MixtureDraws, points: qt.Matrix) -> qt.Vector:
 
     def log_leading(count: int) -> qt.Vector:
         means, covariances = draws.intercepts[..., :count], draws.covariances[..., :count, :count]
-        return RowMixtures(draws.weights, means, covariances).log_density(points[None, :, :count])[
-            0
-        ]
+        kernels = RowMixtures(draws.weights, means, covariances)
+        return kernels.log_density(points[None, :, :count])[0]
 
     return log_leading(points.shape[1]) - (log_leading(len(draws.joint)) if draws.joint else 0)

@@ -27,6 +27,15 @@ class Ring(qt.Density):
         return np.stack([points.real, points.imag], axis=-1)
 
 
+@attrs.frozen
+class Square(Ring):
+    def log_density(self, X, Y):
+        return np.where((np.abs(Y - 0.5) <= 0.5).all(axis=-1), 0.0, -np.inf)
+
+    def sample(self, X, size, rng):
+        return rng.random((len(X), size, 2))
+
+
 def normals(means, scales):
     M, m = np.shape(means)
     covariances = np.multiply.outer(np.square(scales), np.eye(m))[None]
@@ -80,6 +89,7 @@ def test_a_plain_density_gives_a_ring_with_its_hole(kind):
     hole, outer = sorted(map(area, region.boundary()))[-2:]
     assert outer - hole == pytest.approx(region.volume(), rel=0.02)
     assert region.volume() == pytest.approx(2 * np.pi * 3 * 0.6 * 1.645, rel=0.03)
+    np.testing.assert_allclose(np.abs(region.bounds()), 3 + 0.3 * 1.645, rtol=0.02)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -88,6 +98,37 @@ def test_a_surface_lies_on_the_contour(kind):
     assert (vertices[:, 0] > 25).mean() == pytest.approx(0.5, abs=0.1)
     vertices[vertices[:, 0] > 25, 0] -= 50
     assert np.median(np.linalg.norm(vertices, axis=1)) == pytest.approx(stats.chi.ppf(0.8, 3), 0.03)
+
+
+@pytest.mark.parametrize("transform", ["none", "log", "asinh"])
+@pytest.mark.parametrize("seed", range(3))
+def test_bounds_are_those_of_a_fine_search(seed, transform):
+    rng, levels = np.random.default_rng(seed), np.array([0.9, 0.1, 0.5, 0.99])
+    roots = 0.3 * rng.normal(size=(1, 6, 2, 3))
+    arrays = rng.dirichlet([3] * 6, 1), rng.normal(size=(1, 6, 2)), np.zeros((1, 6, 2, 0))
+    scale = Transform((transform,) * 2, np.array([[0, 1, 0, 1, 1]] * 2, float))
+    predictive = Predictive(FixedMixture(draws_=MixtureDraws(*arrays, roots @ roots.mT)), scale)
+    region = qt.SuperlevelSet(predictive, special.logit(levels), np.zeros(0), level=levels)
+    Z = np.mgrid[-6:6:600j, -6:6:600j].reshape(2, -1).T
+    found = np.array([(Z[at].min(0), Z[at].max(0)) for at in region.contains(scale.inverse(Z))])
+    beyond = (scale.forward(np.stack(region.bounds(), axis=1)) - found) * [[-1], [1]]
+    assert beyond.min() >= 0
+    assert beyond.max() < 0.06
+
+
+def test_bounds_hold_a_piece_that_only_the_jacobian_raises():
+    arrays = np.array([[1 - 1e-7, 1e-7]]), np.zeros((1, 2, 1)), np.zeros((1, 2, 1, 0))
+    density = FixedMixture(draws_=MixtureDraws(*arrays, np.array([1.0, 100]).reshape(1, 2, 1, 1)))
+    scale = Transform(("asinh",), np.array([[0, 1, 0, 20, 0.5]]))
+    region = qt.SuperlevelSet(Predictive(density, scale), np.array(12.0), np.zeros(0), level=0.9)
+    assert region.contains([0]).all()
+    assert region.bounds()[0] < 0
+
+
+def test_a_flat_density_gives_its_support():
+    region = region_of(qt.SuperlevelSet, Square(), 2, 0.9)
+    np.testing.assert_allclose(region.bounds(), [[0, 0], [1, 1]], atol=0.01)
+    assert region.volume() == pytest.approx(1, rel=0.01)
 
 
 def test_the_grid_reports_the_probability_that_it_achieves():

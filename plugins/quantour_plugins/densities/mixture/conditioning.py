@@ -5,6 +5,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture.draws import MixtureDraws
+from quantour_plugins.densities.mixture.grouping import group_components
 
 
 @attrs.frozen(eq=False)
@@ -14,6 +15,7 @@ class Conditioner:
     With L the Cholesky factor of a component's covariance, g its mean, C the joint covariates and
     K the responses, e = L_CC⁻¹ (x_C − g_C) is standard normal. The responses then have mean
     g_K + L_KC e and covariance L_KK L_KK', and the component's weight is κ φ(e) / det L_CC.
+    Slopes that all components share are applied once, outside the kernel.
     """
 
     columns: list[int]
@@ -22,12 +24,15 @@ class Conditioner:
     regression: qt.Array
     residual: qt.Array
     starts: qt.Indices
+    linear: list[int]
+    shared_slopes: qt.Matrix
 
     @classmethod
-    def of(cls, draws: MixtureDraws, groups: qt.Indices | None = None) -> "Conditioner":
-        """Prepare the draws. Components of one group are merged; those of group -1 are left out."""
+    def of(cls, draws: MixtureDraws, merged: bool) -> "Conditioner":
+        """Prepare the draws, with the components that nearly coincide `merged` or all apart."""
+        linear, (draws, shared) = list(draws.linear), draws.split_slopes()
         weights = draws.weights.ravel()
-        groups = np.arange(len(weights)) if groups is None else groups
+        groups = group_components(draws) if merged else np.arange(len(weights))
         order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
         at = np.unravel_index(order, draws.weights.shape)
         J = len(draws.joint)
@@ -47,16 +52,34 @@ class Conditioner:
         )
         starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
         columns = [*draws.linear, *draws.joint]
-        return cls(columns, constants, whitening, regression, residual, starts)
+        return cls(columns, constants, whitening, regression, residual, starts, linear, shared)
 
-    def __call__(self, X: qt.Matrix) -> tuple[qt.Array, qt.Array, qt.Array]:
+    def merge(self, X: qt.Matrix) -> tuple[qt.Array, qt.Array, qt.Array]:
         """Return each group's log weight (up to a constant), mean and covariance at each row."""
         from quantour_plugins.densities.mixture.conditioning_kernel import condition
 
         shape, m = (len(X), len(self.starts) - 1), len(self.regression)
-        out = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
-        X = np.ascontiguousarray(X[:, self.columns], dtype=float)
-        condition(
-            X, self.constants, self.whitening, self.regression, self.residual, self.starts, *out
+        logs, means, covariances = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
+        X, shifts = self._arrange(X)
+        arrays = self.constants, self.whitening, self.regression, self.residual, self.starts
+        condition(X, *arrays, logs, means, covariances)
+        return logs, means + shifts[:, None], covariances
+
+    def separate(self, X: qt.Matrix, output: int) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix]:
+        """Return each component's log weight, and one response's mean and variance: all (k, C)."""
+        X, shifts = self._arrange(X)
+        Z = np.column_stack([np.ones(len(X)), X])
+        white = np.einsum("kp,jpc->kjc", Z, self.whitening)
+        logs = self.constants - np.einsum("kjc,kjc->kc", white, white).clip(max=1e300) / 2
+        means = np.einsum("kp,pc->kc", Z, self.regression[output]) + shifts[:, [output]]
+        return logs, means, np.broadcast_to(self.residual[output, output], means.shape)
+
+    def _arrange(self, X: qt.Matrix) -> tuple[qt.Matrix, qt.Matrix]:
+        """Return the columns in the components' order, and what shared slopes add to the means."""
+        shifts, J = (
+            np.einsum("kg,vg->kv", X[:, self.linear], self.shared_slopes),
+            len(self.whitening),
         )
-        return out
+        X = X.take(self.columns, axis=1).astype(float, copy=False)
+        X[:, X.shape[1] - J :] -= shifts[:, :J]
+        return X, shifts[:, J:]

@@ -56,6 +56,14 @@ class MixtureDraws(qt.Part):
             self, weights=weights, intercepts=intercepts, slopes=slopes, covariances=covariances
         )
 
+    def split_slopes(self) -> tuple["MixtureDraws", qt.Matrix]:
+        """Take out the (K, G) slopes if all components share them, as kernels do; else zeros."""
+        first = self.slopes[0, 0]
+        if (qt.unbroadcast(self.slopes) != first).any():
+            return self, np.zeros(first.shape)
+        flat = attrs.evolve(self, slopes=self.slopes[..., :0], linear=(), regressor_moments=None)
+        return flat, first
+
     def marginal(self, outputs: Sequence[int]) -> "MixtureDraws":
         """Keep these responses, in this order."""
         first = len(self.joint)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 import quantour as qt
@@ -10,6 +9,7 @@ from quantour_plugins.densities.mixture.draws import MixtureDraws
 
 # Added to variances: far below that of a cluster 1,000 times tighter than the rest.
 FLOOR = 1e-12
+ROWS_A_TASK = 2**15
 
 
 class Estimate(NamedTuple):
@@ -24,72 +24,113 @@ class Estimate(NamedTuple):
         _, M, K, G = self.draws.slopes.shape
         return M * (1 + K * (G + 1) + K * (K + 1) / 2) - 1
 
+    def criterion(self, n_rows: float) -> float:
+        """Return the Bayesian information criterion, as a penalised log likelihood."""
+        return float(n_rows * self.log_likelihood - self.n_parameters * np.log(n_rows) / 2)
 
-def maximise(
-    variables: qt.Matrix,
-    regressors: qt.Matrix,
-    weights: qt.Vector,
-    start: qt.Indices | MixtureDraws,
-    n_steps: int,
-    tolerance: float = 1e-4,
-) -> Estimate:
-    """Fit (n, K) variables on (n, G) regressors, from a label for each row or from a mixture.
 
-    A component that falls to fewer effective rows than it has coefficients is dropped.
+class Regression:
+    """Weighted rows of (n, K) variables and (n, G) regressors, laid out for many fits.
+
+    It holds what a regression common to all rows leaves of the variables, so slopes that a
+    component's rows do not determine stay the common ones.
     """
-    design, values = np.vstack([np.ones(len(variables)), regressors.T]), variables.T.copy()
-    weights = weights * qt.effective_size(weights) / weights.sum()
-    common = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ values.T)[0]
-    if isinstance(start, MixtureDraws):
-        shares, previous = _expect(start, design, values, weights)
-    else:
-        shares, previous = (start == np.unique(start)[:, None]) * weights, -np.inf
-    for _ in range(n_steps):
-        sizes = shares.sum(axis=1)
-        viable = sizes >= len(design) + len(values) + 2
-        viable[sizes.argmax()] = True
-        draws = _regress(shares[viable], design, values, common)
-        shares, value = _expect(draws, design, values, weights)
-        if abs(value - previous) < tolerance:
-            break
-        previous = value
-    moments = np.array([design[1:].mean(axis=1), design[1:].std(axis=1)])
-    return Estimate(attrs.evolve(draws, regressor_moments=moments), value)
 
+    def __init__(self, variables: qt.Matrix, regressors: qt.Matrix, weights: qt.Vector) -> None:
+        self.size = qt.effective_size(weights)
+        self.weights = weights * (self.size / weights.sum())
+        self.n_variables, G = variables.shape[1], regressors.shape[1]
+        self.columns = np.empty((1 + G + self.n_variables, len(weights)))
+        self.columns[0], self.columns[1 : G + 1], self.columns[G + 1 :] = (
+            1,
+            regressors.T,
+            variables.T,
+        )
+        rest = self.columns[1:]
+        self.centre, covariance = qt.weighted_moments(rest.T, weights)
+        self.scales = np.sqrt(covariance.diagonal()[:G].clip(0))
+        self.slopes = np.linalg.lstsq(covariance[:G, :G], covariance[:G, G:])[0].T
+        rest -= self.centre[:, None]
+        rest[G:] -= self.slopes @ rest[:G]
 
-def _regress(
-    shares: qt.Matrix, design: qt.Matrix, values: qt.Matrix, common: qt.Matrix
-) -> MixtureDraws:
-    """Fit each component to its share of the rows. Undetermined slopes stay the common ones."""
-    ridge = np.diag([1e-12] + [1e-3] * (len(design) - 1))
-    fits, covariances, sizes = [], [], shares.sum(axis=1)
-    for share, size in zip(shares, sizes, strict=True):
-        weighted = design * share
-        right = weighted @ values.T + ridge @ common
-        fits.append(np.linalg.solve(weighted @ design.T + ridge, right).T)
-        residuals = values - np.dot(fits[-1], design)
-        covariances.append((residuals * share) @ residuals.T / size + FLOOR * np.eye(len(values)))
-    both = np.array([fits])
-    weights = sizes[None] / sizes.sum()
-    return MixtureDraws(weights, both[..., 0], both[..., 1:], np.array([covariances]))
+    @property
+    def residuals(self) -> qt.Matrix:
+        """What the common regression leaves: (n, K)."""
+        return self.columns[-self.n_variables :].T
 
+    def maximise(
+        self,
+        start: qt.Indices | MixtureDraws,
+        n_steps: int,
+        tolerance: float = 1e-4,
+        n_jobs: int | None = 1,
+    ) -> Estimate:
+        """Fit a mixture, from a label for each row or from another mixture.
 
-def _expect(
-    draws: MixtureDraws, design: qt.Matrix, values: qt.Matrix, weights: qt.Vector
-) -> tuple[qt.Matrix, float]:
-    """Share out the rows' weights among the components, and give the mean log likelihood."""
-    roots = np.linalg.inv(np.linalg.cholesky(draws.covariances[0]))
-    fits = np.concatenate([draws.intercepts[0, ..., None], draws.slopes[0]], axis=-1)
-    logs = np.empty((len(roots), len(weights)))
-    for c, root in enumerate(roots):
-        white = np.dot(root, values - np.dot(fits[c], design))
-        logs[c] = -0.5 * np.einsum("kn,kn->n", white, white)
-    scales = np.log(np.diagonal(roots, axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
-    logs += (np.log(draws.weights[0]) + scales)[:, None]
-    top = logs.max(axis=0)
-    shares = np.exp((logs - top).clip(-200))
-    total = shares.sum(axis=0)
-    return shares * (weights / total), float((top + np.log(total)) @ weights / weights.sum())
+        A component that falls to fewer effective rows than it has coefficients is dropped.
+        """
+        from quantour_plugins.densities.mixture.em_kernels import regress
+
+        d, K = len(self.columns), self.n_variables
+        if isinstance(start, MixtureDraws):
+            moments, value = self._expect(*self._whiten(start), n_jobs)
+        else:
+            moments, value = (
+                np.array([self._moments(start == c) for c in np.unique(start)]),
+                -np.inf,
+            )
+        for _ in range(n_steps):
+            viable = moments[:, 0, 0] >= d + 2
+            viable[moments[:, 0, 0].argmax()] = True
+            moments, previous = moments[viable], value
+            sizes, M = moments[:, 0, 0], len(moments)
+            fits, covariances = np.empty((M, K, d - K)), np.empty((M, K, K))
+            components = np.empty(M), np.empty((M, K, d))
+            regress(moments, FLOOR, fits, covariances, *components)
+            moments, value = self._expect(*components, n_jobs)
+            if abs(value - previous) < tolerance:
+                break
+        origin, slopes = self.centre[:-K], fits[..., 1:] + self.slopes
+        intercepts = fits[..., 0] + self.centre[-K:] - slopes @ origin
+        draws = MixtureDraws(
+            sizes[None] / sizes.sum(),
+            intercepts[None],
+            slopes[None],
+            covariances[None],
+            regressor_moments=np.array([origin, self.scales]),
+        )
+        return Estimate(draws, value)
+
+    def _moments(self, rows: qt.Mask) -> qt.Matrix:
+        columns = self.columns.compress(rows, axis=1)
+        return (columns * self.weights[rows]) @ columns.T
+
+    def _expect(
+        self, peaks: qt.Vector, whiteners: qt.Array, n_jobs: int | None
+    ) -> tuple[qt.Array, float]:
+        """Return each component's share of the cross-products, and the mean log likelihood."""
+        from quantour_plugins.densities.mixture.em_kernels import expect
+
+        d, n = self.columns.shape
+
+        def task(rows: slice) -> tuple[qt.Array, float]:
+            moments = np.zeros((len(peaks), d, d))
+            data = self.columns, self.weights, rows.start, rows.stop
+            return moments, expect(*data, peaks, whiteners, moments) / self.size
+
+        if n <= ROWS_A_TASK:
+            return task(slice(0, n))
+        parts = qt.parallel_map(task, qt.batches(n, budget=ROWS_A_TASK), n_jobs)
+        return np.sum([moments for moments, _ in parts], axis=0), sum(value for _, value in parts)
+
+    def _whiten(self, draws: MixtureDraws) -> tuple[qt.Vector, qt.Array]:
+        """Return a mixture's peaks and whiteners, as the kernels define them."""
+        K, slopes = self.n_variables, draws.slopes[0]
+        roots = np.linalg.inv(np.linalg.cholesky(draws.covariances[0]))
+        intercepts = draws.intercepts[0] + slopes @ self.centre[:-K] - self.centre[-K:]
+        fits = np.concatenate([intercepts[..., None], slopes - self.slopes], axis=-1)
+        scales = np.log(roots.diagonal(axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
+        return np.log(draws.weights[0]) + scales, np.concatenate([-roots @ fits, roots], axis=-1)
 
 
 def representative_rows(weights: qt.Vector, most: int, rng: np.random.Generator) -> qt.Indices:

@@ -10,8 +10,8 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture.draws import MixtureDraws
 
-# The components of a single draw, such as kernels, all differ, so they get more groups.
-MOST_GROUPS, MOST_GROUPS_OF_ONE_DRAW = 32, 96
+# The limit on groups is this many for each component of a draw, within these bounds.
+GROUPS_A_COMPONENT, LIMITS = 3, (32, 96)
 # The mean Kullback-Leibler divergence of a component from its group at which splitting stops.
 # Merging keeps two moments, so the density's own error is of the order of its square.
 CLOSE_ENOUGH = 0.01
@@ -21,7 +21,7 @@ LEFT_OUT = 1e-7
 
 def group_components(draws: MixtureDraws) -> qt.Indices:
     """Label the D·M components by k-means under the Kullback-Leibler divergence; -1 leaves out."""
-    most = MOST_GROUPS if len(draws.weights) > 1 else MOST_GROUPS_OF_ONE_DRAW
+    most = int(np.clip(GROUPS_A_COMPONENT * draws.weights.shape[1], *LIMITS))
     weights = draws.weights.ravel() / len(draws.weights)
     order = np.argsort(weights)
     kept = np.sort(order[np.cumsum(weights[order]) > LEFT_OUT])

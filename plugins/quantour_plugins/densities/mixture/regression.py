@@ -11,7 +11,6 @@ import quantour as qt
 from quantour_plugins.densities.mixture.conditioning import Conditioner
 from quantour_plugins.densities.mixture.density import MixtureDensity
 from quantour_plugins.densities.mixture.draws import MixtureDraws
-from quantour_plugins.densities.mixture.grouping import group_components
 from quantour_plugins.densities.mixture.rows import RowMixtures
 
 # Longer runs are thinned until a row costs about this many products, or this few draws are left.
@@ -29,7 +28,7 @@ class MixtureRegression(MixtureDensity):
     draws_: MixtureDraws = qt.learnt()
 
     def components(self, X: qt.Matrix) -> RowMixtures:
-        return RowMixtures.from_logs(*self._pooled(X))
+        return RowMixtures.from_logs(*self._pooled.merge(X))
 
     def marginal(self, outputs: Sequence[int]) -> qt.Density:
         return FixedMixture(draws_=self.draws_.marginal(outputs))
@@ -50,9 +49,10 @@ class MixtureRegression(MixtureDensity):
         if D == 1:
             return super().posterior_quantiles(X, output, levels, seed)
         out = np.empty((len(X), D, len(levels)))
-        for rows in qt.batches(len(X), D * M * self.draws_.n_responses**2):
-            parts = (part.reshape(-1, M, *part.shape[2:]) for part in self._separate(X[rows]))
-            quantiles = RowMixtures.from_logs(*parts).quantile(output, levels)
+        for rows in qt.batches(len(X), D * M, 2**16):
+            logs, means, variances = self._apart.separate(X[rows], output)
+            parts = logs.reshape(-1, M), means.reshape(-1, M, 1), variances.reshape(-1, M, 1, 1)
+            quantiles = RowMixtures.from_logs(*parts).quantile(0, levels)
             out[rows] = quantiles.reshape(-1, D, len(levels))
         return out.swapaxes(0, 1)
 
@@ -62,12 +62,12 @@ class MixtureRegression(MixtureDensity):
         D, M, K = draws.intercepts.shape
         cost = M * K * (K + 2 * len(draws.linear) + 8) // 2
         count = min(D, max(FEWEST_DRAWS, ROW_BUDGET // cost))
-        draws = draws.take(np.arange(count) * D // count)
-        return Conditioner.of(draws, group_components(draws))
+        thinned = draws if count == D else draws.take(np.arange(count) * D // count)
+        return Conditioner.of(thinned, merged=True)
 
     @functools.cached_property
-    def _separate(self) -> Conditioner:
-        return Conditioner.of(self.draws_)
+    def _apart(self) -> Conditioner:
+        return Conditioner.of(self.draws_, merged=False)
 
 
 @attrs.frozen(eq=False, slots=False)

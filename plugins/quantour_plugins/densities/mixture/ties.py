@@ -23,7 +23,7 @@ def spread_ties(
         distance, side = rng.random((2, len(column))) / 2
         if 1 < len(np.unique_counts(column).counts) < len(column):
             distinct, at, counts = np.unique(column, return_inverse=True, return_counts=True)
-            masses = np.bincount(at, weights)
+            masses = np.bincount(at, weights).astype(float)
             # Leaning towards the commoner neighbour leaves no staircase for a mixture to fit.
             slopes = np.pad((masses[2:] - masses[:-2]) / (2 * masses[1:-1]), 1).clip(-2, 2)
             upward = 4 * side < 1 + slopes[at] * distance

@@ -43,6 +43,8 @@ def require_support(maps: Sequence[str], values: qt.Matrix, argument: str, names
     """Refuse values for which a column's map is not defined."""
     for name, column, label in zip(maps, values.T, names, strict=True):
         lower, upper = MAPS.get(name, Identity).support
+        if lower == -np.inf:
+            continue
         outside = (column <= lower) | (column >= upper)
         if outside.any():
             raise ValueError(

@@ -13,7 +13,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture import FixedMixture, split_covariates
 from quantour_plugins.densities.mixture.covariates import affordable, is_continuous
-from quantour_plugins.densities.mixture.em import Estimate, maximise
+from quantour_plugins.densities.mixture.em import Estimate, Regression
 from quantour_plugins.regions.level_sets.transform import Transform
 
 SIZES = (1, 2, 3, 4)
@@ -67,8 +67,7 @@ def _apply(transform: Transform, values: qt.Matrix) -> tuple[qt.Matrix, float]:
 
 def _column_score(Z: qt.Matrix, jacobian: float) -> float:
     """Return the best Bayesian information criterion of small mixtures of one column."""
-    n, fits = len(Z), _small_mixtures(Z, Z[:, :0])
-    return jacobian + max(n * fit.log_likelihood - fit.n_parameters * np.log(n) / 2 for fit in fits)
+    return jacobian + max(fit.criterion(len(Z)) for fit in _small_mixtures(Z, Z[:, :0]))
 
 
 def _conditional_score(X: qt.Matrix, Z: qt.Matrix, jacobian: float) -> float:
@@ -90,5 +89,5 @@ def _small_mixtures(variables: qt.Matrix, regressors: qt.Matrix) -> list[Estimat
     ranks = [np.argsort(np.argsort(key)) / len(key) for key in (axis, np.abs(axis - middle))]
     starts = [(size * ranks[0]).astype(int) for size in SIZES]
     starts += [(2 * ranks[1]).astype(int), (axis > (lower + upper) / 2).astype(int)]
-    weights = np.ones(len(axis))
-    return [maximise(variables, regressors, weights, start, STEPS, 3e-4) for start in starts]
+    rows = Regression(variables, regressors, np.ones(len(axis)))
+    return [rows.maximise(start, STEPS, 3e-4) for start in starts]

@@ -1,6 +1,5 @@
 """The change in a response's quantiles when one covariate moves."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -41,7 +40,7 @@ class Effect:
     @mean.default
     def _posterior_mean(self) -> qt.Array:
         try:
-            mean = self._summarise(functools.partial(np.mean, axis=0))
+            mean = self._summarise(lambda draws: draws.mean(axis=0))
         except NotImplementedError:
             before, after = map(self._quantiles.estimate, np.hsplit(self._rows, 2))
             mean = after - before

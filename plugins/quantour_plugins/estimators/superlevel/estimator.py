@@ -20,8 +20,11 @@ from quantour_plugins.estimators.superlevel.quantiles import Quantiles
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.predictive import BEYOND, Landscapes, Predictive
+from quantour_plugins.regions.level_sets.repeats import map_distinct
 from quantour_plugins.regions.level_sets.transform import Transform
 from quantour_plugins.regions.superlevel_set import SuperlevelSet
+
+DRAWS_AT_ONCE = 2**16
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -176,7 +179,14 @@ class SuperlevelQuantile(qt.Estimator):
         predictive = self._predictive(read_outputs(outputs, self.names_, known, "outputs"), known)
         seed = self.seed_ if random_state is None else qt.check_seed(random_state)
         size, rng = qt.check_count(size, "size"), np.random.default_rng(seed)
-        draws = predictive.transform.inverse(predictive.density.sample(query.X, size, rng))
+
+        def draw(rows: qt.Matrix, copies: qt.Matrix) -> qt.Array:
+            Z = predictive.density.sample(rows, copies.shape[1] * size, rng)
+            return predictive.transform.inverse(Z).reshape(*copies.shape, size, -1)
+
+        # One worker, as the rows take turns at one stream.
+        most = 1 + DRAWS_AT_ONCE // size
+        draws = map_distinct(draw, query.X, np.arange(len(query.X)), most=most, n_jobs=1)
         return draws if query.has_rows else draws[0]
 
     def summary_lines(self) -> dict[str, str]:
@@ -203,11 +213,13 @@ class SuperlevelQuantile(qt.Estimator):
     def _query(self, query: qt.Query, given: Any) -> tuple[qt.Query, list[int]]:
         """Return the rows as the density sees them, given responses last, and which those are."""
         known, values = read_given(given, self.names_, len(query.X) if query.has_rows else None)
+        if not known:
+            return attrs.evolve(query, X=self._encode(query.X)), known
         transform, n = self.transform_.take(known), max(len(query.X), len(values))
         require_support(transform.maps, values, "given", tuple(self.names_[j] for j in known))
         blocks = self._encode(query.X), transform.forward(values)
         X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
-        has_rows = query.has_rows or any(np.ndim(value) for value in (given or {}).values())
+        has_rows = query.has_rows or any(np.ndim(value) for value in given.values())
         lower, upper = self.range_[:, known]
         outside = ((values < lower) | (values > upper)).any(axis=1)
         return qt.Query(X, query.extrapolated, has_rows).flag(outside), known

@@ -15,7 +15,7 @@ CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
 # Half of a spread floor, such as exact zeros, lies where no outcome can. A density that can follow
 # a narrow ridge gets one this many times as dense as the values beside it.
-RIDGE_HEIGHT = 16.0
+RIDGE_HEIGHT = 64.0
 
 
 class Prepared(NamedTuple):

@@ -24,11 +24,9 @@ def extent(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Array:
     """Return the (k, L, 2, m) corners, on the fitted scale, of the sets within (k, L) cutoffs."""
     starts, limits = _starts(landscapes, cutoffs)
     k, L, tries, faces, m = starts.shape
-    reach = np.empty((k, L, faces))
-    for levels in qt.batches(L, k * tries * faces * m**2, 2**18):
-        climbed = _climb(landscapes, starts[:, levels], limits[:, levels])
-        reach[:, levels] = climbed.max(axis=2)
-    reach = reach.reshape(k, L, 2, m)
+    batches = qt.batches(L, k * tries * faces * m**2, 2**18)
+    climbed = [_climb(landscapes, starts[:, at], limits[:, at]).max(axis=2) for at in batches]
+    reach = np.concatenate(climbed, axis=1).reshape(k, L, 2, m)
     return (reach + PADDING * reach.sum(axis=2, keepdims=True)) * [[-1], [1]]
 
 

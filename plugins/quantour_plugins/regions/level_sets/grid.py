@@ -92,8 +92,10 @@ def _lay_grids(landscapes: Landscapes, n_grid: int) -> Iterator[Grid]:
     guides = distributions.cubature(GUIDES, predictive.seed)[0]
     axes = []
     for j in range(guides.shape[2]):
-        ends = distributions.quantile(j, np.array([OUTSIDE, 1 - OUTSIDE]), predictive.seed)
-        axes.append(graded_axes(guides[..., j], *ends.T, n_grid))
+        lower, upper = distributions.quantile(
+            j, np.array([OUTSIDE, 1 - OUTSIDE]), predictive.seed
+        ).T
+        axes.append(graded_axes(guides[..., j], lower, upper, n_grid))
     edges = np.stack(axes, axis=1)
     widths = np.diff(predictive.transform.inverse(edges.mT).mT)
     for row, sides in enumerate(edges):

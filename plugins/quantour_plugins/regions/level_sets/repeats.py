@@ -13,13 +13,15 @@ FEWEST_SHARED = 16
 
 
 def map_distinct(
-    task: Callable[..., qt.Array], X: qt.Matrix, *paired: qt.Array, most: int, n_jobs: int | None
+    task: Callable[..., qt.Array], X: qt.Matrix, *paired: np.ndarray, most: int, n_jobs: int | None
 ) -> qt.Array:
     """Return an (n, ...) answer for the rows of X.
 
     The task takes up to `most` distinct rows, (k, p), each of which occurs r times, and their
     (k, r, ...) parts of the paired arrays. It returns (k, r, ...), or (k, 1, ...) for all r alike.
     """
+    if len(X) == 1:
+        return task(X, *(array[None] for array in paired))[0]
     out, workers = None, qt.worker_count(n_jobs)
     width = X.shape[1] + sum(array[0].size for array in paired)
     for rows in qt.batches(len(X), max(width, SEARCHED_NUMBERS // SEARCHED_ROWS), SEARCHED_NUMBERS):

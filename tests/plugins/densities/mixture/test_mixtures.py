@@ -1,14 +1,17 @@
+import attrs
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
+import quantour as qt
 from quantour_plugins.densities.mixture import (
     FixedMixture,
     MixtureDraws,
     RowMixtures,
     split_covariates,
 )
+from quantour_plugins.densities.mixture.em import Regression
 from quantour_plugins.densities.mixture.ties import spread_ties
 
 
@@ -43,9 +46,12 @@ def pooled_log_density(draws, regressor, values, columns):
     return logsumexp(terms, axis=0)
 
 
+@pytest.mark.parametrize("shared", [False, True], ids=["own slopes", "shared slopes"])
 @pytest.mark.parametrize(("D", "tolerance"), [(1, 1e-10), (200, 0.02)])
-def test_conditioning_is_the_ratio_of_joint_densities(D, tolerance):
+def test_conditioning_is_the_ratio_of_joint_densities(D, tolerance, shared):
     draws, x = posterior(D), np.array([[0.7, -0.4]])
+    if shared:
+        draws = attrs.evolve(draws, slopes=np.broadcast_to(draws.slopes[0, 0], draws.slopes.shape))
     density = FixedMixture(draws_=draws)
     Y = density.sample(x, 200, np.random.default_rng(1))[0]
     values = np.column_stack([np.full(len(Y), x[0, 1]), Y])
@@ -84,6 +90,32 @@ def test_cubature_ranks_like_independent_draws(m, size):
     assert np.sqrt(np.mean(errors**2)) < 0.005
 
 
+@pytest.mark.parametrize("m", [1, 2, 3, 4, 9])
+def test_cubature_densities_hold_for_a_far_cluster_a_million_times_tighter(m):
+    rows = random_rows(m, k=1)
+    means = rows.means + np.array([[0], [0], [300]])
+    covariances = rows.covariances * np.array([1, 1, 1e-12])[:, None, None]
+    points, logs, _ = RowMixtures(rows.weights, means, covariances).cubature(1024)
+    parts = map(stats.multivariate_normal, means[0], covariances[0])
+    expected = logsumexp([part.logpdf(points[0]) for part in parts], 0, rows.weights.T)
+    np.testing.assert_allclose(logs[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("m", [1, 3])
+def test_derivatives_match_finite_differences(m):
+    rows, points = random_rows(m), np.random.default_rng(0).normal(size=(10, m))
+    owners = np.arange(10) % 2
+    differenced = qt.Distributions.derivatives(rows, owners, points)
+    for exact, expected in zip(rows.derivatives(owners, points), differenced, strict=True):
+        np.testing.assert_allclose(exact, expected, atol=1e-3)
+
+
+def test_a_covariance_that_rounding_left_singular_is_still_drawn_from():
+    rows = RowMixtures(np.ones((1, 1)), np.zeros((1, 1, 2)), np.ones((1, 1, 2, 2)))
+    first, second = rows.sample(100, np.random.default_rng(0))[0].T
+    np.testing.assert_allclose(first, second, atol=1e-5)
+
+
 def test_quantiles_invert_the_distribution_function():
     weights, means, scales = np.array([[0.3, 0.7], [0, 300], [1, 1e-3]])
     rows = RowMixtures(weights[None], means[None, :, None], scales[None, :, None, None] ** 2)
@@ -99,6 +131,34 @@ def test_cell_probabilities_match_scipy(m):
     parts = map(stats.multivariate_normal, rows.means[0], rows.covariances[0])
     boxes = [part.cdf(np.full(m, axis[14]), lower_limit=np.full(m, axis[9])) for part in parts]
     assert cells[(slice(9, 14),) * m].sum() == pytest.approx(rows.weights[0] @ boxes, abs=1e-4)
+
+
+def test_cells_of_a_thin_slanted_component_match_counted_draws():
+    rows = RowMixtures(np.ones((1, 1)), np.zeros((1, 1, 3)), [[0.999 + 0.001 * np.eye(3)]])
+    edges = np.linspace([-4, -5, -4.2], [4, 4, 4.5], 17).T
+    counts = np.histogramdd(rows.sample(400_000, np.random.default_rng(0))[0], edges)[0]
+    np.testing.assert_allclose(rows.cell_probabilities(0, edges), counts / 400_000, atol=0.002)
+
+
+def test_em_gives_each_far_group_its_own_weighted_least_squares():
+    rng = np.random.default_rng(0)
+    group, x, weights = (
+        rng.integers(2, size=40_000),
+        rng.normal(size=(40_000, 1)),
+        rng.random(40_000),
+    )
+    noise = rng.normal(size=(40_000, 2))
+    Y = 1e6 + np.where(group[:, None], 100 + x * [1, 2] + 1e-3 * noise, noise - x)
+    fit = Regression(Y, x, weights).maximise(
+        np.where(np.arange(40_000) < 50, 0, group), 20, 1e-9, 2
+    )
+    for c in range(2):
+        rows = group == c
+        slopes, intercepts = np.polyfit(x[rows, 0], Y[rows], 1, w=weights[rows] ** 0.5)
+        spread = np.cov(Y[rows] - x[rows] * slopes, rowvar=False, bias=True, aweights=weights[rows])
+        np.testing.assert_allclose(fit.draws.intercepts[0, c], intercepts, 0, 1e-6)
+        np.testing.assert_allclose(fit.draws.slopes[0, c, :, 0], slopes, 0, 1e-6)
+        np.testing.assert_allclose(fit.draws.covariances[0, c], spread, 0, 1e-3 * spread.max())
 
 
 def test_auto_keeps_the_least_linear_continuous_covariates():
@@ -117,6 +177,14 @@ def test_ties_are_spread_over_their_step_and_other_values_stay():
     assert 0.49 < np.abs(moved[:, 0]).max() <= 0.5
     assert moved[:1000, 1].std() > 0.05
     assert not moved[1000:, 1].any()
+
+
+def test_a_tie_is_spread_by_its_weight_as_by_its_copies():
+    values = np.random.default_rng(0).uniform(size=(4000, 1))
+    values[:200], weights = 0.5, np.where(np.arange(4000) < 200, 5.0, 1)
+    weighted = spread_ties(values, np.random.default_rng(1), weights)
+    copied = spread_ties(values.repeat(weights.astype(int), axis=0), np.random.default_rng(1))
+    assert np.ptp(weighted[:200]) == pytest.approx(np.ptp(copied[:1000]), rel=0.05)
 
 
 def test_end_height_narrows_a_floor_but_neither_a_rounding_step_nor_an_inner_mass():

@@ -1,4 +1,7 @@
+import pickle
+
 import attrs
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import quantour as qt
+from quantour_plugins.densities.mixture import RowMixtures
 from quantour_plugins.regions.level_sets.maps import MAPS
 from quantour_plugins.regions.level_sets.transform import Transform
 
@@ -79,6 +83,45 @@ def test_results_do_not_depend_on_batching_or_saving(model, tmp_path):
     np.testing.assert_array_equal(
         qt.load(tmp_path / "model.qtr").predict_region(AT).volume(), whole
     )
+
+
+@pytest.mark.parametrize("level_set", ["auto", "grid"])
+def test_repeated_rows_get_what_each_gets_alone_from_any_workers(model, level_set):
+    model = pickle.loads(pickle.dumps(model)).set_params(level_set=level_set, n_jobs=2)
+    X, Y = (frame[:60] for frame in linear())
+    X = X.iloc[np.r_[:40, [3] * 5, [7, 9] * 7, 0]]
+
+    def answers(rows):
+        region = model.predict_region(X[rows])
+        each = region.margin(Y[rows]), region.volume(), region.bounds()[1][..., 0]
+        return [*each, model.predict_quantile(X[rows], output="b")]
+
+    alone = np.concatenate([answers(slice(i, i + 1)) for i in range(60)], axis=-1)
+    np.testing.assert_allclose(answers(slice(None)), alone, rtol=1e-12)
+    with joblib.parallel_config(backend="loky"):
+        np.testing.assert_allclose(answers(slice(None)), alone, rtol=1e-12)
+
+
+def test_copies_of_a_row_get_their_own_draws(model):
+    draws = model.sample(AT.iloc[[0, 3] * 2000], outputs="a")[:, 0, 0].reshape(-1, 2)
+    np.testing.assert_allclose([draws.mean(axis=0), draws.std(axis=0)], [[-2, 2], [1, 1]], atol=0.1)
+
+
+def test_a_row_is_integrated_once_while_its_region_lives(model, monkeypatch):
+    integrated, cubature = [], RowMixtures.cubature
+
+    def counted(self, *arguments):
+        integrated.append(len(self.weights))
+        return cubature(self, *arguments)
+
+    monkeypatch.setattr(RowMixtures, "cubature", counted)
+    X, Y = AT.iloc[[0, 1, 2, 1, 0]] + 0.01, linear()[1][:5]
+    region = model.predict_region(X)
+    region.bounds(), region.volume(), region.expand(1).contains(Y), model.centile(X, Y)
+    assert sum(integrated) == 3
+    del region
+    model.centile(X, Y)
+    assert sum(integrated) == 6
 
 
 def test_a_given_value_outside_the_data_is_flagged(model):
