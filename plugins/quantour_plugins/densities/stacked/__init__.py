@@ -1,13 +1,16 @@
 """The stacked density and its built-in members."""
 
 import quantour as qt
-from quantour_plugins.densities.stacked.archive import Archive
-from quantour_plugins.densities.stacked.boosted import BoostedDensity, Booster
-from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
-from quantour_plugins.densities.stacked.network import NetworkDensity
+from quantour_plugins.densities.stacked.boosted.density import BoostedDensity, Booster
+from quantour_plugins.densities.stacked.marginals import ConditionalMixture, MarginalMixture
+from quantour_plugins.densities.stacked.neighbours.archive import Archive
+from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
+from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
+from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
+from quantour_plugins.densities.stacked.network.density import NetworkDensity
+from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.pool import ConditionedPool
-from quantour_plugins.densities.stacked.reduced import ConditionalMixture, MarginalMixture
-from quantour_plugins.densities.stacked.shrunken import ShrunkenMixture
+from quantour_plugins.densities.stacked.shrunken_mixture import ShrunkenMixture
 from quantour_plugins.densities.stacked.stack import StackedDensity
 from quantour_plugins.densities.stacked.trend import Trend
 
@@ -30,6 +33,9 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "conditional_mixture": ConditionalMixture,
     "marginal_mixture": MarginalMixture,
     "neighbour_archive": Archive,
+    "leaf_index": LeafIndex,
+    "kriging": Kriging,
+    "perceptron": Perceptron,
     "booster": Booster,
     "linear_trend": Trend,
 }

@@ -1,20 +1,23 @@
 """Held-out rows, and the densities that make their own use of them."""
 
+import functools
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self, TypeVar
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.stacked.reduced import Reducible
+from quantour_plugins.densities.stacked.marginals import Reducible
+
+Result = TypeVar("Result")
 
 FEWEST_ROWS = 10
-# From this many rows on, three fits are nearly as good as five.
-MANY_ROWS = 8000
+# Below this many rows there are six folds, and from there on four: two cores share either evenly.
+FEW_ROWS = 2000
 # A fold holds out a tenth of the rows, but within these limits, and never more than its share.
-HELD_OUT = (300, 4000)
+HELD_OUT = (350, 3000)
 
 
 class Fold(NamedTuple):
@@ -22,6 +25,11 @@ class Fold(NamedTuple):
 
     train: qt.Indices
     held_out: qt.Indices
+
+    def gather(self, sample: qt.Sample, most: int) -> tuple[qt.Sample, "Fold"]:
+        """Return up to `most` rows to fit to, followed by the held-out ones, and their fold."""
+        rows = np.r_[self.train[:most], self.held_out]
+        return sample.take(rows), Fold(*np.split(np.arange(len(rows)), [len(self.train[:most])]))
 
 
 def distinct_rows(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
@@ -41,20 +49,31 @@ def distinct_rows(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
 def make_folds(n: int, seed: int) -> list[Fold]:
     """Split n rows at random. No row is held out twice, and both parts are in random order."""
     order = np.random.default_rng(seed).permutation(n)
-    count, size = 5 if n < MANY_ROWS else 3, min(n // 5, int(np.clip(n // 10, *HELD_OUT)))
+    count = 6 if n < FEW_ROWS else 4
+    size = min(n // count, int(np.clip(n // 10, *HELD_OUT)))
     parts = enumerate(slice(k * size, (k + 1) * size) for k in range(count))
     # Rolled, so that a member that takes only the first rows takes different ones in each fold.
     return [Fold(np.roll(np.delete(order, at), k * n // count), order[at]) for k, at in parts]
 
 
+def map_folds(
+    function: Callable[[Fold, np.random.Generator], Result], folds: Sequence[Fold], seed: int
+) -> list[Result]:
+    """Call a function for each fold, in parallel, with a random stream of the fold's own."""
+    tasks = zip(folds, np.random.default_rng(seed).spawn(len(folds)), strict=True)
+    return qt.parallel_map(functools.partial(_call, function), tasks)
+
+
+def _call(function: Callable[..., Result], arguments: tuple[Fold, np.random.Generator]) -> Result:
+    return function(*arguments)
+
+
 def thin(sample: qt.Sample, folds: Sequence[Fold], most: int) -> tuple[qt.Sample, Sequence[Fold]]:
-    """Keep `most` rows of a larger sample, among them all that are held out."""
-    if len(sample.Y) <= most:
-        return sample, folds
+    """Keep at most `most` rows: first all that are held out, and then others at random."""
     held_out = np.concatenate([fold.held_out for fold in folds])
     rows = np.r_[held_out, folds[0].train[~np.isin(folds[0].train, held_out)]][:most]
     places = np.full(len(sample.Y), -1)
-    places[rows] = np.arange(most)
+    places[rows] = np.arange(len(rows))
     moved = ((places[fold.train], places[fold.held_out]) for fold in folds)
     return sample.take(rows), [Fold(train[train >= 0], held_out) for train, held_out in moved]
 

@@ -80,6 +80,7 @@ class ConditionedPool(Pool):
     n_given_ : int
     """
 
+    kind = "value"
     evidence_: Any = qt.learnt()
     n_given_: int = qt.learnt()
 

@@ -10,26 +10,25 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.gibbs import GibbsMixture
-from quantour_plugins.densities.stacked import shrunken
-from quantour_plugins.densities.stacked.boosted import BoostedDensity
+from quantour_plugins.densities.stacked import shrunken_mixture
+from quantour_plugins.densities.stacked.boosted.density import BoostedDensity
 from quantour_plugins.densities.stacked.folds import (
-    MANY_ROWS,
     CrossFitted,
     Fold,
     distinct_rows,
     make_folds,
 )
-from quantour_plugins.densities.stacked.neighbours import NeighbourDensity
-from quantour_plugins.densities.stacked.network import NetworkDensity
+from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
+from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.weights import stacking_weights
 
-MANY_COVARIATES = 10
 # So few rows rank the members unreliably, and a posterior is the best guess until they do.
-FEW_ROWS, ROWS_A_VARIABLE = 600, 5
+VERY_FEW_ROWS, ROWS_A_VARIABLE = 600, 5
 # Given covariates the members differ in kind, and their average is a good guess too.
 FAVOUR_WITH_COVARIATES = 0.25
-MIXTURE_SIZES = (2, 3, 5, 8, 13, 21)
+POSTERIOR = GibbsMixture(n_components=10, n_burn=500, n_draws=100, thin=4, n_chains=2)
+MIXTURE_SIZES = (2, 3, 5, 8, 13)
 ROWS_A_COMPONENT = 16
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
 MIXTURE_WORK = 1.2e6
@@ -71,7 +70,6 @@ class StackedDensity(Pool):
     array([[ True, False]])
     """
 
-    # Asks SuperlevelQuantile to blur exact zeros less, and to try more transforms.
     flexible: ClassVar[bool] = True
 
     members: str | Sequence[qt.Density | str] = "auto"
@@ -86,7 +84,7 @@ class StackedDensity(Pool):
         members, folds = self._candidates(sample, seed), make_folds(len(sample.Y), seed)
         fits, workers = [], qt.worker_count(self.n_jobs)
         setting = {"n_jobs": workers} if workers > 1 else {"backend": "sequential"}
-        # The networks' products are too small to share between threads; their folds are shared.
+        # The members' products are too small to share between threads; their folds are shared.
         with (
             threadpool_limits(1, "blas"),
             joblib.parallel_config(**setting),
@@ -120,22 +118,21 @@ class StackedDensity(Pool):
 
 def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
     (n, p), m = sample.X.shape, sample.Y.shape[1]
-    work = min(n, shrunken.MOST_ROWS) * (p + m) ** 2
+    work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
     sizes = [1, *(size for size in MIXTURE_SIZES if size <= most)]
     members: list[qt.Density] = [NetworkDensity()]
     if p:
-        members += [NeighbourDensity(n_trees=192 if n < MANY_ROWS else 96), BoostedDensity()]
-    if p >= MANY_COVARIATES:
-        members.append(NetworkDensity(n_components=1, sparsity=1.5))
-    if ROWS_A_VARIABLE * (p + m) <= n <= FEW_ROWS:
-        members.append(GibbsMixture(n_burn=500, n_draws=100, thin=4, random_state=seed))
-    return members + [shrunken.ShrunkenMixture(size) for size in sizes]
+        sparse = NetworkDensity(n_components=3, width=32, sparsity=1.2)
+        members += [sparse, NeighbourDensity(), BoostedDensity()]
+    if ROWS_A_VARIABLE * (p + m) <= n <= VERY_FEW_ROWS:
+        members.append(POSTERIOR.with_params(random_state=seed))
+    return members + [shrunken_mixture.ShrunkenMixture(size) for size in sizes]
 
 
 def _favour(members: Sequence[qt.Density], sample: qt.Sample) -> qt.Vector:
     n, p = sample.X.shape
-    posteriors = np.array([isinstance(m, GibbsMixture) and n <= FEW_ROWS for m in members])
+    posteriors = np.array([isinstance(m, GibbsMixture) and n <= VERY_FEW_ROWS for m in members])
     return posteriors * (FAVOUR_WITH_COVARIATES if p else 1.0)
 
 

@@ -19,10 +19,10 @@ def squash(values: qt.Array, limit: float = 6.0) -> qt.Array:
     return values / np.sqrt(1 + np.square(values / limit))
 
 
-def spread(residuals: qt.Matrix, weights: qt.Vector) -> qt.Matrix:
+def spread(residuals: qt.Matrix, weights: qt.Vector, ridge: float = 1e-10) -> qt.Matrix:
     """Return a Cholesky factor of the residuals' second moment, even if that is singular."""
     moment = (residuals.T * weights) @ residuals / weights.sum()
-    return np.linalg.cholesky(moment + np.diag(1e-10 * moment.diagonal() + 1e-24))
+    return np.linalg.cholesky(moment + np.diag(ridge * moment.diagonal() + 1e-24))
 
 
 @attrs.frozen(eq=False)

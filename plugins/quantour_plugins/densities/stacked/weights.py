@@ -7,10 +7,11 @@ import quantour as qt
 # Imaginary rows, shared equally, which keep a short table from staking all on one member.
 PRIOR_ROWS = 2.0
 ITERATIONS = 200
-# The least log density of a row under a member, relative to the best; so no outlier decides.
-FAINTEST = -8.0
+# The least log density of a row under a member, relative to the best. A broad member would
+# otherwise earn weight on outliers, which no region holds, and widen the regions of all rows.
+FAINTEST = -3.0
 # A member must add this much log likelihood a row to be worth its time at prediction.
-LEAST_GAIN = 0.003
+LEAST_GAIN = 0.005
 # A full favourite has this many imaginary rows. It takes this much log likelihood, over all rows,
 # for another member to join it, or for it to go.
 FAVOUR, EVIDENCE = 25.0, 4.0

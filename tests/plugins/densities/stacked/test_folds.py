@@ -21,10 +21,12 @@ def test_copies_of_a_row_become_its_weight():
     np.testing.assert_allclose(sample.weights / sample.weights[0], np.bincount(rows))
 
 
-def test_thinning_keeps_the_held_out_rows_and_keeps_them_apart():
+@pytest.mark.parametrize("most", [4000, 9000])
+def test_thinning_puts_the_held_out_rows_first_and_keeps_them_apart(most):
     sample = distinct_rows(np.empty((9000, 0)), np.arange(9000.0)[:, None], np.ones(9000))
     folds = make_folds(9000, 0)
-    fewer, moved = thin(sample, folds, 4000)
+    fewer, moved = thin(sample, folds, most)
     for before, after in zip(folds, moved, strict=True):
         np.testing.assert_array_equal(fewer.Y[after.held_out], sample.Y[before.held_out])
-        assert sorted([*after.train, *after.held_out]) == list(range(4000))
+        assert sorted([*after.train, *after.held_out]) == list(range(most))
+        assert after.held_out.max() < 3600

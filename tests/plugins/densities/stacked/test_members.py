@@ -9,7 +9,6 @@ from quantour_plugins.densities.stacked import (
     NetworkDensity,
     ShrunkenMixture,
 )
-from quantour_plugins.densities.stacked.archive import Archive
 from quantour_plugins.densities.stacked.folds import distinct_rows, make_folds
 
 MEMBERS = [NetworkDensity(), NeighbourDensity(), BoostedDensity(), ShrunkenMixture(8)]
@@ -84,31 +83,12 @@ def test_boosting_finds_each_responses_own_steps_and_kinks():
     assert np.abs(error).mean() < 0.13
 
 
-def test_search_agrees_with_counting_shared_leaves(monkeypatch):
-    rng = np.random.default_rng(0)
-    X, weights = rng.standard_normal((60, 2)), rng.uniform(0.5, 1.5, 60)
-    sample = qt.Sample(X, np.sin(X) + 0.1 * rng.standard_normal((60, 2)), weights, (0, 1))
-    monkeypatch.setattr("quantour_plugins.densities.stacked.archive.LEAF_SIZES", (1, 2))
-    archive, own_leaves = Archive.build(sample, 20, rng)
-    archive, leaves = archive.without(np.arange(50, 60)), archive.leaves(X)
-    anchors = archive.describe(X, own_leaves, 1, np.arange(60))[1]
-    residuals = sample.Y - archive.trend.location(X)
-    assert np.bincount(leaves.ravel()).max() <= 12
-    for i in range(60):
-        shared = (leaves == own_leaves[i]) * (np.arange(60) < 50)[:, None]
-        shared[i] = 0
-        shared = shared[:, shared.any(axis=0)]
-        shares = weights * (shared / shared.sum(axis=0)).sum(axis=1)
-        shares /= shares.sum()
-        np.testing.assert_allclose(anchors[i, 0], sample.Y[i] - residuals[i] + shares @ residuals)
-        np.testing.assert_array_equal(anchors[i, -1], sample.Y[shares.argmax()])
-
-
 @pytest.mark.parametrize(
     ("member", "name"),
     [
-        (NetworkDensity(width=1), "width"),
+        (NetworkDensity(width=0), "width"),
         (NeighbourDensity(0), "n_neighbours"),
+        (NeighbourDensity(97), "n_neighbours"),
         (ShrunkenMixture(2.5), "n_components"),
     ],
 )

@@ -11,7 +11,8 @@ NONE = np.zeros(4, dtype=bool)
 
 def test_recovers_the_true_shares_and_drops_the_rest():
     shares = stacking_weights(SCORES, np.ones(5000), NONE)
-    np.testing.assert_allclose(shares[:2], [0.3, 0.7], atol=0.01)
+    # The floor under each log density leans the shares towards the leader.
+    np.testing.assert_allclose(shares[:2], [0.29, 0.71], atol=0.015)
     assert not shares[2:].any()
 
 
@@ -23,7 +24,9 @@ def test_follows_the_rows_weights():
 def test_rows_that_no_member_allows_change_nothing():
     scores = np.vstack([SCORES, np.full((3, 4), -np.inf)])
     np.testing.assert_allclose(
-        stacking_weights(scores, np.ones(5003), NONE)[:2], [0.3, 0.7], atol=0.01
+        stacking_weights(scores, np.ones(5003), NONE),
+        stacking_weights(SCORES, np.ones(5000), NONE),
+        atol=1e-4,
     )
 
 
@@ -39,3 +42,9 @@ def test_less_favour_yields_sooner():
     full, slight = (stacking_weights(scores, np.ones(100), np.array([f, 0]))[0] for f in (1, 0.25))
     assert full == 1
     assert slight < 0.9
+
+
+def test_a_broad_member_earns_nothing_from_a_few_outliers():
+    y = np.r_[stats.norm.ppf(np.linspace(0.001, 0.999, 990)), np.full(10, 30)]
+    scores = stats.norm(0, [1, 30]).logpdf(y[:, None])
+    assert stacking_weights(scores, np.ones(1000), np.zeros(2))[1] == 0

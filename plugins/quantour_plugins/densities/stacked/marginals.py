@@ -24,6 +24,7 @@ class Reducible(MixtureDensity):
 class MarginalMixture(Reducible):
     """Some of the responses of a fitted mixture density."""
 
+    kind = "value"
     source: MixtureDensity
     outputs: Sequence[int]
 
@@ -38,6 +39,7 @@ class MarginalMixture(Reducible):
 class ConditionalMixture(Reducible):
     """The other responses of a fitted mixture density, given some as the last columns of X."""
 
+    kind = "value"
     source: MixtureDensity
     given: Sequence[int]
 

@@ -9,13 +9,13 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture import RowMixtures
-from quantour_plugins.densities.stacked.folds import CrossFitted, Fold
-from quantour_plugins.densities.stacked.network import NetworkDensity
+from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, map_folds
+from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.trend import Trend
 
 DEPTH, MOST_TREES = 4, 400
 MOST_ROWS, LARGEST_BATCH = 50_000, 2048
-NOISE = NetworkDensity(n_components=3, width=24, sparsity=1.0)
+NOISE = NetworkDensity(n_components=3, width=32, sparsity=1.0)
 
 
 @attrs.frozen(eq=False)
@@ -35,17 +35,12 @@ class Booster(qt.Part):
     values: Sequence[qt.Matrix]
 
     @classmethod
-    def fit(cls, sample: qt.Sample, task: tuple[Fold, np.random.Generator]) -> "Booster":
+    def fit(cls, sample: qt.Sample, fold: Fold, rng: np.random.Generator) -> "Booster":
         """Add trees for as long as the fold's held-out rows gain."""
-        from quantour_plugins.densities.stacked.boosting import BINS, boost
+        from quantour_plugins.densities.stacked.boosted.kernels import BINS, boost
 
-        fold, rng = task
-        train = fold.train[:MOST_ROWS]
-        n, trend, both = (
-            len(train),
-            Trend.fit(sample.take(train)),
-            sample.take(np.r_[train, fold.held_out]),
-        )
+        both, fold = fold.gather(sample, MOST_ROWS)
+        n, trend = len(fold.train), Trend.fit(both.take(fold.train))
         edges = np.quantile(both.X[:n], np.arange(1, BINS) / BINS, axis=0, method="lower")
         edges = edges.reshape(BINS - 1, -1).T
         size = min(n // 2, LARGEST_BATCH)
@@ -62,7 +57,7 @@ class Booster(qt.Part):
 
     def location(self, X: qt.Matrix) -> qt.Matrix:
         """Return the predicted responses: (k, m)."""
-        from quantour_plugins.densities.stacked.boosting import predict
+        from quantour_plugins.densities.stacked.boosted.kernels import predict
 
         bins, locations = _bins(self.edges, X), self.trend.location(X).T.copy()
         for splits, values, location in zip(self.splits, self.values, locations, strict=True):
@@ -88,8 +83,7 @@ class BoostedDensity(CrossFitted):
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:
-        tasks = zip(folds, np.random.default_rng(seed).spawn(len(folds)), strict=True)
-        boosters = qt.parallel_map(functools.partial(Booster.fit, sample), tasks)
+        boosters = map_folds(functools.partial(Booster.fit, sample), folds, seed)
         parts = [fold.held_out for fold in folds]
         locations = np.vstack(
             [b.location(sample.X[rows]) for b, rows in zip(boosters, parts, strict=True)]

@@ -1,0 +1,1 @@
+"""The member whose location comes from boosted trees."""

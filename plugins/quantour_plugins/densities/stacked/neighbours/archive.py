@@ -1,0 +1,154 @@
+"""The training rows, with the means to find those near a query and to interpolate between them."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.stacked.neighbours.index import LeafIndex, Neighbours
+from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
+from quantour_plugins.densities.stacked.neighbours.sequence import find_sequencer
+from quantour_plugins.densities.stacked.trend import Trend, spread
+
+# One forest for each: full-grown trees find close matches, and the others steady the mean.
+LEAF_SIZES, COLUMN_SHARE = (1, 6, 32), 0.6
+SEQUENCE_FOREST = (8, 8, 1.0)
+# The rows that the trees propose to the Gaussian processes.
+CANDIDATES = 96
+# The rows from which the processes' covariances and the size of the errors are learnt.
+MOST_EXAMPLES = 8000
+
+
+class Evidence(NamedTuple):
+    """What the training rows say about k queries, in the archive's units.
+
+    Attributes
+    ----------
+    neighbours : Neighbours
+        Its means are of the residuals, the responses, and the squares of both.
+    residual, variance, surprise : (k, m) arrays
+        The Gaussian processes' predictions, and how rough the neighbours are beside the usual.
+    influence : (k, candidates, m) array
+        Each neighbour's weight in those predictions.
+    """
+
+    neighbours: Neighbours
+    residual: qt.Matrix
+    variance: qt.Matrix
+    surprise: qt.Matrix
+    influence: qt.Array
+
+
+@attrs.frozen(eq=False, slots=False)
+class Archive(qt.Part):
+    """Training rows, an index of them, and a Gaussian process for what a trend leaves of each Y.
+
+    Attributes
+    ----------
+    X, Y, weights : (n, p), (n, m) and (n,) arrays
+    frame : Trend
+        Gives the coordinates in which trees and processes compare rows.
+    unit : (m,) array
+        The size of the forest's errors in each response.
+    """
+
+    X: qt.Matrix
+    Y: qt.Matrix
+    weights: qt.Vector
+    trend: Trend
+    frame: Trend
+    unit: qt.Vector
+    index: LeafIndex
+    processes: Sequence[Kriging]
+
+    @classmethod
+    def build(
+        cls, sample: qt.Sample, n_trees: int, rng: np.random.Generator
+    ) -> tuple[Self, qt.Indices]:
+        """Return the archive, and its own rows' (n, trees) leaves: -1 where a row grew the tree."""
+        X, Y, weights, trend = sample.X, sample.Y, sample.weights, Trend.fit(sample)
+        residuals, points = Y - trend.location(X), _points(trend, X)
+        targets = (residuals @ np.linalg.inv(spread(residuals, weights)).T).clip(-4, 4)
+        index, parts, pairs = LeafIndex(), [], n_trees // (2 * len(LEAF_SIZES))
+        for size in LEAF_SIZES:
+            index, leaves = index.grow(points, targets, weights, (pairs, size, COLUMN_SHARE), rng)
+            parts.append(leaves)
+        leaves = np.hstack(parts)
+
+        rows = np.sort(rng.permutation(len(Y))[:MOST_EXAMPLES])
+        means = index.search(leaves[rows], rows, weights, np.hstack([residuals, targets]), 1).means
+        errors = np.hstack([residuals[rows], targets[rows]]) - means
+        unit = np.linalg.norm(spread(errors[:, : Y.shape[1]], weights[rows]), axis=1)
+        sequencer = find_sequencer(points[rows, : X.shape[1]], errors[:, Y.shape[1] :], rng)
+        if sequencer is not None:
+            alone = points * (np.arange(points.shape[1]) == sequencer.column)
+            index, more = index.grow(alone, targets, weights, SEQUENCE_FOREST, rng)
+            leaves = np.hstack([leaves, more])
+
+        found = index.search(leaves[rows], rows, weights, residuals[:, :0], CANDIDATES)
+        learn = functools.partial(Kriging.learn, points, (rows, _candidates(found)), sequencer)
+        tasks = zip((residuals / unit).T.copy(), rng.spawn(len(unit)), strict=True)
+        processes = qt.parallel_map(learn, tasks)
+        return cls(X.copy(), Y.copy(), weights, trend, trend, unit, index, processes), leaves
+
+    def leaves(self, X: qt.Matrix) -> qt.Indices:
+        """Return the leaves of new rows: (k, trees)."""
+        return self.index.leaves(_points(self.frame, X))
+
+    def without(self, rows: qt.Indices) -> Self:
+        """Return an archive in which these rows are nobody's neighbours, nor part of the trend."""
+        weights = self.weights.copy()
+        weights[rows] = 0
+        kept = weights > 0
+        trend = Trend.fit(qt.Sample(self.X[kept], self.Y[kept], weights[kept], ()))
+        return attrs.evolve(self, trend=trend, weights=weights)
+
+    def consult(self, X: qt.Matrix, leaves: qt.Indices, own: qt.Indices) -> Evidence:
+        """Gather the evidence on some queries. `own` is the training row that each is, or -1."""
+        found = self.index.search(leaves, own, self.weights, self.values, CANDIDATES)
+        queries, candidates = _points(self.frame, X), _candidates(found)
+        predictions = [
+            process.predict(queries, self._points, residuals, candidates)
+            for process, residuals in zip(self.processes, self._residuals, strict=True)
+        ]
+        moments, influence, _ = zip(*predictions, strict=True)
+        residual, variance, surprise = np.stack(moments, 2).swapaxes(0, 1)
+        return Evidence(found, residual, variance, surprise, np.stack(influence, 2))
+
+    def in_units(self, Y: qt.Array) -> qt.Array:
+        """Measure responses from their mean, in the archive's units."""
+        return (Y - self.trend.intercept) / self.unit
+
+    @functools.cached_property
+    def values(self) -> qt.Matrix:
+        """Each training row's residuals and responses, and the squares of both: (n, 4m)."""
+        values = np.hstack([self._residuals.T, self.in_units(self.Y)])
+        return np.ascontiguousarray(np.hstack([values, values**2]))
+
+    @functools.cached_property
+    def extent(self) -> qt.Vector:
+        """The responses' standard deviations, in the archive's units."""
+        return self.in_units(self.Y).std(axis=0) + 1e-12
+
+    @functools.cached_property
+    def _residuals(self) -> qt.Matrix:
+        return ((self.Y - self.trend.location(self.X)) / self.unit).T.copy()
+
+    @functools.cached_property
+    def _points(self) -> qt.Matrix:
+        return _points(self.frame, self.X)
+
+
+def _points(frame: Trend, X: qt.Matrix) -> qt.Matrix:
+    """Return the covariates, their contrasts, and the trend's standardised predictions."""
+    directions = frame.slopes / (np.linalg.norm(frame.slopes, axis=0) + 1e-300)
+    points = np.hstack([frame.features(X), frame.standardise(X) @ directions])
+    # Single precision hides the rounding that varies with the batch, on which a tree could split.
+    return points.astype(np.float32, order="C")
+
+
+def _candidates(found: Neighbours) -> qt.Indices:
+    return np.where(found.shares > 0, found.rows, -1)

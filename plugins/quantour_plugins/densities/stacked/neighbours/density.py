@@ -1,0 +1,121 @@
+"""A density with a kernel on each of a query's nearest training rows."""
+
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import RowMixtures
+from quantour_plugins.densities.stacked.folds import FEW_ROWS, CrossFitted, Fold, map_folds, thin
+from quantour_plugins.densities.stacked.neighbours.archive import CANDIDATES, LEAF_SIZES, Archive
+from quantour_plugins.densities.stacked.neighbours.features import CENTRES, describe
+from quantour_plugins.densities.stacked.network.perceptron import Perceptron
+from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
+from quantour_plugins.densities.stacked.trend import spread
+
+DEPTH, WIDTH = 2, 32
+SCHEDULE = Schedule(rate=0.014, rounds=20, sparsity=1.0)
+# The numbers that the networks may hold as their examples; they teach no more beyond this.
+MOST_FEATURES = 2**26
+MOST_ROWS, ROWS_A_TASK = 100_000, 512
+
+
+@attrs.frozen(eq=False, slots=False)
+class NeighbourDensity(CrossFitted):
+    """Gaussian kernels on the responses of the rows that are most like the query.
+
+    A forest proposes rows, and for each response a Gaussian process interpolates between them. A
+    small network then sees each neighbour, how it differs from the query, and those predictions.
+    It gives the neighbour's kernel a weight, a shift and a covariance. Three more components start
+    at the predictions.
+
+    Parameters
+    ----------
+    n_neighbours : int
+        At most 96.
+    n_trees : int
+        Rounded down to a multiple of 6.
+    random_state : int or None
+        The seed when fitted alone. In a `StackedDensity`, the stack's seed is used.
+    """
+
+    n_neighbours: int = 16
+    n_trees: int = 144
+    archive_: Archive = qt.learnt()
+    networks_: Sequence[Perceptron] = qt.learnt()
+
+    def cross_fit(
+        self, sample: qt.Sample, folds: Sequence[Fold], seed: int
+    ) -> tuple[Self, qt.Vector]:
+        qt.check_count(self.n_neighbours, "n_neighbours", most=CANDIDATES)
+        qt.check_count(self.n_trees, "n_trees", least=2 * len(LEAF_SIZES))
+        sample, folds = thin(sample, folds, MOST_ROWS)
+        archive, leaves = Archive.build(sample, self.n_trees, np.random.default_rng(seed))
+        if len(leaves) < FEW_ROWS:
+            task = functools.partial(self._fit_apart, archive, leaves)
+        else:
+            # Among so many, a held-out row hardly flatters itself by being another's neighbour.
+            size = self._examples(archive, leaves, 1).features.size
+            count = max(MOST_FEATURES // size, sum(len(fold.held_out) for fold in folds))
+            task = functools.partial(_fit, self._examples(archive, leaves, count))
+            folds = [Fold(fold.train[fold.train < count], fold.held_out) for fold in folds]
+        networks, scores = zip(*map_folds(task, folds, seed), strict=True)
+        fitted = attrs.evolve(self, archive_=archive, networks_=networks)
+        return fitted, np.concatenate(scores) - np.log(archive.unit).sum()
+
+    def components(self, X: qt.Matrix) -> RowMixtures:
+        archive, networks, nobody = self.archive_, self.networks_, np.full(len(X), -1)
+        features, anchors = describe(archive, X, archive.leaves(X), nobody, self.n_neighbours)
+        outputs = np.stack([network.components(features) for network in networks], 2)
+        weights = np.exp(outputs[..., :1] - outputs[..., :1].max(axis=1, keepdims=True)) + 1e-100
+        weights /= weights.sum(axis=1, keepdims=True)
+        outputs[..., :1] = np.log(weights)
+        # The networks put a neighbour to the same use, so one kernel stands for all of theirs.
+        # The centres may play different parts in each, and stay apart.
+        totals = weights[:, CENTRES:].sum(axis=2)
+        merged = (weights * outputs)[:, CENTRES:].sum(axis=2) / totals
+        merged[..., :1] = np.log(totals)
+        centres = outputs[:, :CENTRES].reshape(len(X), CENTRES * len(networks), merged.shape[2])
+        anchors = np.hstack([anchors[:, :CENTRES].repeat(len(networks), 1), anchors[:, CENTRES:]])
+        return networks[0].mixtures(np.hstack([centres, merged]), anchors, np.diag(archive.unit))
+
+    def _fit_apart(
+        self, archive: Archive, leaves: qt.Indices, fold: Fold, rng: np.random.Generator
+    ) -> tuple[Perceptron, qt.Vector]:
+        examples = self._examples(archive.without(fold.held_out), leaves, len(leaves))
+        return _fit(examples._replace(weights=archive.weights), fold, rng)
+
+    def _examples(self, archive: Archive, leaves: qt.Indices, count: int) -> Examples:
+        """Describe the first `count` training rows."""
+        rows = np.arange(min(count, len(leaves)))
+        tasks = [rows[part] for part in qt.batches(len(rows), budget=ROWS_A_TASK)]
+        parts = qt.parallel_map(functools.partial(self._describe, archive, leaves), tasks)
+        features, targets = map(np.concatenate, zip(*parts, strict=True))
+        return Examples(features, targets, archive.weights[rows])
+
+    def _describe(
+        self, archive: Archive, leaves: qt.Indices, rows: qt.Indices
+    ) -> tuple[qt.Array, qt.Array]:
+        features, anchors = describe(
+            archive, archive.X[rows], leaves[rows], rows, self.n_neighbours
+        )
+        targets = (archive.Y[rows, None] - anchors) / archive.unit
+        return features, targets.astype(np.float32, order="C")
+
+
+def _fit(examples: Examples, fold: Fold, rng: np.random.Generator) -> tuple[Perceptron, qt.Vector]:
+    m, errors = examples.targets.shape[2], examples.targets[fold.train, CENTRES - 1].astype(float)
+    network = Perceptron.start((examples.features.shape[2], WIDTH, DEPTH), m, 1, True, rng)
+    # At first every kernel has the shape of the forest's errors. The neighbours' are light and
+    # narrow, and the centres differ in width.
+    whitener = np.linalg.inv(spread(errors, examples.weights[fold.train], ridge=1e-4))
+    logit, _, sharpness, triangle = network.direct(0)
+    logit[:], sharpness[:] = -2.5, 0.5 + np.log(whitener.diagonal()).clip(max=4)
+    triangle[:] = (whitener / whitener.diagonal()[:, None])[np.tril_indices(m, -1)]
+    for flag, change in enumerate(np.linspace(0, -0.5, CENTRES), 1):
+        logit, _, sharpness, _ = network.direct(flag)
+        logit[:], sharpness[:] = 1.25, change
+    return train(network, examples, fold, SCHEDULE, rng)

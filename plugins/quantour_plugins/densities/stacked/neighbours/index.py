@@ -1,0 +1,116 @@
+"""An index of the training rows by the leaves of extra trees (Geurts et al., 2006)."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.trees import Forest
+
+ROWS_A_TASK = 1024
+
+
+class Neighbours(NamedTuple):
+    """What a search finds for k queries.
+
+    Attributes
+    ----------
+    rows, shares : (k, count) arrays
+        The heaviest training rows, and their shares of the weight; 0 where there are too few.
+    means : (k, v) array
+        The weighted means of the values that were asked for.
+    concentration : (k,) array
+        The sum of all the squared shares.
+    """
+
+    rows: qt.Indices
+    shares: qt.Matrix
+    means: qt.Matrix
+    concentration: qt.Vector
+
+
+@attrs.frozen(eq=False)
+class LeafIndex(qt.Part):
+    """Forests, and the training rows in each of their leaves.
+
+    A tree is grown on half of the rows, and its leaves then hold all of them. A training row looks
+    for neighbours only in the trees that were grown without it, so it finds what a new row would.
+
+    Attributes
+    ----------
+    starts, rows : arrays
+        Leaf l, numbered across all trees, holds ``rows[starts[l]:starts[l + 1]]`` in random order.
+    """
+
+    forests: Sequence[Forest] = ()
+    starts: qt.Indices = attrs.field(factory=lambda: np.zeros(1, np.int32))
+    rows: qt.Indices = attrs.field(factory=lambda: np.zeros(0, np.int32))
+
+    def grow(
+        self,
+        points: qt.Matrix,
+        targets: qt.Matrix,
+        weights: qt.Vector,
+        plan: tuple[int, int, float],
+        rng: np.random.Generator,
+    ) -> tuple[Self, qt.Indices]:
+        """Add a forest. `plan` is its pairs of trees, leaf size, and share of columns at a split.
+
+        Returns
+        -------
+        index : LeafIndex
+        leaves : (n, trees) array
+            The training rows' leaves in the new trees, or -1 where a row grew the tree.
+        """
+        (pairs, leaf_size, column_share), n = plan, len(points)
+        halves = np.array([rng.permutation(n) < n // 2 for _ in range(pairs)])
+        grown, order = np.vstack([halves, ~halves]), rng.permutation(n).astype(np.int32)
+        forest = Forest.grow(points, targets, weights, grown, column_share, rng, leaf_size)
+        parts = [points[rows] for rows in qt.batches(n, budget=ROWS_A_TASK)]
+        leaves = np.vstack(qt.parallel_map(forest.apply, parts))
+        lists = qt.parallel_map(functools.partial(_sort_by_leaf, order), leaves.T)
+        ends = self.starts[-1] + np.bincount(leaves.ravel()).cumsum()
+        index = type(self)(
+            [*self.forests, forest],
+            np.concatenate([self.starts, ends], dtype=np.int32),
+            np.concatenate([self.rows, *lists]),
+        )
+        return index, np.where(grown.T, np.int32(-1), leaves + (len(self.starts) - 1))
+
+    def leaves(self, points: qt.Matrix) -> qt.Indices:
+        """Return the leaves of new rows: (k, trees)."""
+        firsts = itertools.accumulate((forest.n_leaves for forest in self.forests), initial=0)
+        pairs = zip(self.forests, firsts, strict=False)
+        return np.hstack([forest.apply(points) + first for forest, first in pairs])
+
+    def search(
+        self, leaves: qt.Indices, own: qt.Indices, weights: qt.Vector, values: qt.Matrix, count: int
+    ) -> Neighbours:
+        """Weight the training rows by the leaves that they share with each query.
+
+        `own` is the training row that each query is, or -1. Rows of weight 0 are passed over.
+        """
+        task = functools.partial(self._search, weights, np.ascontiguousarray(values), count)
+        tasks = [(leaves[part], own[part]) for part in qt.batches(len(own), budget=ROWS_A_TASK)]
+        return Neighbours(*map(np.concatenate, zip(*qt.parallel_map(task, tasks), strict=True)))
+
+    def _search(
+        self, weights: qt.Vector, values: qt.Matrix, count: int, task: tuple[qt.Indices, qt.Indices]
+    ) -> Neighbours:
+        from quantour_plugins.densities.stacked.neighbours.search_kernel import search
+
+        (leaves, own), k = task, len(task[1])
+        rows, shares = np.zeros((k, count), int), np.zeros((k, count))
+        found = Neighbours(rows, shares, np.zeros((k, values.shape[1])), np.zeros(k))
+        search(np.ascontiguousarray(leaves), own, self.starts, self.rows, weights, values, *found)
+        return found
+
+
+def _sort_by_leaf(order: qt.Indices, leaves: qt.Indices) -> qt.Indices:
+    # Positions ride in the low bits, as `sort` is much quicker than a stable `argsort`.
+    keys = np.sort(leaves[order].astype(np.int64) << 32 | np.arange(len(order)))
+    return order[keys & 2**32 - 1]

@@ -1,0 +1,1 @@
+"""Mixture-density networks, alone and as a part of other members."""

@@ -1,0 +1,92 @@
+"""Mixture-density networks (Bishop, 1994)."""
+
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import RowMixtures
+from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, map_folds
+from quantour_plugins.densities.stacked.network.perceptron import Perceptron
+from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
+from quantour_plugins.densities.stacked.pool import blend
+from quantour_plugins.densities.stacked.trend import Trend, spread
+
+RATE, ROUNDS, DEPTH = 0.012, 60, 3
+MOST_ROWS = 250_000
+
+
+@attrs.frozen(eq=False, slots=False)
+class NetworkDensity(CrossFitted):
+    """Gaussian mixtures whose weights, means and covariances come from small neural networks.
+
+    Each fold's network models the residuals of a ridge regression, and stops learning when its
+    own held-out rows stop gaining. The density is their average.
+
+    Parameters
+    ----------
+    n_components : int
+        Components in each network's mixture.
+    width : int
+        Units in each hidden layer, rounded up to a multiple of 16.
+    sparsity : float
+        How hard to prune covariates that do not help: 0 keeps all, and 2 keeps few.
+    random_state : int or None
+        The seed when fitted alone. In a `StackedDensity`, the stack's seed is used.
+    """
+
+    n_components: int = 10
+    width: int = 64
+    sparsity: float = 0.3
+    trends_: Sequence[Trend] = qt.learnt()
+    roots_: Sequence[qt.Matrix] = qt.learnt()
+    networks_: Sequence[Perceptron] = qt.learnt()
+
+    def cross_fit(
+        self, sample: qt.Sample, folds: Sequence[Fold], seed: int
+    ) -> tuple[Self, qt.Vector]:
+        qt.check_count(self.n_components, "n_components")
+        qt.check_count(self.width, "width")
+        if not (isinstance(self.sparsity, int | float) and 0 <= self.sparsity < np.inf):
+            raise ValueError(f"sparsity must be a number of at least 0; got {self.sparsity!r}.")
+        fits = map_folds(functools.partial(self._fit_fold, sample), folds, seed)
+        trends, roots, networks, scores = zip(*fits, strict=True)
+        fitted = attrs.evolve(self, trends_=trends, roots_=roots, networks_=networks)
+        return fitted, np.concatenate(scores)
+
+    def components(self, X: qt.Matrix) -> RowMixtures:
+        parts = [
+            network.mixtures(
+                network.components(_features(trend, X)), trend.location(X)[:, None], root
+            )
+            for trend, root, network in zip(self.trends_, self.roots_, self.networks_, strict=True)
+        ]
+        return blend(parts, np.full(len(parts), 1 / len(parts)))
+
+    def _fit_fold(
+        self, sample: qt.Sample, fold: Fold, rng: np.random.Generator
+    ) -> tuple[Trend, qt.Matrix, Perceptron, qt.Vector]:
+        sample, fold = fold.gather(sample, MOST_ROWS)
+        trend, K = Trend.fit(sample.take(fold.train)), int(self.n_components)
+        residuals = sample.Y - trend.location(sample.X)
+        root = spread(residuals[fold.train], sample.weights[fold.train])
+        targets = (residuals @ np.linalg.inv(root).T).astype(np.float32, order="C")
+        examples = Examples(_features(trend, sample.X), targets[:, None], sample.weights)
+
+        shape = examples.features.shape[2], self.width, DEPTH
+        network = Perceptron.start(shape, len(root), K, False, rng)
+        # Components that started alike would stay alike.
+        _, shifts, sharpness, _ = network.direct(0)
+        shifts[:] = 0.5 * targets[rng.choice(fold.train, K)].clip(-2, 2)
+        sharpness[:] = np.linspace(0.6, -0.3, K)[:, None]
+        schedule = Schedule(RATE, ROUNDS, float(self.sparsity))
+        network, scores = train(network, examples, fold, schedule, rng)
+        return trend, root, network, scores - np.log(root.diagonal()).sum()
+
+
+def _features(trend: Trend, X: qt.Matrix) -> qt.Array:
+    features = np.hstack([np.ones((len(X), 1)), trend.features(X)], dtype=np.float32)
+    return np.ascontiguousarray(features)[:, None]

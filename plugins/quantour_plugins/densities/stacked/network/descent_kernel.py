@@ -1,0 +1,109 @@
+"""A compiled round of stochastic gradient descent, which leaves other threads free to run."""
+
+import math
+
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.stacked.network.layer_kernels import backward, forward
+from quantour_plugins.densities.stacked.network.loss_kernel import mixture_loss
+
+DECAY = 0.1
+# No row's gradient may be longer than this many times the mean length in its batch.
+LONGEST_GRADIENT = 6.0
+# An input whose weights outgrow this has proved itself, and is hardly pruned.
+PROVEN = 0.07
+
+step_part = qt.compiled(no_cpython_wrapper=True)
+
+
+@qt.compiled
+def descend(
+    states: tuple[qt.Array, qt.Array],
+    examples: tuple[qt.Array, qt.Array, qt.Vector],
+    batches: qt.Indices,
+    rates: qt.Vector,
+    steps_taken: int,
+    pruning: float,
+    run: int,
+    relative: bool,
+    space: tuple[qt.Matrix, qt.Array, qt.Array, qt.Matrix],
+) -> None:
+    """Take a step for each batch of rows, at its own rate.
+
+    `states` holds the hidden layers and the last one as `_adam_step` wants them, and `space` the
+    inputs, units, slopes and outputs of one batch.
+    """
+    (hidden, last), (features, targets, weights) = states, examples
+    inputs, units, slopes, outputs = space
+    size, d, w = batches.shape[1], inputs.shape[1], units.shape[2]
+    wanted = np.empty((size, targets.shape[1], targets.shape[2]), np.float32)
+    scores = np.empty(size)
+    for b in range(len(batches)):
+        _gather(features, batches[b], inputs.ravel())
+        _gather(targets, batches[b], wanted.ravel())
+        forward(hidden[0], last[0], inputs, units, slopes, outputs)
+        mixture_loss(outputs, wanted, run, relative, scores)
+        _temper(outputs.ravel(), weights, batches[b])
+        backward(hidden, last, inputs, units, slopes, outputs)
+        for state, first, end in ((hidden, 1, d), (last, w + 1, w + d)):
+            _adam_step(state, steps_taken + b + 1.0, rates[b])
+            _prune(state[0, first:end], pruning * rates[b])
+
+
+@qt.compiled(fastmath=False, no_cpython_wrapper=True)
+def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
+    for i in range(len(rows)):
+        row = source[rows[i]].ravel()
+        for j in range(len(row)):
+            out[np.uint64(i * len(row) + j)] = row[j]
+
+
+@step_part
+def _temper(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -> None:
+    """Shorten the rows' longest gradients, which outliers and spikes give, and weight them."""
+    n, width = len(rows), len(gradient) // len(rows)
+    lengths, total = np.empty(n), 0.0
+    for i in range(n):
+        row, squares = gradient[i * width : (i + 1) * width], np.float32(1e-24)
+        for j in range(width):
+            squares += row[j] * row[j]
+        lengths[i] = math.sqrt(squares)
+        total += lengths[i]
+    for i in range(n):
+        row, kept = gradient[i * width : (i + 1) * width], LONGEST_GRADIENT * total / n / lengths[i]
+        factor = np.float32(min(1.0, kept) * weights[rows[i]] / n)
+        for j in range(width):
+            row[j] *= factor
+
+
+@qt.compiled(fastmath={"contract"}, no_cpython_wrapper=True)
+def _adam_step(state: qt.Array, step: float, rate: float) -> None:
+    """Take a step of AdamW (Loshchilov and Hutter), and update a running mean of the parameters.
+
+    `state` stacks the parameters, their gradient, its two moments, and the running mean.
+    """
+    size = np.float32(rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
+    kept, recent = np.float32(1 - rate * DECAY), np.float32(max(0.02, 4 / (step + 4)))
+    values, gradient, first = state[0].ravel(), state[1].ravel(), state[2].ravel()
+    second, mean = state[3].ravel(), state[4].ravel()
+    for i in range(len(values)):
+        # The offset keeps the moments of an unused parameter from becoming subnormal.
+        slope = gradient[i] + np.float32(1e-15)
+        first[i] += np.float32(0.1) * (slope - first[i])
+        second[i] += np.float32(0.01) * (slope * slope - second[i])
+        values[i] = kept * values[i] - size * first[i] / (np.sqrt(second[i]) + np.float32(1e-8))
+        mean[i] += recent * (values[i] - mean[i])
+
+
+@step_part
+def _prune(layer: qt.Matrix, pull: float) -> None:
+    """Pull each input's weights towards 0 together, less so once they outgrow `PROVEN`."""
+    for i in range(len(layer)):
+        squares = np.float32(0)
+        for j in range(layer.shape[1]):
+            squares += layer[i, j] * layer[i, j]
+        size = math.sqrt(squares / layer.shape[1]) + 1e-12
+        kept = np.float32(max(0.0, 1 - pull / size / (1 + size * size / (PROVEN * PROVEN))))
+        for j in range(layer.shape[1]):
+            layer[i, j] *= kept

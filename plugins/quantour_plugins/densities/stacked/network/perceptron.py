@@ -1,0 +1,121 @@
+"""A small neural network whose outputs are the parameters of a Gaussian mixture."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour_plugins.densities.mixture import RowMixtures
+
+# Limits on the logarithm of a component's precision, where the residuals have unit spread.
+BLUNTEST, SHARPEST = -2.5, 6.0
+# The compiled product takes columns this many at a time.
+LANES = 16
+
+
+@attrs.frozen(eq=False)
+class Perceptron(qt.Part):
+    """Turns d features, of which the first is 1, into `run` Gaussian components in m dimensions.
+
+    A component is a logit, a shift μ, log precisions s, and the lower part of a unit triangular
+    matrix T. Then eˢ T (y − μ) is standard normal; or eˢ T y − μ is, if shifts are `relative`,
+    which lets a narrow component keep its place while the network learns.
+
+    Attributes
+    ----------
+    hidden : (d + (depth − 1) w, w) float32 array
+        The hidden layers, one below the other.
+    last : (w + d, outputs) float32 array
+        Reads the last hidden layer, and then the features themselves.
+    """
+
+    hidden: qt.Matrix
+    last: qt.Matrix
+    m: int
+    run: int
+    relative: bool
+
+    @classmethod
+    def start(
+        cls,
+        shape: tuple[int, int, int],
+        m: int,
+        run: int,
+        relative: bool,
+        rng: np.random.Generator,
+    ) -> Self:
+        """Return a network of `shape` (d, w, depth), with random hidden layers and outputs of 0."""
+        d, w, depth = shape
+        w, outputs = (LANES * math.ceil(size / LANES) for size in (w, run * _n_parameters(m)))
+        layers = [
+            rng.standard_normal((size, w)) / np.sqrt(size) for size in [d, *[w] * (depth - 1)]
+        ]
+        last = np.zeros((w + d, outputs), np.float32)
+        return cls(np.vstack(layers, dtype=np.float32), last, m, run, relative)
+
+    def direct(self, feature: int) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix, qt.Matrix]:
+        """Return views of what a feature adds to each component's logit, μ, s and T."""
+        row = self.last[self.hidden.shape[1] + feature, : self.run * _n_parameters(self.m)]
+        return _split(row.reshape(self.run, -1), self.m)
+
+    def space(self, rows: int) -> tuple[qt.Matrix, qt.Array, qt.Array, qt.Matrix]:
+        """Return room for the inputs, units, slopes and outputs of a pass."""
+        w = self.hidden.shape[1]
+        d = len(self.last) - w
+        units, slopes = aligned(2, 1 + (len(self.hidden) - d) // w, rows, w)
+        return aligned(rows, d), units, slopes, aligned(rows, self.last.shape[1])
+
+    def components(self, features: qt.Array) -> qt.Array:
+        """Map (k, slots, d) features to (k, slots × run, parameters) components."""
+        size = _n_parameters(self.m)
+        outputs = self._outputs(features)[:, : self.run * size]
+        return outputs.astype(float).reshape(len(features), features.shape[1] * self.run, size)
+
+    def mixtures(self, components: qt.Array, anchors: qt.Array, root: qt.Matrix) -> RowMixtures:
+        """Read components as mixtures of ``anchors + root @ y``."""
+        logits, shifts, sharpness, triangle = _split(components, self.m)
+        # Forward substitution inverts eˢ T.
+        factors = np.exp(-sharpness.clip(BLUNTEST, SHARPEST))[..., None] * np.eye(self.m)
+        for a in range(1, self.m):
+            row = triangle[..., a * (a - 1) // 2 : a * (a + 1) // 2]
+            factors[..., a, :] -= np.einsum("kcb,kcbj->kcj", row, factors[..., :a, :])
+        factors = root @ factors
+        means = anchors + np.einsum("...ab,...b->...a", factors if self.relative else root, shifts)
+        return RowMixtures.from_logs(logits[..., 0], means, factors @ factors.mT)
+
+    def score(self, features: qt.Array, targets: qt.Array) -> qt.Vector:
+        """Return the log likelihood of each of k rows, whose targets are (k, slots, m) float32."""
+        from quantour_plugins.densities.stacked.network.loss_kernel import mixture_loss
+
+        scores = np.empty(len(targets))
+        for rows in qt.batches(len(targets), targets.shape[1], budget=2048):
+            outputs = self._outputs(features[rows])
+            mixture_loss(outputs, targets[rows], self.run, self.relative, scores[rows])
+        return scores
+
+    def _outputs(self, features: qt.Array) -> qt.Matrix:
+        from quantour_plugins.densities.stacked.network.layer_kernels import forward
+
+        inputs, *space = self.space(features.shape[0] * features.shape[1])
+        inputs[:] = features.reshape(inputs.shape)
+        forward(self.hidden, self.last, inputs, *space)
+        return space[-1]
+
+
+def aligned(*shape: int) -> qt.Array:
+    """Return float32 zeros that start on a cache line."""
+    size = math.prod(shape)
+    spare = np.zeros(size + LANES, np.float32)
+    first = -spare.ctypes.data // 4 % LANES
+    return spare[first : first + size].reshape(shape)
+
+
+def _n_parameters(m: int) -> int:
+    return 1 + m + m * (m + 1) // 2
+
+
+def _split(values: qt.Array, m: int) -> tuple[qt.Array, qt.Array, qt.Array, qt.Array]:
+    shifts, sharpness = values[..., 1 : 1 + m], values[..., 1 + m : 1 + 2 * m]
+    return values[..., :1], shifts, sharpness, values[..., 1 + 2 * m :]

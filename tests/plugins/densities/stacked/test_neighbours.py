@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from quantour_plugins.densities.stacked import NeighbourDensity
+from quantour_plugins.densities.stacked.neighbours import sequence
+from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
+from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
+from quantour_plugins.densities.stacked.neighbours.sequence import find_sequencer
+
+
+def test_search_agrees_with_counting_shared_leaves():
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((60, 2)), rng.uniform(0.5, 1.5, 60)
+    index, first = LeafIndex().grow(X, np.sin(X), weights, (5, 1, 0.6), rng)
+    index, second = index.grow(X, np.sin(X), weights, (5, 1, 1.0), rng)
+    own, leaves = np.hstack([first, second]), index.leaves(X)
+    assert ((own < 0).sum(axis=1) == 10).all()
+    # The search samples any larger leaf.
+    own[np.bincount(leaves.ravel())[leaves] > 12] = -1
+    weights[50:] = 0
+    found = index.search(own, np.arange(60), weights, X, 1)
+    for i in range(60):
+        shared = (leaves == own[i]) * (weights > 0)[:, None]
+        shared[i] = 0
+        shared = shared[:, shared.any(axis=0)]
+        shares = weights * (shared / shared.sum(axis=0)).sum(axis=1)
+        np.testing.assert_allclose(found.means[i], shares @ X / shares.sum())
+        assert found.rows[i, 0] == shares.argmax()
+
+
+def slow_kriging(parameters, query, points, values):
+    """The mean and variance given the 32 points that covary most with the query."""
+    rates, variances, both = (
+        parameters[:9].reshape(3, 3),
+        parameters[9:],
+        np.vstack([points, query]),
+    )
+    r = np.sqrt(np.square(both[:, None] - both).astype(float) @ rates.T)
+    K = (np.exp(-r) * (1 + r * [1, 0, 1])) @ variances[:3] + variances[3]
+    K += variances[4] * np.eye(len(K))
+    near = np.argsort(-K[-1, :-1])[:32]
+    beta = np.linalg.solve(K[np.ix_(near, near)], K[-1, near])
+    return beta @ values[near], K[-1, -1] - beta @ K[-1, near]
+
+
+@pytest.mark.parametrize("count", [0, 5, 80])
+def test_kriging_and_its_gradient_match_the_textbook(count):
+    rng = np.random.default_rng(0)
+    points, values = rng.standard_normal((81, 3), np.float32), rng.standard_normal(81)
+    parameters, candidates = rng.uniform(0.1, 1, 14), np.full((1, 96), -1)
+    candidates[0, :count] = np.arange(count)
+    process = Kriging(parameters[:9].reshape(3, 3), parameters[9:])
+    moments, influence, gradient = process.predict(
+        points[80:], points, values, candidates, values[80:]
+    )
+    data = points[80], points[:count], values[:count]
+    np.testing.assert_allclose(moments[0, :2], slow_kriging(parameters, *data), atol=1e-4)
+    assert influence[0, :count] @ values[:count] == pytest.approx(moments[0, 0])
+
+    def score(parameters):
+        mean, variance = slow_kriging(parameters, *data)
+        return stats.t.logpdf(values[80], 4, mean, np.sqrt(variance))
+
+    slopes = [(score(parameters + h) - score(parameters - h)) / 2e-6 for h in 1e-6 * np.eye(14)]
+    np.testing.assert_allclose(gradient, slopes, atol=1e-4)
+
+
+def test_a_date_is_found_only_if_its_rows_err_alike():
+    rng = np.random.default_rng(0)
+    day, noise = rng.integers(500, size=2000), rng.standard_normal((2000, 2))
+    X = np.column_stack([rng.standard_normal(2000), day, day % 2])
+    assert find_sequencer(X, noise, rng) is None
+    assert find_sequencer(X, noise + 0.6 * rng.standard_normal((500, 2))[day], rng).column == 1
+
+
+def test_sites_learn_from_each_other_on_the_same_day(monkeypatch):
+    rng = np.random.default_rng(0)
+    day, others = rng.integers(400, size=3000), rng.standard_normal((3000, 4))
+    X = np.column_stack([day, others])
+    Y = (
+        rng.standard_normal((400, 1))[day]
+        + others[:, :1] ** 2
+        + 0.3 * rng.standard_normal((3000, 1))
+    )
+
+    def score():
+        density = NeighbourDensity().fit(X[:2400], Y[:2400], np.ones(2400))
+        return density.log_density(X[2400:], Y[2400:, None]).mean()
+
+    found = score()
+    monkeypatch.setattr(sequence, "EVIDENCE", np.inf)
+    assert found > score() + 0.2
+
+
+def test_a_rugged_surface_is_interpolated_nearly_to_its_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (2000, 2))
+    Y = np.sin(7 * X[:, :1]) * np.cos(7 * X[:, 1:]) + 0.02 * rng.standard_normal((2000, 1))
+    density = NeighbourDensity().fit(X[:1500], Y[:1500], np.ones(1500))
+    found = density.log_density(X[1500:], Y[1500:, None]).mean()
+    assert found > -stats.norm(scale=0.02).entropy() - 0.35
