@@ -1,6 +1,7 @@
 """Local fits: many queries, accuracy, a growth chart, and the race of `__main__`."""
 
 import argparse
+import functools
 import itertools
 import time
 from pathlib import Path
@@ -83,12 +84,17 @@ def batches():
         model, at = qt.LocalQuantile(degree=degree), np.linspace(-1.9, 1.9, 2000)
         with one_thread():
             fit = median_seconds(lambda: model.fit(X, Y), 0, warm_up=n < 1e4)
-            model.predict_region(at[:2])
-            one = median_seconds(lambda: model.predict_region(at), 0.5, warm_up=False)
-        both = median_seconds(lambda: model.predict_region(at), 0.5, warm_up=False)
+        predict, times = functools.partial(model.predict_region, at), []
+        predict()
+        # Taking turns spreads the machine's slow spells over both.
+        for _ in range(7):
+            with one_thread():
+                alone = median_seconds(predict, 0, warm_up=False)
+            times.append((alone, median_seconds(predict, 0, warm_up=False)))
+        one, both = np.median(times, axis=0)
         return f"{n:,}", degree, f"{fit:.2f}", f"{1e6 * one / len(at):.0f}", f"{one / both:.2f}×"
 
-    header = ["rows", "degree", "fit, s", "a query, µs", "gain from all cores"]
+    header = ["rows", "degree", "fit, s", "a query, µs", "gain from two cores"]
     print_table(header, (run(n, degree) for n in (3000, 10**6) for degree in (0, 1)))
 
 

@@ -96,7 +96,7 @@ class Forest(qt.Part):
 
 def _standardise(X: qt.Matrix, center: qt.Vector, scale: qt.Vector) -> qt.Matrix:
     standard = np.empty(X.shape, dtype=np.float32)
-    for rows in qt.batches(*X.shape, budget=2**15):
+    for rows in qt.batches(len(X), X.shape[1], budget=2**15):
         standard[rows] = ((X[rows] - center) / scale).clip(-LARGEST, LARGEST)
     return standard
 

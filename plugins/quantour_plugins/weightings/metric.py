@@ -63,7 +63,7 @@ def learn_metric(task: qt.LocalTask) -> Metric:
 
 
 def relevant_columns(task: qt.LocalTask) -> qt.Indices:
-    """Return the covariates that are worth their slopes: an idle slope costs coverage."""
+    """Return the covariates that are worth their slopes: an idle slope only adds noise."""
     (n, m), columns = task.sample.Y.shape, np.arange(task.sample.X.shape[1])
     if not task.degree or len(columns) == 1:
         return columns

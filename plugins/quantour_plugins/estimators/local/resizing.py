@@ -50,7 +50,7 @@ def held_out_expansions(fits: LocalFits) -> qt.Vector:
     misses = np.average(margins <= TIE, axis=1, weights=weights) - levels
     noise = levels * (1 - levels) / size * (1 - len(rows) / len(sample.Y))
     trust = 1 - noise / np.maximum(misses**2, noise + 1e-12)
-    expansions = np.interp(fits.levels, levels, trust * steps) + TIE
+    expansions = np.interp(fits.levels, levels, trust * np.add(steps, TIE))
     return expansions if exact else expansions.clip(0)
 
 

@@ -27,6 +27,7 @@ class ConditionalQuantile(HalfSpaceEstimator):
 
     Examples
     --------
+    >>> import quantour as qt
     >>> bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]]
     >>> region = ConditionalQuantile(level=0.8).fit(bills).predict_region()
     >>> print(region.contains(bills).mean() >= 0.8)

@@ -26,7 +26,7 @@ class DirectionalQuantile(HalfSpaceEstimator):
         The probability of each half-space. The region holds less, and is empty near and below 0.5.
     n_directions : int, optional
         At least 2m; by default 8m, or 32 if that is more. They are spread evenly over the whitened
-        responses. One response has only its two directions.
+        residuals. One response has only its two directions.
     solver : Solver or its name
 
     Attributes
