@@ -82,11 +82,10 @@ def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
 
 
 @in_order
-def cholesky(A: Matrix, lost: float = 2e-15) -> bool:
+def cholesky(A: Matrix) -> bool:
     """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
 
-    A pivot below the share `lost` of its diagonal entry becomes huge instead, so that solves leave
-    its variable at 0.
+    A pivot that is lost in rounding becomes huge instead, so that solves leave its variable at 0.
     """
     definite = True
     for a in range(len(A)):
@@ -101,7 +100,7 @@ def cholesky(A: Matrix, lost: float = 2e-15) -> bool:
             rest = s0 + s1 + s2 + s3
             if b < a:
                 A[a, b] = rest / A[b, b]
-            elif rest > lost * A[a, a]:
+            elif rest > 2e-15 * A[a, a]:
                 A[a, a] = rest**0.5
             else:
                 A[a, a], definite = 1e150, False
@@ -124,7 +123,7 @@ def cholesky_solve(L: Matrix, x: Vector) -> None:
 
 @in_order
 def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
-    """Set out = A B, for flattened m × m matrices."""
+    """Set out = A B, for flattened m × m matrices, passing over the zeros of A."""
     for a in range(m):
         for b in range(m):
             out[uintp(a * m + b)] = 0.0
@@ -177,7 +176,7 @@ def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> flo
 
 @compiled
 def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: float) -> Matrix:
-    """Add times × tr(Eₐ S E_b A⁻¹) to out[a, b] for b <= a, and return each S E_b A⁻¹."""
+    """Add times × tr(Eₐ S E_b A⁻¹) to out[a, b] for b <= a, and return each A⁻¹ E_b S."""
     size = len(S)
     m = int(size**0.5 + 0.5)
     images, half, scale = np.empty((len(E), size)), np.empty(size), np.empty(size)
@@ -185,6 +184,10 @@ def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: flo
         scale[i] = times
     for b in range(len(E)):
         multiply(half, E[b], inverse, m)
-        multiply(images[b], S, half, m)
+        # Transposed, it is again a left factor that is mostly 0.
+        for a in range(m):
+            for c in range(a):
+                half[a * m + c], half[c * m + a] = half[c * m + a], half[a * m + c]
+        multiply(images[b], half, S, m)
     add_gram(out, E, images, scale, np.intp(0), size)
     return images

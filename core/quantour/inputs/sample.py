@@ -10,7 +10,7 @@ from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.inputs.tables import Names, check_numbers
 from quantour.runtime.batches import batches
 
-# The share of a column's variance left unexplained, below which the others determine it.
+# Others determine a column if its residual's variance is below this share of the terms in it.
 DEPENDENT = 1e-12
 
 
@@ -63,23 +63,24 @@ def weighted_quantile(values: Vector, weights: Vector, level: Any) -> Array:
 
 def dependent_columns(covariance: Matrix) -> Mask:
     """Mark the columns that are constant, or are determined linearly by earlier columns."""
-    left, variances = covariance.copy(), covariance.diagonal()
-    dependent = np.zeros(len(left), dtype=bool)
-    for j in range(len(left)):
-        if left[j, j] <= DEPENDENT * variances[j]:
-            dependent[j] = True
-        else:
-            left -= left[j, :, None] / left[j, j] * left[j]
-    return dependent
+    return _standard_residuals(covariance).diagonal() == 0
 
 
 def whitener(covariance: Matrix) -> Matrix:
     """Return T, with a row for each independent column, such that T covariance T' = I."""
-    free = np.flatnonzero(~dependent_columns(covariance))
-    scales = np.sqrt(covariance.diagonal()[free])
-    correlation = covariance[np.ix_(free, free)] / scales / scales[:, None]
-    transform = np.zeros((len(free), len(covariance)))
-    transform[:, free] = np.linalg.inv(np.linalg.cholesky(correlation)) / scales
+    transform = _standard_residuals(covariance)
+    return transform[transform.diagonal() > 0]
+
+
+def _standard_residuals(covariance: Matrix) -> Matrix:
+    """Return the rows that give each column's residual on the earlier ones, or 0 if it has none."""
+    transform, variances = np.zeros(covariance.shape), covariance.diagonal()
+    for j, column in enumerate(covariance):
+        overlaps = transform[:j] @ column
+        residual, left = -overlaps @ transform[:j], column[j] - overlaps @ overlaps
+        residual[j] = 1
+        if left > DEPENDENT * (residual**2 @ variances):
+            transform[j] = residual / left**0.5
     return transform
 
 

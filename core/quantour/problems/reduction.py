@@ -19,7 +19,7 @@ from quantour.problems.design import Design
 
 # The band kept around the contour of a rough fit, or of a guess from other levels, in standard
 # errors to either side.
-BAND, GUESS_BAND = 3.4, 2.4
+BAND, GUESS_BAND = 2.1, 2.4
 FEWEST_ROWS = 2000
 MOST_REPAIRS = 4
 

@@ -6,6 +6,7 @@ from scipy.optimize import linprog
 
 import quantour as qt
 from quantour.problems import reduction
+from quantour.problems.conditioning_kernel import condition
 
 N = 20_000
 RNG = np.random.default_rng(0)
@@ -100,3 +101,16 @@ def test_a_heap_of_ties_on_the_contour_is_merged():
         qt.EllipticalQuantile(level=0.5, solver=solver).fit(Y).objective_, distinct.objective_
     )
     assert max(solver.sizes) < N / 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_dependence_spread_thinly_over_many_features_is_found(seed):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(30, 500))
+    features[:2] = rng.normal(size=(2, 28)) * np.geomspace(1e-6, 1, 28) @ features[2:]
+    features = np.vstack([rng.normal(size=500), rng.permutation(features)])
+    weights, starts, changes = np.ones(500), np.eye(1, 31), np.zeros((1, 31, 31))
+    condition(features, weights, np.array([0, 500]), 1, starts, changes)
+    kept = features[features.any(axis=1)]
+    assert len(kept) == 29
+    assert np.linalg.cond(kept) < 1e3

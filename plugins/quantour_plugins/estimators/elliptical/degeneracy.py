@@ -1,5 +1,7 @@
 """Refusing data that lie on one quadric, where ever thinner ellipsoids fit ever better."""
 
+import contextlib
+
 import numpy as np
 
 import quantour as qt
@@ -40,12 +42,14 @@ def _vanishing(design: qt.Design, blocks: list[slice]) -> qt.Matrix | None:
         features = features if design.basis is None else design.basis @ features
         gram += features @ features.T
     scales = np.sqrt(gram.diagonal()) + 1e-150
-    values, vectors = np.linalg.eigh(gram / scales / scales[:, None])
-    if values[0] > 1e-14 * len(values):
+    gram, least = gram / scales / scales[:, None], 1e-14 * len(gram)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(gram - least * np.eye(len(gram)))
         return None
+    values, vectors = np.linalg.eigh(gram)
     matrices = design.space.matrices
     n_shape, m, _ = matrices.shape
-    null = vectors[:, values <= 1e-14 * len(values)].T
+    null = vectors[:, values <= max(least, values[0])].T
     mixing, sizes, _ = np.linalg.svd(null[:, :n_shape], full_matrices=False)
     thetas = mixing[:, sizes > 1e-4].T @ null / scales
     flat = np.tensordot(thetas[:, :n_shape], matrices, 1)

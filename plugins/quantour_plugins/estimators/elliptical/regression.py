@@ -17,6 +17,7 @@ from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 
 MOST_CURVED, ROWS_PER_PRODUCT = 12, 30
 BINS, TOLERATED_ERRORS, TOLERATED_SPREAD = 8, 3.5, 30
+MOST_LEVERAGE = 0.25
 
 
 class RegressionFit(NamedTuple):
@@ -64,13 +65,15 @@ def fit_regression(
         size.logged[i] = not _evenly_covered(sample, inside, kappa, level, bins)
         size.limits[i, 0] = kappa.min()
     if size.logged.any():
-        terms = size.terms(X)
-        mended = convex(sample.weights / _spread(residuals, terms), levels[size.logged])
+        terms, ordinary = size.terms(X), _ordinary(sample, origin, transform)
+        spread = _spread(residuals, terms)
+        spread = spread.clip(spread[ordinary].min(), spread[ordinary].max())
+        mended = convex(sample.weights / spread, levels[size.logged])
         fit = fit.replacing(size.logged, mended)
         for i in np.flatnonzero(size.logged).tolist():
             logs = _logarithm(_distances(sample, origin, fit, i))
             spline = qt.quantile_regression(terms, logs, sample.weights, levels[[i]], solver)[0][0]
-            fitted = spline[0] + terms @ spline[1:]
+            fitted = (spline[0] + terms @ spline[1:])[ordinary]
             size.spline[i], size.limits[i] = spline, np.exp([fitted.min(), fitted.max() + 1])
     return RegressionFit(fit.matrix, fit.center, size, fit.solution)
 
@@ -91,6 +94,13 @@ def _distances(sample: qt.Sample, origin: qt.Vector, fit: ConvexFit, i: int) -> 
 
 def _logarithm(distances: qt.Vector) -> qt.Vector:
     return np.log(distances + 1e-12 * distances.mean())
+
+
+def _ordinary(sample: qt.Sample, origin: qt.Vector, transform: qt.Matrix) -> qt.Mask:
+    """Mark the rows of low leverage. The others draw the centre to them, and so show no spread."""
+    white = (sample.X - origin) @ transform.T
+    leverage = (1 + np.einsum("ij,ij->i", white, white)) * sample.weights / len(white)
+    return leverage <= max(MOST_LEVERAGE, np.median(leverage))
 
 
 def _spread(residuals: qt.Sample, terms: qt.Matrix) -> qt.Vector:

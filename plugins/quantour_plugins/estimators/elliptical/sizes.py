@@ -25,7 +25,7 @@ class SizeCurve(qt.Part):
         The spline's terms are 1, x - origin, and max(x[column] - knot, 0).
     spline : (L, terms) array
     limits : (L, 2) array
-        The range to which κ is held. Its floor is the least κ at a training row.
+        The range to which κ is held. Its floor is the least κ at an ordinary training row.
     """
 
     origin: qt.Vector

@@ -105,3 +105,13 @@ def test_refusals():
         qt.EllipticalQuantile(constraints=Positive()).fit(x, Y)
     with pytest.raises(ValueError, match="Y column 1 is collinear with X"):
         qt.EllipticalQuantile().fit(x, np.column_stack([Y[:, 0], 3 * x]))
+
+
+def test_a_category_of_one_row_does_not_take_over_the_fit():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 4000)
+    X, Y = np.c_[x, np.arange(4000) == 0], np.exp(x)[:, None] * rng.normal(size=(4000, 2))
+    with_it, without = (qt.EllipticalQuantile().fit(columns, Y) for columns in (X, x))
+    np.testing.assert_allclose(with_it.objective_, without.objective_, rtol=0.05)
+    ratios = with_it.predict_region(X).volume() / without.predict_region(x).volume()
+    np.testing.assert_allclose(ratios[1:], 1, rtol=0.05)
