@@ -112,7 +112,7 @@ class ChainDiagnostics(qt.Part):
             shares = (trace[:, None] == counts).mean(axis=0)
             bars.bar(counts - 0.4 + (chain + 0.5) * width, shares, width, label=f"chain {chain}")
         bars.set(xlabel="occupied components", ylabel="share of draws", xticks=counts)
-        bars.legend(frameon=False)
+        bars.legend(frameon=False, fontsize="small")
         return axes
 
     def __repr__(self) -> str:

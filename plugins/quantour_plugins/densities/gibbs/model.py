@@ -35,9 +35,9 @@ class GibbsMixture(MixtureRegression):
         Each chain discards `n_burn` sweeps, then keeps `n_draws`, one in every `thin`. Lengths that
         are given are run exactly. By default they suit the size of the data, and if neither
         `n_burn` nor `thin` is given they grow if the chains disagree.
-    n_chains : int
-        Chains are started independently and run in parallel. Those trapped in worse modes are left
-        out, and where the modes are many the density averages over the chains' own.
+    n_chains : int, optional
+        By default 8, or 4 on large tables, or 2 if `n_burn` or `thin` is given. Chains trapped in
+        worse modes are left out, and where the modes are many the density averages over them.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
         are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first.
@@ -67,7 +67,7 @@ class GibbsMixture(MixtureRegression):
     n_burn: int | None = None
     n_draws: int | None = None
     thin: int | None = None
-    n_chains: int = 4
+    n_chains: int | None = None
     covariates: str = "auto"
     prior: str | MixturePrior = "default"
     random_state: Any = None
@@ -75,13 +75,10 @@ class GibbsMixture(MixtureRegression):
     diagnostics_: ChainDiagnostics = qt.learnt()
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        n_components = 5 if self.prior == "paper" else None
-        if self.n_components is not None:
-            n_components = qt.check_count(self.n_components, "n_components", most=MOST_COMPONENTS)
-        n_chains = qt.check_count(self.n_chains, "n_chains", most=MOST_CHAINS)
-        n_burn = None if self.n_burn is None else qt.check_count(self.n_burn, "n_burn", least=0)
-        n_draws = None if self.n_draws is None else qt.check_count(self.n_draws, "n_draws")
-        thin = None if self.thin is None else qt.check_count(self.thin, "thin")
+        n_components = _count(self.n_components, "n_components", most=MOST_COMPONENTS)
+        n_chains = _count(self.n_chains, "n_chains", most=MOST_CHAINS)
+        n_burn = _count(self.n_burn, "n_burn", least=0)
+        n_draws, thin = _count(self.n_draws, "n_draws"), _count(self.thin, "thin")
         if not isinstance(self.prior, MixturePrior):
             qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
         rng = np.random.default_rng(qt.check_seed(self.random_state))
@@ -90,9 +87,11 @@ class GibbsMixture(MixtureRegression):
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
         sampler = Sampler(rows, prior, n_jobs=self.n_jobs)
-        sampler = sampler._replace(n_components=n_components or choose_size(sampler.head(), rng))
+        if n_components is None:
+            n_components = 5 if self.prior == "paper" else choose_size(sampler.head(), rng)
+        sampler = sampler._replace(n_components=n_components)
         plan = plan_run(sampler, n_chains, n_burn, n_draws, thin)
-        draws, diagnostics = run_chains(sampler, plan, n_chains, rng)
+        draws, diagnostics = run_chains(sampler, plan, rng)
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
 
     def summary(self) -> str:
@@ -127,6 +126,10 @@ class GibbsMixture(MixtureRegression):
                 "SuperlevelQuantile holds as density_."
             )
         return self.diagnostics_
+
+
+def _count(value: int | None, name: str, **limits: int) -> int | None:
+    return None if value is None else qt.check_count(value, name, **limits)
 
 
 def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:

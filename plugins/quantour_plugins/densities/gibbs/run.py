@@ -10,18 +10,20 @@ from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.start import merit, start_chains
 from quantour_plugins.densities.gibbs.state import Draws
 
-# What a default run may spend, in the units of `Sampler.sweep_work`: on the search, and on each
-# chain and its extension.
-SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.2e9, 4e8, 2e8
-FEWEST_SWEEPS, MOST_SWEEPS, MOST_DRAWS = 30, 1500, 250
+# What the stages of a default run may spend over all chains, in the units of `Sampler.sweep_work`.
+SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.2e9, 1.6e9, 4e8
+FEWEST_SWEEPS, MOST_SWEEPS, MOST_DRAWS = 30, 1500, 1000
 MOST_NUMBERS_KEPT = 2e8
 # A gap in merit that sampling noise does not explain.
 CLEAR_GAP = 3.0
+# Chains that differ by less than this, and far less than all chains do, share a mode.
+ONE_MODE = 0.04
 
 
 class Plan(NamedTuple):
     """The lengths of a run. The search is shared, and the rest are for each chain."""
 
+    n_chains: int
     n_search: int
     n_burn: int
     n_draws: int
@@ -30,7 +32,11 @@ class Plan(NamedTuple):
 
 
 def plan_run(
-    sampler: Sampler, n_chains: int, n_burn: int | None, n_draws: int | None, thin: int | None
+    sampler: Sampler,
+    n_chains: int | None,
+    n_burn: int | None,
+    n_draws: int | None,
+    thin: int | None,
 ) -> Plan:
     """Fill in the lengths that were not given.
 
@@ -38,9 +44,12 @@ def plan_run(
     too much. By then the posterior is so narrow that few draws describe it.
     """
     work, (K, G), M = sampler.sweep_work, sampler.shape, sampler.n_components
-    sweeps = int(np.clip(RUN_WORK / work, FEWEST_SWEEPS, MOST_SWEEPS))
-    most_draws = int(np.clip(1e6 / (M * K * (K + G)), 25, MOST_DRAWS))
     free = n_burn is None and thin is None
+    if n_chains is None:
+        # Many short chains see more modes than a few long ones, if each has time to settle.
+        n_chains = 2 if not free else 8 if 8 * MOST_SWEEPS * work <= RUN_WORK else 4
+    sweeps = int(np.clip(RUN_WORK / n_chains / work, FEWEST_SWEEPS, MOST_SWEEPS))
+    most_draws = max(25, int(min(4e6 / (M * K * (K + G)), MOST_DRAWS)) // n_chains)
     n_draws = min(most_draws, sweeps * 2 // 3) if n_draws is None else n_draws
     thin = max(1, round(sweeps * 2 / 3 / n_draws)) if thin is None else thin
     n_burn = sweeps // 3 if n_burn is None else n_burn
@@ -55,15 +64,15 @@ def plan_run(
         # A short run gets a short search, though longer with more rows, where modes are traps.
         share = n_burn * head.rows.size // 4000 + (n_burn + n_draws * thin) // 8
         n_search = min(n_search, n_chains * share)
-    extends = free and 2 * n_draws * thin * work <= EXTENSION_WORK
-    return Plan(n_search, n_burn, n_draws, thin, extends)
+    extends = free and 2 * n_chains * n_draws * thin * work <= EXTENSION_WORK
+    return Plan(n_chains, n_search, n_burn, n_draws, thin, extends)
 
 
 def run_chains(
-    sampler: Sampler, plan: Plan, n_chains: int, rng: np.random.Generator
+    sampler: Sampler, plan: Plan, rng: np.random.Generator
 ) -> tuple[Draws, ChainDiagnostics]:
     """Search, burn in and sample; go on if the chains disagree, and then pool their draws."""
-    n_search, n_burn, n_draws, thin, extends = plan
+    n_chains, n_search, n_burn, n_draws, thin, extends = plan
     work = n_search * sampler.head().sweep_work
     work += n_chains * (n_burn + n_draws * thin) * sampler.sweep_work
     with qt.progress("Sampling", work) as report:
@@ -90,16 +99,19 @@ def _untrapped(draws: list[Draws]) -> qt.Mask:
     other. Without it there are more than a run can rank, and their average predicts better than
     the best of them.
     """
-    spread = ChainDiagnostics.of(draws).disagreement
+    everyone = ChainDiagnostics.of(draws)
+    if everyone.converged:
+        return everyone.used
+    limit = min(everyone.disagreement / 2, ONE_MODE)
 
     def agree(chosen: qt.Mask) -> bool:
         group = ChainDiagnostics.of(draws, chosen)
-        return group.converged or (chosen.sum() > 1 and group.disagreement < spread / 2)
+        return group.converged or (chosen.sum() > 1 and group.disagreement < limit)
 
     merits = np.array([merit(part) for part in draws])
-    for least in np.sort(merits):
+    for least in np.unique(merits)[1:]:
         used = merits >= least
-        clear = (merits[~used] < least - CLEAR_GAP).all()
-        if clear and agree(used) and (used.sum() > 1 or used.all() or agree(~used)):
+        clear = merits[~used].mean() < merits[used].mean() - CLEAR_GAP
+        if clear and agree(used) and (used.sum() > 1 or agree(~used)):
             return used
-    return np.ones(len(draws), bool)
+    return everyone.used

@@ -130,7 +130,7 @@ def ring(n, count, seed=0):
 @pytest.mark.parametrize(("count", "allowed"), [(3, 10), (16, 20), (24, 30)])
 def test_the_default_allows_as_many_components_as_there_are_clusters(count, allowed):
     Y, truth = ring(3000, count)
-    density = fit(Y[:2000], **SHORT)
+    density = fit(Y[:2000])
     assert density.draws_.weights.shape[1] == allowed
     assert (log_density(density, Y[2000:]) - truth[2000:]).mean() > -0.08
 
@@ -156,7 +156,7 @@ def test_trapped_chains_are_left_out(n_chains, n_stuck, monkeypatch):
 
 def test_chains_in_many_modes_are_averaged_and_beat_each_alone():
     Y, _ = ring(2000, 23)
-    density = fit(Y[:1000], n_components=6)
+    density = fit(Y[:1000], n_components=6, n_chains=4)
     assert density.diagnostics_.used.all()
     assert "the density averages them" in density.summary()
     draws, length = density.draws_, density.diagnostics_.log_likelihood.shape[1]
@@ -169,7 +169,7 @@ def test_only_a_default_run_extends_itself_and_only_if_the_chains_disagree():
     easy, hard = two_clusters(), ring(400, 23)[0]
     runs = fit(easy, n_components=6), fit(hard, n_components=6), fit(hard, n_components=6, thin=4)
     lengths = [(density.diagnostics_.n_burn, density.diagnostics_.thin) for density in runs]
-    assert lengths == [(500, 4), (1500, 8), (500, 4)]
+    assert lengths == [(500, 8), (1500, 16), (500, 4)]
 
 
 @pytest.mark.parametrize(
