@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -44,15 +44,15 @@ class ShrunkenMixture(CrossFitted):
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:
-        K, p = qt.check_count(self.n_components, "n_components"), sample.X.shape[1]
-        rng, fits, scores = np.random.default_rng([seed, K]), [], []
-        for fold in folds:
-            fits.append(_fit(sample.take(fold.train[:MOST_ROWS]), K, rng))
-            density = FixedMixture(draws_=_draws(fits[-1:], p))
-            scores.append(
-                density.log_density(sample.X[fold.held_out], sample.Y[fold.held_out, None])
+        K, rng = qt.check_count(self.n_components, "n_components"), np.random.default_rng(seed)
+        draws = _fit([sample.take(fold.train[:MOST_ROWS]) for fold in folds], K, rng)
+        scores = [
+            FixedMixture(draws_=draws.take(slice(k, k + 1))).log_density(
+                sample.X[fold.held_out], sample.Y[fold.held_out, None]
             )
-        return attrs.evolve(self, draws_=_draws(fits, p)), np.concatenate(scores)[:, 0]
+            for k, fold in enumerate(folds)
+        ]
+        return attrs.evolve(self, draws_=draws), np.concatenate(scores)[:, 0]
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         return self._mixture.components(X)
@@ -62,48 +62,50 @@ class ShrunkenMixture(CrossFitted):
         return FixedMixture(draws_=self.draws_)
 
 
-Fit = tuple[qt.Vector, qt.Matrix, qt.Array]
+def _fit(samples: Sequence[qt.Sample], K: int, rng: np.random.Generator) -> MixtureDraws:
+    """Fit K components to each sample by penalised EM, all samples in step."""
+    from quantour_plugins.densities.mixture.em_kernels import expect
 
+    first = samples[0]
+    p, m = first.X.shape[1], first.Y.shape[1]
+    center, covariance = qt.weighted_moments(np.hstack([first.X, first.Y]), first.weights)
+    scale, d = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1) ** 0.5, p + m
+    blur, prior = np.repeat([BLUR[0], BLUR[2]], [p, m]), PRIOR_ROWS * (d + 2)
+    blur[list(split_covariates(first.X, first.Y, "auto")[0])] = BLUR[1]
 
-def _draws(fits: Sequence[Fit], p: int) -> MixtureDraws:
-    weights, means, covariances = map(np.array, zip(*fits, strict=True))
-    joint: Any = range(p)
-    return MixtureDraws(weights, means, np.empty((*means.shape, 0)), covariances, joint)
+    # Each component's share of the cross-products of (1, x, y).
+    tables, moments = [], np.empty((len(samples), K, 1 + d, 1 + d))
+    for sample, sums in zip(samples, moments, strict=True):
+        Z = (np.hstack([sample.X, sample.Y]) - center) / scale
+        columns = np.ascontiguousarray(np.vstack([np.ones(len(Z)), Z.T]))
+        counts = sample.weights * qt.effective_size(sample.weights) / len(Z)
+        # Many covariates must not drown the responses in the first partition.
+        shares = _partition(Z * np.repeat([min(1, m / max(p, 1)) ** 0.5, 1], [p, m]), K, rng)
+        sums[:] = (columns * (shares * counts)[:, None]) @ columns.T
+        tables.append((columns, counts, 0, len(Z)))
 
-
-def _fit(sample: qt.Sample, K: int, rng: np.random.Generator) -> Fit:
-    """Return the weights, means and covariances of K components, by penalised EM."""
-    p, m, Z = sample.X.shape[1], sample.Y.shape[1], np.hstack([sample.X, sample.Y])
-    center, covariance = qt.weighted_moments(Z, sample.weights)
-    scale = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1) ** 0.5
-    Z, d = (Z - center) / scale, p + m
-    blur = np.repeat([BLUR[0], BLUR[2]], [p, m])
-    blur[list(split_covariates(sample.X, sample.Y, "auto")[0])] = BLUR[1]
-    counts = sample.weights * qt.effective_size(sample.weights) / len(Z)
-    prior = PRIOR_ROWS * (d + 2)
-
-    # Many covariates must not drown the responses in the first partition.
-    shares = _partition(Z * np.repeat([min(1, m / max(p, 1)) ** 0.5, 1], [p, m]), K, rng)
     for _ in range(ITERATIONS if K > 1 else 1):
-        shares *= counts
-        sizes = shares.sum(axis=1)[:, None, None] + 1e-9
-        means = shares @ Z / sizes[:, 0]
-        gaps = Z.T - means[..., None]
-        scatter = (gaps * shares[:, None]) @ gaps.mT + sizes * np.diag(blur)
-        pooled = scatter.sum(axis=0) / sizes.sum() + 1e-12 * np.eye(d)
-        relative = np.linalg.solve(pooled, scatter).trace(axis1=1, axis2=2)[:, None, None]
-        relative = (relative / (d * sizes)).clip(1e-10) ** ((sizes - 1).clip(0) / (sizes + 1))
+        sizes = moments[..., :1, :1] + 1e-9
+        means, squares = moments[..., 1:, :1] / sizes, np.tril(moments[..., 1:, 1:])
+        # The diagonal's factor outweighs what the subtraction loses to rounding.
+        squares = (squares + np.tril(squares, -1).mT) * (1 + 1e-13 * np.eye(d))
+        scatter = squares + sizes * (np.diag(blur) - means * means.mT)
+        total = sizes.sum(axis=1, keepdims=True)
+        pooled = scatter.sum(axis=1, keepdims=True) / total + 1e-12 * np.eye(d)
+        relative = (np.linalg.inv(pooled) * scatter).sum(axis=(2, 3), keepdims=True) / (d * sizes)
+        relative = relative.clip(1e-10) ** ((sizes - 1).clip(0) / (sizes + 1))
         covariances = (scatter + prior * relative * pooled) / (sizes + prior)
-        weights = (sizes.ravel() + 0.5) / (sizes.sum() + 0.5 * K)
+        weights = ((sizes + 0.5) / (total + 0.5 * K))[..., 0, 0]
 
-        whiteners = np.linalg.inv(np.linalg.cholesky(covariances))
-        heights = np.log(weights) + np.log(whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        logs = heights[:, None] - 0.5 * np.square(whiteners @ gaps).sum(axis=1)
-        shares = np.exp((logs - logs.max(axis=0)).clip(-100))
-        shares /= shares.sum(axis=0)
+        roots = np.linalg.inv(np.linalg.cholesky(covariances))
+        peaks = np.log(weights) + np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        whiteners, moments = np.concatenate([-roots @ means, roots], 3), np.zeros_like(moments)
+        for k, table in enumerate(tables):
+            expect(*table, peaks[k], whiteners[k], moments[k])
     # A component of few rows is uncertain, so it predicts more widely.
-    covariances *= 1 + (d + 1) / (sizes + prior)
-    return weights, center + scale * means, covariances * np.outer(scale, scale)
+    covariances *= (1 + (d + 1) / (sizes + prior)) * np.outer(scale, scale)
+    means = center + scale * means[..., 0]
+    return MixtureDraws(weights, means, np.empty((*means.shape, 0)), covariances, tuple(range(p)))
 
 
 def _partition(Z: qt.Matrix, K: int, rng: np.random.Generator) -> qt.Matrix:

@@ -28,7 +28,7 @@ VERY_FEW_ROWS, ROWS_A_VARIABLE = 600, 5
 # Given covariates the members differ in kind, and their average is a good guess too.
 FAVOUR_WITH_COVARIATES = 0.25
 POSTERIOR = GibbsMixture(n_components=10, n_burn=500, n_draws=100, thin=4, n_chains=2)
-MIXTURE_SIZES = (2, 3, 5, 8, 13)
+MIXTURE_SIZES = (2, 3, 5, 8)
 ROWS_A_COMPONENT = 16
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
 MIXTURE_WORK = 1.2e6

@@ -44,7 +44,8 @@ class Booster(qt.Part):
         edges = np.quantile(both.X[:n], np.arange(1, BINS) / BINS, axis=0, method="lower")
         edges = edges.reshape(BINS - 1, -1).T
         size = min(n // 2, LARGEST_BATCH)
-        batches = np.sort([rng.choice(n, size, replace=False) for _ in range(MOST_TREES)])
+        passes = rng.permuted(np.tile(np.arange(n), (MOST_TREES * size // n + 1, 1)), axis=1)
+        batches = np.sort(passes.ravel()[: MOST_TREES * size].reshape(MOST_TREES, size))
         bins, splits, values = _bins(edges, both.X), [], []
         for residuals in (both.Y - trend.location(both.X)).T:
             trees = np.zeros((MOST_TREES, DEPTH, 2), np.int32), np.zeros((MOST_TREES, 2**DEPTH))
