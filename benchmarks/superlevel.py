@@ -1,9 +1,10 @@
 """Speed and accuracy of superlevel sets, beside a NumPy loop over the whole posterior mixture.
 
-python -m benchmarks.superlevel [accuracy] [truth] [households] --data DIR
+python -m benchmarks.superlevel [costs] [grids] [accuracy] [truth] [households] --data DIR
 """
 
 import argparse
+import copy
 import time
 from pathlib import Path
 
@@ -105,6 +106,40 @@ def against_numpy():
         yield speed(f"One row's superlevel sets, {m} responses", model, X[6000:], Y[6000:])
 
 
+def costs(density, n_rows=512):
+    """Return the µs a row of each question, for three responses and two covariates."""
+    X, Y = skewed(2000 + n_rows, 3, np.random.default_rng(0))
+    model = qt.SuperlevelQuantile(density=density).fit(X[:2000], Y[:2000])
+    X, Y, grid = X[2000:], Y[2000:], copy.copy(model).set_params(level_set="grid")
+    levels = np.linspace(0.01, 0.99, 99)
+
+    def everything():
+        region = model.predict_region(X)
+        return region.bounds(), region.volume(), region.contains(Y), model.centile(X, Y)
+
+    questions = [
+        (lambda: model.predict_region(X).contains(Y), n_rows),
+        (everything, n_rows),
+        (lambda: model.predict_region(X[:32], level=levels).bounds(), 32),
+        (lambda: model.predict_quantile(X, output=0, level=levels), n_rows),
+        (lambda: grid.predict_region(X[:128]).contains(Y[:128]), 128),
+    ]
+    return density, *(f"{1e6 * median_seconds(ask, 0.3) / n:,.0f}" for ask, n in questions)
+
+
+def grids(n_rows=64):
+    """Yield what each fineness of grid costs, and by how much its regions exceed the smallest."""
+    X, Y = skewed(2000 + n_rows, 3, np.random.default_rng(0))
+    model = qt.SuperlevelQuantile(level=[0.5, 0.9], density="em").fit(X[:2000], Y[:2000])
+    X, Y = X[2000:], Y[2000:]
+    smallest = model.predict_region(X).volume()
+    for n_grid in (24, 32, 48, 64):
+        model.set_params(level_set="grid", n_grid=n_grid)
+        seconds = median_seconds(lambda: model.predict_region(X).contains(Y), 0.3)
+        excess = (model.predict_region(X).volume() / smallest).mean(axis=1) - 1
+        yield n_grid, f"{1e6 * seconds / n_rows:,.0f}", *(f"{share:.1%}" for share in excess)
+
+
 def accuracy(name, model, X, _, n_rows=24, size=100_000):
     """Count independent draws from the whole posterior inside each row's regions."""
     peer, rng, errors = WholePosterior(model), np.random.default_rng(0), []
@@ -144,13 +179,20 @@ def household_errors(name, households, seeds, **settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["accuracy", "truth", "households"])
+    parser.add_argument(
+        "tables", nargs="*", default=["costs", "grids", "accuracy", "truth", "households"]
+    )
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()
     households = pd.read_csv(args.data / "CEX_2015_b.csv")
     cases = list(fitted_models(households)) if "accuracy" in args.tables else []
     with one_thread(), qt.ignore_extrapolation():
+        if "costs" in args.tables:
+            header = ["Density", "Test", "All four", "99 boxes", "99 quantiles", "Grid test"]
+            print_table(header, map(costs, ["em", "gibbs", "kde", "stacked"]))
+        if "grids" in args.tables:
+            print_table(["n_grid", "µs a row", "Excess at 0.5", "at 0.9"], grids())
         if "accuracy" in args.tables:
             print_table(["Data", *map(str, LEVELS)], (accuracy(*case) for case in cases))
         if "truth" in args.tables:

@@ -29,7 +29,7 @@ class GridCells(CentileRegion):
     Attributes
     ----------
     n_grid : int or None
-        Cells along each axis; by default from 4,096 for one response to 16 for four to six.
+        Cells along each axis; by default from 4,096 for one response down to 16.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.extent import DEEPEST, TRIES, extent
 from quantour_plugins.regions.level_sets.predictive import ROWS_AT_ONCE, SUMMIT, Landscapes
-from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, depths_at, logits_at, profiles
+from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, Profiles
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
 TRACED_POINTS = {1: 4096, 2: 384, 3: 72}
@@ -56,10 +56,8 @@ class SuperlevelSet(CentileRegion):
             return super().compute_boundary()
         landscape = self.predictive.at(self.X)
         lower, upper = extent(landscape, self.cutoff)[0, 0]
-        limit, (_, Z, depths, _) = (
-            _limits(landscape, self.cutoff)[0, 0],
-            next(landscape.cubatures()),
-        )
+        limit = _limits(landscape, self.cutoff)[0, 0]
+        _, Z, depths, _ = next(landscape.cubatures())
         inside, pad = Z[depths <= max(limit, depths.min())], 0.05 * (upper - lower) + 1e-9
         return trace_on_axes(
             lambda Z: landscape.depth_at(Z[None])[0] - limit,
@@ -71,24 +69,22 @@ class SuperlevelSet(CentileRegion):
 
 def _logits(landscapes: Landscapes, points: qt.Array) -> qt.Array:
     depths = landscapes.depth(points)
-    return logits_at(profiles(landscapes), depths.reshape(len(depths), -1)).reshape(depths.shape)
+    return Profiles.of(landscapes).logit(depths.reshape(len(depths), -1)).reshape(depths.shape)
 
 
 def _limits(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
     """Return the depths of the contours."""
-    return depths_at(profiles(landscapes), cutoffs)
+    return Profiles.of(landscapes).depth(cutoffs)
 
 
 def _log_volumes(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
-    rows = profiles(landscapes)
-    pairs = zip(cutoffs, rows, strict=True)
-    log_volumes = np.array([np.interp(at, row.logits, row.log_volumes) for at, row in pairs])
-    trusted = np.array([[row.depths[-LAST_KNOTS]] for row in rows])
-    limits = depths_at(rows, cutoffs)
+    profiles = Profiles.of(landscapes)
+    log_volumes, limits = profiles.log_volume(cutoffs), profiles.depth(cutoffs)
+    trusted = profiles.depths[:, [-LAST_KNOTS]]
     for row, level in np.argwhere((limits > trusted + 1e-6) & (limits < DEEPEST)):
         single = landscapes.take(slice(row, row + 1))
         counted = _count_log_volume(single, cutoffs[row, level], limits[row, level])
-        log_volumes[row, level] = max(counted, rows[row].log_volumes[-LAST_KNOTS])
+        log_volumes[row, level] = max(counted, profiles.log_volumes[row, -LAST_KNOTS])
     return log_volumes
 
 

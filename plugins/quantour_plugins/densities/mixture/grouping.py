@@ -10,19 +10,22 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture.draws import MixtureDraws
 
-# The limit on groups is this many for each component of a draw, within these bounds.
-GROUPS_A_COMPONENT, LIMITS = 3, (32, 96)
+# Chains may lie in different modes, so a posterior gets this many groups for each component of a
+# draw, within these bounds. The components of a single draw, such as kernels, all differ.
+GROUPS_A_COMPONENT, LIMITS, GROUPS_OF_ONE_DRAW = 4, (32, 128), 96
 # The mean Kullback-Leibler divergence of a component from its group at which splitting stops.
 # Merging keeps two moments, so the density's own error is of the order of its square.
 CLOSE_ENOUGH = 0.01
 # The weight, over all draws, of the lightest components, which are left out.
 LEFT_OUT = 1e-7
+# Rounds of k-means after each splitting.
+ROUNDS = 2
 
 
 def group_components(draws: MixtureDraws) -> qt.Indices:
     """Label the D·M components by k-means under the Kullback-Leibler divergence; -1 leaves out."""
-    most = int(np.clip(GROUPS_A_COMPONENT * draws.weights.shape[1], *LIMITS))
-    weights = draws.weights.ravel() / len(draws.weights)
+    (D, M), weights = draws.weights.shape, draws.weights.ravel() / len(draws.weights)
+    most = int(np.clip(GROUPS_A_COMPONENT * M, *LIMITS)) if D > 1 else GROUPS_OF_ONE_DRAW
     order = np.argsort(weights)
     kept = np.sort(order[np.cumsum(weights[order]) > LEFT_OUT])
     groups = np.full(len(weights), -1)
@@ -33,7 +36,7 @@ def group_components(draws: MixtureDraws) -> qt.Indices:
     labels = np.zeros(len(kept), dtype=int)
     rng = np.random.default_rng(0)
     while True:
-        for _ in range(4):
+        for _ in range(ROUNDS):
             centres = _merge(moments, weights, labels)
             divergences = _divergences(moments, entropies, centres)
             labels = divergences.argmin(axis=1)
@@ -68,15 +71,21 @@ def _second_moments(draws: MixtureDraws, kept: qt.Indices) -> tuple[qt.Array, qt
 
 
 def _merge(moments: qt.Array, weights: qt.Vector, labels: qt.Indices) -> qt.Array:
-    shares = (labels == np.flatnonzero(np.bincount(labels))[:, None]) * weights
-    return np.tensordot(shares / shares.sum(axis=1, keepdims=True), moments, 1)
+    from scipy.sparse import csr_array
+
+    totals = np.bincount(labels, weights)
+    shares = csr_array((weights / totals[labels], (labels, np.arange(len(labels)))))[totals > 0]
+    return (shares @ moments.reshape(len(moments), -1)).reshape(-1, *moments.shape[1:])
 
 
 def _divergences(moments: qt.Array, entropies: qt.Vector, centres: qt.Array) -> qt.Matrix:
     """Return KL(component, centre) = (tr(Q⁻¹P) − dimension + log det Q − log det P) / 2."""
     centres = centres * (1 + 1e-13 * np.eye(centres.shape[-1]))
     traces = moments.reshape(len(moments), -1) @ np.linalg.inv(centres).reshape(len(centres), -1).T
-    return 0.5 * (traces - centres.shape[-1] + np.linalg.slogdet(centres)[1] - entropies[:, None])
+    traces += np.linalg.slogdet(centres)[1] - centres.shape[-1]
+    traces -= entropies[:, None]
+    traces *= 0.5
+    return traces
 
 
 def _split(

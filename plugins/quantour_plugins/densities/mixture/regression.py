@@ -14,7 +14,7 @@ from quantour_plugins.densities.mixture.draws import MixtureDraws
 from quantour_plugins.densities.mixture.rows import RowMixtures
 
 # Longer runs are thinned until a row costs about this many products, or this few draws are left.
-ROW_BUDGET, FEWEST_DRAWS = 400_000, 100
+ROW_BUDGET, FEWEST_DRAWS = 1_200_000, 100
 
 
 @attrs.frozen(eq=False, slots=False)

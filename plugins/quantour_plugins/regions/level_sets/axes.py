@@ -3,6 +3,7 @@
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.rowwise import interpolate_rows
 
 MOST_ANCHORS = 48
 
@@ -26,4 +27,4 @@ def graded_axes(values: qt.Matrix, lower: qt.Vector, upper: qt.Vector, n_cells: 
     for anchor, width in zip(anchors.T, widths.T, strict=True):
         places += np.arcsinh((nodes - anchor[:, None]) / width[:, None])
     even = np.linspace(places[:, 0], places[:, -1], n_cells + 1, axis=1)
-    return lower + (upper - lower) * np.array(list(map(np.interp, even, places, nodes)))
+    return lower + (upper - lower) * interpolate_rows(even, places, nodes)

@@ -4,12 +4,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.level_sets.predictive import Landscapes
-from quantour_plugins.regions.level_sets.profile import (
-    REMEMBERED,
-    Profile,
-    depths_at,
-    measure_profiles,
-)
+from quantour_plugins.regions.level_sets.profile import Profiles
 
 # Climbers for each face: each costs more with more responses.
 TRIES, TRIES_WITH_MANY, MANY_RESPONSES = 4, 2, 5
@@ -38,9 +33,8 @@ def _starts(landscapes: Landscapes, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Ma
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
     starts = np.empty((*cutoffs.shape, tries, 2 * m, m))
     for rows, Z, depths, masses in landscapes.cubatures():
-        profiles = measure_profiles(depths, masses)
-        landscapes.predictive.memory.keep(Profile, landscapes.X[rows], profiles, REMEMBERED)
-        limits[rows] = depths_at(profiles, cutoffs[rows]).clip(max=DEEPEST)
+        profiles = Profiles.note(landscapes.predictive.memory, landscapes.X[rows], depths, masses)
+        limits[rows] = profiles.depth(cutoffs[rows]).clip(max=DEEPEST)
         picks = np.empty(starts[rows].shape[:-1], dtype=np.intp)
         picks.T[:] = depths.argmin(axis=1)
         outermost(np.require(Z.mT, float, ["C", "W"]), depths, limits[rows], picks)

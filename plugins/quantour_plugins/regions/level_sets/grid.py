@@ -9,7 +9,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
-from quantour_plugins.regions.level_sets.profile import argsort_rows
+from quantour_plugins.regions.level_sets.rowwise import argsort_rows
 
 # The probability that the grid leaves out, on each side of each axis.
 OUTSIDE = 1e-6
@@ -84,7 +84,7 @@ def grids(landscapes: Landscapes, n_grid: int) -> Iterable[Grid]:
     capacity = max(1, REMEMBERED_CELLS // n_grid ** len(landscapes.predictive.transform))
     if len(landscapes.X) > capacity:
         return _lay_grids(landscapes, n_grid)
-    return landscapes.recall((Grid, n_grid), lambda rows: [*_lay_grids(rows, n_grid)], capacity)
+    return landscapes.recall(f"grid {n_grid}", lambda rows: [*_lay_grids(rows, n_grid)], capacity)
 
 
 def _lay_grids(landscapes: Landscapes, n_grid: int) -> Iterator[Grid]:

@@ -16,7 +16,7 @@ class Memory:
     """The latest summaries of each kind, by the row's covariates. It pickles as an empty one."""
 
     def __init__(self) -> None:
-        self._kinds: dict[Hashable, OrderedDict[bytes, Any]] = defaultdict(OrderedDict)
+        self._kinds: dict[str, OrderedDict[bytes, Any]] = defaultdict(OrderedDict)
         self._lock = threading.Lock()
 
     @classmethod
@@ -24,12 +24,12 @@ class Memory:
         """Return the memory that is in use under a key, or a new one."""
         return _LIVING.setdefault(key, cls())
 
-    def recall(self, kind: Hashable, X: qt.Matrix) -> list[Any]:
+    def recall(self, kind: str, X: qt.Matrix) -> list[Any]:
         """Return each row's summary, or None."""
         with self._lock:
             return [self._kinds[kind].get(x.tobytes()) for x in X]
 
-    def keep(self, kind: Hashable, X: qt.Matrix, summaries: Sequence[Any], capacity: int) -> None:
+    def keep(self, kind: str, X: qt.Matrix, summaries: Sequence[Any], capacity: int) -> None:
         """Add the rows' summaries, and forget the oldest beyond the capacity."""
         with self._lock:
             kept = self._kinds[kind]

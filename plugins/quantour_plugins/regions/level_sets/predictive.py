@@ -111,7 +111,7 @@ class Landscapes:
             # Ranking the points needs no more than float32, which is twice as fast.
             yield rows, Z, self._depth(Z, logs, np.float32), masses
 
-    def recall(self, kind: Any, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
+    def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
         """Return a summary of each row, computing those that are not remembered."""
         memory = self.predictive.memory
         found = memory.recall(kind, self.X)

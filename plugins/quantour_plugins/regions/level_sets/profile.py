@@ -1,4 +1,4 @@
-"""How one row's probability and volume grow as the threshold on its density falls."""
+"""How each row's probability and volume grow as the threshold on its density falls."""
 
 import functools
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.memory import Memory
 from quantour_plugins.regions.level_sets.predictive import SUMMIT, Landscapes
+from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
 KNOTS = 256
 # Too few points lie beyond this many knots from the last for their volume to be trusted.
@@ -16,66 +18,66 @@ REMEMBERED = 4096
 RAMP = 1e-9 * np.arange(1, KNOTS + 1)
 
 
-class Profile(NamedTuple):
-    """Increasing depths, with the logit of the probability and the log volume within each.
+class Profiles(NamedTuple):
+    """Increasing depths, with the logit of the probability and the log volume within each: (k, K).
 
     Beyond the last knot the logit rises as the depth does, as in a normal tail.
     """
 
-    depths: qt.Vector
-    logits: qt.Vector
-    log_volumes: qt.Vector
+    depths: qt.Matrix
+    logits: qt.Matrix
+    log_volumes: qt.Matrix
+
+    @classmethod
+    def of(cls, landscapes: Landscapes) -> "Profiles":
+        """Return the rows' profiles, from memory where they can be."""
+
+        def compute(missing: Landscapes) -> list[qt.Matrix]:
+            cubatures = ((depths, masses) for _, _, depths, masses in missing.cubatures())
+            return [row for cubature in cubatures for row in _knots(*cubature).swapaxes(0, 1)]
+
+        rows = np.array(landscapes.recall("profile", compute, REMEMBERED))
+        return cls(*rows.swapaxes(0, 1).copy())
+
+    @classmethod
+    def note(cls, memory: Memory, X: qt.Matrix, depths: qt.Matrix, masses: qt.Matrix) -> "Profiles":
+        """Return the profiles of rows whose cubatures are at hand, and remember them."""
+        knots = _knots(depths, masses)
+        memory.keep("profile", X, list(knots.swapaxes(0, 1)), REMEMBERED)
+        return cls(*knots)
+
+    def logit(self, depths: qt.Matrix) -> qt.Matrix:
+        """Return the logit of the centile at each row's depths."""
+        beyond = np.maximum(depths - self.depths[:, -1:], 0)
+        return interpolate_rows(depths, self.depths, self.logits) + beyond
+
+    def depth(self, logits: qt.Matrix) -> qt.Matrix:
+        """Invert `logit`."""
+        beyond = np.maximum(logits - self.logits[:, -1:], 0)
+        return interpolate_rows(logits, self.logits, self.depths) + beyond
+
+    def log_volume(self, logits: qt.Matrix) -> qt.Matrix:
+        """Return the log volume within each row's logits, as far as the last knot."""
+        return interpolate_rows(logits, self.logits, self.log_volumes)
 
 
-def profiles(landscapes: Landscapes) -> list[Profile]:
-    """Return each row's profile."""
-
-    def compute(missing: Landscapes) -> list[Profile]:
-        cubatures = ((depths, masses) for _, _, depths, masses in missing.cubatures())
-        return [profile for cubature in cubatures for profile in measure_profiles(*cubature)]
-
-    return landscapes.recall(Profile, compute, REMEMBERED)
-
-
-def logits_at(rows: list[Profile], depths: qt.Matrix) -> qt.Matrix:
-    """Return the logit of the centile at each row's depths."""
-    inner = [np.interp(at, row.depths, row.logits) for at, row in zip(depths, rows, strict=True)]
-    return inner + np.maximum(depths - [[row.depths[-1]] for row in rows], 0)
-
-
-def depths_at(rows: list[Profile], logits: qt.Matrix) -> qt.Matrix:
-    """Invert `logits_at`."""
-    inner = [np.interp(at, row.logits, row.depths) for at, row in zip(logits, rows, strict=True)]
-    return inner + np.maximum(logits - [[row.logits[-1]] for row in rows], 0)
-
-
-def measure_profiles(depths: qt.Matrix, masses: qt.Matrix) -> list[Profile]:
-    """Return the profile of each row of weighted points."""
+def _knots(depths: qt.Matrix, masses: qt.Matrix) -> qt.Array:
+    """Return the (3, k, K) profiles of k rows of weighted points."""
     from quantour_plugins.regions.level_sets.kernels import accumulate
 
     depths, masses = (np.require(array, float, ["C", "W"]) for array in (depths, masses))
     order = argsort_rows(depths)
     # A point stands for its probability over its density, here relative to the middle one's.
-    middle = np.take_along_axis(depths, order[:, [order.shape[1] // 2]], 1)
-    volumes = depths - middle
-    np.exp(volumes.clip(-600, 600, out=volumes), out=volumes)
+    middle = depths[np.arange(len(depths)), order[:, order.shape[1] // 2], None]
+    rarities = depths - middle
+    np.exp(rarities.clip(-600, 600, out=rarities), out=rarities)
     knots = np.empty((3, len(depths), KNOTS))
-    accumulate(order, depths, masses, volumes, _knot_ranks(order.shape[1]), knots)
+    accumulate(order, depths, masses, rarities, _knot_ranks(order.shape[1]), knots)
     np.log(knots[1:], out=knots[1:])
     knots[:2] += RAMP
     knots[1, :, 0] = SUMMIT
     knots[2] += middle
-    return list(map(Profile, *knots))
-
-
-def argsort_rows(values: qt.Array) -> qt.Indices:
-    """Order each row to 11 digits or so. Positions ride in the low bits, as `sort` is quicker."""
-    low = 2 ** int(values.shape[-1]).bit_length() - 1
-    keys = values.view(np.int64) & ~low
-    keys |= np.arange(values.shape[-1])
-    keys.view(float).sort()
-    keys &= low
-    return keys
+    return knots
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,0 +1,24 @@
+"""Sorting and interpolating every row of a matrix, faster than NumPy's own functions do."""
+
+import numpy as np
+
+import quantour as qt
+
+
+def argsort_rows(values: qt.Array) -> qt.Indices:
+    """Order each row to 11 digits or so. Positions ride in the low bits, as `sort` is quicker."""
+    low = 2 ** int(values.shape[-1]).bit_length() - 1
+    keys = values.view(np.int64) & ~low
+    keys |= np.arange(values.shape[-1])
+    keys.view(float).sort()
+    keys &= low
+    return keys
+
+
+def interpolate_rows(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix) -> qt.Matrix:
+    """Do what ``np.interp`` does, for each row."""
+    from quantour_plugins.regions.level_sets.kernels import interpolate
+
+    out = np.array(x, dtype=float, order="C")
+    interpolate(np.ascontiguousarray(knots), np.ascontiguousarray(values), out)
+    return out
