@@ -100,8 +100,15 @@ def default_fit(n_rows, n_responses, n_covariates):
     start = time.process_time()
     run = qt.GibbsMixture(random_state=0).fit(X, Y, np.ones(n_rows)).diagnostics_
     seconds, sweeps = time.process_time() - start, run.n_burn + run.thin * run.n_occupied.shape[1]
-    agreement = f"{run.r_hat:.2f}", f"{run.disagreement:.1%}"
-    return f"{n_rows:,}", n_responses, n_covariates, f"{seconds:.2f}", f"{sweeps:,}", *agreement
+    length = f"{len(run.used)} × {sweeps:,}"
+    return (
+        f"{n_rows:,}",
+        n_responses,
+        n_covariates,
+        f"{seconds:.1f}",
+        length,
+        f"{run.disagreement:.1%}",
+    )
 
 
 def real_fit(file):
@@ -114,6 +121,7 @@ def real_fit(file):
     start = time.process_time()
     run = models[0].fit(*train).density_.diagnostics_
     seconds = time.process_time() - start
+    # Differences are clipped, so that no single far row decides.
     default, plain = models[0].log_density(*test), models[1].fit(*train).log_density(*test)
     outcome = "agree" if run.converged else "averaged"
     outcome = outcome if run.used.all() else f"{(~run.used).sum()} left out"
@@ -124,7 +132,7 @@ def real_fit(file):
         f"{seconds:.1f}",
         occupied,
         outcome,
-        f"{np.mean(default - plain):.3f}",
+        f"{np.mean(np.clip(default - plain, -5, 5)):.3f}",
     )
 
 
@@ -143,7 +151,7 @@ def main():
                 print_table(header, map(real_fit, files))
         elif args.scaling:
             default_fit(*SIZES[0])
-            header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "R-hat", "Difference"]
+            header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "Difference"]
             print_table(header, (default_fit(*size) for size in SIZES))
         else:
             header = ["Data", "bayesm, effective draws a second", "quantour", "Ratio"]

@@ -36,8 +36,9 @@ class GibbsMixture(MixtureRegression):
         are given are run exactly. By default they suit the size of the data, and if neither
         `n_burn` nor `thin` is given they grow if the chains disagree.
     n_chains : int, optional
-        By default 8, or 4 on large tables, or 2 if `n_burn` or `thin` is given. Chains trapped in
-        worse modes are left out, and where the modes are many the density averages over them.
+        By default 8; 4 on large tables or with under 10 components; 2 if `n_burn` or `thin` is
+        given. Chains trapped in worse modes are left out. Where the modes are many, the density
+        averages over them.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
         are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first.

@@ -7,7 +7,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
-from quantour_plugins.densities.gibbs.start import merit, start_chains
+from quantour_plugins.densities.gibbs.start import SIZES, merit, start_chains
 from quantour_plugins.densities.gibbs.state import Draws
 
 # What the stages of a default run may spend over all chains, in the units of `Sampler.sweep_work`.
@@ -17,7 +17,7 @@ MOST_NUMBERS_KEPT = 2e8
 # A gap in merit that sampling noise does not explain.
 CLEAR_GAP = 3.0
 # Chains that differ by less than this, and far less than all chains do, share a mode.
-ONE_MODE = 0.04
+ONE_MODE = 0.08
 
 
 class Plan(NamedTuple):
@@ -46,8 +46,10 @@ def plan_run(
     work, (K, G), M = sampler.sweep_work, sampler.shape, sampler.n_components
     free = n_burn is None and thin is None
     if n_chains is None:
-        # Many short chains see more modes than a few long ones, if each has time to settle.
-        n_chains = 2 if not free else 8 if 8 * MOST_SWEEPS * work <= RUN_WORK else 4
+        # A large mixture has many modes, and more chains see more of them, if each has time to
+        # settle. A small one has a best mode to find, which the very best entrants do more surely.
+        many = M >= SIZES[0] and 8 * MOST_SWEEPS * work <= RUN_WORK
+        n_chains = 2 if not free else 8 if many else 4
     sweeps = int(np.clip(RUN_WORK / n_chains / work, FEWEST_SWEEPS, MOST_SWEEPS))
     most_draws = max(25, int(min(4e6 / (M * K * (K + G)), MOST_DRAWS)) // n_chains)
     n_draws = min(most_draws, sweeps * 2 // 3) if n_draws is None else n_draws

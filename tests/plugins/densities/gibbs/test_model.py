@@ -167,9 +167,9 @@ def test_chains_in_many_modes_are_averaged_and_beat_each_alone():
 
 def test_only_a_default_run_extends_itself_and_only_if_the_chains_disagree():
     easy, hard = two_clusters(), ring(400, 23)[0]
-    runs = fit(easy, n_components=6), fit(hard, n_components=6), fit(hard, n_components=6, thin=4)
+    runs = fit(easy, n_components=6), fit(hard, n_components=6), fit(hard, n_components=6, thin=1)
     lengths = [(density.diagnostics_.n_burn, density.diagnostics_.thin) for density in runs]
-    assert lengths == [(500, 8), (1500, 16), (500, 4)]
+    assert lengths == [(500, 4), (1500, 8), (500, 1)]
 
 
 @pytest.mark.parametrize(
