@@ -8,7 +8,7 @@ from quantour.arrays import Indices, Matrix, Vector
 from quantour.runtime.compiled import compiled
 
 
-@compiled(no_cpython_wrapper=True)
+@compiled(inline="always")
 def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vector) -> float:
     """Move v so that F v = pull, and return the factor <= 1 that brings it within its limits.
 
@@ -41,7 +41,7 @@ def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vect
     return 1 / excess
 
 
-@compiled(no_cpython_wrapper=True)
+@compiled(inline="always")
 def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) -> float:
     """Bound gradient'θ from below over all normalised A(θ), tightly if the best is near A = L L'.
 
@@ -80,7 +80,7 @@ def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) 
     return bound - shift * size if shift < 1 else -np.inf
 
 
-@compiled(no_cpython_wrapper=True)
+@compiled(inline="always")
 def _lift(residual: Vector, w: Vector, low: int, level: float, near: float) -> float:
     """Return how far the contour must move to hold the rows on it, and `level` of the weight."""
     lift = 0.0

@@ -145,12 +145,10 @@ class Reduction:
         self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
 
     def _close_in(self, problems: Indices, thetas: Matrix, wrong: Indices) -> None:
-        """Narrow the band around answers that only a few wrong rows will still move."""
+        """Move the band to answers that only the wrong rows will shift; if few, narrow it."""
         d = self.design.n_parameters
         sizes = 8 * d + 4 * wrong * d**0.5 + self.lengths[problems] / 100
-        close = 2 * sizes < self.n_kept[problems]
-        if close.any():
-            self._keep_near(problems[close], thetas[close], sizes[close].astype(np.intp))
+        self._keep_near(problems, thetas, np.minimum(sizes, self.n_kept[problems]).astype(np.intp))
 
     def _keep_near(self, problems: Indices, thetas: Matrix, sizes: Indices) -> None:
         usable = np.isfinite(thetas).all(axis=1)
