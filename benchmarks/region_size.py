@@ -7,6 +7,7 @@ baselines, and baselines.csv, their recorded results. Seconds are processor time
 """
 
 import argparse
+import contextlib
 import importlib.util
 import sys
 import time
@@ -19,7 +20,16 @@ import quantour as qt
 from benchmarks.timing import one_thread, print_table
 
 LARGE = 3000
-HEADER = ["Table", "Rows", "Best baseline", "Ratio", "Coverage", "Worst fifth", "Empty", "Seconds"]
+HEADER = [
+    "Table",
+    "Rows",
+    "Best baseline",
+    "Ratio",
+    "Coverage",
+    "Worst fifth",
+    "Baseline's",
+    "Empty",
+]
 
 
 def load_protocol(folder, data):
@@ -55,17 +65,22 @@ def stacked(protocol, X, Y, seed):
     return protocol.metrics(covered, log_volumes, Y.shape[1], X[test]) | {"seconds": seconds}
 
 
+def baselines(protocol, name, X, Y, seed):
+    """Yield the baselines' results. The last, the log mixture, fails where a median is zero."""
+    with contextlib.suppress(ValueError):
+        yield from protocol.run(name, X, Y, seed)
+
+
 def compare(protocol, recorded, name, seeds, timed):
     """Return one table's results. Baselines that are not recorded are run."""
     X, Y = protocol.load(name)
-    rivals, baseline_seconds = (
-        recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)],
-        np.nan,
-    )
-    missing = rivals.seed.nunique() < len(seeds)
+    rivals = recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)]
+    missing, baseline_seconds = rivals.seed.nunique() < len(seeds), np.nan
     if missing or timed:
         start, splits = time.process_time(), seeds if missing else seeds[:1]
-        fresh = pd.DataFrame([row for seed in splits for row in protocol.run(name, X, Y, seed)])
+        fresh = pd.DataFrame(
+            [row for seed in splits for row in baselines(protocol, name, X, Y, seed)]
+        )
         baseline_seconds = (time.process_time() - start) / len(splits)
         rivals = fresh if missing else rivals
     ours = pd.DataFrame([stacked(protocol, X, Y, seed) for seed in seeds]).mean()
@@ -75,6 +90,7 @@ def compare(protocol, recorded, name, seeds, timed):
         name=name,
         rows=len(Y),
         best=sizes.idxmin(),
+        their_worst=rivals.worst_bin_cov[rivals.method == sizes.idxmin()].mean(),
         ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes.min())),
         box_ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes["box"])),
         baseline_seconds=baseline_seconds,
@@ -111,7 +127,8 @@ def main():
         for name in args.tables or protocol.DATASETS:
             r = compare(protocol, recorded, name, args.seeds, args.time)
             results.append(r)
-            shares = [r[key] for key in ("ratio", "coverage", "worst_bin_cov", "empty_frac")]
+            keys = "ratio", "coverage", "worst_bin_cov", "their_worst", "empty_frac"
+            shares = [r[key] for key in keys]
             times = [r["seconds"], r["baseline_seconds"]]
             cells = [f"{x:.3f}" for x in shares] + [f"{x:.1f}" for x in times]
             yield [name, f"{r['rows']:,}", r["best"], *(c.replace("nan", "–") for c in cells)]
@@ -122,7 +139,7 @@ def main():
         if args.growth:
             print_table(["Rows", "Seconds"], growth())
             return
-        print_table([*HEADER, "Five baselines, seconds"], rows())
+        print_table([*HEADER, "Seconds", "Five baselines, seconds"], rows())
     table = pd.DataFrame(results)
     logs = np.log(table[["ratio", "box_ratio"]])
     print(f"\nGeometric mean of the ratios: {np.exp(logs.ratio.mean()):.3f}")
@@ -130,6 +147,7 @@ def main():
     print(f"  on tables of {LARGE:,} rows or more: {large:.3f}")
     print(f"  over the box: {np.exp(logs.box_ratio.mean()):.3f}")
     print(f"Mean coverage in the worst fifth: {table.worst_bin_cov.mean():.3f}")
+    print(f"  of the best baselines: {table.their_worst.mean():.3f}")
 
 
 if __name__ == "__main__":

@@ -14,10 +14,11 @@ from quantour_plugins.densities.stacked.marginals import Reducible
 Result = TypeVar("Result")
 
 FEWEST_ROWS = 10
-# Below this many rows there are six folds, and from there on four: two cores share either evenly.
-FEW_ROWS = 2000
+# Six folds, then four, then two: the longer the table, the less their fits differ. Two cores share
+# an even number evenly.
+FEW_ROWS, MANY_ROWS = 2000, 16_000
 # A fold holds out a tenth of the rows, but within these limits, and never more than its share.
-HELD_OUT = (350, 3000)
+HELD_OUT = (350, 6000)
 
 
 class Fold(NamedTuple):
@@ -49,7 +50,7 @@ def distinct_rows(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
 def make_folds(n: int, seed: int) -> list[Fold]:
     """Split n rows at random. No row is held out twice, and both parts are in random order."""
     order = np.random.default_rng(seed).permutation(n)
-    count = 6 if n < FEW_ROWS else 4
+    count = 6 if n < FEW_ROWS else 4 if n < MANY_ROWS else 2
     size = min(n // count, int(np.clip(n // 10, *HELD_OUT)))
     parts = enumerate(slice(k * size, (k + 1) * size) for k in range(count))
     # Rolled, so that a member that takes only the first rows takes different ones in each fold.

@@ -10,7 +10,7 @@ def test_each_fold_parts_the_rows_and_none_is_held_out_twice(n):
     for fold in folds:
         assert sorted([*fold.train, *fold.held_out]) == list(range(n))
     held_out = np.concatenate([fold.held_out for fold in folds])
-    assert len(set(held_out)) == len(held_out) >= 0.3 * n
+    assert len(set(held_out)) == len(held_out) >= 0.2 * n
 
 
 def test_copies_of_a_row_become_its_weight():

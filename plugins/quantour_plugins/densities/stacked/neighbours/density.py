@@ -16,8 +16,9 @@ from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
 from quantour_plugins.densities.stacked.trend import spread
 
-DEPTH, WIDTH = 2, 32
-SCHEDULE = Schedule(rate=0.014, rounds=20, sparsity=1.0)
+WIDTH, RATE, SPARSITY = 32, 0.014, 1.0
+# Hidden layers and rounds of training, for short tables and for the others.
+SHALLOW, DEEP = (2, 20), (3, 30)
 # The numbers that the networks may hold as their examples; they teach no more beyond this.
 MOST_FEATURES = 2**26
 MOST_ROWS, ROWS_A_TASK = 100_000, 512
@@ -60,7 +61,7 @@ class NeighbourDensity(CrossFitted):
             # Among so many, a held-out row hardly flatters itself by being another's neighbour.
             size = self._examples(archive, leaves, 1).features.size
             count = max(MOST_FEATURES // size, sum(len(fold.held_out) for fold in folds))
-            task = functools.partial(_fit, self._examples(archive, leaves, count))
+            task = functools.partial(_fit, DEEP, self._examples(archive, leaves, count))
             folds = [Fold(fold.train[fold.train < count], fold.held_out) for fold in folds]
         networks, scores = zip(*map_folds(task, folds, seed), strict=True)
         fitted = attrs.evolve(self, archive_=archive, networks_=networks)
@@ -86,7 +87,7 @@ class NeighbourDensity(CrossFitted):
         self, archive: Archive, leaves: qt.Indices, fold: Fold, rng: np.random.Generator
     ) -> tuple[Perceptron, qt.Vector]:
         examples = self._examples(archive.without(fold.held_out), leaves, len(leaves))
-        return _fit(examples._replace(weights=archive.weights), fold, rng)
+        return _fit(SHALLOW, examples._replace(weights=archive.weights), fold, rng)
 
     def _examples(self, archive: Archive, leaves: qt.Indices, count: int) -> Examples:
         """Describe the first `count` training rows."""
@@ -106,9 +107,12 @@ class NeighbourDensity(CrossFitted):
         return features, targets.astype(np.float32, order="C")
 
 
-def _fit(examples: Examples, fold: Fold, rng: np.random.Generator) -> tuple[Perceptron, qt.Vector]:
+def _fit(
+    effort: tuple[int, int], examples: Examples, fold: Fold, rng: np.random.Generator
+) -> tuple[Perceptron, qt.Vector]:
     m, errors = examples.targets.shape[2], examples.targets[fold.train, CENTRES - 1].astype(float)
-    network = Perceptron.start((examples.features.shape[2], WIDTH, DEPTH), m, 1, True, rng)
+    depth, rounds = effort
+    network = Perceptron.start((examples.features.shape[2], WIDTH, depth), m, 1, True, rng)
     # At first every kernel has the shape of the forest's errors. The neighbours' are light and
     # narrow, and the centres differ in width.
     whitener = np.linalg.inv(spread(errors, examples.weights[fold.train], ridge=1e-4))
@@ -118,4 +122,4 @@ def _fit(examples: Examples, fold: Fold, rng: np.random.Generator) -> tuple[Perc
     for flag, change in enumerate(np.linspace(0, -0.5, CENTRES), 1):
         logit, _, sharpness, _ = network.direct(flag)
         logit[:], sharpness[:] = 1.25, change
-    return train(network, examples, fold, SCHEDULE, rng)
+    return train(network, examples, fold, Schedule(RATE, rounds, SPARSITY), rng)

@@ -15,7 +15,7 @@ from quantour_plugins.densities.stacked.network.training import Examples, Schedu
 from quantour_plugins.densities.stacked.pool import blend
 from quantour_plugins.densities.stacked.trend import Trend, spread
 
-RATE, ROUNDS, DEPTH = 0.012, 60, 3
+RATE, ROUNDS, DEPTH = 0.012, 40, 3
 MOST_ROWS = 250_000
 
 
