@@ -38,6 +38,7 @@ FAMILIES = {
     **{name: qt.SuperlevelQuantile(density=name) for name in ("gibbs", "em", "kde", "stacked")},
     "grid": qt.SuperlevelQuantile(density="em", level_set="grid"),
     "conformal": qt.Conformal(estimator=qt.EllipticalQuantile()),
+    "cross-conformal": qt.Conformal(estimator=qt.EllipticalQuantile(), n_folds=10),
 }
 
 
@@ -108,13 +109,11 @@ def survey(options, file):
 
 def against_peer(families):
     X, Y = simulate(3000, 3, 2)
+    x, y = X[2000:], Y[2000:]
     peer = median_seconds(partial(cvxpy_ellipsoid, Y[:300], 0.9))
     for name in families:
         model = clone(FAMILIES[name]).fit(X[:2000], Y[:2000])
-        queries = slice(2000, 2020 if name == "grid" else None)
-        seconds = median_seconds(
-            lambda m=model, rows=queries: m.predict_region(X[rows]).contains(Y[rows]), 0.2
-        ) / len(X[queries])
+        seconds = median_seconds(lambda m=model: m.predict_region(x).contains(y), 0.2) / len(x)
         yield name, f"{seconds * 1e6:,.1f} µs", f"{peer / seconds:,.0f}×"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from quantour.arrays import Array, Indices
 from quantour.calibration.scores import Scores
 from quantour.geometry.rounding import raise_bound
+from quantour.geometry.volume import count_log_volume
 from quantour.interfaces.region import Region, region_field
 
 
@@ -95,6 +96,10 @@ class CrossRegion(Region):
         pairs = zip(self.members, reach, strict=True)
         corners = np.array([member.compute_expansion(t).compute_bounds() for member, t in pairs])
         return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+    def compute_log_volume(self) -> Array:
+        # Each point costs a margin under every fit.
+        return count_log_volume(self, thrift=4)
 
     def _blocks(self) -> list[tuple[int, Indices, Scores]]:
         return [

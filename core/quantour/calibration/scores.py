@@ -72,8 +72,9 @@ class Scores(Part):
         """Return `centile`, continued so that it goes on rising beyond the last held-out row."""
         pairs = zip(self.ladders[source], margins, strict=True)
         with np.errstate(invalid="ignore"):
-            gaps = [np.fmax(margin - scores[-1], 0) for (scores, _), margin in pairs if len(scores)]
-        return self.centile(source, margins) + np.min(gaps, axis=0) / (self.spread or 1)
+            gaps = (margin - scores[-1] for (scores, _), margin in pairs if len(scores))
+            beyond = np.fmax(functools.reduce(np.minimum, gaps), 0)
+        return self.centile(source, margins) + beyond / (self.spread or 1)
 
     @functools.cached_property
     def spread(self) -> float:

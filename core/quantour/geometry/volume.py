@@ -5,6 +5,7 @@ sampled from a normal distribution that closes in on it (Rubinstein's cross-entr
 """
 
 import functools
+import itertools
 import math
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ import numpy as np
 from quantour.arrays import Array, Matrix, Vector
 from quantour.inputs.sample import effective_size, weighted_moments
 from quantour.runtime.batches import batches
+from quantour.runtime.parallel import parallel_map
 
 if TYPE_CHECKING:
     from quantour.interfaces.region import Region
@@ -37,24 +39,30 @@ def _normal_points(m: int) -> Matrix:
     return ndtri(_unit_points(m)[: 2 ** min(12 + m // 4, 16)].clip(1e-12))
 
 
-def count_log_volume(region: "Region") -> Array:
-    """Return the log volumes of an (L, n) region; an unbounded one counts as infinite."""
+def count_log_volume(region: "Region", thrift: int = 1) -> Array:
+    """Return the log volumes of an (L, n) region; an unbounded one counts as infinite.
+
+    A region whose margins are costly may ask for `thrift` times fewer points, a power of 2.
+    """
     lower, upper = region.compute_bounds()
     unit = _unit_points(lower.shape[-1])
+    unit = unit[: len(unit) // thrift]
     empty = ~(lower < upper).all(axis=-1)
     unbounded = ~empty & ~(np.isfinite(lower) & np.isfinite(upper)).all(axis=-1)
     settled = np.asarray(empty | unbounded)[..., None]
     lower, upper = np.where(settled, 0, lower), np.where(settled, 1, upper)
-    share = np.empty(region.shape)
-    for level in range(len(region)):
-        for rows in batches(region.shape[1], unit.size):
-            start, end = lower[level, rows, None], upper[level, rows, None]
-            points = start + (end - start) * unit
-            margins = region.take([level], rows).compute_margin(points[None])
-            share[level, rows] = (margins[0] <= 0).mean(axis=-1)
+
+    def count(task: tuple[int, slice]) -> Vector:
+        start, end = lower[task][:, None], upper[task][:, None]
+        # Each response's values lie together, so that NumPy's inner loops are long.
+        points = np.add(start.mT, (end - start).mT * unit.T.copy(), order="C").mT
+        return (region.take([task[0]], task[1]).compute_margin(points[None])[0] <= 0).mean(axis=1)
+
+    tasks = itertools.product(range(len(region)), batches(region.shape[1], unit.size, 2**17))
+    share = np.concatenate(parallel_map(count, tasks)).reshape(region.shape)
     with np.errstate(divide="ignore"):
         log_volume = np.log(share) + np.log(upper - lower).sum(axis=-1)
-    scarce = (share * len(unit) < FEWEST_HITS) & ~settled[..., 0]
+    scarce = (share * len(unit) < FEWEST_HITS / thrift**0.5) & ~settled[..., 0]
     for level, row in np.argwhere(scarce):
         single, hits = region.take([level], [row]), share[level, row] * len(unit)
         estimate, worth = _close_in(single, lower[level, row], upper[level, row])

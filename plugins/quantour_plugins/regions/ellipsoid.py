@@ -44,8 +44,8 @@ class Ellipsoid(qt.Region):
     )
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
-        offsets = points - self.center[..., None, :]
-        form = np.einsum("...i,...i->...", offsets @ self.matrix, offsets)
+        offsets = (points - self.center[..., None, :]).mT
+        form = np.einsum("...is,...is->...s", self.matrix @ offsets, offsets)
         return (form - self.kappa[..., None]) / self.unit[..., None]
 
     def compute_expansion(self, t: qt.Array) -> Self:
