@@ -99,20 +99,19 @@ class ChainDiagnostics(qt.Part):
         if np.size(axes) != 3:
             raise ValueError(f"axes must be three matplotlib axes; got {np.size(axes)}.")
         *panels, bars = np.ravel(axes)
-        n_chains, n_draws = self.log_likelihood.shape
-        sweeps = self.n_burn + self.thin * np.arange(1, n_draws + 1)
+        sweeps = self.n_burn + self.thin * np.arange(1, self.log_likelihood.shape[1] + 1)
         slowest = 1 + int(self._r_hats[1:].argmax())
         shown = {"log likelihood": 0, "log density, slowest row": slowest}
         for panel, (label, index) in zip(panels, shown.items(), strict=True):
             panel.plot(sweeps, self._traces[index].T, linewidth=0.6, alpha=0.8)
             title = f"R-hat {self._r_hats[index]:.3f}, ESS {self._effective_draws[index]:,.0f}"
             panel.set(xlabel="sweep", ylabel=label, title=title)
-        counts, width = np.arange(1, self.n_occupied.max() + 2), 0.8 / n_chains
-        for chain, trace in enumerate(self.n_occupied):
-            shares = (trace[:, None] == counts).mean(axis=0)
-            bars.bar(counts - 0.4 + (chain + 0.5) * width, shares, width, label=f"chain {chain}")
-        bars.set(xlabel="occupied components", ylabel="share of draws", xticks=counts)
-        bars.legend(frameon=False, fontsize="small")
+        edges = np.arange(self.n_occupied.min() - 1.5, self.n_occupied.max() + 2)
+        labels = [f"chain {c}" + ("" if used else ", left out") for c, used in enumerate(self.used)]
+        bars.hist(list(self.n_occupied), edges, stacked=True, rwidth=0.8, label=labels)
+        bars.set(xlabel="occupied components", ylabel="draws")
+        bars.locator_params(axis="x", integer=True)
+        bars.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
         return axes
 
     def __repr__(self) -> str:

@@ -48,7 +48,7 @@ def plan_run(
     if n_chains is None:
         # A large mixture has many modes, and more chains see more of them, if each has time to
         # settle. A small one has a best mode to find, which the very best entrants do more surely.
-        many = M >= SIZES[0] and 8 * MOST_SWEEPS * work <= RUN_WORK
+        many = sampler.n_components >= SIZES[0] and 8 * MOST_SWEEPS * work <= RUN_WORK
         n_chains = 2 if not free else 8 if many else 4
     sweeps = int(np.clip(RUN_WORK / n_chains / work, FEWEST_SWEEPS, MOST_SWEEPS))
     most_draws = max(25, int(min(4e6 / (M * K * (K + G)), MOST_DRAWS)) // n_chains)
