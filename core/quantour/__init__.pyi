@@ -75,6 +75,7 @@ from quantour.registry import name_of as name_of
 from quantour.registry import register as register
 from quantour.registry import resolve as resolve
 from quantour.runtime.batches import batches as batches
+from quantour.runtime.batches import column_blocks as column_blocks
 from quantour.runtime.compiled import compiled as compiled
 from quantour.runtime.parallel import parallel_map as parallel_map
 from quantour.runtime.parallel import worker_count as worker_count

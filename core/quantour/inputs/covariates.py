@@ -15,7 +15,7 @@ from quantour.errors import ExtrapolationWarning
 from quantour.inputs import tables
 from quantour.inputs.sample import DEPENDENT, dependent_columns, weighted_moments
 from quantour.part import Part
-from quantour.runtime.batches import batches
+from quantour.runtime.batches import column_blocks
 
 if TYPE_CHECKING:
     from quantour.interfaces.region import Region
@@ -93,16 +93,32 @@ class Support(Part):
         scales[scales == 0] = 1
         variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
         whitener = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
-        support = cls(X.min(axis=0), X.max(axis=0), center, whitener)
-        return attrs.evolve(support, reach=float(support._distances(X).max()) * (1 + 1e-6))
+        lower, upper, reach = X[0], X[0], 0.0
+        for _, block in column_blocks(X):
+            lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
+            reach = max(reach, float(_distances(block, center, whitener).max()))
+        return cls(lower, upper, center, whitener, reach * (1 + 1e-6))
 
     def excludes(self, X: Matrix) -> Mask:
-        beyond = ((self.lower > X) | (self.upper < X)).any(axis=1)
-        return beyond | (self._distances(X) > self.reach)
+        outside = np.empty(len(X), dtype=bool)
+        for rows, block in column_blocks(X):
+            beyond = ((block < self.lower[:, None]) | (block > self.upper[:, None])).any(axis=0)
+            outside[rows] = beyond | (_distances(block, self.center, self.whitener) > self.reach)
+        return outside
 
-    def _distances(self, X: Matrix) -> Array:
-        blocks = ((X[rows] - self.center) @ self.whitener for rows in batches(*X.shape))
-        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
+    def two_valued(self, X: Matrix) -> Mask:
+        """Mark the columns that hold only the ends of their ranges."""
+        marks = np.ones(X.shape[1], dtype=bool)
+        for _, block in column_blocks(X):
+            marks &= ((block == self.lower[:, None]) | (block == self.upper[:, None])).all(axis=1)
+            if not marks.any():
+                break
+        return marks
+
+
+def _distances(block: Matrix, center: Array, whitener: Matrix) -> Array:
+    white = whitener.T @ (block - center[:, None])
+    return np.einsum("ij,ij->j", white, white)
 
 
 @attrs.frozen(eq=False)
@@ -145,7 +161,7 @@ class Covariates(Part):
         center, covariance = weighted_moments(X, np.ones(len(X)))
         support = Support.of(X, center, covariance)
         # Of a full set of dummies the first goes, as when the user passes the labels themselves.
-        binary = ((support.lower == X) | (support.upper == X)).all(axis=0)
+        binary = support.two_valued(X)
         order = np.concatenate([np.flatnonzero(~binary), np.flatnonzero(binary)[::-1]])
         kept = np.sort(order[~dependent_columns(covariance[np.ix_(order, order)])])
         covariates = attrs.evolve(self, kept=kept, support=support)

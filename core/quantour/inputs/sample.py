@@ -8,7 +8,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.inputs.tables import Names, check_numbers
-from quantour.runtime.batches import batches
+from quantour.runtime.batches import batches, column_blocks
 
 # Others determine a column if its residual's variance is below this share of the terms in it.
 DEPENDENT = 1e-12
@@ -42,14 +42,18 @@ def effective_size(weights: Vector) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def weighted_moments(values: Matrix, weights: Vector) -> tuple[Vector, Matrix]:
-    """Return the mean and covariance of the rows, accurately at any offset, in bounded memory."""
-    total, width = weights.sum(), values.shape[1]
+def weighted_moments(values: Matrix | tuple[Matrix, ...], weights: Vector) -> tuple[Vector, Matrix]:
+    """Return the mean and covariance of the rows, accurately at any offset, in bounded memory.
+
+    Several tables count as one, side by side.
+    """
+    tables, heaviest = values if isinstance(values, tuple) else (values,), weights.argmax()
     # Measured from a row, a constant column is exactly 0; a heavy row is near the mean.
-    origin = values[weights.argmax()]
+    origin = np.concatenate([table[heaviest] for table in tables])
+    total, width = weights.sum(), len(origin)
     first, second = np.zeros(width), np.zeros((width, width))
-    for rows in batches(len(values), width, budget=max(2**15, 2048 * width)):
-        block = np.subtract(values[rows].T, origin[:, None], order="C")
+    for rows, block in column_blocks(*tables):
+        block -= origin[:, None]
         first += block @ weights[rows]
         second += (block * weights[rows]) @ block.T
     first /= total

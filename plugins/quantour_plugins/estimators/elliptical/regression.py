@@ -34,11 +34,11 @@ def fit_regression(
 ) -> RegressionFit:
     """Fit every level, mending those at which the convex form covers the rows unevenly."""
     X, m = sample.X, sample.Y.shape[1]
-    mean, covariance = qt.weighted_moments(np.column_stack([X, sample.Y]), sample.weights)
+    mean, covariance = qt.weighted_moments((X, sample.Y), sample.weights)
     origin, transform = mean[:-m], qt.whitener(covariance[:-m, :-m])
     cross = transform @ covariance[:-m, -m:]
     trend = transform.T @ cross
-    residuals = attrs.evolve(sample, Y=sample.Y - (X - origin) @ trend)
+    residuals = attrs.evolve(sample, Y=_detrended(sample, origin, trend))
     determined = qt.dependent_columns(covariance)[-m:]
     if determined.any():
         name = sample.names[determined.argmax()]
@@ -88,30 +88,44 @@ def _at_level(size: SizeCurve, i: int) -> SizeCurve:
 
 
 def _distances(sample: qt.Sample, origin: qt.Vector, fit: ConvexFit, i: int) -> qt.Vector:
-    offsets = sample.Y - fit.center[i, 0] - (sample.X - origin) @ fit.center[i, 1:]
-    return np.einsum("ni,ni->n", offsets @ fit.matrix[i], offsets)
+    offsets = _detrended(sample, origin, fit.center[i, 1:])
+    return _forms(offsets, fit.center[i, 0], fit.matrix[i])
+
+
+def _detrended(sample: qt.Sample, origin: qt.Vector, slopes: qt.Matrix) -> qt.Matrix:
+    residuals = sample.Y.copy()
+    for rows, block in qt.column_blocks(sample.X):
+        residuals[rows] -= (block - origin[:, None]).T @ slopes
+    return residuals
+
+
+def _forms(table: qt.Matrix, center: qt.Vector, matrix: qt.Matrix) -> qt.Vector:
+    """Return (row - center)' matrix (row - center) for each row."""
+    forms = np.empty(len(table))
+    for rows, block in qt.column_blocks(table):
+        block -= center[:, None]
+        np.einsum("in,in->n", matrix @ block, block, out=forms[rows])
+    return forms
 
 
 def _logarithm(distances: qt.Vector) -> qt.Vector:
-    return np.log(distances + 1e-12 * distances.mean())
+    return np.log(distances.clip(0) + 1e-12 * distances.mean())
 
 
 def _ordinary(sample: qt.Sample, origin: qt.Vector, transform: qt.Matrix) -> qt.Mask:
     """Mark the rows of low leverage. The others draw the centre to them, and so show no spread."""
-    white = (sample.X - origin) @ transform.T
-    leverage = (1 + np.einsum("ij,ij->i", white, white)) * sample.weights / len(white)
-    return leverage <= max(MOST_LEVERAGE, np.median(leverage))
+    leverage = (1 + _forms(sample.X, origin, transform.T @ transform)) * sample.weights
+    return leverage <= max(MOST_LEVERAGE * len(leverage), leverage.mean())
 
 
 def _spread(residuals: qt.Sample, terms: qt.Matrix) -> qt.Vector:
     """Estimate each row's squared spread, by least squares on the logarithm."""
-    white = (residuals.Y - residuals.moments[0]) @ _whiten(residuals).T
-    logs = _logarithm((white**2).sum(axis=1))
-    weights = residuals.weights / residuals.weights.sum()
-    mean, covariance = qt.weighted_moments(terms, weights)
-    transform = qt.whitener(covariance)
-    slopes = transform.T @ transform @ (weights * (logs - weights @ logs) @ terms)
-    return np.exp(terms @ slopes - mean @ slopes)
+    root = _whiten(residuals)
+    logs = _logarithm(_forms(residuals.Y, residuals.moments[0], root.T @ root))
+    mean, covariance = qt.weighted_moments((terms, logs[:, None]), residuals.weights)
+    transform = qt.whitener(covariance[:-1, :-1])
+    slopes = transform.T @ transform @ covariance[:-1, -1]
+    return np.exp(terms @ slopes - mean[:-1] @ slopes)
 
 
 def _bins(values: qt.Vector, weights: qt.Vector) -> qt.Indices:

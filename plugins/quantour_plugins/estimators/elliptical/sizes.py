@@ -44,7 +44,7 @@ class SizeCurve(qt.Part):
         """Start from the convex fit's quadratics, with as many knots as the rows can bear."""
         X, n_levels = sample.X, len(quadratic)
         terms = min(int(qt.effective_size(sample.weights) / ROWS_PER_TERM), MOST_TERMS)
-        smooth = np.flatnonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))
+        smooth = np.flatnonzero([((x.min() < x) & (x < x.max())).any() for x in X.T])
         count = int(np.clip((terms - X.shape[1]) // max(1, len(smooth)), 0, MOST_KNOTS))
         # Knots crowd towards the ends, where a small spread bends its logarithm most.
         places = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
@@ -70,11 +70,12 @@ class SizeCurve(qt.Part):
     def __call__(self, X: qt.Matrix) -> qt.Matrix:
         """Return the (L, n) sizes."""
         kappa = np.empty((len(self.logged), len(X)))
-        for rows in qt.batches(len(X), self.spline.size):
-            x = np.insert((X[rows] - self.origin) @ self.transform.T, 0, 1, axis=1)
-            kappa[:, rows] = np.einsum("lni,ni->ln", x @ self.quadratic, x)
-            if self.logged.any():
-                spline = self.spline[self.logged]
+        quadratic, spline = self.quadratic[~self.logged], self.spline[self.logged]
+        for rows in qt.batches(len(X), self.spline.size, budget=2**17):
+            if len(quadratic):
+                x = qt.stack_columns((X[rows], self.origin, self.transform))
+                kappa[~self.logged, rows] = np.einsum("lin,in->ln", quadratic @ x, x)
+            if len(spline):
                 logs = spline[:, :1] + spline[:, 1:] @ self.terms(X[rows]).T
                 kappa[self.logged, rows] = np.exp(logs.clip(max=700))
-        return kappa.clip(self.limits[:, :1], self.limits[:, 1:])
+        return kappa.clip(self.limits[:, :1], self.limits[:, 1:], out=kappa)
