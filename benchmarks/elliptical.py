@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import quantour as qt
 from benchmarks.peer import cvxpy_ellipsoid
@@ -62,14 +63,15 @@ def levels():
 
 def scale():
     def rows():
-        for n in [10**6, 10**7]:
-            Y = sample(n, 2)
+        for n, form in [(10**6, np.asarray), (10**7, np.asarray), (10**7, pd.DataFrame)]:
+            Y = form(sample(n, 2))
             seconds = median_seconds(partial(fit, Y))
             tracemalloc.start()
             fit(Y)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            yield f"{n:,}", f"{seconds * 1e3:,.0f} ms", f"{peak / Y.nbytes:.1f}× the input"
+            label = f"{n:,}, {type(Y).__name__}"
+            yield label, f"{seconds * 1e3:,.0f} ms", f"{peak / (16 * n):.1f}× the input"
 
     print_table(["rows", "time", "extra memory"], rows())
 

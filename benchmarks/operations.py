@@ -62,12 +62,16 @@ def operations(model, X, Y, n_queries, file):
     yield "+volume", lambda: model.predict_region(x).volume()
     yield "+bounds", lambda: model.predict_region(x).bounds()
     yield "metrics", partial(qt.metrics.evaluate, model, x, y)
+    yield "calibrate", partial(qt.Conformal(estimator=model, prefit=True).fit, x, y)
     if Y.shape[1] <= 3:
         yield "boundary", lambda: model.predict_region(x[:1]).batched()[0, 0].boundary()
         yield "plot", lambda: draw(model.predict_region(x[:1]), y)
     yield "save", partial(qt.save, model, file)
     yield "load", partial(qt.load, file)
     if isinstance(model, qt.SuperlevelQuantile):
+        yield "centile", partial(model.centile, x, y)
+        yield "density", partial(model.log_density, x, y)
+        yield "sample", partial(model.sample, x)
         yield "quantiles", partial(model.predict_quantile, x, output=0)
         if X.shape[1]:
             yield "effect", lambda: model.marginal_effect(x[:20], step=0.1, output=0).mean

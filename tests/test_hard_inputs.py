@@ -128,8 +128,7 @@ def test_one_response_one_covariate_one_row(model):
 def test_ties_and_tails_converge(name, model, spoil):
     y = spoil(Y)
     region = model.fit(X, y).predict_region(X[:80])
-    # Linear faces can cross, which leaves a directional region empty.
-    assert np.isfinite(region.log_volume()).mean() >= (0.9 if name == "directional" else 1)
+    assert np.isfinite(region.log_volume()).all()
     assert np.median(region.volume()) > 1
     assert region.contains(y[:80]).mean() > (0.3 if "knn" in name or "direc" in name else 0.75)
 

@@ -20,8 +20,8 @@ from quantour.geometry.boundary import trace_boundary as trace_boundary
 from quantour.geometry.rounding import raise_bound as raise_bound
 from quantour.holdout.pipelines import predict_region as predict_region
 from quantour.inputs.covariates import Covariates as Covariates
-from quantour.inputs.covariates import Query as Query
-from quantour.inputs.covariates import ignore_extrapolation as ignore_extrapolation
+from quantour.inputs.query import Query as Query
+from quantour.inputs.query import ignore_extrapolation as ignore_extrapolation
 from quantour.inputs.sample import Sample as Sample
 from quantour.inputs.sample import check_lengths as check_lengths
 from quantour.inputs.sample import check_weights as check_weights

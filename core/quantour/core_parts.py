@@ -1,7 +1,8 @@
 """The core's own parts, registered like anybody else's."""
 
 from quantour import calibration
-from quantour.inputs.covariates import Covariates, Support
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
 from quantour.part import Part
 from quantour.problems.minimize import Solution

@@ -15,7 +15,8 @@ from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
 from quantour.holdout.rows import Rows, read_labels
 from quantour.inputs import tables
-from quantour.inputs.covariates import Covariates, ignore_extrapolation
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments

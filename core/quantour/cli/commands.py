@@ -34,6 +34,7 @@ def overview(
 
 
 @app.command()
+@flags.reads_tables
 def fit(
     data: flags.Data,
     y: flags.Y,
@@ -62,11 +63,8 @@ def fit(
     ] = None,
     calibrate: flags.Calibrate = True,
     seed: flags.Seed = 0,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = ".",
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = "utf-8",
-    sheet: flags.Sheet = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Fit regions to a file, and report their coverage and size."""
     from quantour.cli import fitting, methods
@@ -77,11 +75,11 @@ def fit(
     parts = {"density": density, "constraints": flags.parts(constraints), "solver": solver}
     model = methods.build(method, flags.levels(level), weighting, parts, calibrate)
     model = methods.configure(model, flags.assignments(settings, "--set"), seed)
-    dialect = Dialect(sep, decimal, thousands, encoding, sheet)
     fitting.fit(model, fitting.read_rows(data, roles, dialect, drop_missing), roles, output)
 
 
 @app.command()
+@flags.reads_tables
 def predict(
     model: flags.Model,
     data: Annotated[
@@ -93,23 +91,20 @@ def predict(
     y: flags.OtherY = None,
     x: flags.OtherX = None,
     drop_missing: flags.DropMissing = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = ".",
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = "utf-8",
-    sheet: flags.Sheet = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Write each row with its region's bounds and volume, and whether it is inside, as CSV."""
     from quantour.cli import predicting
     from quantour.cli.saved import SavedModel
 
     flags.check_output(output, model, data)
-    dialect = Dialect(sep, decimal, thousands, encoding, sheet)
     saved = SavedModel.load(model, items(y), items(x))
     predicting.predict(saved, data, dialect, drop_missing, output)
 
 
 @app.command()
+@flags.reads_tables
 def plot(
     model: flags.Model,
     output: Annotated[Path, flag("--output -o", "FILE", None, "A .png, .svg or .pdf file.")],
@@ -120,23 +115,20 @@ def plot(
     y: flags.OtherY = None,
     x: flags.OtherX = None,
     drop_missing: flags.DropMissing = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = ".",
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = "utf-8",
-    sheet: flags.Sheet = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Draw a model's regions, at a few values of a covariate if it has any."""
     from quantour.cli import plotting
     from quantour.cli.saved import SavedModel
 
     flags.check_output(output, model, data)
-    dialect = Dialect(sep, decimal, thousands, encoding, sheet)
     saved = SavedModel.load(model, items(y), items(x))
     plotting.plot(saved, data, dialect, drop_missing, flags.assignments(at, "--at"), output)
 
 
 @app.command()
+@flags.reads_tables
 def compare(
     data: flags.Data,
     y: flags.Y,
@@ -163,11 +155,8 @@ def compare(
     seed: flags.Seed = 0,
     jobs: Annotated[int, flag("--jobs", "N", None, "How many fits to run at once.")] = 1,
     cache: Annotated[Path | None, flag("--cache", "FOLDER", None, "Resume from here.")] = None,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = ".",
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = "utf-8",
-    sheet: flags.Sheet = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Compare methods on held-out rows of a file."""
     from quantour.cli import comparing, fitting, methods
@@ -177,7 +166,6 @@ def compare(
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
     names = items(method) or ["stacked", "elliptical", "box"]
     models = {name: methods.by_name(name, flags.levels(level), calibrate) for name in names}
-    dialect = Dialect(sep, decimal, thousands, encoding, sheet)
     rows = fitting.read_rows(data, roles, dialect, drop_missing)
     options = {"n_splits": splits, "n_jobs": jobs, "cache": cache, "random_state": seed}
     comparing.compare(models, data.stem, rows, roles, output, options)

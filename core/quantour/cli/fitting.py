@@ -14,7 +14,7 @@ from quantour.files.dialect import Dialect
 from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
 from quantour.holdout.models import predict_quietly
 from quantour.holdout.rows import Rows
-from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import weighted_quantile
 from quantour.interfaces.estimator import Estimator
 from quantour.part import Part

@@ -1,11 +1,16 @@
 """The flags that several commands share, and their syntax."""
 
 import csv
+import inspect
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
+import attrs
 from typer import Argument, Option
+
+from quantour.files.dialect import Dialect
 
 COLUMNS, METHOD, FILE = "Columns", "Method", "How the file is written"
 
@@ -44,13 +49,34 @@ Calibrate = Annotated[
 ]
 Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same result.")]
 
-Sep = Annotated[
-    str | None, flag("--sep", "CHAR", FILE, "Between cells; by default the header shows which.")
-]
-Decimal = Annotated[str, flag("--decimal", "CHAR", FILE, "The decimal mark: '.' or ','.")]
-Thousands = Annotated[str | None, flag("--thousands", "CHAR", FILE, "The mark between thousands.")]
-Encoding = Annotated[str, flag("--encoding", "NAME", FILE, "Such as cp1252 or utf-16.")]
-Sheet = Annotated[str | None, flag("--sheet", "NAME", FILE, "The sheet of a workbook.")]
+DIALECT = {
+    "sep": ("CHAR", "Between cells; by default the header shows which."),
+    "decimal": ("CHAR", "The decimal mark: '.' or ','."),
+    "thousands": ("CHAR", "The mark between thousands."),
+    "encoding": ("NAME", "Such as cp1252 or utf-16."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a flag for each field of a `Dialect`, in place of the command's ``dialect``."""
+
+    def run(**values: Any) -> None:
+        dialect = Dialect(**{name: values.pop(name) for name in DIALECT})
+        command(**values, dialect=dialect)
+
+    parameters = dict(inspect.signature(command).parameters)
+    template = parameters.pop("dialect")
+    for field in attrs.fields(Dialect):
+        metavar, text = DIALECT[field.name]
+        option = Annotated[str | None, flag(f"--{field.name}", metavar, FILE, text)]
+        parameters[field.name] = template.replace(
+            name=field.name, default=field.default, annotation=option
+        )
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    return run
 
 
 def items(values: List) -> list[str]:

@@ -17,7 +17,7 @@ from quantour.files.formats import READERS
 from quantour.files.table import Table
 from quantour.files.variables import name_gaps
 from quantour.files.writing import csv_bytes
-from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.query import ignore_extrapolation
 from quantour.runtime.batches import batches
 
 REGIONS_AT_ONCE = 2**15

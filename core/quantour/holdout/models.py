@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from quantour.arrays import Array
 from quantour.holdout.pipelines import is_pipeline, predict_region
 from quantour.holdout.rows import Rows
-from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.settings import check_level
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region

@@ -1,124 +1,21 @@
 """Turning users' covariates into numbers, at fit and again at prediction."""
 
-import contextlib
-import contextvars
-import sys
-import warnings
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Mask, Matrix
-from quantour.errors import ExtrapolationWarning
+from quantour.arrays import Indices, Mask, Matrix
 from quantour.inputs import tables
-from quantour.inputs.sample import DEPENDENT, dependent_columns, weighted_moments
+from quantour.inputs.query import Query
+from quantour.inputs.sample import dependent_columns, weighted_moments
+from quantour.inputs.support import Support
 from quantour.part import Part
-from quantour.runtime.batches import column_blocks
-
-if TYPE_CHECKING:
-    from quantour.interfaces.region import Region
 
 MAX_CATEGORIES = 500
 MAX_COLUMNS = 2000
 
 Categories = tuple[tuple[str, ...] | None, ...]
-
-_quiet = contextvars.ContextVar("quiet", default=False)
-
-
-@contextlib.contextmanager
-def ignore_extrapolation() -> Iterator[None]:
-    """Give no `ExtrapolationWarning` in this thread; ``region.extrapolated`` is still set."""
-    token = _quiet.set(True)
-    try:
-        yield
-    finally:
-        _quiet.reset(token)
-
-
-@attrs.frozen(eq=False)
-class Query:
-    """Checked query rows.
-
-    Attributes
-    ----------
-    X : (n, p) array
-        Encoded as at fit. If the user gave no ``X``, one row without columns.
-    extrapolated : (n,) array
-    has_rows : bool
-        Whether the user gave ``X``, so that results keep their row axis.
-    """
-
-    X: Matrix
-    extrapolated: Mask
-    has_rows: bool
-
-    def flag(self, outside: Mask) -> Self:
-        """Mark further rows as extrapolated, with a warning unless there has been one."""
-        outside = self.extrapolated | outside
-        if outside.any() and not self.extrapolated.any() and not _quiet.get():
-            warnings.warn(
-                f"{outside.sum()} of {len(outside)} query rows lie outside the training data, the "
-                f"first being row {outside.argmax()}; region.extrapolated marks them.",
-                ExtrapolationWarning,
-                stacklevel=_callers_level(),
-            )
-        return attrs.evolve(self, extrapolated=outside)
-
-    def label(self, region: "Region", level: Array, names: tables.Names) -> Any:
-        """Name an (L, n) region, and drop the axes that the user did not ask for."""
-        region = attrs.evolve(region, names=names, extrapolated=self.extrapolated)
-        keep = slice(None)
-        return region.take(level=keep if level.ndim else 0, row=keep if self.has_rows else 0)
-
-
-@attrs.frozen(eq=False)
-class Support(Part):
-    """Where the training covariates lie: within their ranges and their Mahalanobis reach.
-
-    The second test catches a query whose values are each ordinary but never occur together.
-    """
-
-    lower: Array
-    upper: Array
-    center: Array
-    whitener: Matrix
-    reach: float = np.inf
-
-    @classmethod
-    def of(cls, X: Matrix, center: Array, covariance: Matrix) -> Self:
-        scales = np.sqrt(covariance.diagonal().clip(0))
-        scales[scales == 0] = 1
-        variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
-        whitener = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
-        lower, upper, reach = X[0], X[0], 0.0
-        for _, block in column_blocks(X):
-            lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
-            reach = max(reach, float(_distances(block, center, whitener).max()))
-        return cls(lower, upper, center, whitener, reach * (1 + 1e-6))
-
-    def excludes(self, X: Matrix) -> Mask:
-        outside = np.empty(len(X), dtype=bool)
-        for rows, block in column_blocks(X):
-            beyond = ((block < self.lower[:, None]) | (block > self.upper[:, None])).any(axis=0)
-            outside[rows] = beyond | (_distances(block, self.center, self.whitener) > self.reach)
-        return outside
-
-    def two_valued(self, X: Matrix) -> Mask:
-        """Mark the columns that hold only the ends of their ranges."""
-        marks = np.ones(X.shape[1], dtype=bool)
-        for _, block in column_blocks(X):
-            marks &= ((block == self.lower[:, None]) | (block == self.upper[:, None])).all(axis=1)
-            if not marks.any():
-                break
-        return marks
-
-
-def _distances(block: Matrix, center: Array, whitener: Matrix) -> Array:
-    white = whitener.T @ (block - center[:, None])
-    return np.einsum("ij,ij->j", white, white)
 
 
 @attrs.frozen(eq=False)
@@ -212,14 +109,6 @@ class Covariates(Part):
             for column, name, labels in zip(columns, self.names, self.categories, strict=True)
         ]
         return np.column_stack(blocks).astype(float, copy=False)
-
-
-def _callers_level() -> int:
-    """Return the stack level of the user's call: Python shows a warning once for each place."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("quantour"):
-        frame, level = frame.f_back, level + 1
-    return level
 
 
 def _factorize(column: np.ndarray, name: str | int) -> tuple[Indices, list[Any]]:

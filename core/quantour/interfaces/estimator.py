@@ -10,7 +10,8 @@ from sklearn.exceptions import NotFittedError
 from quantour import registry
 from quantour.arrays import Matrix, Vector
 from quantour.errors import WindowError
-from quantour.inputs.covariates import Covariates, Query
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.query import Query
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names

@@ -107,7 +107,7 @@ def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | No
         return Reduction(design, window, levels[level], solver).run(own)
 
     chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
-    joined: Iterable[np.ndarray]
+    joined: Iterable[Any]
     if len(chunks) == 1:
         joined = solve(chunks[0])
     else:

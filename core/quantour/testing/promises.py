@@ -12,7 +12,7 @@ import numpy as np
 
 from quantour import registry
 from quantour.arrays import Matrix
-from quantour.inputs.covariates import ignore_extrapolation
+from quantour.inputs.query import ignore_extrapolation
 from quantour.part import Part
 from quantour.storage import load, save
 

@@ -1,0 +1,58 @@
+"""Where the training covariates lie."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Mask, Matrix
+from quantour.inputs.sample import DEPENDENT
+from quantour.part import Part
+from quantour.runtime.batches import column_blocks
+
+
+@attrs.frozen(eq=False)
+class Support(Part):
+    """Where the training covariates lie: within their ranges and their Mahalanobis reach.
+
+    The second test catches a query whose values are each ordinary but never occur together.
+    """
+
+    lower: Array
+    upper: Array
+    center: Array
+    whitener: Matrix
+    reach: float = np.inf
+
+    @classmethod
+    def of(cls, X: Matrix, center: Array, covariance: Matrix) -> Self:
+        scales = np.sqrt(covariance.diagonal().clip(0))
+        scales[scales == 0] = 1
+        variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+        whitener = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
+        lower, upper, reach = X[0], X[0], 0.0
+        for _, block in column_blocks(X):
+            lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
+            reach = max(reach, float(_distances(block, center, whitener).max()))
+        return cls(lower, upper, center, whitener, reach * (1 + 1e-6))
+
+    def excludes(self, X: Matrix) -> Mask:
+        outside = np.empty(len(X), dtype=bool)
+        for rows, block in column_blocks(X):
+            beyond = ((block < self.lower[:, None]) | (block > self.upper[:, None])).any(axis=0)
+            outside[rows] = beyond | (_distances(block, self.center, self.whitener) > self.reach)
+        return outside
+
+    def two_valued(self, X: Matrix) -> Mask:
+        """Mark the columns that hold only the ends of their ranges."""
+        marks = np.ones(X.shape[1], dtype=bool)
+        for _, block in column_blocks(X):
+            marks &= ((block == self.lower[:, None]) | (block == self.upper[:, None])).all(axis=1)
+            if not marks.any():
+                break
+        return marks
+
+
+def _distances(block: Matrix, center: Array, whitener: Matrix) -> Array:
+    white = whitener.T @ (block - center[:, None])
+    return np.einsum("ij,ij->j", white, white)
