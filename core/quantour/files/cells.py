@@ -20,9 +20,10 @@ MAX_NUMBERED_LABELS = 20
 
 
 def tidy(cells: pd.Series) -> pd.Series:
-    """Strip the cells, and replace typographic minus signs and spaces."""
+    """Strip the cells, compose their accents, and replace typographic minus signs and spaces."""
     if not pc.all(pc.string_is_ascii(pa.array(cells))).as_py():
         cells = cells.str.replace("[\u00a0\u202f\u2009]", " ", regex=True).str.replace("−", "-")
+        cells = cells.str.normalize("NFC")
     return cells.str.strip()
 
 

@@ -190,3 +190,7 @@ def test_a_pipe_is_read_like_a_file(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[f"Title\n{CLEAN}".encode()]).start()
     assert read_training(pipe, ROLES, Dialect()).to_dict("list") == EXPECTED
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(read):
+    assert read(CLEAN.replace("ö", "o\u0308", 1)).to_dict("list") == EXPECTED
