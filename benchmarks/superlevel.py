@@ -18,6 +18,8 @@ from benchmarks.timing import median_seconds, one_thread, print_table
 
 LEVELS = [0.2, 0.5, 0.8, 0.95]
 QUERY_ROWS, PEER_ROWS, PEER_DRAWS = 2000, 3, 2000
+TABLES = ["quakes", "budget_uk", "eustock", "air", "births", "protein"]
+HELD_ROWS = 48
 
 
 def skewed(n, m, rng):
@@ -28,7 +30,7 @@ def skewed(n, m, rng):
     return X, np.exp(0.3 * X[:, 1:] + np.where(group, 0.2 * noise + 1.2, 0.4 * noise))
 
 
-def fitted_models(households):
+def fitted_models(households, data):
     """Yield a name, a default fit, and query rows that it has not seen."""
     rng = np.random.default_rng(0)
     for n, m in [(300, 2), (6000, 2), (6000, 3), (6000, 10)]:
@@ -38,6 +40,12 @@ def fitted_models(households):
     X, Y = np.hsplit(households[COLUMNS].to_numpy(), [1])
     model = qt.SuperlevelQuantile(level=LEVELS).fit(X[QUERY_ROWS:], Y[QUERY_ROWS:])
     yield "Households, n = 5,207, m = 3", model, X[:QUERY_ROWS], Y[:QUERY_ROWS]
+    for name in TABLES:
+        table = pd.read_csv(data / f"{name}.csv").sample(frac=1, random_state=1)[: 5000 + HELD_ROWS]
+        X, Y = (table.filter(regex=f"^{side}_").to_numpy(float) for side in "xy")
+        model = qt.SuperlevelQuantile(level=LEVELS).fit(X[HELD_ROWS:], Y[HELD_ROWS:])
+        label = f"`{name}`, n = {len(Y) - HELD_ROWS:,}, m = {Y.shape[1]}"
+        yield label, model, X[:HELD_ROWS], Y[:HELD_ROWS]
 
 
 class WholePosterior:
@@ -45,11 +53,10 @@ class WholePosterior:
 
     def __init__(self, model):
         draws = model.density_.draws_
-        assert not draws.linear
         J, K = len(draws.joint), draws.intercepts.shape[-1]
-        self.model, self.weights = model, draws.weights
+        self.model, self.joint, self.linear = model, list(draws.joint), list(draws.linear)
         means, covariances = draws.intercepts.reshape(-1, K), draws.covariances.reshape(-1, K, K)
-        self.x_means, self.y_means = means[:, :J], means[:, J:]
+        self.means, self.regression = means, draws.slopes.reshape(*means.shape, len(self.linear))
         self.precisions = np.linalg.inv(covariances[:, :J, :J])
         self.slopes = covariances[:, J:, :J] @ self.precisions
         self.roots = np.linalg.cholesky(
@@ -62,11 +69,12 @@ class WholePosterior:
 
     def draw(self, x, size, rng):
         """Return draws on the fitted scale, and the components' log weights and means."""
-        gaps = self.model.covariate_transform_.forward(x) - self.x_means
+        x, J = self.model.covariate_transform_.forward(x), len(self.joint)
+        means = self.means + self.regression @ x[self.linear]
+        gaps = x[self.joint] - means[:, :J]
         logs = self.x_constants - np.einsum("ci,cij,cj->c", gaps, self.precisions, gaps) / 2
-        logs = logs.reshape(self.weights.shape)
-        logs = (logs - logsumexp(logs, axis=1, keepdims=True)).ravel() - np.log(len(logs))
-        means = self.y_means + np.einsum("cij,cj->ci", self.slopes, gaps)
+        logs -= logsumexp(logs)
+        means = means[:, J:] + np.einsum("cij,cj->ci", self.slopes, gaps)
         chosen = rng.choice(len(logs), size, p=np.exp(logs))
         noise = rng.normal(size=(size, means.shape[1]))
         return means[chosen] + np.einsum("sij,sj->si", self.roots[chosen], noise), logs, means
@@ -140,13 +148,15 @@ def grids(n_rows=64):
         yield n_grid, f"{1e6 * seconds / n_rows:,.0f}", *(f"{share:.1%}" for share in excess)
 
 
-def accuracy(name, model, X, _, n_rows=24, size=100_000):
+def accuracy(name, model, X, _, size=100_000):
     """Count independent draws from the whole posterior inside each row's regions."""
     peer, rng, errors = WholePosterior(model), np.random.default_rng(0), []
-    for x, region in zip(X[:n_rows], (model.predict_region(x[None]) for x in X), strict=False):
-        draws = model.transform_.inverse(peer.draw(x, size, rng)[0])
-        errors.append(region[:, 0].contains(draws).mean(axis=1) - LEVELS)
-    return name, *(f"{error:.4f}" for error in np.sqrt(np.mean(np.square(errors), axis=0)))
+    for x in X[:HELD_ROWS, None]:
+        draws = model.transform_.inverse(peer.draw(model.check_query(x).X[0], size, rng)[0])
+        errors.append(model.predict_region(x)[:, 0].contains(draws).mean(axis=1) - LEVELS)
+    counting = np.multiply(LEVELS, np.subtract(1, LEVELS)) / size
+    squares = np.mean(np.square(errors), axis=0) - counting
+    return name, *(f"{error:.4f}" for error in np.sqrt(squares.clip(0)))
 
 
 def clusters(n, rng):
@@ -186,7 +196,6 @@ def main():
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()
     households = pd.read_csv(args.data / "CEX_2015_b.csv")
-    cases = list(fitted_models(households)) if "accuracy" in args.tables else []
     with one_thread(), qt.ignore_extrapolation():
         if "costs" in args.tables:
             header = ["Density", "Test", "All four", "99 boxes", "99 quantiles", "Grid test"]
@@ -194,6 +203,7 @@ def main():
         if "grids" in args.tables:
             print_table(["n_grid", "µs a row", "Excess at 0.5", "at 0.9"], grids())
         if "accuracy" in args.tables:
+            cases = fitted_models(households, args.data)
             print_table(["Data", *map(str, LEVELS)], (accuracy(*case) for case in cases))
         if "truth" in args.tables:
             print_table(["Density", "Clusters", "Skewed"], map(truth, ["gibbs", "em", "kde"]))

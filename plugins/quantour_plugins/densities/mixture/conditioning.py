@@ -6,6 +6,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.mixture.draws import MixtureDraws
 from quantour_plugins.densities.mixture.grouping import group_components
+from quantour_plugins.densities.mixture.tails import contrasts, sharpen
 
 
 @attrs.frozen(eq=False)
@@ -24,6 +25,7 @@ class Conditioner:
     regression: qt.Array
     residual: qt.Array
     starts: qt.Indices
+    contrast: qt.Vector
     linear: list[int]
     shared_slopes: qt.Matrix
 
@@ -52,10 +54,14 @@ class Conditioner:
         )
         starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
         columns = [*draws.linear, *draws.joint]
-        return cls(columns, constants, whitening, regression, residual, starts, linear, shared)
+        contrast = np.zeros(len(starts) - 1)
+        if merged and len(draws.weights) > 1:
+            contrast = contrasts(factors[:, J:, J:], weights[order], starts)
+        arrays = constants, whitening, regression, residual, starts, contrast
+        return cls(columns, *arrays, linear, shared)
 
     def merge(self, X: qt.Matrix) -> tuple[qt.Array, qt.Array, qt.Array]:
-        """Return each group's log weight (up to a constant), mean and covariance at each row."""
+        """Return the log weights (up to a constant), means and covariances of each row's groups."""
         from quantour_plugins.densities.mixture.conditioning_kernel import condition
 
         shape, m = (len(X), len(self.starts) - 1), len(self.regression)
@@ -63,7 +69,7 @@ class Conditioner:
         X, shifts = self._arrange(X)
         arrays = self.constants, self.whitening, self.regression, self.residual, self.starts
         condition(X, *arrays, logs, means, covariances)
-        return logs, means + shifts[:, None], covariances
+        return sharpen(logs, means + shifts[:, None], covariances, self.contrast)
 
     def separate(self, X: qt.Matrix, output: int) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix]:
         """Return each component's log weight, and one response's mean and variance: all (k, C)."""

@@ -12,7 +12,7 @@ from quantour_plugins.densities.mixture.draws import MixtureDraws
 
 # Chains may lie in different modes, so a posterior gets this many groups for each component of a
 # draw, within these bounds. The components of a single draw, such as kernels, all differ.
-GROUPS_A_COMPONENT, LIMITS, GROUPS_OF_ONE_DRAW = 4, (32, 128), 96
+GROUPS_A_COMPONENT, LIMITS, GROUPS_OF_ONE_DRAW = 4, (32, 96), 96
 # The mean Kullback-Leibler divergence of a component from its group at which splitting stops.
 # Merging keeps two moments, so the density's own error is of the order of its square.
 CLOSE_ENOUGH = 0.01

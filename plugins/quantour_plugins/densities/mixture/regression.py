@@ -14,7 +14,7 @@ from quantour_plugins.densities.mixture.draws import MixtureDraws
 from quantour_plugins.densities.mixture.rows import RowMixtures
 
 # Longer runs are thinned until a row costs about this many products, or this few draws are left.
-ROW_BUDGET, FEWEST_DRAWS = 1_200_000, 100
+ROW_BUDGET, FEWEST_DRAWS = 2_400_000, 100
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -22,7 +22,7 @@ class MixtureRegression(MixtureDensity):
     """A density whose `fit` fills in ``draws_``; everything else follows from them.
 
     The density is the posterior predictive one: the components of all draws, conditioned on x,
-    with those that nearly coincide merged into one.
+    with those that nearly coincide merged into one or two.
     """
 
     draws_: MixtureDraws = qt.learnt()

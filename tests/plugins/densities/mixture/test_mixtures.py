@@ -66,7 +66,19 @@ def test_conditioning_is_the_ratio_of_joint_densities(D, tolerance, shared):
         (density.condition([1]).log_density(given, Y[:, None, :1]), log(0, 1, 2) - log(0, 2)),
     ]:
         assert np.abs(ours.ravel() - expected).mean() < tolerance
-    assert density.components(x).weights.size <= 32
+    assert density.components(x).weights.size <= 64
+
+
+@pytest.mark.parametrize("m", [2, 4])
+def test_merging_keeps_the_peak_of_a_posterior_whose_covariances_vary(m):
+    rng, D, levels = np.random.default_rng(0), 3000, np.array([0.2, 0.5, 0.8])
+    covariances = stats.invwishart.rvs(30, 30 * np.eye(m), D, rng)[:, None]
+    draws = MixtureDraws(np.ones((D, 1)), np.zeros((D, 1, m)), np.zeros((D, 1, m, 0)), covariances)
+    whole = (rng.normal(size=(D, 100, m)) @ np.linalg.cholesky(covariances[:, 0]).mT).reshape(-1, m)
+    merged = FixedMixture(draws_=draws).at(np.empty((1, 0)))
+    own = merged.log_density(merged.sample(300_000, rng))
+    inside = merged.log_density(whole[None]).T >= np.quantile(own, 1 - levels)
+    np.testing.assert_allclose(inside.mean(axis=0), levels, atol=0.004)
 
 
 def test_far_queries_have_finite_weights():
