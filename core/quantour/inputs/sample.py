@@ -62,6 +62,8 @@ def weighted_moments(values: Matrix | tuple[Matrix, ...], weights: Vector) -> tu
 
 def weighted_quantile(values: Vector, weights: Vector, level: Any) -> Array:
     """Return the smallest values at or below which lies at least `level` of the weight."""
+    if weights.min() == weights.max():  # A plain sort is much quicker than an indirect one.
+        return np.quantile(np.sort(values), level, method="inverted_cdf")
     return np.quantile(values, level, weights=weights, method="inverted_cdf")
 
 

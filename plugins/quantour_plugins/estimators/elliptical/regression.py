@@ -131,7 +131,7 @@ def _spread(residuals: qt.Sample, terms: qt.Matrix) -> qt.Vector:
 def _bins(values: qt.Vector, weights: qt.Vector) -> qt.Indices:
     some = slice(None, None, 1 + len(values) // 20_000)
     edges = qt.weighted_quantile(values[some], weights[some], np.arange(1, BINS) / BINS)
-    return np.searchsorted(edges, values).astype(np.int8)
+    return (np.ascontiguousarray(values) > edges[:, None]).sum(axis=0, dtype=np.int8)
 
 
 def _evenly_covered(
