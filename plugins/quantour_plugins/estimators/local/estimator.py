@@ -11,8 +11,12 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
+from quantour_plugins.densities.mixture.copies import drop_copies
 from quantour_plugins.estimators.local.resizing import held_out_expansions
 from quantour_plugins.estimators.local.windows import LocalFits
+
+# Up to this many copies of a row, as resampling makes, become one heavier row.
+COPIES = 8
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -74,8 +78,11 @@ class LocalQuantile(qt.Estimator):
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.estimator_, self.degree_ = self._inner(), int(self.degree)
-        self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
         self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
+        if sample.X.shape[1] and self.weighting_.is_automatic():
+            # A row is not held out while its copy stays in the window.
+            sample = drop_copies(sample, COPIES)
+        self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
         if p := sample.X.shape[1]:
             own = attrs.evolve(sample, X=self.X_)
             needed, top = self.rows_needed(sample.Y.shape[1], p), float(levels.max())

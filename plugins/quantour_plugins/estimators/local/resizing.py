@@ -60,7 +60,7 @@ def _probes(fits: LocalFits, ample: int) -> qt.Indices:
     parameters = n_parameters(sample.Y.shape[1], len(fits.columns) * fits.degree)
     windows = fits.weigh(fits.X[rows[:: 1 + len(rows) // 16]])
     weights = np.split(windows.data * sample.weights[windows.indices], windows.indptr[1:-1])
-    sizes = [qt.effective_size(window) if len(window) else 0 for window in weights]
+    sizes = [qt.effective_size(w / w.max()) if len(w) else 0 for w in weights]
     if np.quantile(sizes, 0.25) >= ample * parameters:
         return rows[:0]
     work = WORK + WORK_PER_ROW * len(sample.Y)

@@ -77,7 +77,7 @@ def test_merging_keeps_the_peak_of_a_posterior_whose_covariances_vary(m):
     whole = (rng.normal(size=(D, 100, m)) @ np.linalg.cholesky(covariances[:, 0]).mT).reshape(-1, m)
     merged = FixedMixture(draws_=draws).at(np.empty((1, 0)))
     own = merged.log_density(merged.sample(300_000, rng))
-    inside = merged.log_density(whole[None]).T >= np.quantile(own, 1 - levels)
+    inside = np.quantile(own, 1 - levels) <= merged.log_density(whole[None]).T
     np.testing.assert_allclose(inside.mean(axis=0), levels, atol=0.004)
 
 

@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 
@@ -60,3 +61,31 @@ def test_the_solver_does_not_change_the_resizing():
 def test_a_sample_without_a_row_to_spare_is_answered():
     X, Y = steep(6, 0)
     assert qt.LocalQuantile().fit(X, Y).predict_region(X).contains(Y).all()
+
+
+@pytest.mark.parametrize("weighting", ["epanechnikov", "knn"])
+def test_copied_rows_are_tuned_and_resized_as_weights_are(weighting):
+    (X, Y), counts = steep(200, 0), np.random.default_rng(0).poisson(1, size=200)
+    model = qt.LocalQuantile(weighting=weighting, degree=1)
+    copied = model.fit(X.repeat(counts, axis=0), Y.repeat(counts, axis=0)).predict_region(X)
+    weighted = model.fit(X, Y, sample_weight=counts).predict_region(X)
+    np.testing.assert_allclose(copied.volume(), weighted.volume(), rtol=1e-5)
+
+
+@attrs.frozen
+class Scaled(qt.Weighting):
+    scale: float
+
+    def weights(self, X, at):
+        return self.scale * np.exp(-100 * (at - X.T) ** 2)
+
+    def is_automatic(self):
+        return True
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_weighting_may_be_on_any_scale(scale):
+    X, Y = steep(200, 0)
+    scaled, plain = (qt.LocalQuantile(weighting=Scaled(s)).fit(X, Y) for s in (scale, 1))
+    assert scaled.expansions_ == pytest.approx(plain.expansions_, rel=1e-4)
+    assert plain.expansions_.all()
