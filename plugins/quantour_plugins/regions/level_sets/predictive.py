@@ -18,7 +18,7 @@ BEYOND = 1e300
 SUMMIT = -30.0
 
 # Evenly spread points that keep a probability's error near 0.003, by the number of responses.
-CUBATURE_SIZES = {1: 1024, 2: 3072, 3: 4096}
+CUBATURE_SIZES = {1: 1024, 2: 3072, 3: 6144}
 LARGEST_CUBATURE = 8192
 # Without covariates there is one distribution, so it can have many more.
 ONLY_CUBATURE = 2**16
