@@ -1,6 +1,6 @@
 """The size of calibrated 90% regions from the stacked density, over that of the best baseline.
 
-    python -m benchmarks.region_size --data DIR [--protocol DIR] [--time] [--growth] [TABLE ...]
+    python -m benchmarks.region_size --data DIR [--time|--growth|--cores] [TABLE ...]
 
 The protocol folder holds baselines.py, which loads and splits the tables and defines the five
 baselines, and baselines.csv, their recorded results. Seconds are processor time on one thread.
@@ -108,6 +108,18 @@ def growth():
         yield f"{n:,}", f"{time.process_time() - start:.0f}"
 
 
+def cores(protocol, name):
+    """Return the seconds to fit a table's first split on one core, and the gain from a second."""
+    X, Y = protocol.load(name)
+    train, seconds = protocol.split(len(Y), 0)[0], []
+    for n_jobs in (1, 2):
+        start = time.perf_counter()
+        model = qt.SuperlevelQuantile(density="stacked", n_jobs=n_jobs)
+        model.fit(X[train] if X.shape[1] else None, Y[train])
+        seconds.append(time.perf_counter() - start)
+    return name, f"{len(train):,}", f"{seconds[0]:.1f}", f"{seconds[0] / seconds[1]:.2f}×"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help="default: the protocol's nine")
@@ -116,6 +128,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--time", action="store_true", help="time the baselines on the first split")
     parser.add_argument("--growth", action="store_true", help="time up to a million rows instead")
+    parser.add_argument("--cores", action="store_true", help="time one core and two instead")
     args = parser.parse_args()
     folder = args.protocol or args.data.resolve().parent / "region-size"
     if not (folder / "baselines.py").is_file():
@@ -133,9 +146,13 @@ def main():
             cells = [f"{x:.3f}" for x in shares] + [f"{x:.1f}" for x in times]
             yield [name, f"{r['rows']:,}", r["best"], *(c.replace("nan", "–") for c in cells)]
 
+    warm_up = np.random.default_rng(0).standard_normal((400, 3))
+    stacked(protocol, warm_up[:, :1], warm_up[:, 1:], 0)
+    if args.cores:
+        timings = (cores(protocol, name) for name in args.tables or protocol.DATASETS)
+        print_table(["Table", "Rows to fit", "Seconds", "Gain from two cores"], timings)
+        return
     with one_thread():
-        warm_up = np.random.default_rng(0).standard_normal((400, 3))
-        stacked(protocol, warm_up[:, :1], warm_up[:, 1:], 0)
         if args.growth:
             print_table(["Rows", "Seconds"], growth())
             return

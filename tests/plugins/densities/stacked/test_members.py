@@ -54,6 +54,13 @@ def test_weights_move_the_mass(member):
     )
 
 
+@each_member
+def test_works_without_covariates(member):
+    X, Y = np.empty((500, 0)), np.random.default_rng(0).standard_normal((1000, 2))
+    found = member.fit(X, Y[:500], np.ones(500)).log_density(X, Y[500:, None]).mean()
+    assert found > -2 * stats.norm.entropy() - 0.15
+
+
 def test_neighbours_learn_hundreds_of_groups_that_a_smooth_fit_cannot():
     rng = np.random.default_rng(0)
     places, effects = rng.standard_normal((200, 3)), rng.standard_normal((200, 2))

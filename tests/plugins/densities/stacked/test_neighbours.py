@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pytest
 from scipy import stats
@@ -100,3 +101,16 @@ def test_a_rugged_surface_is_interpolated_nearly_to_its_noise():
     density = NeighbourDensity().fit(X[:1500], Y[:1500], np.ones(1500))
     found = density.log_density(X[1500:], Y[1500:, None]).mean()
     assert found > -stats.norm(scale=0.02).entropy() - 0.35
+
+
+def test_a_long_table_gives_the_same_density_for_any_workers_and_batches():
+    rng = np.random.default_rng(0)
+    X = rng.integers(30, size=(2100, 2)).astype(float)
+    Y, fits = np.sin(X) + rng.standard_normal((2100, 2)), []
+    for n_jobs in (1, 2):
+        with joblib.parallel_config(n_jobs=n_jobs):
+            fits.append(NeighbourDensity(n_trees=24).fit(X, Y, np.ones(2100)))
+    one, two = (fit.log_density(X[:40], Y[:40, None]) for fit in fits)
+    np.testing.assert_array_equal(one, two)
+    alone = [fits[0].log_density(X[[i]], Y[[i], None])[0] for i in range(40)]
+    np.testing.assert_allclose(alone, one, rtol=1e-9)
