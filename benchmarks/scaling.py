@@ -1,4 +1,4 @@
-"""What ten times the rows, or ten times the queries, cost: python -m benchmarks.scaling [FAMILY…]"""
+"""What ten times the rows or queries cost: python -m benchmarks.scaling [FAMILY ...]"""
 
 import sys
 import tracemalloc
