@@ -27,9 +27,7 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     tail = min(level, 1 - level)
     unit = problem.weights @ (residuals * (level - (residuals < 0))) / tail or 1.0
     n_shape = len(space.matrices)
-    frame = np.linalg.inv(
-        np.linalg.cholesky(np.tensordot(start[:n_shape], space.matrices, 1))
-    )
+    frame = np.linalg.inv(np.linalg.cholesky(np.tensordot(start[:n_shape], space.matrices, 1)))
     shapes = np.zeros((d, frame.size))
     shapes[:n_shape] = (frame @ space.matrices @ frame.T).reshape(n_shape, -1)
     gram = problem.features.T * problem.weights @ problem.features / unit**2 + shapes @ shapes.T
