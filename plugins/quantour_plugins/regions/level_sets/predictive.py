@@ -17,8 +17,8 @@ BEYOND = 1e300
 # The logit of the densest point: a region is empty only below this cutoff.
 SUMMIT = -30.0
 
-# Evenly spread points that keep a probability's error near 0.003, by the number of responses.
-CUBATURE_SIZES = {1: 1024, 2: 3072, 3: 6144}
+# Evenly spread points that keep a probability's error under 0.003, by the number of responses.
+CUBATURE_SIZES = {1: 2048, 2: 4096, 3: 6144}
 LARGEST_CUBATURE = 8192
 # Without covariates there is one distribution, so it can have many more.
 ONLY_CUBATURE = 2**16
