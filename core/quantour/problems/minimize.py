@@ -1,6 +1,5 @@
 """Minimising the check loss of a design: the door through which estimators reach solvers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -107,11 +106,8 @@ def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | No
         return Reduction(design, window, levels[level], solver).run(own)
 
     chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
-    joined: Iterable[Any]
-    if len(chunks) == 1:
-        joined = solve(chunks[0])
-    else:
-        joined = map(np.concatenate, zip(*parallel_map(solve, chunks), strict=True))
+    pieces: list[Any] = parallel_map(solve, chunks) if len(chunks) > 1 else [solve(chunks[0])]
+    joined = map(np.concatenate, zip(*pieces, strict=True)) if len(pieces) > 1 else pieces[0]
     return Fits(*(part.reshape(len(levels), n_windows, *part.shape[1:]) for part in joined))
 
 
