@@ -54,7 +54,7 @@ class Conditioner:
         )
         starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
         columns = [*draws.linear, *draws.joint]
-        contrast = np.zeros(len(starts) - 1)
+        contrast: qt.Vector = np.zeros(len(starts) - 1)
         if merged and len(draws.weights) > 1:
             contrast = contrasts(factors[:, J:, J:], weights[order], starts)
         arrays = constants, whitening, regression, residual, starts, contrast

@@ -19,7 +19,8 @@ def contrasts(factors: qt.Array, weights: qt.Vector, starts: qt.Indices) -> qt.V
     """Return each group's s, or 0, from its members' (C, m, m) Cholesky factors and weights.
 
     If the whitened covariances are I + Δ, Mardia's kurtosis exceeds m (m + 2) by the mean of
-    (tr Δ)² + 2 tr Δ². Here Δ is read on a log scale, so that a stray member cannot dominate.
+    (tr Δ)² + 2 tr Δ². Here Δ is read on a log scale and bounded, so that a light member which
+    is nearly flat cannot dominate.
     """
     m, sizes = factors.shape[-1], np.diff(starts)
     shares = weights / np.add.reduceat(weights, starts[:-1]).repeat(sizes)
@@ -29,8 +30,9 @@ def contrasts(factors: qt.Array, weights: qt.Vector, starts: qt.Indices) -> qt.V
 
     white = np.linalg.inv(mean(factors)).repeat(sizes, axis=0) @ factors
     scales = white.diagonal(axis1=1, axis2=2)
-    stretches = 2 * (np.log(scales) - mean(np.log(scales)).repeat(sizes, axis=0))
-    shears = np.tril(white / scales[..., None], -1)
+    stretches = 2 * np.log(scales).clip(-1, 1)
+    stretches -= mean(stretches).repeat(sizes, axis=0)
+    shears = np.tril(white / scales[..., None], -1).clip(-1, 1)
     squares = (stretches**2).sum(axis=1) + 2 * (shears**2).sum(axis=(1, 2))
     excess = mean(stretches.sum(axis=1) ** 2 + 2 * squares) / (m * (m + 2))
     found = np.tanh(DAMPING * np.sqrt(excess)).clip(max=0.9)

@@ -12,6 +12,7 @@ from quantour_plugins.densities.mixture import (
     split_covariates,
 )
 from quantour_plugins.densities.mixture.em import Regression
+from quantour_plugins.densities.mixture.tails import contrasts
 from quantour_plugins.densities.mixture.ties import spread_ties
 
 
@@ -79,6 +80,11 @@ def test_merging_keeps_the_peak_of_a_posterior_whose_covariances_vary(m):
     own = merged.log_density(merged.sample(300_000, rng))
     inside = np.quantile(own, 1 - levels) <= merged.log_density(whole[None]).T
     np.testing.assert_allclose(inside.mean(axis=0), levels, atol=0.004)
+
+
+def test_a_light_flat_member_does_not_sharpen_its_group():
+    factors = np.array([np.eye(2), [[1, 0], [1, 1e-8]]])
+    assert not contrasts(factors, np.array([1, 1e-4]), np.array([0, 2])).any()
 
 
 def test_far_queries_have_finite_weights():
