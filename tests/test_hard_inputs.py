@@ -105,6 +105,12 @@ def test_the_fit_does_not_keep_the_users_arrays(model):
     assert_allclose(region.margin(Y[:6]), expected)
 
 
+def test_a_selection_of_no_rows(model):
+    region = model.fit(X, Y).predict_region(AT)[np.zeros(6, dtype=bool)].expand(0.1)
+    assert region.volume().shape == region.contains(Y[:0]).shape == (0,)
+    assert region.bounds()[0].shape == (0, 2)
+
+
 def test_one_response_one_covariate_one_row(model):
     region = model.fit(X[:, 0], Y[:, 0]).predict_region([0.1])
     assert region.shape == (1,)

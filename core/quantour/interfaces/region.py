@@ -113,6 +113,8 @@ class Region(Part, ABC):
         Without a row axis every point meets every region, giving ``shape + (len(Y),)``. With one,
         ``Y[i]`` meets region ``i``, giving ``shape``.
         """
+        if self.n_rows == 0 and not len(Y):
+            return np.zeros(self.shape)
         Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)))
         region, pieces = self.batched(), batches(len(Y), self.level.size * Y.shape[1])
         if self.n_rows is not None:
@@ -138,12 +140,16 @@ class Region(Part, ABC):
             t = np.broadcast_to(t, self.shape)
         except ValueError:
             raise ValueError(f"t has shape {t.shape}, but the region has {self.shape}.") from None
+        if 0 in self.shape:
+            return self
         region = self.batched()
         expanded = region.compute_expansion(t.reshape(region.shape))
         return expanded.take(ALL if self.level.ndim else 0, 0 if self.n_rows is None else ALL)
 
     def log_volume(self) -> Array:
         """Return the log of each region's volume; -inf if it is empty."""
+        if 0 in self.shape:
+            return np.zeros(self.shape)
         return self.batched().compute_log_volume().reshape(self.shape)[()]
 
     def volume(self) -> Array:
@@ -156,6 +162,8 @@ class Region(Part, ABC):
 
         An empty region has lower bounds of +inf and upper bounds of -inf.
         """
+        if 0 in self.shape:
+            return (np.zeros((*self.shape, len(self.names))),) * 2
         lower, upper = self.batched().compute_bounds()
         return lower.reshape((*self.shape, -1)), upper.reshape((*self.shape, -1))
 
