@@ -12,15 +12,19 @@ import quantour as qt
 FOLDER = Path(__file__).with_name("version1")
 PENGUINS = qt.datasets.penguins()[::4]
 X, Y = PENGUINS[["body_mass_g", "sex"]], PENGUINS[["bill_length_mm", "bill_depth_mm"]]
+# One family for each kind of region, which is stored on its own too.
+SHAPES = ("elliptical", "box", "conditional", "em", "grid", "cross_conformal")
 
 
 def families():
     gibbs = qt.GibbsMixture(n_components=2, n_burn=50, n_draws=10, thin=1, n_chains=1)
     ellipse = qt.EllipticalQuantile(level=[0.5, 0.8])
     densities = {"gibbs": gibbs, "em": "em", "kde": "kde", "stacked": "stacked"}
+    densities |= {name: name for name in ("network", "neighbours", "boosted", "shrunken_mixture")}
     weightings = ("epanechnikov", "gaussian", "knn", "forest")
     return {
         "elliptical": ellipse,
+        "local_linear": qt.LocalQuantile(degree=1),
         "box": qt.BoxQuantile(),
         "conditional": qt.ConditionalQuantile(),
         "directional": qt.DirectionalQuantile(n_directions=8),
@@ -41,5 +45,7 @@ if __name__ == "__main__":
     for name, model in families().items():
         if not (FOLDER / f"{name}.qtr").exists():
             qt.save(model.fit(X, Y), FOLDER / f"{name}.qtr")
-            expected = measure(model.predict_region(X[:3]))
-            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+            region = model.predict_region(X[:3])
+            (FOLDER / f"{name}.json").write_text(json.dumps(measure(region)) + "\n")
+            if name in SHAPES:
+                qt.save(region, FOLDER / f"{name}_region.qtr")

@@ -7,16 +7,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 import quantour as qt
-from tests.core.storage.families import FOLDER, X, Y, families, measure
+from tests.core.storage.families import FOLDER, SHAPES, X, Y, families, measure
 
 
 @pytest.mark.parametrize("name", families())
 def test_a_version_1_file_predicts_what_it_did(name):
-    found = measure(qt.load(FOLDER / f"{name}.qtr").predict_region(X[:3]))
+    regions = [qt.load(FOLDER / f"{name}.qtr").predict_region(X[:3])]
+    regions += [qt.load(FOLDER / f"{name}_region.qtr")] if name in SHAPES else []
     expected = json.loads((FOLDER / f"{name}.json").read_text())
     # Level sets are integrated numerically, and the rule for that may improve.
-    np.testing.assert_allclose(found["volume"], expected["volume"], rtol=0.03)
-    np.testing.assert_allclose(found["margin"], expected["margin"], rtol=0.03, atol=0.03)
+    for found in map(measure, regions):
+        np.testing.assert_allclose(found["volume"], expected["volume"], rtol=0.03)
+        np.testing.assert_allclose(found["margin"], expected["margin"], rtol=0.03, atol=0.03)
 
 
 @pytest.mark.parametrize("name", families())
