@@ -63,7 +63,8 @@ def weighted_moments(values: Matrix | tuple[Matrix, ...], weights: Vector) -> tu
 def weighted_quantile(values: Vector, weights: Vector, level: Any) -> Array:
     """Return the smallest values at or below which lies at least `level` of the weight."""
     if weights.min() == weights.max():  # A plain sort is much quicker than an indirect one.
-        return np.quantile(np.sort(values), level, method="inverted_cdf")
+        shares = np.arange(1, len(values) + 1) / len(values)
+        return np.sort(values)[shares.searchsorted(level)]
     return np.quantile(values, level, weights=weights, method="inverted_cdf")
 
 
@@ -80,12 +81,13 @@ def whitener(covariance: Matrix) -> Matrix:
 
 def _standard_residuals(covariance: Matrix) -> Matrix:
     """Return the rows that give each column's residual on the earlier ones, or 0 if it has none."""
-    transform, variances = np.zeros(covariance.shape), covariance.diagonal()
+    transform, scales = np.zeros(covariance.shape), np.sqrt(covariance.diagonal().clip(0))
     for j, column in enumerate(covariance):
         overlaps = transform[:j] @ column
         residual, left = -overlaps @ transform[:j], column[j] - overlaps @ overlaps
         residual[j] = 1
-        if left > DEPENDENT * (residual**2 @ variances):
+        terms = residual * scales
+        if left > DEPENDENT * (terms @ terms):
             transform[j] = residual / left**0.5
     return transform
 

@@ -17,3 +17,13 @@ def test_the_whitener_passes_over_dependent_columns():
     covariance = np.cov([1e8 * a, 0 * a, b / 1e8, a + b])
     transform = qt.whitener(covariance)
     assert_allclose(transform @ covariance @ transform.T, np.eye(2), atol=1e-12)
+
+
+def test_columns_of_very_different_sizes_are_independent():
+    covariance = np.cov(np.random.default_rng(0).normal(size=(2, 50)) * [[1e-100], [1e100]])
+    assert not qt.dependent_columns(covariance).any()
+
+
+def test_a_quantile_of_equal_weights_is_not_pushed_up_by_rounding():
+    values = np.random.default_rng(0).permutation(100) + 1.0
+    assert_allclose(qt.weighted_quantile(values, np.ones(100), values / 100), values)
