@@ -40,6 +40,9 @@ def fit_regression(
     trend = transform.T @ cross
     residuals = attrs.evolve(sample, Y=_detrended(sample, origin, trend))
     determined = qt.dependent_columns(covariance)[-m:]
+    if determined.any():  # Nearly equal covariates blur that test, but their whitened forms do not.
+        white = ((X - origin) @ transform.T, sample.Y)
+        determined = qt.dependent_columns(qt.weighted_moments(white, sample.weights)[1])[-m:]
     if determined.any():
         name = sample.names[determined.argmax()]
         raise ValueError(f"Y column {name!r} is collinear with X and the other responses; drop it.")

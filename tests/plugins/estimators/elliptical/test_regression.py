@@ -115,3 +115,15 @@ def test_a_category_of_one_row_does_not_take_over_the_fit():
     np.testing.assert_allclose(with_it.objective_, without.objective_, rtol=0.05)
     ratios = with_it.predict_region(X).volume() / without.predict_region(x).volume()
     np.testing.assert_allclose(ratios[1:], 1, rtol=0.05)
+
+
+def test_a_response_may_follow_the_gap_between_two_close_covariates():
+    rng = np.random.default_rng(0)
+    start, duration = 1.7e9 + rng.uniform(0, 1e8, 1000), rng.exponential(300, 1000)
+    X, noise = np.column_stack([start, start + duration]), rng.normal(size=(1000, 2))
+    Y = np.column_stack([duration + 20 * noise[:, 0], noise[:, 1]])
+    apart = np.column_stack([start, duration])
+    close, expected = (qt.EllipticalQuantile().fit(each, Y).objective_ for each in (X, apart))
+    assert_allclose(close, expected, rtol=1e-4)
+    with pytest.raises(ValueError, match="Y column 0 is collinear with X"):
+        qt.EllipticalQuantile().fit(X, np.column_stack([duration, noise[:, 1]]))
