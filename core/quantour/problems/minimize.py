@@ -103,7 +103,13 @@ def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | No
     def solve(chunk: slice) -> Fits:
         level, window = np.divmod(problems[chunk], n_windows)
         own = guesses and Guesses(guesses.parameters[chunk], guesses.shares[chunk])
-        return Reduction(design, window, levels[level], solver).run(own)
+        fits = Reduction(design, window, levels[level], solver).run(own)
+        # A level that can be fitted alone must not fail for having started from a guess.
+        if own and (failed := ~(fits.gap <= solver.accuracy)).any():
+            afresh = Reduction(design, window[failed], levels[level[failed]], solver).run()
+            for old, new in zip(fits, afresh, strict=True):
+                old[failed] = new
+        return fits
 
     chunks = batches(len(problems), d * (d + len(design.weights) // n_windows))
     pieces: list[Any] = parallel_map(solve, chunks) if len(chunks) > 1 else [solve(chunks[0])]

@@ -114,3 +114,17 @@ def test_a_dependence_spread_thinly_over_many_features_is_found(seed):
     kept = features[features.any(axis=1)]
     assert len(kept) == 29
     assert np.linalg.cond(kept) < 1e3
+
+
+def test_a_level_that_fails_from_its_neighbours_guess_starts_afresh():
+    @attrs.frozen
+    class ColdOnly(qt.NativeSolver):
+        def solve_many(self, batch):
+            answer = super().solve_many(batch)
+            answer.parameters[batch.starts[:, -1] != 0] = np.nan
+            return answer
+
+    model = qt.EllipticalQuantile(level=np.arange(1, 20) / 20)
+    expected = model.fit(NORMAL[:300]).objective_
+    model.set_params(solver=ColdOnly())
+    assert_allclose(model.fit(NORMAL[:300]).objective_, expected, rtol=1e-6)
