@@ -178,6 +178,17 @@ def test_parquet(tmp_path, monkeypatch):
     assert pd.concat(chunks)[2].to_dict() == {1: "1", 2: "", 3: str(2**60 + 1)}
 
 
+def test_whole_floats_in_parquet_make_the_same_labels_as_in_csv(tmp_path):
+    frame = pd.DataFrame({"code": [3.0, 1.5, None, -2.0, 123456789012.0], "other": "a"})
+    frame.to_parquet(tmp_path / "data.parquet")
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    parquet, text = (
+        pd.concat(Table(tmp_path / name, ["code"], Dialect()).chunks())[0].tolist()
+        for name in ("data.parquet", "data.csv")
+    )
+    assert parquet == text == ["3.0", "1.5", "", "-2.0", "123456789012.0"]
+
+
 @pytest.mark.parametrize(("name", "message"), [("a.xlsx", "workbook"), ("a.parquet", "Parquet")])
 def test_a_file_that_is_not_what_its_name_says(name, message, tmp_path):
     (tmp_path / name).write_text(CLEAN, encoding="utf-8")
