@@ -34,7 +34,7 @@ def _index(values: np.ndarray, axis: int, index: Any) -> np.ndarray:
     at = (ALL,) * axis + (index, ...)
     if all(values.strides) or not values.size or np.ndim(index) != 1:
         return values[at]
-    chosen, core = np.arange(values.shape[axis])[index], unbroadcast(values)
+    chosen, core = np.arange(values.shape[axis])[index, ...], unbroadcast(values)
     shape = (*values.shape[:axis], len(chosen), *values.shape[axis + 1 :])
     return np.broadcast_to(core[at] if values.strides[axis] else core, shape)
 

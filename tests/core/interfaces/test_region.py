@@ -111,7 +111,7 @@ def test_the_default_volume_finds_a_region_that_fills_little_of_its_box(m, width
 
 
 @pytest.mark.parametrize(
-    "index", [{"level": [1, 0, 1]}, {"row": [3, 0]}, {"row": np.arange(4) > 0}]
+    "index", [{"level": [1, 0, 1]}, {"row": [3, 0]}, {"row": (3, 0)}, {"row": np.arange(4) > 0}]
 )
 def test_indexing_keeps_a_shared_array_shared(index):
     matrix = np.broadcast_to(np.array([1, 2]).reshape(2, 1, 1, 1) * np.eye(2), (2, 4, 2, 2))
