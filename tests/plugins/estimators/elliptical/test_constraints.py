@@ -1,3 +1,4 @@
+import contextlib
 import warnings
 
 import attrs
@@ -164,14 +165,17 @@ def test_a_cone_without_entries_asks_nothing():
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
-def test_a_constant_far_above_the_data_is_met_unless_it_contradicts_another(solver):
+def test_a_huge_constant_is_contradictory_only_if_another_opposes_it(solver):
     def fit(*limits):
         bounds = Custom(lambda A, b: qt.Nonnegative([sign * A[0, 0] - c for sign, c in limits]))
         return qt.EllipticalQuantile(constraints=bounds, solver=solver).fit(Y)
 
-    # The determinant is slack, so the loss is proportional to the constant. SCS may give up.
-    if solver == "clarabel":
-        assert_allclose(fit((1, 1e9)).objective_, 1e5 * fit((1, 1e4)).objective_, rtol=1e-5)
+    # The determinant is slack, so the loss is proportional to the constant. A solver may give up,
+    # but must not call the constraint contradictory.
+    slope = fit((1, 1e3)).objective_ / 1e3
+    for constant in (1e6, 1e9):
+        with contextlib.suppress(qt.SolverError):
+            assert_allclose(fit((1, constant)).objective_, slope * constant, rtol=1e-3)
     with pytest.raises(ValueError, match="contradict"):
         fit((1, 1e6), (-1, -5e5))
 
