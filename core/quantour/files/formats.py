@@ -17,7 +17,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-import numpy as np
 import pandas as pd
 
 from quantour.files.dialect import Dialect
@@ -147,14 +146,8 @@ def read_parquet(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterato
     from pyarrow import parquet
 
     def spell(column: pd.Series) -> pd.Series:
-        if column.dtype.kind != "f":
-            return column.astype(TEXT).fillna("")
-        cells = pd.Series(pa.array(column).cast(pa.string()).fill_null(""), column.index, TEXT)
-        # Arrow writes 3.0 as 3, which would be another label than the same table has as text.
-        values = column.to_numpy(float, na_value=np.nan)
-        if (whole := values == np.rint(values)).any():
-            cells = cells.mask(whole, column[whole].astype(TEXT))
-        return cells if dialect.decimal == "." else cells.str.replace(".", dialect.decimal)
+        cells = column.astype(TEXT).fillna("")
+        return cells.str.replace(".", dialect.decimal) if column.dtype.kind == "f" else cells
 
     try:
         with parquet.ParquetFile(path) as file:
