@@ -8,6 +8,7 @@ import importlib.util
 import sys
 import weakref
 from collections.abc import Callable
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -74,13 +75,20 @@ def _pause_collection_while_compiling() -> None:
 def _digest(module: str) -> str:
     """Digest this file, a module, and all it imports from its own package or from quantour."""
     packages = {module.partition(".")[0], "quantour", "quantour_plugins"}
-    sources, waiting = {}, [__name__, module]
+    # A kernel may reach the shared ones as ``qt.kernels``, which no import shows.
+    sources, waiting = {"": _shared_kernels()}, [__name__, module]
     while waiting:
         name = waiting.pop()
         if name not in sources and name.partition(".")[0] in packages:
             sources[name], imported = _read(name)
             waiting += imported
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+
+
+@functools.cache
+def _shared_kernels() -> str:
+    source = resources.files("quantour").joinpath("kernels.py").read_bytes()
+    return hashlib.sha256(source).hexdigest()
 
 
 @functools.cache

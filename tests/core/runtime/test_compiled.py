@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 
@@ -39,6 +40,17 @@ def test_the_disk_cache_is_reused_until_a_callee_in_another_file_changes(tmp_pat
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
     assert [value_and_cache_hits(v) for v in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_a_change_to_the_shared_kernels_renames_every_kernels_cache(tmp_path):
+    copy = shutil.copytree(qt.__path__[0], tmp_path / "quantour")
+    script = "import quantour as qt; print(qt.compiled(lambda: 0).py_func.__qualname__)"
+    command = [sys.executable, "-B", "-c", script]
+    before = subprocess.check_output(command, cwd=tmp_path)
+    assert subprocess.check_output(command, cwd=tmp_path) == before
+    with (copy / "kernels.py").open("a") as file:
+        file.write("\n")
+    assert subprocess.check_output(command, cwd=tmp_path) != before
 
 
 def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch):
