@@ -47,6 +47,7 @@ def count_log_volume(region: "Region", thrift: int = 1) -> Array:
     lower, upper = region.compute_bounds()
     unit = _unit_points(lower.shape[-1])
     unit = unit[: len(unit) // thrift]
+    columns = unit.T.copy()
     empty = ~(lower < upper).all(axis=-1)
     unbounded = ~empty & ~(np.isfinite(lower) & np.isfinite(upper)).all(axis=-1)
     settled = np.asarray(empty | unbounded)[..., None]
@@ -55,7 +56,7 @@ def count_log_volume(region: "Region", thrift: int = 1) -> Array:
     def count(task: tuple[int, slice]) -> Vector:
         start, end = lower[task][:, None], upper[task][:, None]
         # Each response's values lie together, so that NumPy's inner loops are long.
-        points = np.add(start.mT, (end - start).mT * unit.T.copy(), order="C").mT
+        points = np.add(start.mT, (end - start).mT * columns, order="C").mT
         return (region.take([task[0]], task[1]).compute_margin(points[None])[0] <= 0).mean(axis=1)
 
     tasks = itertools.product(range(len(region)), batches(region.shape[1], unit.size, 2**17))

@@ -21,30 +21,31 @@ class Reducible(MixtureDensity):
 
 
 @attrs.frozen(eq=False)
-class MarginalMixture(Reducible):
-    """Some of the responses of a fitted mixture density."""
+class _Derived(Reducible):
+    """A density that follows from a fitted one, and so has nothing to learn."""
 
     kind = "value"
     source: MixtureDensity
-    outputs: Sequence[int]
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         return self
+
+
+@attrs.frozen(eq=False)
+class MarginalMixture(_Derived):
+    """Some of the responses of a fitted mixture density."""
+
+    outputs: Sequence[int]
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         return _select(self.source.components(X), self.outputs)
 
 
 @attrs.frozen(eq=False)
-class ConditionalMixture(Reducible):
+class ConditionalMixture(_Derived):
     """The other responses of a fitted mixture density, given some as the last columns of X."""
 
-    kind = "value"
-    source: MixtureDensity
     given: Sequence[int]
-
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        return self
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         g = len(self.given)

@@ -68,7 +68,7 @@ def _fit(samples: Sequence[qt.Sample], K: int, rng: np.random.Generator) -> Mixt
 
     first = samples[0]
     p, m = first.X.shape[1], first.Y.shape[1]
-    center, covariance = qt.weighted_moments(np.hstack([first.X, first.Y]), first.weights)
+    center, covariance = qt.weighted_moments((first.X, first.Y), first.weights)
     scale, d = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1) ** 0.5, p + m
     blur, prior = np.repeat([BLUR[0], BLUR[2]], [p, m]), PRIOR_ROWS * (d + 2)
     blur[list(split_covariates(first.X, first.Y, "auto")[0])] = BLUR[1]

@@ -56,7 +56,7 @@ class Trend(qt.Part):
         # A rare category is no outlier.
         lower, upper = np.where(lower < upper, [lower, upper], [X.min(axis=0), X.max(axis=0)])
         limits = np.array([lower - REACH * (upper - lower), upper + REACH * (upper - lower)])
-        mean, covariance = qt.weighted_moments(np.hstack([X.clip(*limits), Y]), weights)
+        mean, covariance = qt.weighted_moments((X.clip(*limits), Y), weights)
         p, n = X.shape[1], qt.effective_size(weights)
         scale = np.sqrt(covariance.diagonal()[:p].clip(0))
         scale[scale == 0] = 1

@@ -44,7 +44,7 @@ class HalfSpaceEstimator(qt.Estimator):
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         (n, p), m = sample.X.shape, sample.Y.shape[1]
-        mean, covariance = qt.weighted_moments(np.hstack([sample.X, sample.Y]), sample.weights)
+        mean, covariance = qt.weighted_moments((sample.X, sample.Y), sample.weights)
         self.x_mean_, self.y_mean_ = mean[:p], mean[p:]
         self.trend_, noise = trends.regress(covariance, slice(p), slice(p, None))
         residuals = sample.Y - self.y_mean_

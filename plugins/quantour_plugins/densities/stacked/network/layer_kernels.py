@@ -3,7 +3,8 @@
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.stacked.network.loss_kernel import HALF, ONE, ZERO, in_order
+from quantour.kernels import in_order
+from quantour_plugins.densities.stacked.network.loss_kernel import HALF, ONE, ZERO
 from quantour_plugins.densities.stacked.network.product_kernel import multiply
 
 TWO = np.float32(2)

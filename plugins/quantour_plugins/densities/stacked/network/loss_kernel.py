@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import quantour as qt
+from quantour.kernels import in_order
 from quantour_plugins.densities.fast_math import exp32
 from quantour_plugins.densities.stacked.network.perceptron import SHARPEST
 
@@ -12,9 +13,6 @@ ZERO, HALF, ONE, LIMIT = (np.float32(value) for value in (0, 0.5, 1, SHARPEST))
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 # A component this much less likely than the best counts as this much; less would be subnormal.
 FAINTEST = np.float32(-25)
-
-# Sums keep their order, so a caller need not compile its own copy.
-in_order = qt.compiled(fastmath={"contract"})
 
 
 @in_order

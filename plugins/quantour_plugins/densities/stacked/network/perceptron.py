@@ -107,9 +107,7 @@ class Perceptron(qt.Part):
 def aligned(*shape: int) -> qt.Array:
     """Return float32 zeros that start on a cache line."""
     size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
-    first = -spare.ctypes.data // 4 % LANES
-    return spare[first : first + size].reshape(shape)
+    return qt.kernels.aligned(1, (size + 1) // 2).view(np.float32)[0, :size].reshape(shape)
 
 
 def _n_parameters(m: int) -> int:
