@@ -20,6 +20,7 @@ from quantour.geometry.boundary import trace_boundary as trace_boundary
 from quantour.geometry.rounding import raise_bound as raise_bound
 from quantour.holdout.pipelines import predict_region as predict_region
 from quantour.inputs.covariates import Covariates as Covariates
+from quantour.inputs.labels import check_aligned as check_aligned
 from quantour.inputs.query import Query as Query
 from quantour.inputs.query import ignore_extrapolation as ignore_extrapolation
 from quantour.inputs.sample import Sample as Sample
@@ -34,6 +35,7 @@ from quantour.inputs.settings import check_choice as check_choice
 from quantour.inputs.settings import check_count as check_count
 from quantour.inputs.settings import check_level as check_level
 from quantour.inputs.settings import check_seed as check_seed
+from quantour.inputs.settings import random_stream as random_stream
 from quantour.inputs.tables import Names as Names
 from quantour.inputs.tables import check_numbers as check_numbers
 from quantour.inputs.tables import column_position as column_position

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from quantour.arrays import Array
 from quantour.holdout.pipelines import is_pipeline, predict_region
 from quantour.holdout.rows import Rows
-from quantour.inputs.query import ignore_extrapolation
+from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.inputs.settings import check_level
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region
@@ -87,12 +88,17 @@ def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:
 
 def fit_model(model: Any, rows: Rows) -> Any:
     """Fit in place, passing on the weights, and the groups where the model takes them."""
+    routed = get_config()["enable_metadata_routing"]
     options: dict[str, Any] = {}
     step, prefix = model, ""
     while is_pipeline(step) or _is_search(step):
         if is_pipeline(step):
-            step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
+            step, prefix = step[-1], "" if routed else f"{prefix}{step.steps[-1][0]}__"
         else:
+            if rows.groups is not None and isinstance(getattr(step, "cv", ()), int | None):
+                from sklearn.model_selection import GroupKFold
+
+                step.cv = GroupKFold(step.cv or 5)
             if rows.groups is not None and _splits_by_group(step):
                 options[f"{prefix}groups"] = rows.groups
             step = step.estimator
@@ -107,7 +113,7 @@ def fit_model(model: Any, rows: Rows) -> Any:
 
 def predict_quietly(model: Any, X: Any) -> Region:
     """Predict at held-out rows, some of which always lie beyond the training rows."""
-    with ignore_extrapolation():
+    with ignore_extrapolation(), accept_new_labels():
         return predict_region(model, X)
 
 

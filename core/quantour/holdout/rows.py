@@ -1,6 +1,6 @@
 """Users' tables, cut into rows but otherwise as they came, since a pipeline may need that."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import attrs
@@ -9,8 +9,10 @@ from sklearn.utils import _safe_indexing
 
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs import tables
+from quantour.inputs.labels import check_aligned
+from quantour.inputs.related import find_copies, find_groups
 from quantour.inputs.sample import check_lengths, check_weights
-from quantour.inputs.training import split_arguments
+from quantour.inputs.training import check_groups, split_arguments
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +47,7 @@ class Rows:
     ) -> Self:
         """Check everything but the contents of `X`. A lone table is the responses."""
         X, Y = map(_indexable, split_arguments(X, Y))
+        check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
         values, names = tables.check_numbers(Y, "Y", names)
         if np.shape(Y) == (values.shape[1],) and len(values) == 1:
             X, Y = (np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X), values
@@ -52,10 +55,7 @@ class Rows:
             column = next(iter(X.values()), ()) if isinstance(X, Mapping) else X
             check_lengths("X", np.shape(column)[0], "Y", len(values))
         weights = check_weights(sample_weight, len(values))
-        if groups is not None:
-            groups = read_labels(groups, "groups")[0]
-            check_lengths("groups", len(groups), "Y", len(values))
-        return cls(X, Y, values, names, weights, groups)
+        return cls(X, Y, values, names, weights, check_groups(groups, len(values)))
 
     @property
     def weighted(self) -> bool:
@@ -76,37 +76,36 @@ class Rows:
         """Drop the rows that have no weight."""
         return self if self.weights.all() else self.take(self.weights > 0)
 
+    def without_copies(self) -> Self:
+        """Keep one of each row's copies, with their mean weight."""
+        copies = find_copies(self._columns(), self.values)
+        if copies is None:
+            return self
+        kept, counts = np.unique(copies, return_counts=True)
+        # Measured from the first copy's, so that equal weights stay exactly equal.
+        extra = np.bincount(copies, self.weights - self.weights[copies])[kept] / counts
+        return attrs.evolve(self.take(kept), weights=self.weights[kept] + extra)
+
+    def grouped(self) -> Self:
+        """If the user gave no groups, make them of the rows that are plainly related, if any."""
+        if self.groups is not None:
+            return self
+        return attrs.evolve(self, groups=find_groups(self._columns(), self.values))
+
+    def _columns(self) -> Iterator[np.ndarray]:
+        if self.X is not None:
+            yield from tables.read_columns(self.X, "X")[0]
+
     def __len__(self) -> int:
         return len(self.values)
-
-
-def read_labels(column: Any, argument: str) -> tuple[Indices, tuple[str, ...]]:
-    """Return each row's code and the sorted labels, among which 1, 1.0 and True are alike."""
-    import pandas as pd
-
-    columns, names = tables.read_columns(column, argument)
-    if len(names) != 1:
-        raise ValueError(f"{argument} must be one column of labels; got {len(names)}.")
-    cells = columns[0].astype(object) if columns[0].dtype.kind in "UST" else columns[0]
-    codes, distinct = pd.factorize(cells)
-    if codes.min() < 0:
-        raise ValueError(f"{argument} has a missing value (NaN) at row {codes.argmin()}; fill it.")
-    texts = [_label(cell) for cell in distinct.tolist()]
-    labels, ranks = np.unique(texts, return_inverse=True)
-    return ranks[codes], tuple(labels.tolist())
-
-
-def _label(cell: Any) -> str:
-    whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer())
-    return str(int(cell) if whole else cell)
 
 
 def _indexable(table: Any) -> Any:
     if isinstance(table, Mapping):
         return {name: _indexable(column) for name, column in table.items()}
-    if hasattr(table, "collect"):
+    if hasattr(type(table), "collect"):
         return table.collect()
-    if hasattr(table, "tocsr"):
+    if hasattr(type(table), "tocsr"):
         return table.tocsr()
     if table is None or len(getattr(table, "shape", ())):
         return table

@@ -17,16 +17,31 @@ if TYPE_CHECKING:
     from quantour.interfaces.region import Region
 
 _quiet = contextvars.ContextVar("quiet", default=False)
+_held_out = contextvars.ContextVar("held_out", default=False)
+
+
+def ignore_extrapolation() -> contextlib.AbstractContextManager[None]:
+    """Give no `ExtrapolationWarning` in this thread; ``region.extrapolated`` is still set."""
+    return _switched_on(_quiet)
+
+
+def accept_new_labels() -> contextlib.AbstractContextManager[None]:
+    """Refuse no unknown label in this thread, since a split may leave one out of the fit."""
+    return _switched_on(_held_out)
+
+
+def new_labels_accepted() -> bool:
+    """Tell whether `accept_new_labels` is in force."""
+    return _held_out.get()
 
 
 @contextlib.contextmanager
-def ignore_extrapolation() -> Iterator[None]:
-    """Give no `ExtrapolationWarning` in this thread; ``region.extrapolated`` is still set."""
-    token = _quiet.set(True)
+def _switched_on(switch: contextvars.ContextVar[bool]) -> Iterator[None]:
+    token = switch.set(True)
     try:
         yield
     finally:
-        _quiet.reset(token)
+        switch.reset(token)
 
 
 @attrs.frozen(eq=False)
@@ -40,11 +55,13 @@ class Query:
     extrapolated : (n,) array
     has_rows : bool
         Whether the user gave ``X``, so that results keep their row axis.
+    row_labels : pandas index or None
     """
 
     X: Matrix
     extrapolated: Mask
     has_rows: bool
+    row_labels: Any = None
 
     def flag(self, outside: Mask) -> Self:
         """Mark further rows as extrapolated, with a warning unless there has been one."""
@@ -60,7 +77,8 @@ class Query:
 
     def label(self, region: "Region", level: Array, names: tables.Names) -> Any:
         """Name an (L, n) region, and drop the axes that the user did not ask for."""
-        region = attrs.evolve(region, names=names, extrapolated=self.extrapolated)
+        labels = {"extrapolated": self.extrapolated, "row_labels": self.row_labels}
+        region = attrs.evolve(region, names=names, **labels)
         keep = slice(None)
         return region.take(level=keep if level.ndim else 0, row=keep if self.has_rows else 0)
 

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.inputs.related import find_copies, find_groups
 from quantour.inputs.tables import Names, check_numbers
 from quantour.runtime.batches import batches, column_blocks
 
@@ -106,17 +107,41 @@ class Sample:
         Positive, with mean 1.
     names : tuple
         The responses' names, or their positions if they came as an array.
+    groups : (n,) array of int, or None
+        The user's groups. To split the rows, use `units`.
     """
 
     X: Matrix
     Y: Matrix
     weights: Vector
     names: Names
+    groups: Indices | None = None
 
     def take(self, rows: Indices | Mask, factors: Vector | float = 1.0) -> "Sample":
         """Return these rows, their weights multiplied by positive factors."""
         weights = self.weights[rows] * factors
-        return Sample(self.X[rows], self.Y[rows], weights / weights.mean(), self.names)
+        groups = None if self.groups is None else self.groups[rows]
+        return Sample(self.X[rows], self.Y[rows], weights / weights.mean(), self.names, groups)
+
+    def without_copies(self) -> "Sample":
+        """Merge each row's copies into it, adding their weights, since they are no new evidence.
+
+        Rows that are equal because of rounding or a point mass stay apart.
+        """
+        copies = find_copies(self.X.T, self.Y)
+        if copies is None:
+            return self
+        kept = np.unique(copies)
+        return self.take(kept, np.bincount(copies, self.weights)[kept] / self.weights[kept])
+
+    @functools.cached_property
+    def units(self) -> Indices:
+        """Each row's independent unit, numbered from 0. No split may part the rows of one.
+
+        They are the user's groups, or else the rows, each together with its copies.
+        """
+        groups = find_groups(self.X.T, self.Y) if self.groups is None else self.groups
+        return np.arange(len(self.Y)) if groups is None else np.unique_inverse(groups)[1]
 
     @functools.cached_property
     def moments(self) -> tuple[Vector, Matrix]:

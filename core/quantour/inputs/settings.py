@@ -8,6 +8,9 @@ import numpy as np
 
 from quantour.arrays import Array
 
+# Any constant would do: it parts our streams from those that users get from the same seed.
+STREAM = 0x71756E74
+
 
 def check_level(level: Any, name: str = "level") -> Array:
     """Return one level as an array of shape (), or a sequence of them as one of shape (L,)."""
@@ -48,3 +51,16 @@ def check_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     return check_count(random_state, "random_state", least=0)
+
+
+def random_stream(*seeds: int) -> np.random.Generator:
+    """Return a generator for internal noise, which never repeats ``default_rng(seed)``.
+
+    Users simulate their data from that one, and noise that is a function of the data is no noise.
+
+    Examples
+    --------
+    >>> random_stream(0).random() == random_stream(0).random() != np.random.default_rng(0).random()
+    True
+    """
+    return np.random.default_rng(np.random.SeedSequence(seeds, spawn_key=(STREAM,)))

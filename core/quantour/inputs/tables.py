@@ -143,7 +143,7 @@ def _as_array(values: Any) -> np.ndarray:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(values):
         return values.toarray()
-    if hasattr(values, "to_numpy"):
+    if hasattr(type(values), "to_numpy"):
         declared = str(getattr(values, "dtype", "")).startswith(("Categorical", "Enum"))
         if declared and not values.is_null().any():
             return values.to_numpy().astype(str).astype(CATEGORY)

@@ -4,28 +4,46 @@ from typing import Any
 
 import numpy as np
 
+from quantour.arrays import Indices
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.labels import check_aligned, read_labels
 from quantour.inputs.sample import Sample, check_lengths, check_weights
 from quantour.inputs.tables import check_numbers
 
 
-def split_arguments(X: Any, Y: Any) -> tuple[Any, Any]:
-    """Return (X, Y), reading a lone table as the responses."""
+def split_arguments(X: Any, Y: Any, y: Any = None) -> tuple[Any, Any]:
+    """Return (X, Y), reading a lone table as the responses; `y` is scikit-learn's name for them."""
+    if y is not None and Y is not None:
+        raise ValueError("Y and y are two names for the responses; pass one of them.")
+    Y = y if Y is None else Y
     return (None, X) if Y is None else (X, Y)
 
 
-def check_training(X: Any, Y: Any, sample_weight: Any) -> tuple[Sample, Covariates]:
+def check_groups(groups: Any, n_rows: int) -> Indices | None:
+    """Return a code for each row's group, if there are groups."""
+    if groups is None:
+        return None
+    codes = read_labels(groups, "groups")[0]
+    check_lengths("groups", len(codes), "Y", n_rows)
+    return codes
+
+
+def check_training(
+    X: Any, Y: Any, sample_weight: Any, groups: Any = None
+) -> tuple[Sample, Covariates]:
     """Check everything that ``fit`` was given, and drop the rows that have no weight."""
     X, Y = split_arguments(X, Y)
+    check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
     Y, names = check_numbers(Y, "Y")
     if not names:
         raise ValueError("Y has no columns; at least one response is needed.")
     covariates, X = (Covariates(), np.zeros((len(Y), 0))) if X is None else Covariates.read(X)
     check_lengths("X", len(X), "Y", len(Y))
-    weights = check_weights(sample_weight, len(Y))
+    weights, groups = check_weights(sample_weight, len(Y)), check_groups(groups, len(Y))
     if sample_weight is not None:
         if not weights.all():
+            groups = None if groups is None else groups[weights > 0]
             X, Y, weights = X[weights > 0], Y[weights > 0], weights[weights > 0]
         weights /= weights.mean()
     covariates, X = covariates.narrow(X)
-    return Sample(X, Y, weights, names), covariates
+    return Sample(X, Y, weights, names, groups), covariates

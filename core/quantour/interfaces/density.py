@@ -9,6 +9,8 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.inputs.sample import Sample
+from quantour.inputs.settings import random_stream
 from quantour.interfaces.distributions import Distributions
 from quantour.part import Part
 
@@ -30,12 +32,14 @@ class Density(Part, ABC):
     Attributes
     ----------
     flexible : bool
-        Whether the fit checks its own detail on held-out rows. Exact zeros are then blurred less,
-        and more transforms are tried.
+        Whether the fit checks its own detail on held-out rows. More transforms are then tried.
+    holds_rows : bool
+        Whether the fitted density consists of the training rows, which can be read back from it.
     """
 
     kind = "density"
     flexible: ClassVar[bool] = False
+    holds_rows: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
@@ -48,6 +52,10 @@ class Density(Part, ABC):
     @abstractmethod
     def sample(self, X: Matrix, size: int, rng: np.random.Generator) -> Array:
         """Draw independently for each of k rows: (k, p) -> (k, size, m)."""
+
+    def fit_sample(self, sample: Sample) -> Self:
+        """As `fit`, for a density that holds rows out, and so must keep ``sample.units`` whole."""
+        return self.fit(sample.X, sample.Y, sample.weights)
 
     def marginal(self, outputs: Sequence[int]) -> "Density":
         """Return the density of these responses alone, in this order."""
@@ -108,4 +116,4 @@ class _Drawn(Distributions):
         return np.array([np.quantile(row[:, output], levels) for row in draws])
 
     def _draw(self, x: Vector, size: int, seed: list[int]) -> Matrix:
-        return self.density.sample(x[None], size, np.random.default_rng(seed))[0]
+        return self.density.sample(x[None], size, random_stream(*seed))[0]

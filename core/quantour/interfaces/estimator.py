@@ -2,8 +2,10 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import attrs
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
@@ -11,11 +13,12 @@ from quantour import registry
 from quantour.arrays import Matrix, Vector
 from quantour.errors import WindowError
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.labels import row_labels
 from quantour.inputs.query import Query
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names
-from quantour.inputs.training import check_training
+from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.region import Region
 from quantour.part import Part, with_settings
 
@@ -36,6 +39,9 @@ class Estimator(BaseEstimator, Part, ABC):
     """
 
     kind = "estimator"
+    # With scikit-learn's metadata routing, whatever a pipeline or a search is given comes here.
+    __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
+    __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
 
     level: Any
     level_: Vector
@@ -82,19 +88,31 @@ class Estimator(BaseEstimator, Part, ABC):
             raise WindowError(str(errors[min(errors)]), list(errors))
         return Region.concatenate(regions).batched()
 
-    def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any = None,
+        Y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        y: Any = None,
+    ) -> Self:
         """Fit to covariates and responses, or, as ``fit(Y)``, to responses alone.
 
         Parameters
         ----------
         X : (n, p) array or data frame
-            Numbers, Booleans, text or categories.
+            Numbers, Booleans, text, categories or dates, with or without gaps.
         Y : (n, m) array or data frame
+            `y` is another name for it.
         sample_weight : (n,) array, optional
             Relative weights.
+        groups : (n,) array, optional
+            Labels of related rows, such as a household's. Whatever is tuned on held-out rows holds
+            out whole groups.
         """
         level = check_level(self.level)
-        sample, covariates = check_training(X, Y, sample_weight)
+        sample, covariates = check_training(*split_arguments(X, Y, y), sample_weight, groups)
         needed = self.rows_needed(sample.Y.shape[1], sample.X.shape[1])
         sample.require_rows(needed, type(self).__name__)
         sample.require_spread()
@@ -115,18 +133,24 @@ class Estimator(BaseEstimator, Part, ABC):
     def check_query(self, X: Any) -> Query:
         """Check query rows against the fit, and encode them."""
         self.require_fitted()
-        return self.covariates_.query(X)
+        query, index = self.covariates_.query(X), row_labels(X)
+        # A series that stands for one row is indexed by the columns.
+        if index is None or len(index) != len(query.X):
+            return query
+        return attrs.evolve(query, row_labels=index)
 
     def require_fitted(self) -> None:
         """Refuse to go on before `fit`."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
-    def score(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any = None, Y: Any = None, sample_weight: Any = None, *, y: Any = None
+    ) -> float:
         """Rate the regions on held-out rows, higher being better; see `metrics.score`."""
         from quantour.metrics import score
 
-        return score(self, X, Y, sample_weight)
+        return score(self, *split_arguments(X, Y, y), sample_weight)
 
     def summary(self) -> str:
         """Describe the fit in a few lines of text."""
@@ -159,6 +183,29 @@ class Estimator(BaseEstimator, Part, ABC):
                 part = registry.create(name.removesuffix("s"), part)
             params[name] = with_settings(part, name, settings)
         return super().set_params(**params)
+
+    def set_output(self, *, transform: Any = None) -> Self:
+        """Do nothing, as regions are no table. A pipeline's ``set_output`` asks every step."""
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that `X` had at fit."""
+        return len(self.covariates_.names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of those columns, if they had any."""
+        names = self.covariates_.names
+        if not names or not isinstance(names[0], str):
+            raise AttributeError("X had no column names at fit.")
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        tags.input_tags.categorical = tags.target_tags.multi_output = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "names_" in vars(self)

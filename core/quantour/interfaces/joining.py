@@ -36,13 +36,14 @@ def _join_arrays(batch: Sequence[Region]) -> Region | None:
     if len({type(region) for region in batch}) > 1:
         return None
     changes: dict[str, Any] = {"n_rows": sum(region.shape[1] for region in batch)}
+    changes["row_labels"] = None
     for fields in zip(*(region.field_axes() for region in batch), strict=True):
         (name, first, axes), values = fields[0], [field[1] for field in fields]
         if "row" in axes:
             if len({value.shape[len(axes) :] for value in values}) > 1:
                 return None
             changes[name] = np.concatenate(values, axis=len(axes) - 1)
-        elif name != "n_rows" and not all(_same(first, value) for value in values):
+        elif name not in changes and not all(_same(first, value) for value in values):
             return None
     return attrs.evolve(batch[0], **changes)
 

@@ -11,6 +11,7 @@ from quantour.arrays import Array, Mask, as_floats, unbroadcast
 from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
+from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names, check_numbers
@@ -57,6 +58,8 @@ class Region(Part, ABC):
         The responses' names, or their positions.
     extrapolated : array of shape () or (n,)
         Whether each row's covariates lie outside the training data.
+    row_labels : pandas index or None
+        That of the covariates, by which outcomes in another order are noticed. It is not saved.
     """
 
     kind = "region"
@@ -71,6 +74,7 @@ class Region(Part, ABC):
             takes_self=True,
         ),
     )
+    row_labels: Any = attrs.field(default=None, metadata={"saved": False})
 
     @abstractmethod
     def compute_margin(self, points: Array) -> Array:
@@ -115,6 +119,7 @@ class Region(Part, ABC):
         """
         if self.n_rows == 0 and not len(Y):
             return np.zeros(self.shape)
+        check_aligned(self.row_labels, Y=Y)
         Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)))
         region, pieces = self.batched(), batches(len(Y), self.level.size * Y.shape[1])
         if self.n_rows is not None:
@@ -207,6 +212,9 @@ class Region(Part, ABC):
 
         changes = self._each_field(pick, lambda inner: inner.take(level, row))
         rows = changes["extrapolated"]
+        if self.row_labels is not None and row is not ALL:
+            positions = row if isinstance(row, slice) else np.arange(self.shape[-1])[row, ...]
+            changes["row_labels"] = self.row_labels[positions] if rows.ndim else None
         return attrs.evolve(self, n_rows=len(rows) if rows.ndim else None, **changes)
 
     def batched(self) -> Self:

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
-from quantour.holdout.rows import read_labels
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.labels import check_aligned, read_labels
 from quantour.inputs.sample import check_lengths, weighted_moments, weighted_quantile
-from quantour.inputs.settings import check_count, check_level, check_seed
+from quantour.inputs.settings import check_count, check_level, check_seed, random_stream
+from quantour.inputs.training import check_groups
 from quantour.metrics.marginal import check_inside, coverage, coverage_interval
 from quantour.runtime.batches import batches
 
@@ -23,7 +24,7 @@ SLAB_CUTS = 41
 
 
 def coverage_by(
-    inside: Any, covariate: Any, sample_weight: Any = None, n_bins: int = 5
+    inside: Any, covariate: Any, sample_weight: Any = None, n_bins: int = 5, groups: Any = None
 ) -> "pd.DataFrame":
     """Return the coverage within bins of equal weight, or within each category.
 
@@ -31,7 +32,8 @@ def coverage_by(
     -------
     data frame
         ``bin`` (a label), ``center`` (the median, for numbers), ``n``, ``coverage``, and the 95%
-        interval ``lower`` to ``upper``. For (L, n) input, ``level_index`` too.
+        interval ``lower`` to ``upper``. It counts `groups`, if there are any. For (L, n) input,
+        ``level_index`` too.
 
     Examples
     --------
@@ -40,13 +42,16 @@ def coverage_by(
     """
     import pandas as pd
 
+    check_aligned(inside=inside, covariate=covariate, sample_weight=sample_weight, groups=groups)
     inside, weights = check_inside(inside, sample_weight)
+    groups = check_groups(groups, len(weights))
     codes, labels, centers = _bins(covariate, weights, check_count(n_bins, "n_bins"))
     records = []
     for index, hits in enumerate(np.atleast_2d(inside)):
         for code in np.unique(codes[weights > 0]):
             rows = (codes == code) & (weights > 0)
-            lower, upper = coverage_interval(hits[rows], weights[rows])
+            within = None if groups is None else groups[rows]
+            lower, upper = coverage_interval(hits[rows], weights[rows], groups=within)
             share = coverage(hits[rows], weights[rows])
             records.append((index, labels[code], centers[code], rows.sum(), share, lower, upper))
     columns = ["level_index", "bin", "center", "n", "coverage", "lower", "upper"]
@@ -67,7 +72,7 @@ def worst_slab_coverage(
     at every x score their level on average. It is NaN if no measured row falls in the slab.
     """
     shape, hits, X, weights = _standardise(inside, X, sample_weight)
-    share, rng = float(check_level(share, "share")), np.random.default_rng(check_seed(random_state))
+    share, rng = float(check_level(share, "share")), random_stream(check_seed(random_state))
     search, rest = np.split(rng.permutation(len(X)), [min((len(X) + 1) // 2, SEARCH_ROWS)])
     directions = rng.normal(size=(check_count(n_directions, "n_directions"), X.shape[1]))
     directions = directions[: 1 if X.shape[1] <= 1 else None]
@@ -103,7 +108,7 @@ def cluster_error(
     shape, hits, X, weights = _standardise(inside, X, sample_weight)
     levels, seed = check_level(level).reshape(-1, 1), check_seed(random_state)
     check_lengths("level", len(levels), "inside", len(hits))
-    search = np.random.default_rng(seed).permutation(len(X))[:SEARCH_ROWS]
+    search = random_stream(seed).permutation(len(X))[:SEARCH_ROWS]
     count = min(check_count(n_clusters, "n_clusters"), len(np.unique(X[search], axis=0)))
     clusters = np.zeros(len(X), dtype=int)
     if count > 1:
@@ -137,6 +142,7 @@ def _bins(covariate: Any, weights: Vector, n_bins: int) -> tuple[Indices, list[s
 
 def _standardise(inside: Any, X: Any, sample_weight: Any) -> tuple[Any, Mask, Matrix, Vector]:
     """Return the result's shape, and the (L, n) hits, covariates and weights that count."""
+    check_aligned(inside=inside, X=X, sample_weight=sample_weight)
     inside, weights = check_inside(inside, sample_weight)
     X = Covariates.read(X)[1]
     check_lengths("X", len(X), "inside", len(weights))

@@ -21,10 +21,13 @@ if TYPE_CHECKING:
 EXPANSIONS = 32
 
 
-def evaluate(model: Any, X: Any = None, Y: Any = None, sample_weight: Any = None) -> "pd.DataFrame":
+def evaluate(
+    model: Any, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None
+) -> "pd.DataFrame":
     """Return every measure of a fitted model on held-out rows, with one row for each level.
 
-    A lone table is the responses. Conditional measures are NaN without covariates.
+    A lone table is the responses. Conditional measures are NaN without covariates. The interval
+    of the coverage counts `groups`, or else each row once with its copies.
 
     Examples
     --------
@@ -36,7 +39,8 @@ def evaluate(model: Any, X: Any = None, Y: Any = None, sample_weight: Any = None
     """
     import pandas as pd
 
-    return pd.DataFrame(Outcomes.of(model, _read(model, X, Y, sample_weight)).measures())
+    rows = _read(model, X, Y, sample_weight, groups).grouped()
+    return pd.DataFrame(Outcomes.of(model, rows).measures())
 
 
 def score(estimator: Any, X: Any = None, Y: Any = None, sample_weight: Any = None) -> float:
@@ -103,7 +107,7 @@ class Outcomes:
     def measures(self) -> dict[str, Vector]:
         """Return each measure at each level."""
         inside, weights, X = self.inside, self.rows.weights, _numeric(self.rows.X, self.covariates)
-        lower, upper = marginal.coverage_interval(inside, weights)
+        lower, upper = marginal.coverage_interval(inside, weights, groups=self.rows.groups)
         slab = error = np.full(len(inside), np.nan)
         if X is not None:
             slab = conditional.worst_slab_coverage(inside, X, weights)
@@ -122,9 +126,9 @@ class Outcomes:
         }
 
 
-def _read(model: Any, X: Any, Y: Any, sample_weight: Any) -> Rows:
+def _read(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Rows:
     names = getattr(final_step(model), "names_", None)
-    return Rows.read(X, Y, sample_weight, names=names).positive()
+    return Rows.read(X, Y, sample_weight, groups, names).positive()
 
 
 def _numeric(X: Any, names: Names | None) -> Matrix | None:

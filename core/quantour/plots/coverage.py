@@ -15,12 +15,14 @@ def plot_coverage(
     feature: str | int = 0,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     n_bins: int = 8,
     ax: Any = None,
 ) -> Any:
     """Draw the coverage of held-out rows in bins of a covariate, or in each of its categories.
 
-    Bars are 95% binomial intervals, and dashed lines are the levels. Return the axes.
+    Bars are 95% binomial intervals, which count `groups`, and dashed lines are the levels.
+    Return the axes.
 
     Examples
     --------
@@ -38,11 +40,12 @@ def plot_coverage(
 
     columns, names = tables.read_columns(X, "X")
     position = tables.column_position(feature, names, "feature")
-    rows, pieces = Rows.read(X, Y, sample_weight), []
+    rows, pieces = Rows.read(X, Y, sample_weight, groups).grouped(), []
     for batch, region in predict_batches(model, rows):
         pieces.append(region.contains(batch.Y))
     levels = level_behind(region, model).ravel()
-    table = coverage_by(np.atleast_2d(np.hstack(pieces)), columns[position], rows.weights, n_bins)
+    inside = np.atleast_2d(np.hstack(pieces))
+    table = coverage_by(inside, columns[position], rows.weights, n_bins, rows.groups)
     ax = style.new_axes(ax)
     labelled = table["center"].isna().all()
     for index, color in enumerate(style.colors(len(levels))):

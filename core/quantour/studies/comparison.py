@@ -45,6 +45,7 @@ def compare(
     methods : dict of estimators or pipelines, by name
     datasets : dict, by name
         Each is ``(X, Y)``, ``Y`` alone, or a `datasets.Dataset`, which may have weights and groups.
+        A row that was copied counts once.
     level : float or list of floats, optional
         Replaces each method's own.
     split : "random", "grouped" or "forward"
@@ -78,8 +79,11 @@ def compare(
     for dataset, given in _named(datasets, "datasets"):
         try:
             data = _as_dataset(given)
-            rows = _read(data, strict=all(map(models.checks_covariates, methods.values())))
-            parts = list(_split(rows, split, n_splits, test_size, seed))
+            strict = all(map(models.checks_covariates, methods.values()))
+            if split == "grouped" and data.groups is None:
+                raise ValueError("split='grouped' needs qt.datasets.Dataset(X, Y, groups=...).")
+            rows = _read(data, strict)
+            parts = list(_split(rows, split, n_splits, test_size, seed, every_label=not strict))
         except ValueError as error:
             raise ValueError(f"In the data set {dataset!r}: {error}") from None
         for (method, model), index in itertools.product(methods.items(), range(n_splits)):
@@ -145,18 +149,17 @@ def _read(data: Dataset, strict: bool) -> Rows:
     rows = Rows.read(data.X, data.Y, data.sample_weight, data.groups)
     if strict and rows.X is not None:
         Covariates.read(rows.X)
-    return rows.positive()
+    return rows.positive().without_copies().grouped()
 
 
 def _split(
-    rows: Rows, split: str, n_splits: int, size: float | None, seed: int
+    rows: Rows, split: str, n_splits: int, size: float | None, seed: int, every_label: bool
 ) -> Iterator[tuple[Mask, Mask]]:
     """Yield the training and test rows of each split."""
-    if split == "grouped" and rows.groups is None:
-        raise ValueError("split='grouped' needs qt.datasets.Dataset(X, Y, groups=...).")
     if split != "forward":
         for index in range(n_splits):
-            test = hold_out(rows, 0.25 if size is None else size, "test_size", [seed, index])
+            share = 0.25 if size is None else size
+            test = hold_out(rows, share, "test_size", [seed, index], every_label=every_label)
             if not test.any():
                 raise ValueError("there are too few rows or groups to hold any out.")
             yield ~test, test

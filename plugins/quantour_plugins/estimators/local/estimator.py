@@ -62,13 +62,21 @@ class LocalQuantile(qt.Estimator):
     level: Any = None
     n_jobs: int | None = None
 
-    def fit(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any = None,
+        Y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        y: Any = None,
+    ) -> Self:
         """Tune the weighting and keep the data; the windows are fitted at prediction."""
         qt.check_choice(self.degree, "degree", (0, 1))
         settled = copy.copy(self)
         settled.level = self._inner().level
         with self._workers():
-            qt.Estimator.fit(settled, X, Y, sample_weight)
+            qt.Estimator.fit(settled, X, Y, sample_weight, groups, y=y)
         settled.level = self.level
         self.__dict__ = dict(vars(settled))
         return self
