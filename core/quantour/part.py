@@ -1,5 +1,6 @@
 """The base of everything that can be registered and saved."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -10,14 +11,49 @@ def learnt(default: Any = None) -> Any:
     return attrs.field(default=default, kw_only=True, repr=False, eq=False)
 
 
+def fitted() -> Any:
+    """Declare an attribute that an estimator's ``fit`` sets, and that is absent until then."""
+    return attrs.field(init=False, repr=False, eq=False, metadata={"fitted": True})
+
+
 class Part:
     """A frozen attrs class whose fields are arrays, JSON values and other parts.
 
     The interfaces derive from it, and set `kind`. A class that derives from it directly is a plain
     value, such as a fitted transform, which its plugin registers so that it can be saved.
+
+    Attributes
+    ----------
+    state_version : int
+        Raise it, and extend `upgrade_state`, whenever the saved fields or their meaning change.
+    former_names : dict
+        For each (kind, name) of a retired part that now loads as this class, the fields to add to
+        its state before the upgrades. With None, its holder gets that state as a dictionary.
     """
 
     kind: ClassVar[str] = "value"
+    state_version: ClassVar[int] = 1
+    former_names: ClassVar[dict[tuple[str, str], dict[str, Any] | None]] = {}
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Turn the saved state of `version` into that of ``version + 1``.
+
+        The parts in `state` are up to date already.
+        """
+        raise NotImplementedError
+
+    def state_sizes(self) -> dict[str, Any]:
+        """Return the named sizes that the shapes in the annotations use, but cannot tell."""
+        return {}
+
+    def state_faults(self) -> Iterator[str]:
+        """Yield what is wrong with a state whose shapes agree, such as a link to nowhere."""
+        yield from ()
+
+    def holds_rows_unasked(self) -> bool:
+        """Tell whether this part holds training rows that the user may not know of."""
+        return False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, so that scikit-learn sees ``weighting__bandwidth`` and the like."""

@@ -13,15 +13,17 @@ from quantour.calibration.regions import CrossRegion, Relabelled
 from quantour.calibration.scores import Scores, independent_size, require_size
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
-from quantour.holdout.rows import Rows, read_labels
+from quantour.holdout.rows import Rows
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.labels import read_labels
 from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
+from quantour.part import fitted
 
 # What calibration leaves as it is, since it changes the regions and not the density.
 PASSED_ON = ("log_density", "predict_quantile", "marginal_effect", "sample")
@@ -82,6 +84,11 @@ class Conformal(Estimator):
     n_folds: int | None = None
     by: str | int | None = None
     random_state: Any = 0
+    estimators_: tuple[Any, ...] = fitted()
+    fitted_level_: Array = fitted()
+    categories_: tuple[str, ...] = fitted()
+    scores_: tuple[Scores, ...] = fitted()
+    allowance_: Vector = fitted()
 
     def fit(
         self, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None
@@ -232,8 +239,9 @@ class Conformal(Estimator):
             return np.zeros(len(rows), dtype=int)
         if self.n_folds is not None:
             n_folds = check_count(self.n_folds, "n_folds", least=2)
-            return splits.assign_folds(rows, n_folds, seed, category)
-        held = splits.hold_out(rows, self.calibration_size, "calibration_size", seed, category)
+            return splits.assign_folds(rows, n_folds, [seed], category, True)
+        size = self.calibration_size
+        held = splits.hold_out(rows, size, "calibration_size", [seed], category, True)
         return np.where(held, 0, -1)
 
     def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows) -> None:

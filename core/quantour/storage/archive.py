@@ -18,7 +18,7 @@ from quantour.part import Part
 from quantour.storage.decoding import Decoder, ModelFileError
 from quantour.storage.encoding import PLAIN_KINDS, Encoder
 
-VERSION = 1
+VERSION = 2
 DOCUMENT = "model.json"
 # `save` does not compress. A file that somebody has zipped again may unpack to this many bytes,
 # plus this multiple of its own size.
@@ -30,11 +30,12 @@ DAMAGE = (
 FOREIGN = "is not a quantour model file; those are written by qt.save or `quantour fit`."
 
 
-def save(model: Part, path: str | os.PathLike[str]) -> None:
+def save(model: Part, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
     """Write an estimator, a region or any other registered part to a file, without pickle.
 
     The file appears whole or not at all. State other than arrays, JSON values and registered
-    parts, such as a scikit-learn regressor, raises a ``ValueError`` that names it.
+    parts, such as a scikit-learn regressor, raises a ``ValueError`` that names it. So does a
+    stack that holds training rows, unless `keep_rows` allows them into the file.
 
     Examples
     --------
@@ -50,7 +51,7 @@ def save(model: Part, path: str | os.PathLike[str]) -> None:
             f"A {type(model).__name__} cannot be saved: save(model, path) takes one of quantour's "
             "estimators, regions or other parts."
         )
-    encoder = Encoder()
+    encoder = Encoder(keep_rows)
     root = encoder.encode(model, "model")
     document = {"format": "quantour", "version": VERSION, "written_by": quantour.__version__}
     document |= {"root": root, "parts": encoder.parts}
@@ -67,7 +68,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote.
 
     A ``ValueError`` says whether the file is foreign, truncated or damaged, from a newer format,
-    or in need of a plugin.
+    in need of a plugin, or has a part whose fields are not those of its class.
     """
     with Path(path).open("rb") as stream:
         try:
@@ -103,7 +104,7 @@ def _read(stream: IO[bytes]) -> Part:
         if document["version"] > VERSION:
             raise ModelFileError(
                 f"is in a newer format, version {document['version']}, and this quantour reads "
-                f"version {VERSION}; upgrade quantour."
+                f"up to version {VERSION}; upgrade quantour."
             )
         array = functools.cache(functools.partial(_read_array, archive))
         model = Decoder(document["parts"], array).decode(document["root"])

@@ -8,7 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
-from quantour.storage.state import rebuild
+from quantour.storage.state import SchemaError, rebuild, require_schema, upgrade
 
 
 class ModelFileError(ValueError):
@@ -20,11 +20,11 @@ class Decoder:
 
     def __init__(self, parts: list[dict[str, Any]], array: Callable[[int], np.ndarray]) -> None:
         self._array = array
-        self._parts: list[Part] = []
+        self._parts: list[Any] = []
         classes = [_registered(part["kind"], part["name"], part["plugin"]) for part in parts]
-        for cls, part in zip(classes, parts, strict=True):
+        for (cls, added), part in zip(classes, parts, strict=True):
             state = {name: self.decode(code) for name, code in part["state"].items()}
-            self._parts.append(rebuild(cls, state))
+            self._parts.append(state if added is None else _current(cls, state | added, part))
 
     def decode(self, code: Any) -> Any:
         """Return the value that `Encoder.encode` was given."""
@@ -67,13 +67,35 @@ def _bit_generator(state: Any) -> np.random.BitGenerator:
     return bits
 
 
-def _registered(kind: str, name: str, plugin: str) -> type[Part]:
-    namesakes = [part for part in registry.components(kind) if part.name == name]
-    if not namesakes:
+def _current(cls: type[Part], state: dict[str, Any], entry: dict[str, Any]) -> Part:
+    """Return the part that a state of any earlier version stands for."""
+    version, plugin = entry.get("version", 1), entry["plugin"]
+    if version > cls.state_version:
         raise ModelFileError(
-            f"needs a missing plugin: no {kind} named {name!r} is registered. "
-            f"Install {plugin!r}, which provided it."
+            f"has a newer {cls.__name__}, version {version}, and the installed one reads up to "
+            f"version {cls.state_version}; upgrade {plugin.partition('.')[0]!r}."
         )
-    # The plugin's name only settles a clash, so that a part is free to move between modules.
-    own = [part.cls for part in namesakes if part.plugin == plugin]
-    return own[0] if own else registry.lookup(kind, name)
+    try:
+        state = upgrade(cls, state, version)
+        require_schema(cls, state)
+    except SchemaError as error:
+        raise ModelFileError(
+            f"does not match the installed parts: {error}. Either the file was edited, or "
+            f"{plugin!r} has changed that class without an upgrade step."
+        ) from error
+    return rebuild(cls, state)
+
+
+def _registered(kind: str, name: str, plugin: str) -> tuple[type[Part], dict[str, Any] | None]:
+    """Return the class that reads a saved part, and the fields that its name stands for."""
+    if namesakes := [part for part in registry.components(kind) if part.name == name]:
+        # The plugin's name only settles a clash, so that a part is free to move between modules.
+        own = [part.cls for part in namesakes if part.plugin == plugin]
+        return own[0] if own else registry.lookup(kind, name), {}
+    for heir in registry.components():
+        if (kind, name) in vars(heir.cls).get("former_names", ()):
+            return heir.cls, heir.cls.former_names[kind, name]
+    raise ModelFileError(
+        f"needs a missing plugin: no {kind} named {name!r} is registered. "
+        f"Install {plugin!r}, which provided it."
+    )

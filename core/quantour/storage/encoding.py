@@ -8,7 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.arrays import unbroadcast
 from quantour.part import Part
-from quantour.storage.state import state_of
+from quantour.storage.state import SchemaError, require_schema, state_of
 
 PLAIN_KINDS = "biufcmMSU"
 BIT_GENERATORS = {
@@ -33,7 +33,8 @@ class Encoder:
     arrays : list of array
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keep_rows: bool) -> None:
+        self._keep_rows = keep_rows
         self.parts: list[dict[str, Any]] = []
         self.arrays: list[np.ndarray] = []
         self._registered = {component.cls: component for component in registry.components()}
@@ -86,9 +87,20 @@ class Encoder:
                 "registered. List it in a plugin's quantour_components, or use qt.register."
             )
         state = {name: self.encode(v, f"{where}.{name}") for name, v in state_of(part).items()}
-        self.parts.append(
-            {"kind": part.kind, "name": component.name, "plugin": component.plugin, "state": state}
-        )
+        try:
+            require_schema(type(part), state)
+        except SchemaError as error:
+            raise ValueError(
+                f"{where} cannot be saved: {error}. A part saves just the fields that it declares; "
+                "an estimator declares what it learns with qt.fitted()."
+            ) from None
+        if part.holds_rows_unasked() and not self._keep_rows:
+            raise ValueError(
+                f"{where} holds training rows, which anybody with the file could read. Refit with "
+                f"{type(part).__name__}(keep_rows=False), or pass keep_rows=True to save them."
+            )
+        label = {"kind": part.kind, "name": component.name, "plugin": component.plugin}
+        self.parts.append(label | {"version": part.state_version, "state": state})
         return {"part": len(self.parts) - 1}
 
     def _array(self, array: np.ndarray, where: str) -> dict[str, Any]:

@@ -129,7 +129,7 @@ def test_the_file_is_strict_json_and_arrays_and_always_the_same(path):
     with zipfile.ZipFile(path) as archive:
         assert archive.namelist() == ["model.json", "arrays/0.npy"]
         document = json.loads(archive.read("model.json"), parse_constant=pytest.fail)
-    assert document["version"] == 1
+    assert document["version"] == 2
     assert (document["parts"][0]["kind"], document["parts"][0]["name"]) == ("value", "crate")
     qt.save(qt.load(path), path)
     assert path.read_bytes() == first
@@ -187,11 +187,12 @@ def test_foreign_files(path, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer format, version 2"),
+        ('"version": 2', '"version": 3', "newer format, version 3"),
+        ('"version": 1', '"version": 2', "has a newer Crate, version 2"),
         ('"crate"', '"os.system"', "missing plugin: no value named 'os.system'"),
-        ('"spare"', '"__class__"', "damaged.*no field '__class__'"),
-        ('"spare"', '"get_params"', "damaged.*no field 'get_params'"),
-        ('"content": {"array": 0}, ', "", "damaged.*lacks its field 'content'"),
+        ('"spare"', '"__class__"', "not match.*no field '__class__'"),
+        ('"spare"', '"get_params"', "not match.*no field 'get_params'"),
+        ('"content": {"array": 0}, ', "", "not match.*lacks its field 'content'"),
         ('{"array": 0}', '{"array": 7}', "damaged"),
         ('{"array": 0}', '{"part": 0}', "damaged"),
         ('{"array": 0}', '{"call": 0}', "damaged.*no known kind"),

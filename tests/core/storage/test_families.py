@@ -7,26 +7,33 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 import quantour as qt
-from tests.core.storage.families import FOLDER, SHAPES, X, Y, families, measure
+from tests.core.storage import families as golden
+from tests.core.storage.families import FOLDER, X, Y, families, measure
 
 
-@pytest.mark.parametrize("name", families())
-def test_a_version_1_file_predicts_what_it_did(name):
-    regions = [qt.load(FOLDER / f"{name}.qtr").predict_region(X[:3])]
-    regions += [qt.load(FOLDER / f"{name}_region.qtr")] if name in SHAPES else []
-    expected = json.loads((FOLDER / f"{name}.json").read_text())
-    # Level sets are integrated numerically, and the rule for that may improve.
-    for found in map(measure, regions):
-        np.testing.assert_allclose(found["volume"], expected["volume"], rtol=0.03)
-        np.testing.assert_allclose(found["margin"], expected["margin"], rtol=0.03, atol=0.03)
+@pytest.mark.parametrize("name", [*families(), *golden.SPECIAL, *golden.VIEWS])
+def test_a_version_1_file_answers_as_it_did_and_can_be_saved_again(name, tmp_path):
+    qt.save(qt.load(FOLDER / f"{name}.qtr"), tmp_path / "again.qtr", keep_rows=True)
+    loaded = qt.load(tmp_path / "again.qtr")
+    is_region = name in golden.VIEWS
+    found = measure(loaded) if is_region else golden.answers(loaded, golden.queries(name))
+    for question, expected in json.loads((FOLDER / f"{name}.json").read_text()).items():
+        np.testing.assert_allclose(found[question], expected, 1e-4, 1e-4, err_msg=question)
+
+
+def test_a_version_1_file_of_an_unfitted_model_can_be_fitted():
+    loaded, fresh = qt.load(FOLDER / "unfitted.qtr"), golden.unfitted()
+    assert repr(loaded) == repr(fresh)
+    regions = [model.fit(X, Y).predict_region(X[:3]) for model in (loaded, fresh)]
+    assert measure(regions[0]) == measure(regions[1])
 
 
 @pytest.mark.parametrize("name", families())
 def test_a_fresh_model_and_its_regions_come_back_exactly(name, tmp_path):
     model = families()[name].fit(X, Y)
     region = model.predict_region(X[:3])
-    qt.save(model, tmp_path / "model.qtr")
-    qt.save(region, tmp_path / "region.qtr")
+    qt.save(model, tmp_path / "model.qtr", keep_rows=True)
+    qt.save(region, tmp_path / "region.qtr", keep_rows=True)
     loaded = qt.load(tmp_path / "model.qtr")
     assert repr(loaded) == repr(model)
     assert measure(loaded.predict_region(X[:3])) == measure(region)

@@ -49,6 +49,11 @@ class EllipticalQuantile(qt.Estimator):
     level: Any = 0.9
     constraints: Any = "c2"
     solver: Any = "auto"
+    matrix_: qt.Array = qt.fitted()
+    center_: qt.Array = qt.fitted()
+    size_: SizeCurve | qt.Vector = qt.fitted()
+    solution_: qt.Solution = qt.fitted()
+    objective_: Any = qt.fitted()
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         m, p, curved = n_outputs, n_covariates, min(n_outputs, n_covariates)
@@ -64,7 +69,6 @@ class EllipticalQuantile(qt.Estimator):
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
-        self.size_: SizeCurve | qt.Vector
         if sample.X.shape[1]:
             fit = fit_regression(sample, levels, system, self.solver)
             self.matrix_, self.center_, self.size_, solution = fit

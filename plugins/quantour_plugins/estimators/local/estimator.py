@@ -61,6 +61,13 @@ class LocalQuantile(qt.Estimator):
     degree: int = 0
     level: Any = None
     n_jobs: int | None = None
+    estimator_: qt.Estimator = qt.fitted()
+    weighting_: qt.Weighting = qt.fitted()
+    degree_: int = qt.fitted()
+    X_: qt.Matrix = qt.fitted()
+    Y_: qt.Matrix = qt.fitted()
+    weights_: qt.Vector = qt.fitted()
+    expansions_: qt.Vector = qt.fitted()
 
     def fit(
         self,
@@ -97,7 +104,7 @@ class LocalQuantile(qt.Estimator):
             task = qt.LocalTask(own, self.covariates_, self.degree_, needed, top)
             self.weighting_ = self.weighting_.fit_task(task)
         self._fits.rehearse()
-        self.expansions_: qt.Vector = np.zeros(len(levels))
+        self.expansions_ = np.zeros(len(levels))
         if p and self.weighting_.is_automatic():
             self.expansions_ = held_out_expansions(self._fits)
 

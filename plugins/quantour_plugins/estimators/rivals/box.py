@@ -46,6 +46,7 @@ class BoxQuantile(HalfSpaceEstimator):
     """
 
     regressor: Any = None
+    regressors_: list[Any] = qt.fitted()
 
     def faces(self, m: int) -> Faces:
         axes = np.eye(m)
@@ -56,7 +57,7 @@ class BoxQuantile(HalfSpaceEstimator):
         return _boxes(sides, planes.slack, planes.spreads, levels)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        self.regressors_: list[Any] = []
+        self.regressors_ = []
         if self.regressor is None or not sample.X.shape[1]:
             super().fit_arrays(sample, levels)
             return

@@ -24,6 +24,15 @@ class HalfSpaceEstimator(qt.Estimator):
 
     level: Any = 0.9
     solver: Any = "auto"
+    x_mean_: qt.Vector = qt.fitted()
+    y_mean_: qt.Vector = qt.fitted()
+    trend_: qt.Matrix = qt.fitted()
+    normals_: qt.Array = qt.fitted()
+    slack_: qt.Array = qt.fitted()
+    slopes_: qt.Array = qt.fitted()
+    spreads_: qt.Array = qt.fitted()
+    fence_: qt.Array = qt.fitted()
+    objective_: qt.Array = qt.fitted()
 
     @abstractmethod
     def faces(self, m: int) -> Faces:

@@ -69,6 +69,11 @@ class SuperlevelQuantile(qt.Estimator):
     covariate_transform: Any = "auto"
     random_state: Any = 0
     n_jobs: int | None = None
+    seed_: int = qt.fitted()
+    range_: qt.Matrix = qt.fitted()
+    covariate_transform_: Transform = qt.fitted()
+    transform_: Transform = qt.fitted()
+    density_: qt.Density = qt.fitted()
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         return n_outputs + n_covariates + 2
