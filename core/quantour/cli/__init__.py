@@ -1,6 +1,8 @@
 """The ``quantour`` command: a thin layer over the library."""
 
+import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +15,11 @@ from quantour.errors import SolverError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A user's mistake costs one line."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console may lack the letters of a column's name. Standard error escapes them already.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Python would die of this signal without removing its half-written files.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
@@ -33,4 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         tell(f"Error: {error.format_message()} (see --help)")
         return 2
+    finally:
+        signal.signal(signal.SIGTERM, usual)
     return 1

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import quantour as qt
-from quantour.cli import flags
+from quantour.cli import flags, outputs
 from quantour.cli.flags import METHOD, List, flag, items
 from quantour.files.dialect import Dialect
 
@@ -66,11 +66,11 @@ def fit(
     *,
     dialect: Dialect,
 ) -> None:
-    """Fit regions to a file, and report their coverage and size."""
+    """Fit regions to a file, and report their size."""
     from quantour.cli import fitting, methods
     from quantour.files.variables import Roles
 
-    flags.check_output(output, data)
+    outputs.check_output(output, outputs.MODEL, data)
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
     parts = {"density": density, "constraints": flags.parts(constraints), "solver": solver}
     model = methods.build(method, flags.levels(level), weighting, parts, calibrate)
@@ -86,21 +86,26 @@ def predict(
         Path | None, typer.Argument(help="The new rows; a model without covariates needs none.")
     ] = None,
     output: Annotated[
-        Path | None, flag("--output -o", "FILE", None, "Write here, not to standard output.")
+        Path | None,
+        flag(
+            "--output -o",
+            "FILE",
+            None,
+            "A .csv, .tsv or .xlsx file; CSV on standard output by default.",
+        ),
     ] = None,
     y: flags.OtherY = None,
     x: flags.OtherX = None,
-    drop_missing: flags.DropMissing = False,
+    drop_missing: flags.IdleDropMissing = False,
     *,
     dialect: Dialect,
 ) -> None:
-    """Write each row with its region's bounds and volume, and whether it is inside, as CSV."""
+    """Write each row with its region's bounds and volume, and whether it is inside."""
     from quantour.cli import predicting
     from quantour.cli.saved import SavedModel
 
-    flags.check_output(output, model, data)
-    saved = SavedModel.load(model, items(y), items(x))
-    predicting.predict(saved, data, dialect, drop_missing, output)
+    outputs.check_output(output, predicting.output_kind(output), model, data)
+    predicting.predict(SavedModel.load(model, items(y), items(x)), data, dialect, output)
 
 
 @app.command()
@@ -122,7 +127,7 @@ def plot(
     from quantour.cli import plotting
     from quantour.cli.saved import SavedModel
 
-    flags.check_output(output, model, data)
+    outputs.check_output(output, outputs.kind_by_suffix(output, plotting.FORMATS), model, data)
     saved = SavedModel.load(model, items(y), items(x))
     plotting.plot(saved, data, dialect, drop_missing, flags.assignments(at, "--at"), output)
 
@@ -133,7 +138,8 @@ def compare(
     data: flags.Data,
     y: flags.Y,
     output: Annotated[
-        Path | None, flag("--output -o", "FILE", None, "A report (.html) or a table (.csv, .tex).")
+        Path | None,
+        flag("--output -o", "FILE", None, "A report (.html) or a table (.csv, .xlsx, .tex)."),
     ] = None,
     x: flags.X = None,
     categorical: flags.Categorical = None,
@@ -162,7 +168,7 @@ def compare(
     from quantour.cli import comparing, fitting, methods
     from quantour.files.variables import Roles
 
-    flags.check_output(output, data)
+    outputs.check_output(output, comparing.output_kind(output), data)
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
     names = items(method) or ["stacked", "elliptical", "box"]
     models = {name: methods.by_name(name, flags.levels(level), calibrate) for name in names}

@@ -1,19 +1,40 @@
 """``quantour compare``."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from quantour.cli import outputs
 from quantour.cli.fitting import arguments
 from quantour.cli.messages import tell
 from quantour.datasets import Dataset
+from quantour.files.atomic import replacing
+from quantour.files.spreadsheet import sheet_writer
 from quantour.files.variables import Roles, numbered_as
 from quantour.studies import Study
 from quantour.studies import compare as run_study
 
-WRITERS = {".html": Study.report, ".csv": Study.to_csv, ".tex": Study.to_latex}
 SHOWN = ["level", "rank", "method", "coverage", "mean_log_volume", "difference", "standard_error"]
+
+
+def _to_workbook(study: Study, path: Path) -> None:
+    with replacing(path) as stream, sheet_writer(stream) as add_rows:
+        add_rows(study.table)
+
+
+WRITERS: dict[str, Callable[[Study, Path], object]] = {
+    ".html": Study.report,
+    ".csv": Study.to_csv,
+    ".xlsx": _to_workbook,
+    ".tex": Study.to_latex,
+}
+
+
+def output_kind(output: Path | None) -> str:
+    """Return the kind of file that the name asks for."""
+    return outputs.kind_by_suffix(output, tuple(WRITERS)) if output else outputs.TABLE
 
 
 def compare(
@@ -25,8 +46,6 @@ def compare(
     options: dict[str, Any],
 ) -> None:
     """Run a study on one data set, print its summary, and write it out if asked."""
-    if output and output.suffix.lower() not in WRITERS:
-        raise ValueError(f"-o {output} must end in one of {', '.join(WRITERS)}.")
     X, Y, weights, groups = arguments(frame, roles)
     with numbered_as(frame.index):
         study = run_study(
@@ -40,5 +59,5 @@ def compare(
         tell(f"Could not run {reason}")
     print(study.summary()[SHOWN].to_string(index=False, na_rep="", float_format="{:.3f}".format))
     if output:
-        WRITERS[output.suffix.lower()](study, output)  # type: ignore[operator]
+        WRITERS[output.suffix.lower()](study, output)
         tell(f"Saved {output}.")

@@ -1,5 +1,6 @@
 """``quantour fit``."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from quantour.arrays import Array
 from quantour.calibration import Conformal
 from quantour.cli.messages import tell
 from quantour.cli.methods import layers_of
+from quantour.files.atomic import STANDARD_OUTPUT, is_open_as
 from quantour.files.dialect import Dialect
 from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
 from quantour.holdout.models import predict_quietly
@@ -25,25 +27,26 @@ REPORTED_ROWS = 2000
 
 
 def read_rows(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
-    """Return the complete rows of the used columns."""
-    return some_complete_rows(read_training(path, roles, dialect), path, drop_missing)
+    """Return the used columns, in the rows that have their responses, weight and group."""
+    frame = complete_rows(read_training(path, roles, dialect), roles.required, path, drop_missing)
+    if gaps := name_gaps(frame[roles.x]):
+        tell(f"Missing covariates are imputed: {gaps}.")
+    return frame
 
 
-def some_complete_rows(frame: pd.DataFrame, path: Path, drop_missing: bool) -> pd.DataFrame:
-    """Return `complete_rows` of a whole file, which must leave some."""
-    if frame.isna().any(axis=1).all():
-        raise ValueError(f"Every row of {path} has a missing value, as in {name_gaps(frame[:1])}.")
-    return complete_rows(frame, path, drop_missing)
-
-
-def complete_rows(frame: pd.DataFrame, path: Path, drop_missing: bool) -> pd.DataFrame:
-    """Name the rows that have missing values, and drop them if the user has said so."""
-    gaps = name_gaps(frame)
+def complete_rows(
+    frame: pd.DataFrame, required: list[str], path: Path, drop_missing: bool
+) -> pd.DataFrame:
+    """Name the rows that lack a required value, and drop them if the user has said so."""
+    gaps, complete = name_gaps(frame[required]), frame.dropna(subset=required)
+    if not len(complete):
+        first = name_gaps(frame[required][:1])
+        raise ValueError(f"Every row of {path} has a missing value, as in {first}.")
     if gaps and not drop_missing:
         raise ValueError(f"{path} has missing values in {gaps}. Fill them, or give --drop-missing.")
     if gaps:
         tell(f"Dropped for missing values: {gaps}.")
-    return frame.dropna()
+    return complete
 
 
 def arguments(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame | pd.Series | None, ...]:
@@ -54,8 +57,6 @@ def arguments(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame | pd.Seri
 
 def fit(model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None) -> None:
     """Fit, save and report."""
-    if roles.groups and not isinstance(model, Conformal):
-        raise ValueError("--groups serves calibration only, so it cannot go with --no-calibrate.")
     X, Y, weights, groups = arguments(frame, roles)
     with numbered_as(frame.index), ignore_extrapolation():
         model.fit(X, Y, weights, **{} if groups is None else {"groups": groups})
@@ -63,10 +64,13 @@ def fit(model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None
     lines = [_describe_data(model, len(frame)), _describe_guarantee(model, roles)]
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     with numbered_as(frame.index[chosen]):
-        lines += _describe_regions(model, rows.take(chosen))
+        lines += _describe_sizes(model, rows.take(chosen))
+    # The fit and the calibration have seen every row, so their coverage would show nothing.
+    lines.append("To measure coverage on independent rows, run `quantour compare`.")
     if output is not None:
         save(model, output)
-    print("\n".join(lines))
+    taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
+    print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
     tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
 
 
@@ -96,31 +100,16 @@ def _describe_guarantee(model: Estimator, roles: Roles) -> str:
     )
 
 
-def _describe_regions(model: Estimator, rows: Rows) -> list[str]:
+def _describe_sizes(model: Estimator, rows: Rows) -> list[str]:
     region = predict_quietly(model, rows.X)
     levels = region.level.ravel()
     volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
-    if isinstance(model, Conformal) and model.n_folds is None:
-        # Rows that the fit has seen would flatter a flexible method.
-        checked, shares = (
-            "held-out",
-            [_held_out_share(model, *pair) for pair in enumerate(levels.tolist())],
-        )
-    else:
-        inside = region.contains(rows.values).reshape(len(levels), -1)
-        checked, shares = "fitted", list(np.average(inside, axis=1, weights=rows.weights))
     return [
-        f"At level {level:g}, coverage of the {checked} rows is {share:.1%}, and the "
-        f"{'' if rows.X is None else 'median '}{size} is "
+        f"At level {level:g}, the {'' if rows.X is None else 'median '}{size} is "
         f"{_figure(weighted_quantile(volume, rows.weights, 0.5))}."
-        for level, share, volume in zip(levels, shares, volumes, strict=True)
+        for level, volume in zip(levels, volumes, strict=True)
     ]
-
-
-def _held_out_share(model: Conformal, index: int, level: float) -> float:
-    inside = sum(s.weights @ (s.margins[index] <= s.threshold(index, level)) for s in model.scores_)
-    return float(inside / sum(scores.weights.sum() for scores in model.scores_))
 
 
 def _figure(value: Array) -> str:

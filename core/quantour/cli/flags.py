@@ -25,7 +25,7 @@ Model = Annotated[Path, Argument(help="A model file, from `quantour fit` or qt.s
 List = list[str] | None
 
 Y = Annotated[list[str], flag("--y", "A,B", COLUMNS, "The responses.")]
-X = Annotated[List, flag("--x", "A,B", COLUMNS, "The covariates: numbers or labels.")]
+X = Annotated[List, flag("--x", "A,B", COLUMNS, "The covariates: numbers, labels or dates.")]
 Categorical = Annotated[
     List, flag("--categorical", "A,B", COLUMNS, "Covariates whose numbers are labels.")
 ]
@@ -40,8 +40,11 @@ OtherX = Annotated[
     List, flag("--x", "A,B", COLUMNS, "The covariates, if the model knows them by other names.")
 ]
 DropMissing = Annotated[
-    bool, flag("--drop-missing", None, COLUMNS, "Leave out the rows that have missing values.")
+    bool,
+    flag("--drop-missing", None, COLUMNS, "Leave out rows that lack a response, weight or group."),
 ]
+# Accepted for the scripts that give it: `predict` answers rows that have gaps.
+IdleDropMissing = Annotated[bool, Option("--drop-missing", hidden=True)]
 
 Level = Annotated[str, flag("--level", "P,Q", METHOD, "The probability inside each region.")]
 Calibrate = Annotated[
@@ -51,10 +54,12 @@ Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same 
 
 DIALECT = {
     "sep": ("CHAR", "Between cells; by default the header shows which."),
-    "decimal": ("CHAR", "The decimal mark: '.' or ','."),
+    "decimal": ("CHAR", "The decimal mark, '.' or ',', where the numbers do not show it."),
     "thousands": ("CHAR", "The mark between thousands."),
-    "encoding": ("NAME", "Such as cp1252 or utf-16."),
+    "encoding": ("NAME", "Such as cp1252; UTF-8, or what a byte-order mark says, by default."),
     "sheet": ("NAME", "The sheet of a workbook."),
+    "date_format": ("FORMAT", "Such as %d/%m/%Y, for dates that do not start with the year."),
+    "quotes": (None, "Whether quotes enclose cells; by default, unless they enclose rows."),
 }
 
 
@@ -69,7 +74,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     template = parameters.pop("dialect")
     for field in attrs.fields(Dialect):
         metavar, text = DIALECT[field.name]
-        option = Annotated[str | None, flag(f"--{field.name}", metavar, FILE, text)]
+        name = field.name.replace("_", "-")
+        names = f"--{name}" if metavar else f"--{name}/--no-{name}"
+        option: Any = Annotated[field.type, flag(names, metavar, FILE, text)]
         parameters[field.name] = template.replace(
             name=field.name, default=field.default, annotation=option
         )
@@ -134,15 +141,3 @@ def literal(text: str) -> Any:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
         return text
-
-
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, an output that cannot or should not be written."""
-    if output is None:
-        return
-    if output.is_dir():
-        raise ValueError(f"-o {output} is a folder; give a file's name.")
-    if not output.parent.is_dir():
-        raise ValueError(f"-o {output}: the folder {output.parent} does not exist.")
-    if output.exists() and any(path and output.samefile(path) for path in inputs):
-        raise ValueError(f"-o {output} would overwrite the input; give another name.")

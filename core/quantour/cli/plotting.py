@@ -8,16 +8,16 @@ import matplotlib
 import numpy as np
 import pandas as pd
 
-from quantour.cli.fitting import some_complete_rows
+from quantour.cli.fitting import complete_rows
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
 from quantour.cli.saved import SavedModel
-from quantour.files import cells
 from quantour.files.atomic import replacing
+from quantour.files.cells import tidy
+from quantour.files.chunks import TEXT
 from quantour.files.dialect import Dialect
-from quantour.files.formats import TEXT
 from quantour.files.header import find_column
-from quantour.files.table import Table
+from quantour.files.table import open_table
 from quantour.plots import style
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -33,10 +33,8 @@ def plot(
     output: Path,
 ) -> None:
     """Draw the regions at the covariates in `at`, or else at a few values of the first."""
-    if output.suffix.lower() not in FORMATS:
-        raise ValueError(f"-o {output} must end in one of {', '.join(FORMATS)}.")
     rows = None if data is None else _read(model, data, dialect, drop_missing)
-    asked = dict(_parse(model, name, text) for name, text in at.items())
+    asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
     choices = {}
     for j, name in enumerate(model.x):
         usual = _usual_values(model, j, rows)
@@ -51,10 +49,10 @@ def plot(
     matplotlib.use("Agg")
     import matplotlib.pyplot as plt
 
-    labels = [_caption(row) for _, row in X[varied].iterrows()] if varied else None
+    labels = [_caption(X[varied], i) for i in X.index] if varied else None
     points = None if rows is None else rows[model.y].to_numpy()
     figure = np.ravel(region.plot(points, labels=labels))[0].figure
-    figure.suptitle(style.plain(_caption(X.drop(columns=varied).iloc[0])), size="medium", wrap=True)
+    figure.suptitle(style.plain(_caption(X.drop(columns=varied), 0)), size="medium", wrap=True)
     with replacing(output) as stream:
         figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
     plt.close(figure)
@@ -62,39 +60,42 @@ def plot(
 
 
 def _read(model: SavedModel, data: Path, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
-    table = Table(data, model.x + model.y, dialect)
-    pieces = (model.covariates(table, c).join(model.responses(table, c)) for c in table.chunks())
-    return some_complete_rows(pd.concat(pieces), data, drop_missing)
+    names, pieces = model.x + model.y, []
+    with open_table(data, names, dialect) as table:
+        for chunk in table.chunks():
+            table.refuse_long_rows(chunk)
+            pieces.append(table.text(chunk, names))
+    text = pd.concat(pieces)
+    return complete_rows(table.read(text, model.readers(table, text)), model.y, data, drop_missing)
 
 
-def _parse(model: SavedModel, name: str, text: str) -> tuple[str, list[Any]]:
+def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[str, list[Any]]:
     """Return the covariate that an ``--at`` names, and its values."""
     found = find_column(model.x, name)
     if len(found) != 1:
         raise ValueError(f"--at {name}: the model's covariates are {model.x}.")
-    known = model.estimator.covariates_.categories[found[0]]
-    column = pd.Series(items([text]) or [""], dtype=TEXT)
-    try:
-        values = (
-            cells.to_known_labels(column, known, "")
-            if known
-            else cells.to_numbers(column, Dialect(), "")
-        )
-    except ValueError:
-        values = pd.Series([np.nan])
-    if values.isna().any():
-        wanted = f"some of {list(known[:20])}" if known else "numbers, as in 1,2.5"
+    covariate = model.x[found[0]]
+    read = model.reader(covariate, Dialect(date_format=dialect.date_format))
+    values = read(tidy(pd.Series(items([text]) or [""], dtype=TEXT))).values
+    known = model.labels.get(covariate)
+    if values.isna().any() or (known and not values.isin(known).all()):
+        wanted = "dates, as in 2024-01-31" if covariate in model.dates else "numbers, as in 1,2.5"
+        wanted = f"some of {list(known[:20])}" if known else wanted
         raise ValueError(f"--at {name} takes {wanted}; got {text!r}.")
-    return model.x[found[0]], values.tolist()
+    return covariate, values.tolist()
 
 
 def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[Any]:
     """Return a few values of a covariate, the most typical first."""
     covariates = model.estimator.covariates_
-    if rows is not None and covariates.categories[j]:
-        return rows[model.x[j]].value_counts().index[:MOST_LABELS].tolist()
-    if rows is not None:
-        return rows[model.x[j]].quantile([0.5, 0.1, 0.9], interpolation="lower").unique().tolist()
+    name = model.x[j]
+    seen = pd.Series() if rows is None else rows[name].dropna()
+    if name in model.labels:
+        seen = seen[seen.isin(model.labels[name])]
+    if len(seen) and name in model.labels:
+        return seen.value_counts().index[:MOST_LABELS].tolist()
+    if len(seen):
+        return seen.quantile([0.5, 0.1, 0.9], interpolation="lower").unique().tolist()
     if labels := covariates.categories[j]:
         return list(labels[:MOST_LABELS])
     # Without data, go by the training mean and halfway from it to each end.
@@ -104,5 +105,13 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
     return pd.unique((ends + ends[0]) / 2).tolist()
 
 
-def _caption(row: pd.Series) -> str:
-    return ", ".join(f"{k} = {v if isinstance(v, str) else format(v, 'g')}" for k, v in row.items())
+def _caption(X: pd.DataFrame, row: int) -> str:
+    return ", ".join(f"{name} = {_spell(values)[row]}" for name, values in X.items())
+
+
+def _spell(values: pd.Series) -> list[str]:
+    """Return a covariate's values with six digits, or as many as tell them apart."""
+    if not pd.api.types.is_numeric_dtype(values):
+        return values.astype(str).tolist()
+    spellings = ([f"{value:.{digits}g}" for value in values] for digits in range(6, 18))
+    return next(spelt for spelt in spellings if len(set(spelt)) == values.nunique())

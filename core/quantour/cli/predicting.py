@@ -2,100 +2,161 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
+import attrs
 import pandas as pd
 
-from quantour.cli.fitting import complete_rows
+from quantour.cli import outputs
+from quantour.cli.answers import answer_what_can_be, answers
 from quantour.cli.messages import tell
 from quantour.cli.saved import SavedModel
 from quantour.files.atomic import replacing
+from quantour.files.chunks import Chunk
+from quantour.files.compression import inner_name, through_compression
 from quantour.files.dialect import Dialect
 from quantour.files.formats import READERS
-from quantour.files.table import Table
+from quantour.files.number_formats import shown
+from quantour.files.spreadsheet import sheet_writer, with_numbers
+from quantour.files.table import TOO_MANY, Table, open_table
 from quantour.files.variables import name_gaps
 from quantour.files.writing import csv_bytes
-from quantour.inputs.query import ignore_extrapolation
-from quantour.runtime.batches import batches
 
-REGIONS_AT_ONCE = 2**15
-# Superlevel sets remember this many rows' thresholds from one question to the next.
-DENSITY_ROWS = 2**12
+Writer = Callable[[pd.DataFrame, str], None]
+"""Takes rows of the output, and the decimal mark of the input."""
 
 
-def predict(
-    model: SavedModel, data: Path | None, dialect: Dialect, drop_missing: bool, output: Path | None
-) -> None:
+def output_kind(output: Path | None) -> str:
+    """Return the kind of file that the name asks for."""
+    if output and output.suffix.lower() == ".xlsx":
+        return outputs.WORKBOOK
+    if output and inner_name(output).suffix.lower() in READERS:
+        raise ValueError(f"-o {output}: end the name in .csv, .tsv or .xlsx.")
+    return outputs.TABLE
+
+
+def predict(model: SavedModel, data: Path | None, dialect: Dialect, output: Path | None) -> None:
     """Write the rows of `data` with what the model says of each, a chunk at a time."""
-    suffix = output.suffix.lower() if output else ""
-    if suffix in READERS:
-        raise ValueError(f"-o {output}: predictions are written as CSV, so end the name in .csv.")
-    # Where commas are decimal, spreadsheets expect semicolons between cells.
-    sep = "\t" if suffix == ".tsv" else ";" if dialect.decimal == "," else ","
     if data is None and model.x:
         raise ValueError(f"Give a file of new rows with the columns {model.x}.")
     if data is None:
-        frames = iter([_answers(model, pd.DataFrame(index=[0]), None)])
-    else:
-        frames = _annotated(model, Table(data, model.x + model.y, dialect), drop_missing)
-    with replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream:
-        for count, frame in enumerate(frames):
-            stream.write(csv_bytes(frame, sep, dialect.decimal, header=not count))
-        stream.flush()
+        with _writer(output) as write:
+            write(answers(model, pd.DataFrame(index=[0])), dialect.mark)
+        return
+    as_workbook, tally = output_kind(output) == outputs.WORKBOOK, Tally()
+    with open_table(data, model.x + model.y, dialect) as table, _writer(output) as write:
+        for chunk, results in _results(model, table, tally):
+            cells = _as_they_came(chunk, table.dialect.mark, as_workbook)
+            results = results.rename(columns=lambda name: _unused(name, table))
+            both = pd.concat([cells.set_axis(table.header, axis=1), results], axis=1)
+            write(both, table.dialect.mark)
+        if tally.n_bad == tally.n_rows:
+            raise ValueError(f"No row of {data} could be used; the first is {tally.first_problem}")
+    tally.report(_unused("problem", table))
 
 
-def _annotated(model: SavedModel, table: Table, drop_missing: bool) -> Iterator[pd.DataFrame]:
-    """Yield the input's cells, as they came, beside the answers."""
+@attrs.define
+class Tally:
+    """How many rows there were of each sort."""
+
+    n_rows: int = 0
+    n_bad: int = 0
+    n_with_gaps: int = 0
+    n_extrapolated: int = 0
+    first_problem: str = ""
+
+    def add(self, results: pd.DataFrame, X: pd.DataFrame) -> None:
+        """Count a chunk's results, and the gaps in the covariates of its answered rows."""
+        problems = results["problem"].dropna()
+        self.n_rows += len(results)
+        self.n_bad += len(problems)
+        self.n_with_gaps += X.isna().any(axis=1).sum()
+        self.n_extrapolated += results["extrapolated"].sum()
+        if len(problems) and not self.first_problem:
+            self.first_problem = f"row {problems.index[0]}, {problems.iloc[0]}"
+
+    def report(self, problem_column: str) -> None:
+        """Say it on standard error."""
+        notes = {
+            "lack a covariate, which was imputed.": self.n_with_gaps,
+            "lie outside the training data (extrapolated).": self.n_extrapolated,
+            f"have no results; the column `{problem_column}` says why. The first is "
+            f"{self.first_problem}": self.n_bad,
+        }
+        for note, count in notes.items():
+            if count:
+                tell(f"{count:,} of {self.n_rows:,} rows {note}")
+
+
+def _results(model: SavedModel, table: Table, tally: Tally) -> Iterator[tuple[Chunk, pd.DataFrame]]:
+    """Yield each chunk with a line of results for every one of its rows."""
     absent = [name for name in model.y if not table.has(name)]
+    for name in model.x:
+        table.position(name)
     if absent and (len(absent) < len(model.y) or not model.x):
         tell(f"{table.path} lacks the responses {absent}, so `inside` is left out.")
-    n_rows = n_extrapolated = 0
-    cost = model.estimator.level_.size
-    if hasattr(model.estimator, "centile"):
-        cost = max(cost, REGIONS_AT_ONCE // DENSITY_ROWS)
     for chunk in table.chunks():
-        X = model.covariates(table, chunk)
-        X = complete_rows(X, table.path, drop_missing)
-        Y = None if absent else model.responses(table, chunk.loc[X.index])
-        if Y is not None and (gaps := name_gaps(Y)):
+        rows, unreadable = _read(model, table, chunk, model.x if absent else model.x + model.y)
+        found, refused = answer_what_can_be(model, rows)
+        if not absent and (gaps := name_gaps(rows.loc[found.index, model.y])):
             tell(f"`inside` is left empty for missing responses: {gaps}.")
-        for rows in batches(len(X), cost, REGIONS_AT_ONCE):
-            answers = _answers(model, X[rows], None if Y is None else Y[rows])
-            n_rows += len(answers)
-            n_extrapolated += answers["extrapolated"].sum()
-            answers = answers.rename(columns=lambda name: _unused(name, table))
-            cells = chunk.loc[answers.index].set_axis(table.header, axis=1)
-            yield pd.concat([cells, answers], axis=1)
-    if not n_rows:
-        raise ValueError(f"Every row of {table.path} has a missing covariate.")
-    if n_extrapolated:
-        tell(f"{n_extrapolated:,} of {n_rows:,} rows lie outside the training data (extrapolated).")
+        results = found.reindex(chunk.cells.index).assign(problem=_first_of([unreadable, refused]))
+        tally.add(results, rows.loc[found.index, model.x])
+        yield chunk, results
 
 
-def _answers(model: SavedModel, X: pd.DataFrame, Y: pd.DataFrame | None) -> pd.DataFrame:
-    region = model.regions(X)
-    (lower, upper), volume = region.bounds(), region.volume()
-    tags = [f"_{level}" if len(region) > 1 else "" for level in region.level.tolist()]
-    columns: dict[str, np.ndarray] = {}
-    for i, tag in enumerate(tags):
-        for j, name in enumerate(model.y):
-            columns[f"{name}_lower{tag}"] = lower[i, ..., j]
-            columns[f"{name}_upper{tag}"] = upper[i, ..., j]
-        columns[f"volume{tag}"] = volume[i]
-    columns["extrapolated"] = region.extrapolated
-    answers = pd.DataFrame({k: np.broadcast_to(v, len(X)) for k, v in columns.items()}, X.index)
-    if Y is None:
-        return answers
-    # A row without all its responses is tested at 0, and its answers are then blanked.
-    known, points = Y.notna().all(axis=1), Y.fillna(0).to_numpy()
-    inside = region.contains(points).T
-    verdicts = pd.DataFrame(inside, X.index, [f"inside{tag}" for tag in tags], dtype="boolean")
-    if hasattr(model.estimator, "centile"):
-        with ignore_extrapolation():
-            verdicts["centile"] = model.estimator.centile(model.query(X), points)
-    return answers.join(verdicts[known])
+def _read(
+    model: SavedModel, table: Table, chunk: Chunk, names: list[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the rows that can be read, and what is wrong with the others."""
+    problems = [pd.Series(f"it {TOO_MANY}", table.long_rows(chunk))]
+    if chunk.lengths is not None:
+        # Such a row may have lost a cell anywhere, so it is not taken for one with a gap.
+        for name in model.x:
+            short = chunk.lengths.index[chunk.lengths <= table.position(name)]
+            problems.append(pd.Series(f"it has too few cells to reach column {name!r}.", short))
+    text, columns = table.text(chunk, names).drop(_first_of(problems).index), {}
+    for name, reader in model.readers(table, text).items():
+        columns[name], bad = reader(text[name])
+        problems.append(f"column {name!r}: " + bad.astype(object))
+    first = _first_of(problems)
+    return pd.DataFrame(columns, text.index).drop(first.index, errors="ignore"), first
+
+
+def _first_of(problems: Iterable[pd.Series]) -> pd.Series:
+    """Return one problem for each row that has any."""
+    joined = pd.concat([each.astype(object) for each in problems])
+    return joined[~joined.index.duplicated()]
+
+
+def _as_they_came(chunk: Chunk, mark: str, as_workbook: bool) -> pd.DataFrame:
+    if chunk.originals is not None:
+        return chunk.originals if as_workbook else chunk.originals.map(shown, mark=mark)
+    return chunk.cells.apply(with_numbers, mark=mark) if as_workbook else chunk.cells
+
+
+@contextlib.contextmanager
+def _writer(output: Path | None) -> Iterator[Writer]:
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
+        if output_kind(output) == outputs.WORKBOOK:
+            add_rows = stack.enter_context(sheet_writer(stream))
+            yield lambda rows, mark: add_rows(rows)
+            return
+        plain = stack.enter_context(through_compression(stream, output, "wb")) if output else stream
+        tabbed = output is not None and inner_name(output).suffix.lower() == ".tsv"
+        first_mark = None
+
+        def write(rows: pd.DataFrame, mark: str) -> None:
+            nonlocal first_mark
+            header, first_mark = first_mark is None, first_mark or mark
+            # Where commas are decimal, spreadsheets expect semicolons between cells.
+            sep = "\t" if tabbed else ";" if first_mark == "," else ","
+            plain.write(csv_bytes(rows, sep, first_mark, header))
+
+        yield write
+        stream.flush()
 
 
 def _unused(name: str, table: Table) -> str:

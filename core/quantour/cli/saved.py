@@ -1,13 +1,17 @@
 """A saved model, and the columns of a file that it reads."""
 
+import functools
 from pathlib import Path
 from typing import Self
 
 import attrs
 import pandas as pd
 
-from quantour.files.table import Table
-from quantour.files.variables import numbered_as, read_covariates
+from quantour.files.dates import to_dates
+from quantour.files.dialect import Dialect
+from quantour.files.labels import label_reader
+from quantour.files.numbers import to_numbers
+from quantour.files.table import Reader, Table
 from quantour.holdout.models import predict_quietly
 from quantour.inputs.tables import Names
 from quantour.interfaces.estimator import Estimator
@@ -34,22 +38,41 @@ class SavedModel:
             raise ValueError(f"{path} was fitted on arrays; name its covariates' columns with --x.")
         return cls(model, _rename(model.names_, y, "y"), _rename(covariates, x, "x"))
 
-    def covariates(self, table: Table, chunk: pd.DataFrame) -> pd.DataFrame:
-        """Read the covariates, NaN where they are missing."""
-        return read_covariates(table, chunk, self.x, self.estimator.covariates_.categories)
+    @functools.cached_property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """The labels of each covariate that has some."""
+        pairs = zip(self.x, self.estimator.covariates_.categories, strict=False)
+        return {name: labels for name, labels in pairs if labels is not None}
 
-    def responses(self, table: Table, chunk: pd.DataFrame) -> pd.DataFrame:
-        """Read the responses, NaN where they are missing."""
-        return pd.DataFrame({name: table.numbers(chunk, name) for name in self.y})
+    @functools.cached_property
+    def dates(self) -> list[str]:
+        """The covariates that are dates."""
+        pairs = zip(self.x, getattr(self.estimator.covariates_, "dates", ()), strict=False)
+        return [name for name, date in pairs if date is not None]
 
-    def query(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        """Return covariates as the estimator takes them."""
-        return X.set_axis(list(self.estimator.covariates_.names), axis=1) if self.x else None
+    @functools.cached_property
+    def _label_readers(self) -> dict[str, Reader]:
+        return {name: label_reader(labels) for name, labels in self.labels.items()}
 
-    def regions(self, X: pd.DataFrame) -> Region:
+    def reader(self, name: str, dialect: Dialect) -> Reader:
+        """Return what reads a column as the fit had it: as labels, dates or numbers."""
+        if name in self.labels:
+            return self._label_readers[name]
+        return functools.partial(to_dates if name in self.dates else to_numbers, dialect=dialect)
+
+    def readers(self, table: Table, text: pd.DataFrame) -> dict[str, Reader]:
+        """Return a reader for each of some tidy columns of a table."""
+        numbers = table.number_readers(text.drop(columns=[*self.labels, *self.dates]))
+        return {name: numbers.get(name) or self.reader(name, table.dialect) for name in text}
+
+    def query(self, rows: pd.DataFrame) -> pd.DataFrame | None:
+        """Return the covariates of some rows as the estimator takes them."""
+        names = list(self.estimator.covariates_.names)
+        return rows[self.x].set_axis(names, axis=1) if self.x else None
+
+    def regions(self, rows: pd.DataFrame) -> Region:
         """Return the regions, always with a level axis."""
-        with numbered_as(X.index):
-            region = predict_quietly(self.estimator, self.query(X))
+        region = predict_quietly(self.estimator, self.query(rows))
         return region if region.level.ndim else region.take(level=None)
 
 

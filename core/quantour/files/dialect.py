@@ -9,7 +9,9 @@ def _separator(sep: str | None) -> str | None:
     return "\t" if sep in ("tab", r"\t") else sep
 
 
-def _codec(encoding: str) -> str:
+def _codec(encoding: str | None) -> str | None:
+    if encoding is None:
+        return None
     try:
         "".encode(encoding)
     except LookupError:
@@ -19,19 +21,33 @@ def _codec(encoding: str) -> str:
 
 @attrs.frozen
 class Dialect:
-    """The settings behind the flags of the same names. Without `sep`, the header decides."""
+    """The settings behind the flags of the same names. What is None, the file decides."""
 
     sep: str | None = attrs.field(default=None, converter=_separator)
-    decimal: str = "."
+    decimal: str | None = None
     thousands: str | None = None
-    encoding: str = attrs.field(default="utf-8", converter=_codec)
+    encoding: str | None = attrs.field(default=None, converter=_codec)
     sheet: str | None = None
+    date_format: str | None = None
+    quotes: bool | None = None
 
     def __attrs_post_init__(self) -> None:
-        if self.decimal not in (".", ","):
+        if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ','; got {self.decimal!r}.")
         for flag, mark in (("--sep", self.sep), ("--thousands", self.thousands)):
             if mark is not None and (len(mark) != 1 or mark.isalnum()):
                 raise ValueError(f"{flag} must be one character, such as ','; got {mark!r}.")
-        if self.thousands == self.decimal:
-            raise ValueError("--thousands and --decimal must differ; give both.")
+        if self.thousands and self.thousands == self.decimal:
+            raise ValueError("--thousands and --decimal must differ.")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise ValueError(f"--date-format is written like %d/%m/%Y; got {self.date_format!r}.")
+
+    @property
+    def stated_mark(self) -> str | None:
+        """The decimal mark, if the flags leave only one."""
+        return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark."""
+        return self.stated_mark or "."

@@ -1,18 +1,21 @@
-"""A table's columns as the arguments of ``fit`` and ``predict_region``."""
+"""A table's columns as the arguments of ``fit``."""
 
 import contextlib
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
 import pandas as pd
 
-from quantour.files import cells
+from quantour.files.cells import Parsed, holds_numbers, is_missing
+from quantour.files.dates import holds_dates, to_dates
 from quantour.files.dialect import Dialect
-from quantour.files.table import Table
+from quantour.files.labels import to_labels
+from quantour.files.table import Reader, Table, open_table
+from quantour.files.totals import refuse_totals, total_labels
 
-TOTAL = r"(?:grand |sub)?(?:totals?|sum|average|mean):?"
 IF_LABELS = ", or give --categorical if the column holds labels"
 
 
@@ -38,54 +41,59 @@ class Roles:
             raise ValueError("--y needs the name of at least one column.")
 
     @property
+    def required(self) -> list[str]:
+        """The columns that may have no gaps."""
+        return list(dict.fromkeys(self.y + [name for name in (self.weights, self.groups) if name]))
+
+    @property
     def names(self) -> list[str]:
         """Every column that is used."""
-        extra = [name for name in (self.weights, self.groups) if name]
-        return list(dict.fromkeys(self.y + self.x + extra))
+        return list(dict.fromkeys(self.y + self.x + self.required))
 
 
 def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
-    """Return the used columns as numbers or labels, NaN where missing, indexed by row number."""
-    table = Table(path, roles.names, dialect)
-    used = sorted({table.position(name) for name in roles.names})
-    pieces = []
-    for chunk in table.chunks():
-        pieces.append(chunk[used])
-    _refuse_totals(path, chunk)
+    """Return the used columns as numbers, dates or labels, NaN where missing, by row number."""
+    with open_table(path, roles.names, dialect) as table:
+        pieces, labels = [], []
+        for name in roles.names:
+            table.position(name)
+        for chunk in table.chunks():
+            table.refuse_long_rows(chunk)
+            pieces.append(table.text(chunk, roles.names))
+            labels.append(total_labels(chunk.cells))
     text = pd.concat(pieces)
-
-    def read(name: str) -> pd.Series:
-        if name in roles.y or name == roles.weights:
-            return table.numbers(text, name)
-        column = table.text(text, name)
-        if name in roles.categorical:
-            # Here "NA" is a label like any other.
-            return column.where(column != "").astype("category")
-        if name not in roles.x:
-            return column.where(~cells.is_missing(column))
-        if cells.holds_numbers(column):
-            return table.numbers(text, name, IF_LABELS)
-        return table.labels(text, name)
-
-    return pd.DataFrame({name: read(name) for name in roles.names})
+    # A row without any response may be a footnote, which says nothing about its column.
+    answered = text[~text[roles.y].apply(is_missing).all(axis=1)]
+    frame = table.read(answered, _readers(table, answered, roles)).reindex(text.index)
+    refuse_totals(path, frame[roles.y], pd.concat(labels))
+    return frame
 
 
-def _refuse_totals(path: Path, chunk: pd.DataFrame) -> None:
-    """Refuse a last row of sums, which would pass for one wild observation."""
-    position, label = next((j, cell) for j, cell in chunk.iloc[-1].items() if cell.strip())
-    if re.fullmatch(TOTAL, label.strip(), re.IGNORECASE) and (chunk[position] == label).sum() == 1:
-        raise ValueError(f"{path} row {chunk.index[-1]} ({label!r}) sums up the others; delete it.")
-
-
-def read_covariates(
-    table: Table, chunk: pd.DataFrame, names: Sequence[str], labels: Sequence[Sequence[str] | None]
-) -> pd.DataFrame:
-    """Return covariates as a fit had them: as its labels, or as numbers where it had none."""
-    columns = {
-        name: table.numbers(chunk, name) if known is None else table.labels(chunk, name, known)
-        for name, known in zip(names, labels, strict=True)
+def _readers(table: Table, text: pd.DataFrame, roles: Roles) -> dict[str, Reader]:
+    """Decide how each used column is read."""
+    amounts = [name for name in roles.names if name in roles.y or name == roles.weights]
+    free = [name for name in roles.x if name not in amounts + roles.categorical]
+    dates = [name for name in free if holds_dates(text[name], table.dialect)]
+    numeric = [name for name in free if name not in dates and holds_numbers(text[name])]
+    numbers = table.number_readers(text[amounts + numeric])
+    return {
+        **{name: to_labels if name in roles.x else _identifiers for name in roles.names},
+        **dict.fromkeys(roles.categorical, _as_typed),
+        **dict.fromkeys(
+            dates, functools.partial(to_dates, dialect=table.dialect, remedy=IF_LABELS)
+        ),
+        **numbers,
+        **{name: functools.partial(numbers[name], remedy=IF_LABELS) for name in numeric},
     }
-    return pd.DataFrame(columns, index=chunk.index)
+
+
+def _identifiers(cells: pd.Series) -> Parsed:
+    return Parsed(cells.where(~is_missing(cells)), cells[:0])
+
+
+def _as_typed(cells: pd.Series) -> Parsed:
+    """Here "NA" is a label like any other."""
+    return Parsed(cells.where(cells != "").astype("category"), cells[:0])
 
 
 def name_gaps(frame: pd.DataFrame) -> str:
@@ -98,14 +106,19 @@ def name_gaps(frame: pd.DataFrame) -> str:
     return ", ".join(shown) + (f" and {len(gaps) - 10:,} more" if len(gaps) > 10 else "")
 
 
-@contextlib.contextmanager
-def numbered_as(rows: pd.Index) -> Iterator[None]:
-    """Make the library's errors, which count rows from 0, give the file's row numbers."""
+def renumber(message: str, rows: pd.Index) -> str:
+    """Make a message of the library's, which counts rows from 0, give the file's row numbers."""
 
-    def renumber(match: re.Match[str]) -> str:
+    def number(match: re.Match[str]) -> str:
         return str(rows[int(match[0])]) if int(match[0]) < len(rows) else match[0]
 
+    return re.sub(r"(?<=\b[Rr]ow )\d+", number, message)
+
+
+@contextlib.contextmanager
+def numbered_as(rows: pd.Index) -> Iterator[None]:
+    """Give the file's row numbers in the library's errors."""
     try:
         yield
     except ValueError as error:
-        raise ValueError(re.sub(r"(?<=\b[Rr]ow )\d+", renumber, str(error))) from error
+        raise ValueError(renumber(str(error), rows)) from error

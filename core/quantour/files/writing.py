@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from quantour.files.formats import TEXT
+from quantour.files.chunks import TEXT
 
 FORMULA = "^[ \n]*[=+@\t-]"
 SIGNED_NUMBER = "^ *[+-](?:[0-9.,' ]*(?:[eE][+-]?[0-9]+)?%?|inf) *$"

@@ -18,8 +18,8 @@ def test_the_default_is_the_calibrated_stacked_density(run, penguins):
     inner = qt.SuperlevelQuantile(level=0.8, density="stacked", random_state=3)
     expected = qt.Conformal(estimator=inner, random_state=3).fit(X, Y).predict_region(X)
     np.testing.assert_allclose(qt.load("m.qtr").predict_region(X).margin(Y), expected.margin(Y))
-    # A quarter of 333 rows is 84, of which ⌈85 × 0.8⌉ are inside.
-    assert f"coverage of the held-out rows is {68 / 84:.1%}" in report
+    # Neither fitted nor calibration rows can show coverage.
+    assert "%" not in report and "quantour compare" in report
     assert f"median area is {np.median(expected.volume()):.4g}" in report
     assert "sex (2 labels)" in report
     assert "centile" in run("predict m.qtr p.csv").out.partition("\n")[0]
@@ -95,7 +95,6 @@ def test_the_librarys_errors_give_the_files_rows(refusal, penguins):
         (f"{QUICK} --set level.k=1", "cannot be applied"),
         (f"{QUICK} --set k", "NAME=VALUE"),
         (f"{QUICK} --level 0.999", "999"),
-        (f"{QUICK} --groups year --no-calibrate", "--groups"),
         (f"{QUICK} -o p.csv", "overwrite the input"),
         (f"{QUICK} -o no/m.qtr", "does not exist"),
         ("predict p.csv p.csv", "not a quantour model file"),
@@ -111,16 +110,21 @@ def test_a_mistake_gets_one_line_and_leaves_the_output_alone(line, message, refu
 
 
 def test_compare(run):
-    result = run("compare p.csv --y length,depth --methods elliptical,box --splits 3 -o study.csv")
+    result = run("compare p.csv --y length,depth --methods elliptical,box --splits 20 -o study.csv")
     assert "elliptical" in result.out and "box" in result.out
     table = pd.read_csv("study.csv")
-    assert len(table) == 6 and table["coverage"].mean() == pytest.approx(0.9, abs=0.05)
+    assert len(table) == 40 and table["coverage"].mean() == pytest.approx(0.9, abs=0.04)
 
 
 def test_help_loads_no_heavy_library():
     code = "import sys, quantour.cli as c; c.main([]); c.main(['fit', '-h']); print(*sys.modules)"
     words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "predict" in words and not {"sklearn", "numba", "pandas", "scipy"} & set(words)
+
+
+def test_compare_writes_a_workbook(run):
+    run("compare p.csv --y length,depth --methods box --splits 2 -o study.xlsx")
+    assert pd.read_excel("study.xlsx")["method"].tolist() == ["box", "box"]
 
 
 def test_a_constraint_takes_its_argument_after_its_name(run, refusal):

@@ -1,13 +1,15 @@
+import datetime
 import os
 import threading
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from quantour.files import formats
 from quantour.files.dialect import Dialect
-from quantour.files.table import Table
+from quantour.files.table import open_table
 from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
 
 CLEAN = "id,net pay,town\n007,1200.5,Köln\n008,-0.30000000000000004,Bonn\n009,3e2,Köln\n"
@@ -29,6 +31,11 @@ def column(*cells):
     return "y;x\n" + "".join(f"1;{cell}\n" for cell in cells)
 
 
+def cells_of(path):
+    with open_table(path, [], Dialect()) as table:
+        return [chunk.cells for chunk in table.chunks()]
+
+
 XY = Roles(["y"], ["x"], [])
 
 
@@ -47,6 +54,13 @@ XY = Roles(["y"], ["x"], [])
         CLEAN.replace("net pay,town", " Net\u00a0 Pay ,TOWN").replace("-0", "−0"),
         CLEAN.replace("net pay", "net_pay"),
         "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace("Bonn", "Bonn\0\0").rstrip(),
+        CLEAN.replace("007", '"1 High St, Flat 2,\nLeeds, West Yorkshire, UK"'),
+        CLEAN.replace("007", '6" tall').replace("009", '5"'),
         'Town\n"Pay, by town,\nof 5" pipes, in 2024\n\n' + CLEAN,
         "sep=;\nSurvey, wave 1, final, checked, v2;;\n" + CLEAN.replace(",", ";"),
     ],
@@ -59,10 +73,13 @@ def test_files_as_people_save_them(content, read):
     ("content", "message", "dialect"),
     [
         (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "not utf-8 text.*--encoding", {"encoding": "utf-16"}),
+        (CLEAN.replace("008", '"008'), "row 3 opens a quote.*--no-quotes", {"quotes": False}),
+        (CLEAN.replace("008", '"a,1,b\nc"'), "row 3 opens a quote.*--quotes", {"quotes": True}),
         (CLEAN.replace(",", ":"), "no column 'net pay'.*--sep", {"sep": ":"}),
         (
-            CLEAN.replace(",", ";").replace(".", ","),
+            CLEAN.replace("1200.5", '"1200,5"').replace(
+                "-0.30000000000000004", '"-0,30000000000000004"'
+            ),
             "row 2: '1200,5' has a decimal comma; give --decimal ','",
             {"decimal": ","},
         ),
@@ -87,6 +104,117 @@ def test_a_comma_before_three_digits_is_ambiguous(read):
         read(column("1.234"), XY, decimal=",")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y;x\n1;1.500\n2;2.345\n",
+        "y;x;other\n1;1.500;0,3\n2;2.345;0,4\n",
+        "y\tx\tother\n1\t1.500\t0,3\n2\t2.345\t0,4\n",
+        "y;x\n0,5;1.500\n2;2.345\n",
+        "y,x\n1,1.500\n2,2.345\n3,987\n",
+    ],
+)
+def test_points_that_may_lie_between_thousands(content, read):
+    with pytest.raises(ValueError, match="row 2: '1.500' is ambiguous.*--thousands '.'"):
+        read(content, XY)
+    assert read(content, XY, thousands=".")["x"].tolist()[:2] == [1500, 2345]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y,x\n1,1.500",
+        "y\tx\n1\t1.500",
+        "y;x\n0.5;1.500",
+        "y;x;z\n1;1.500;0.5",
+        "y;x;z\n1;1,500;0,5",
+    ],
+)
+def test_three_places_are_a_fraction_where_the_file_shows_it(content, read):
+    assert read(content, XY)["x"].tolist() == [1.5]
+
+
+@pytest.mark.parametrize("chunk_cells", [3, 6, 9, 1000])
+@pytest.mark.parametrize(("opened", "closed"), [(0, 1), (1, 5), (2, 3), (4, 5)])
+@pytest.mark.parametrize("line", ["{i},1,{note}", "{note},{i},1"])
+def test_stray_quotes_swallow_no_rows(line, opened, closed, chunk_cells, read, monkeypatch):
+    monkeypatch.setattr(formats, "CHUNK_CELLS", chunk_cells)
+    notes = {opened: '"about', closed: '6"'}
+    lines = [line.format(i=i, note=notes.get(i, "")) for i in range(6)]
+    content = "\n".join([line.format(i="y", note="note"), *lines])
+    with pytest.raises(ValueError, match=f"row {opened + 2} opens a quote"):
+        read(content, Roles(["y"], [], []))
+    assert read(content, Roles(["y"], [], []), quotes=False)["y"].tolist() == [*range(6)]
+
+
+ROWS = "".join(f"a,{y},b\n" for y in range(1, 13))
+
+
+@pytest.mark.parametrize(
+    ("rows", "row"),
+    [
+        (ROWS + "Total,99,\nSource: survey,,\nn.b.,,see 3\n", 14),
+        (ROWS + "2024,99,TOTAL (all sites)\n", 14),
+        (ROWS + "Mean,6.5,\nSD,3.6,\n", 14),
+        (ROWS + "Razem,78,\n", 14),
+        (",78,\n" + ROWS, 2),
+        (ROWS + "Subtotal,78,\n" + ROWS + "Subtotal,78,\n", 14),
+    ],
+)
+def test_totals_are_not_fitted(rows, row, read):
+    with pytest.raises(ValueError, match=f"row {row} .*of the others|row {row} .*sums up"):
+        read("id,y,x\n" + rows, XY)
+
+
+def test_rows_that_only_look_like_totals(read):
+    assert len(read("id,y,x\n" + ROWS + "Total,5,b\nToyota,3,b\n", XY)) == 14
+    assert len(read("id,y,x\n" + ROWS.replace("a", "mean"), XY)) == 12
+    assert len(read("id,y,x\na,1,b\na,2,b\na,3,b\n", XY)) == 3
+
+
+def test_a_footnote_does_not_spoil_a_column(read):
+    assert read("x,y\n1,1\n2,2\nSource: survey,\n", XY).dropna()["x"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_text(suffix, tmp_path):
+    path = tmp_path / f"data.csv.{suffix}"
+    pd.DataFrame(EXPECTED).to_csv(path, index=False, encoding="utf-8-sig")
+    assert read_training(path, ROLES, Dialect()).to_dict("list") == EXPECTED
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        read_training(path, ROLES, Dialect())
+
+
+def test_dates_are_the_same_in_every_format(read, tmp_path):
+    days = [pd.Timestamp("2024-01-02"), pd.NaT, pd.Timestamp("2024-03-01")]
+    frame = pd.DataFrame({"y": [1, 2, 4], "x": days})
+    frame.to_excel(tmp_path / "a.xlsx")
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.assign(x=frame["x"].dt.date).to_parquet(tmp_path / "b.parquet")
+    found = [read_training(path, XY, Dialect()) for path in list(tmp_path.iterdir())]
+    found.append(read(column("2024/1/2", "", "2024-03-01T01:00+01:00"), XY))
+    with pytest.raises(ValueError, match="'02/01/2024' is not a date.*--date-format"):
+        read(typed := column("02/01/2024", "NA", "01/03/2024"), XY)
+    found.append(read(typed, XY, date_format="%d/%m/%Y"))
+    assert [each["x"].tolist() for each in found] == [days] * 5
+
+
+def test_identifiers_are_labels(read):
+    for cells in [f"{i}f3a-{i}b" for i in range(30)], [f"123-45-67{i:02}" for i in range(30)]:
+        assert read(column(*cells), XY)["x"].tolist() == cells
+
+
+def test_a_workbooks_numbers_are_read_in_full(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["y", "x", datetime.time(1)])
+    book.active.append([0.1234, 7])
+    book.active["A2"].number_format, book.active["B2"].number_format = "0%", "000"
+    book.save(path := tmp_path / "a.xlsx")
+    frame = read_training(path, Roles(["y"], ["x"], ["x"]), Dialect())
+    assert frame.to_dict("list") == {"y": [0.1234], "x": ["007"]}
+
+
 def test_one_column_of_decimal_commas(read):
     with pytest.raises(ValueError, match="row 2 has more cells.*--decimal"):
         read("y\n1,5\n2,5\n", Roles(["y"], [], []))
@@ -100,7 +228,9 @@ def test_one_column_of_decimal_commas(read):
         (["1", "0", "TRUE"], "row 4: 'TRUE'"),
         (["none"] * 9 + ["1", "2", "3"], "row 2: 'none'"),
         (["$5", "$6"], "row 2.*--categorical"),
-        (["2024-01-02", "2024-01-03"], "row 2"),
+        (["2024-01-02", "2024-01-03", "soon"], "row 4: 'soon' is not a date"),
+        (["2024-01-02", "2024-02-30"], "row 3"),
+        ([f"Jan {day}, 2024" for day in range(1, 30)], "row 2.*--date-format"),
         ([f"{i} kg" for i in range(30)], "row 2"),
         (["1", "1e999"], "row 3.*too large"),
         (["male", "Male", "male"], "row 3: 'Male' is spelt 'male' elsewhere"),
@@ -120,7 +250,7 @@ def test_what_is_a_label(read):
 
 def test_missing_values_are_named_by_the_rows_of_a_spreadsheet(read):
     frame = read("Title\n\ny,x,unused\n1,a,\n\nNA,b,\n3,,\n,n/a,z\n", XY)
-    assert name_gaps(frame) == "row 6 (y), row 7 (x), row 8 (y, x)"
+    assert name_gaps(frame[["y"]]) == "row 6 (y), row 8 (y)" and "row 7 (x)" in name_gaps(frame)
     with pytest.raises(ValueError, match="negative at row 6"), numbered_as(frame.index):
         raise ValueError("sample_weight is negative at row 1.")
 
@@ -159,7 +289,7 @@ def test_excel(tmp_path):
     for decimal in ".,":
         frame = read_training(path, ROLES, Dialect(decimal=decimal))
         np.testing.assert_array_equal(frame["net pay"], [1.5, 2, np.nan])
-        assert name_gaps(frame) == "row 6 (net pay)"
+        assert name_gaps(frame[ROLES.y]) == "row 6 (net pay)"
     with pd.ExcelWriter(path, engine="openpyxl", mode="a") as book:
         table[:1].to_excel(book, sheet_name="2024")
     with pytest.raises(ValueError, match="give --sheet"):
@@ -171,9 +301,11 @@ def test_parquet(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "CHUNK_CELLS", 10)
     path = tmp_path / "data.parquet"
     frame = pd.DataFrame(EXPECTED).astype({"town": "category"})
-    frame.assign(n=pd.array([1, None, 2**60 + 1]), ok=True, tags=[[1], [], None]).to_parquet(path)
+    frame.assign(n=pd.array([1, None, 2**60 + 1]), ok=b"\xff", tags=[[1], [], None]).to_parquet(
+        path
+    )
     assert read_training(path, ROLES, Dialect()).to_dict("list") == EXPECTED
-    chunks = list(Table(path, [], Dialect()).chunks())
+    chunks = cells_of(path)
     assert len(chunks) == 2
     assert pd.concat(chunks)[2].to_dict() == {1: "1", 2: "", 3: str(2**60 + 1)}
 
@@ -183,8 +315,7 @@ def test_whole_floats_in_parquet_make_the_same_labels_as_in_csv(tmp_path):
     frame.to_parquet(tmp_path / "data.parquet")
     frame.to_csv(tmp_path / "data.csv", index=False)
     parquet, text = (
-        pd.concat(Table(tmp_path / name, ["code"], Dialect()).chunks())[0].tolist()
-        for name in ("data.parquet", "data.csv")
+        pd.concat(cells_of(tmp_path / name))[0].tolist() for name in ("data.parquet", "data.csv")
     )
     assert parquet == text == ["3.0", "1.5", "", "-2.0", "123456789012.0"]
 

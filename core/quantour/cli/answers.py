@@ -1,0 +1,81 @@
+"""What a model says of some rows, as the columns that ``predict`` writes."""
+
+import numpy as np
+import pandas as pd
+
+from quantour.cli.saved import SavedModel
+from quantour.errors import SolverError
+from quantour.files.rounding import rounded
+from quantour.files.variables import renumber
+from quantour.inputs.query import ignore_extrapolation
+from quantour.runtime.batches import batches
+
+REGIONS_AT_ONCE = 2**15
+# Superlevel sets remember this many rows' thresholds from one question to the next.
+DENSITY_ROWS = 2**12
+# If this many rows fail and none has succeeded, the rows are not at fault.
+MAX_FAILURES = 1000
+
+
+def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the answers for the rows that the model accepts, and why it refuses the others."""
+    cost = model.estimator.level_.size
+    if hasattr(model.estimator, "centile"):
+        cost = max(cost, REGIONS_AT_ONCE // DENSITY_ROWS)
+    pending = [rows[piece] for piece in batches(len(rows), cost, REGIONS_AT_ONCE) if len(rows)]
+    columns = _column_types(model, model.y[0] in rows)
+    found: list[pd.DataFrame] = []
+    problems: dict[int, str] = {}
+    while pending:
+        batch = pending.pop()
+        try:
+            found.append(answers(model, batch))
+        except (ValueError, SolverError) as error:
+            if len(problems) > MAX_FAILURES and not found:
+                raise ValueError(renumber(str(error), batch.index)) from error
+            if len(batch) == 1:
+                problems[batch.index[0]] = renumber(str(error), batch.index)
+            else:
+                pending += [batch.iloc[::2], batch.iloc[1::2]]
+    table = pd.concat(found) if found else pd.DataFrame(columns=list(columns))
+    return table.astype(columns), pd.Series(problems, dtype=object)
+
+
+def answers(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return each row's bounds and volumes, and where it lies if `rows` has the responses."""
+    region = model.regions(rows)
+    (lower, upper), volume = region.bounds(), region.volume()
+    with np.errstate(invalid="ignore"):
+        width = upper - lower
+    lower, upper = rounded(lower, width, -1), rounded(upper, width, 1)
+    columns: list[np.ndarray] = []
+    for i in range(len(region)):
+        columns += [ends[i, ..., j] for j in range(len(model.y)) for ends in (lower, upper)]
+        columns.append(rounded(volume)[i])
+    columns.append(region.extrapolated)
+    types = _column_types(model, model.y[0] in rows)
+    n_of_region = len(columns)
+    if model.y[0] in rows:
+        # A row without all its responses is tested at 0, and its answers are then blanked.
+        points = rows[model.y].fillna(0).to_numpy()
+        columns += list(region.contains(points))
+        if "centile" in types:
+            with ignore_extrapolation():
+                columns.append(rounded(model.estimator.centile(model.query(rows), points)))
+    values = (np.broadcast_to(column, len(rows)) for column in columns)
+    table = pd.DataFrame(dict(zip(types, values, strict=True)), rows.index).astype(types)
+    if model.y[0] in rows:
+        table.loc[rows[model.y].isna().any(axis=1), table.columns[n_of_region:]] = np.nan
+    return table
+
+
+def _column_types(model: SavedModel, has_responses: bool) -> dict[str, str]:
+    levels = model.estimator.level_.ravel().tolist()
+    tags = [f"_{level}" if len(levels) > 1 else "" for level in levels]
+    sizes = [*(f"{name}_{end}" for name in model.y for end in ("lower", "upper")), "volume"]
+    types = {f"{name}{tag}": "float64" for tag in tags for name in sizes}
+    types["extrapolated"] = "boolean"
+    if has_responses:
+        types |= {f"inside{tag}": "boolean" for tag in tags}
+        types |= {"centile": "float64"} if hasattr(model.estimator, "centile") else {}
+    return types

@@ -1,0 +1,114 @@
+"""Reading CSV, TSV and other delimited text.
+
+The standard library's reader tells how many cells and lines each row has. Those of pandas and
+Arrow do not, and stop at the first row that is too long.
+"""
+
+import contextlib
+import csv
+import io
+import itertools
+import json
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from gzip import BadGzipFile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantour.files.chunks import TEXT, Chunk, Source
+from quantour.files.compression import through_compression
+from quantour.files.dialect import Dialect
+from quantour.files.header import HEAD_ROWS, find_header
+
+SEPARATORS = ",;\t|"
+LONGEST_CELL = 2**31 - 1
+DAMAGE = (BadGzipFile, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+NUMBER = re.compile(r" *[-+]?[0-9][0-9.,eE+-]* *")
+
+
+@contextlib.contextmanager
+def open_text(
+    path: Path, wanted: Sequence[str], dialect: Dialect, chunk_cells: int
+) -> Iterator[Source]:
+    """Open a text file or a pipe, with the separator that shows the most `wanted` names."""
+    csv.field_size_limit(LONGEST_CELL)
+    try:
+        with path.open("rb") as file, through_compression(file, path, "rb") as plain:
+            raw = io.BufferedReader(plain)  # type: ignore[type-var]
+            # This is the standard library's reader of byte-order marks; without one it says UTF-8.
+            encoding = dialect.encoding or json.detect_encoding(raw.peek(4)[:4])
+            stream = io.TextIOWrapper(raw, encoding, newline="")
+            head = list(itertools.islice(stream, HEAD_ROWS))
+            # With decimal commas, a file of one column must not be split at them.
+            usual = sorted(SEPARATORS, key=lambda sep: sep in (dialect.mark, dialect.thousands))
+            found = {
+                sep: find_header(list(_records(head, sep, dialect)), wanted)
+                for sep in dialect.sep or usual
+            }
+            sep = max(found, key=lambda sep: found[sep][0])
+            records, n_above = _records(itertools.chain(head, stream), sep, dialect), found[sep][1]
+            header: list[str] = next(itertools.islice(records, n_above, None), [])
+            width, first = max(1, len(header)), n_above + 2
+            rows = _unswallowed(records, path, first, width) if dialect.quotes is None else records
+            yield Source(header, _chunks(rows, first, width, max(1, chunk_cells // width)), sep)
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is not {(dialect.encoding or error.encoding).removesuffix('-sig')} text. Give "
+            "its --encoding: Excel writes cp1252 for CSV in western Europe."
+        ) from None
+    except DAMAGE as error:
+        raise ValueError(f"{path} cannot be unpacked as its name says: {error}.") from None
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}.") from None
+
+
+def _records(lines: Iterable[str], sep: str, dialect: Dialect) -> Any:
+    quoting = csv.QUOTE_NONE if dialect.quotes is False else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True, quoting=quoting)
+
+
+def _unswallowed(records: Any, path: Path, first: int, width: int) -> Iterator[list[str]]:
+    """Yield the records, but refuse one in which a stray quote has joined several rows."""
+    line = records.line_num
+    for row, record in enumerate(records, first):
+        if records.line_num > line + 1 and _swallows_rows(record, records.dialect.delimiter, width):
+            raise ValueError(
+                f"{path} row {row} opens a quote that runs on over other rows. Remove the quote, "
+                "or give --no-quotes; if it is one cell of several lines, give --quotes."
+            )
+        line = records.line_num
+        yield record
+
+
+def _swallows_rows(record: list[str], sep: str, width: int) -> bool:
+    """Tell whether the lines of one record look like as many rows of the table."""
+    lines = [line.split(sep) for line in re.split("[\r\n]+", sep.join(record))]
+    if width > 1 and sum(len(line) == width for line in lines) > max(2, len(lines) / 2):
+        return True
+    # Lines of prose may have as many commas as a row, but not its numbers in the same places.
+    numbers = [
+        {j for j, cell in enumerate(line[:width]) if NUMBER.fullmatch(cell)}
+        for line in lines
+        if len(line) >= width
+    ]
+    return sum(map(len, numbers)) > len(set().union(*numbers))
+
+
+def _chunks(records: Iterator[list[str]], first: int, width: int, size: int) -> Iterator[Chunk]:
+    while rows := list(itertools.islice(records, size)):
+        index = pd.RangeIndex(first, first := first + len(rows))
+        lengths = np.array([len(row) for row in rows])
+        for i in np.flatnonzero(lengths != width):
+            if not "".join(rows[i][width:]).strip():
+                lengths[i] = min(len(rows[i]), width)
+            rows[i] = rows[i][:width] + [""] * (width - len(rows[i]))
+        cells = pd.DataFrame(rows, index, dtype=TEXT)
+        # Exports of fixed width pad their cells with NUL.
+        yield Chunk(cells.apply(lambda column: column.str.rstrip("\0")), pd.Series(lengths, index))

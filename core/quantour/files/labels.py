@@ -1,0 +1,52 @@
+"""From text cells to labels."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from quantour.files.cells import MISSING, Parsed, is_missing, quoted, tidy
+from quantour.files.chunks import TEXT
+from quantour.files.header import plain
+
+
+def to_labels(cells: pd.Series) -> Parsed:
+    """Read a tidy column as categories. A rarer spelling of another label is a problem."""
+    labels = cells.where(~is_missing(cells))
+    usual: dict[str, str] = {}
+    reasons = {
+        label: f"{quoted(label)} is spelt {quoted(usual[plain(label)])} elsewhere; correct it, or "
+        "give --categorical to keep both."
+        for label in labels.value_counts().index
+        if usual.setdefault(plain(label), label) != label
+    }
+    return Parsed(labels.astype("category"), cells[cells.isin(reasons)].astype(object).map(reasons))
+
+
+def label_reader(known: Sequence[str]) -> Callable[[pd.Series], Parsed]:
+    """Return a reader of tidy columns that spells labels as a model does.
+
+    A label that is none of the model's stays as it is, for the model to accept or refuse.
+    """
+    exact = dict(zip(tidy(pd.Series(known, dtype=TEXT)), known, strict=True))
+    alike: dict[str, list[str]] = {}
+    for label in known:
+        alike.setdefault(_key(label), []).append(label)
+
+    def match(cell: str) -> str | None:
+        if cell in exact or cell.lower() in MISSING:
+            return exact.get(cell)
+        found = alike.get(_key(cell), [])
+        return found[0] if len(found) == 1 else cell
+
+    def read(cells: pd.Series) -> Parsed:
+        labels = cells.map({cell: match(cell) for cell in cells.unique()})
+        return Parsed(labels.astype(object), cells[:0])
+
+    return read
+
+
+def _key(label: str) -> str:
+    """Spreadsheets turn 007 into 7, and data frames turn 7 into 7.0 beside a gap."""
+    whole = re.fullmatch(r"0*([0-9]+)(?:\.0)?", label)
+    return whole[1] if whole else plain(label)

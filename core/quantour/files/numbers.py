@@ -1,0 +1,91 @@
+"""From text cells to numbers. What could be read in two ways is refused."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from quantour.files.cells import TRUTH, Parsed, is_missing, quoted
+from quantour.files.dialect import Dialect
+
+# A fraction with three places, or a whole number with a mark before its last three digits.
+TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+READINGS = {
+    "--decimal '.'": (".", None),
+    "--decimal ','": (",", None),
+    "--thousands ','": (".", ","),
+    "--thousands '.'": (",", "."),
+    "--thousands ' '": (".", " "),
+    '--thousands "\'"': (".", "'"),
+    "--decimal ',' --thousands ' '": (",", " "),
+}
+
+
+def to_numbers(
+    cells: pd.Series, dialect: Dialect, doubted: bool = False, remedy: str = ""
+) -> Parsed:
+    """Read a tidy column as floats. If it is `doubted`, cells such as 1.500 are problems."""
+    readable = cells.str.fullmatch(_grammar(dialect.mark, dialect.thousands))
+    if doubted:
+        readable &= ~cells.str.fullmatch(TWO_WAYS)
+    digits = cells if readable.all() else cells.where(readable, "nan")
+    if dialect.thousands:
+        digits = digits.str.replace(dialect.thousands, "")
+    if dialect.mark != ".":
+        digits = digits.str.replace(dialect.mark, ".")
+    values = digits.astype("float64[pyarrow]").astype(float)
+    infinite = np.isinf(values)
+    bad = cells[~readable | infinite]
+    bad = bad[~is_missing(bad)]
+    truths = bad.str.lower().map(TRUTH).dropna().astype(float)
+    if len(truths) > readable.sum():
+        values, bad = values.fillna(truths), bad.drop(truths.index)
+    reasons = {cell: _diagnosis(cell, dialect, remedy) for cell in bad.unique()}
+    return Parsed(values.mask(infinite), bad.astype(object).map(reasons))
+
+
+def marks_shown(columns: Iterable[pd.Series]) -> list[str]:
+    """Return the decimal marks of the cells that have one reading only, the commonest first."""
+    counts = dict.fromkeys(".,", 0)
+    for cells in columns:
+        for mark, other in ".,", ",.":
+            marked = cells[cells.str.contains(mark, regex=False)]
+            sure = marked.str.fullmatch(_grammar(mark, other)) & ~marked.str.fullmatch(TWO_WAYS)
+            counts[mark] += sure.sum()
+    return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
+
+
+def looks_grouped(cells: pd.Series) -> bool:
+    """Tell whether a column mixes cells like 987 and 1.500, as no writer of fractions does."""
+    pointed = cells[cells.str.contains(".", regex=False)]
+    return bool(
+        pointed.str.endswith("0").any()
+        and pointed.str.fullmatch(TWO_WAYS).all()
+        and cells.str.fullmatch("[-+]?[1-9][0-9]{2}").any()
+    )
+
+
+def _diagnosis(cell: str, dialect: Dialect, remedy: str) -> str:
+    """Say what is wrong with a cell, and which flags would make a number of it."""
+    fitting = [flags for flags, marks in READINGS.items() if re.fullmatch(_grammar(*marks), cell)]
+    if re.fullmatch(TWO_WAYS, cell):
+        why = f"is ambiguous: give {fitting[0]} if it is a fraction, or {fitting[1]} if not"
+    elif re.fullmatch(_grammar(dialect.mark, dialect.thousands), cell):
+        why = "is too large a number"
+    elif not fitting:
+        why = f"is not a number; correct or empty the cell{remedy}"
+    elif "thousands" in fitting[0]:
+        why = f"has a thousands separator; give {fitting[0]}"
+    else:
+        why = f"has a decimal {'comma' if ',' in cell else 'point'}; give {fitting[0]}"
+    return f"{quoted(cell)} {why}."
+
+
+@functools.cache
+def _grammar(decimal: str, thousands: str | None) -> str:
+    whole, point = "[0-9]+", re.escape(decimal)
+    if thousands:
+        whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{re.escape(thousands)}[0-9]{{3}})+)"
+    return f"[-+]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
