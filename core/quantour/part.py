@@ -26,6 +26,9 @@ class Part:
     ----------
     state_version : int
         Raise it, and extend `upgrade_state`, whenever the saved fields or their meaning change.
+    state_shapes : str
+        The shapes that `load` checks, in named sizes, as in ``"X: n p, weights: n, rows: _ < n"``.
+        They add to those of the base classes.
     former_names : dict
         For each (kind, name) of a retired part that now loads as this class, the fields to add to
         its state before the upgrades. With None, its holder gets that state as a dictionary.
@@ -33,6 +36,7 @@ class Part:
 
     kind: ClassVar[str] = "value"
     state_version: ClassVar[int] = 1
+    state_shapes: ClassVar[str] = ""
     former_names: ClassVar[dict[tuple[str, str], dict[str, Any] | None]] = {}
 
     @classmethod
@@ -44,7 +48,7 @@ class Part:
         raise NotImplementedError
 
     def state_sizes(self) -> dict[str, Any]:
-        """Return the named sizes that the shapes in the annotations use, but cannot tell."""
+        """Return the named sizes that `state_shapes` uses, but no shape gives."""
         return {}
 
     def state_faults(self) -> Iterator[str]:

@@ -89,6 +89,7 @@ class Conformal(Estimator):
     categories_: tuple[str, ...] = fitted()
     scores_: tuple[Scores, ...] = fitted()
     allowance_: Vector = fitted()
+    state_shapes = "estimators_: [K] m L=F, scores_: [_] L=F K, allowance_: F"
 
     def fit(
         self, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None

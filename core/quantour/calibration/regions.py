@@ -21,6 +21,7 @@ class Relabelled(Region):
     """
 
     region: Region
+    state_shapes = "region: *shape m"
 
     def compute_margin(self, points: Array) -> Array:
         return self.region.compute_margin(points)
@@ -70,6 +71,10 @@ class CrossRegion(Region):
     category: Indices = region_field("row")
     source: Indices = region_field("level")
     limit: Array = region_field("level", "row")
+    state_shapes = (
+        "members: [K] *shape m, scores: [C] L=F K, category: *rows < C, source: *levels < F, "
+        "limit: *shape"
+    )
 
     def compute_margin(self, points: Array) -> Array:
         margins = np.stack([member.compute_margin(points) for member in self.members])

@@ -54,6 +54,7 @@ class Scores(Part):
     folds: Indices
     size: float
     n_folds: int = 1
+    state_shapes = "margins: L n, weights: n, folds: n < K, n_folds: K"
 
     def threshold(self, source: int, level: float) -> float:
         """Return the ⌈(n + 1)·level⌉-th smallest margin, or its weighted counterpart."""

@@ -39,6 +39,7 @@ class Covariates(Part):
     categories: Categories = ()
     kept: Indices = attrs.field(factory=lambda: np.zeros(0, dtype=int))
     support: Support | None = None
+    state_shapes = "kept: p < w, support: w"
 
     @classmethod
     def read(cls, X: Any, expected: tables.Names | None = None) -> tuple[Self, Matrix]:
@@ -109,6 +110,9 @@ class Covariates(Part):
             for column, name, labels in zip(columns, self.names, self.categories, strict=True)
         ]
         return np.column_stack(blocks).astype(float, copy=False)
+
+    def state_sizes(self) -> dict[str, int]:
+        return {"w": len(self._encoded_sources())}
 
 
 def _factorize(column: np.ndarray, name: str | int) -> tuple[Indices, list[Any]]:

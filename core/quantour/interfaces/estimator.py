@@ -47,6 +47,7 @@ class Estimator(BaseEstimator, Part, ABC):
     level_: Vector
     names_: Names
     covariates_: Covariates
+    state_shapes = "names_: [m], covariates_: p"
 
     @abstractmethod
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
@@ -209,6 +210,9 @@ class Estimator(BaseEstimator, Part, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "names_" in vars(self)
+
+    def state_sizes(self) -> dict[str, int]:
+        return {"L": self.level_.size} if hasattr(self, "level_") else {}
 
 
 def _is_fitted_state(estimator: Estimator, name: str) -> bool:

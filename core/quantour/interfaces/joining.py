@@ -62,6 +62,7 @@ class RegionList(Region):
     """A batch of regions that share no arrays, such as those of separately fitted densities."""
 
     members: np.ndarray
+    state_shapes = "members: *shape"
 
     def compute_margin(self, points: Array) -> Array:
         points = np.broadcast_to(points, (*self.shape, *points.shape[2:]))

@@ -75,6 +75,7 @@ class Region(Part, ABC):
         ),
     )
     row_labels: Any = attrs.field(default=None, metadata={"saved": False})
+    state_shapes = "extrapolated: *rows bool"
 
     @abstractmethod
     def compute_margin(self, points: Array) -> Array:
@@ -269,3 +270,8 @@ class Region(Part, ABC):
         rows = "" if self.n_rows is None else f", n_rows={self.n_rows}"
         level = np.array2string(self.level, separator=", ", threshold=8)
         return f"{type(self).__name__}(level={level}{rows}, names={list(self.names)})"
+
+    def state_sizes(self) -> dict[str, Any]:
+        axes = {"*shape": self.shape, "*levels": self.level.shape}
+        axes["*rows"] = self.shape[self.level.ndim :]
+        return axes | ({"m": len(self.names)} if self.names else {})

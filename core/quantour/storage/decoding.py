@@ -8,6 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
+from quantour.storage.shapes import ShapeError, check_shapes
 from quantour.storage.state import SchemaError, rebuild, require_schema, upgrade
 
 
@@ -83,7 +84,12 @@ def _current(cls: type[Part], state: dict[str, Any], entry: dict[str, Any]) -> P
             f"does not match the installed parts: {error}. Either the file was edited, or "
             f"{plugin!r} has changed that class without an upgrade step."
         ) from error
-    return rebuild(cls, state)
+    part = rebuild(cls, state)
+    try:
+        check_shapes(part)
+    except ShapeError as error:
+        raise ModelFileError(f"is damaged, as its arrays disagree: {error}.") from error
+    return part
 
 
 def _registered(kind: str, name: str, plugin: str) -> tuple[type[Part], dict[str, Any] | None]:

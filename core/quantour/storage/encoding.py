@@ -8,6 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.arrays import unbroadcast
 from quantour.part import Part
+from quantour.storage.shapes import ShapeError, check_shapes
 from quantour.storage.state import SchemaError, require_schema, state_of
 
 PLAIN_KINDS = "biufcmMSU"
@@ -89,6 +90,9 @@ class Encoder:
         state = {name: self.encode(v, f"{where}.{name}") for name, v in state_of(part).items()}
         try:
             require_schema(type(part), state)
+            check_shapes(part)
+        except ShapeError as error:
+            raise ValueError(f"{where} cannot be saved, as its arrays disagree: {error}.") from None
         except SchemaError as error:
             raise ValueError(
                 f"{where} cannot be saved: {error}. A part saves just the fields that it declares; "

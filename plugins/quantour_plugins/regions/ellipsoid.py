@@ -42,6 +42,7 @@ class Ellipsoid(qt.Region):
             lambda self: np.where(self.kappa == 0, 1, np.abs(self.kappa)), takes_self=True
         ),
     )
+    state_shapes = "center: *shape m, matrix: *shape m m, kappa: *shape, unit: *shape"
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
         offsets = (points - self.center[..., None, :]).mT

@@ -1,6 +1,7 @@
 """A forest of extra trees (Geurts, Ernst and Wehenkel, 2006)."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any, Self
 
 import attrs
@@ -40,6 +41,9 @@ class Forest(qt.Part):
     columns: qt.Indices
     thresholds: qt.Vector
     children: qt.Indices
+    state_shapes = (
+        "center: p, scale: p, roots: _ int, columns: s < p, thresholds: s, children: s 2 int"
+    )
 
     @classmethod
     def grow(
@@ -92,6 +96,15 @@ class Forest(qt.Part):
         X = _standardise(X, self.center, self.scale)
         descend(X, self.roots, self.columns, self.thresholds, self.children, leaves)
         return np.ascontiguousarray(leaves.T)
+
+    def state_sizes(self) -> dict[str, int]:
+        return {"leaves": self.n_leaves}
+
+    def state_faults(self) -> Iterator[str]:
+        links, splits = np.append(self.roots, self.children), np.arange(len(self.children))
+        backward = (self.children >= 0) & (self.children <= splits[:, None])
+        if ((links < -self.n_leaves) | (links >= len(splits))).any() or backward.any():
+            yield "a link leads nowhere, or back"
 
 
 def _standardise(X: qt.Matrix, center: qt.Vector, scale: qt.Vector) -> qt.Matrix:

@@ -32,6 +32,7 @@ class DistanceWeighting(TunedWeighting):
     X_: qt.Matrix = qt.learnt()
     metric_: qt.Matrix = qt.learnt()
     min_rows_: int = qt.learnt(0)
+    state_shapes = "X_: n p finite, metric_: p p finite"
 
     @abstractmethod
     def reach(self, at: qt.Matrix) -> qt.Vector:

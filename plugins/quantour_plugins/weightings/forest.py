@@ -59,6 +59,10 @@ class ForestWeights(TunedWeighting):
     rows_: qt.Indices = qt.learnt()
     n_rows_: int = qt.learnt()
     blend_: float = qt.learnt(0.0)
+    state_shapes = (
+        "columns_: used, forest_: p=used leaves, starts_: leaves+1 sorted < k+1, rows_: k < n, "
+        "n_rows_: n"
+    )
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         qt.check_count(self.n_trees, "n_trees", most=10_000)

@@ -40,6 +40,7 @@ class ChainDiagnostics(qt.Part):
     used: qt.Mask
     n_burn: int
     thin: int
+    state_shapes = "log_likelihood: C D, n_occupied: C D, log_density: C D _, used: C bool"
 
     @classmethod
     def of(

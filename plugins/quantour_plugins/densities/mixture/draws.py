@@ -42,6 +42,11 @@ class MixtureDraws(qt.Part):
     joint: tuple[int, ...] = attrs.field(default=(), converter=_columns)
     linear: tuple[int, ...] = attrs.field(default=(), converter=_columns)
     regressor_moments: qt.Matrix | None = None
+    state_shapes = (
+        "weights: D M finite, intercepts: D M J+m finite, slopes: D M J+m G finite, "
+        "covariances: D M J+m J+m finite, joint: [J] < p, linear: [G] < p, "
+        "regressor_moments: 2 G"
+    )
 
     @property
     def n_responses(self) -> int:
@@ -81,3 +86,6 @@ class MixtureDraws(qt.Part):
         width = len(self.joint) + len(self.linear)
         joint = (*self.joint, *range(width, width + len(given)))
         return attrs.evolve(self.marginal([*given, *others]), joint=joint)
+
+    def state_sizes(self) -> dict[str, int]:
+        return {"p": len(self.joint) + len(self.linear)}

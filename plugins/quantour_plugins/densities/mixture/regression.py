@@ -26,6 +26,7 @@ class MixtureRegression(MixtureDensity):
     """
 
     draws_: MixtureDraws = qt.learnt()
+    state_shapes = "draws_: p m"
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         return RowMixtures.from_logs(*self._pooled.merge(X))

@@ -36,6 +36,7 @@ class MarginalMixture(_Derived):
     """Some of the responses of a fitted mixture density."""
 
     outputs: Sequence[int]
+    state_shapes = "source: p m=all, outputs: [m] < all"
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         return _select(self.source.components(X), self.outputs)
@@ -46,6 +47,7 @@ class ConditionalMixture(_Derived):
     """The other responses of a fitted mixture density, given some as the last columns of X."""
 
     given: Sequence[int]
+    state_shapes = "source: p=p-g m=m+g, given: [g] < m+g"
 
     def components(self, X: qt.Matrix) -> RowMixtures:
         g = len(self.given)

@@ -28,6 +28,7 @@ class Pool(qt.Density):
 
     members_: Sequence[qt.Density] = qt.learnt()
     weights_: qt.Vector = qt.learnt()
+    state_shapes = "members_: [K] p m, weights_: K"
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         return self

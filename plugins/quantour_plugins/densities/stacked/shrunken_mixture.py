@@ -40,6 +40,7 @@ class ShrunkenMixture(CrossFitted):
 
     n_components: int = 3
     draws_: MixtureDraws = qt.learnt()
+    state_shapes = "draws_: p m"
 
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int

@@ -76,6 +76,7 @@ class StackedDensity(Pool):
     random_state: int | None = 0
     n_jobs: int | None = None
     scores_: qt.Vector = qt.learnt()
+    state_shapes = "scores_: K"
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         from threadpoolctl import threadpool_limits

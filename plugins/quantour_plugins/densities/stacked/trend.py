@@ -47,6 +47,7 @@ class Trend(qt.Part):
     contrasts: qt.Matrix
     intercept: qt.Vector
     slopes: qt.Matrix
+    state_shapes = "limits: 2 p, center: p, scale: p, contrasts: p q, intercept: m, slopes: p m"
 
     @classmethod
     def fit(cls, sample: qt.Sample) -> "Trend":

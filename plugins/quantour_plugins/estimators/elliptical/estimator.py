@@ -54,6 +54,7 @@ class EllipticalQuantile(qt.Estimator):
     size_: SizeCurve | qt.Vector = qt.fitted()
     solution_: qt.Solution = qt.fitted()
     objective_: Any = qt.fitted()
+    state_shapes = "matrix_: L m m, center_: L 1+p m, size_: L p=p"
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         m, p, curved = n_outputs, n_covariates, min(n_outputs, n_covariates)

@@ -36,6 +36,10 @@ class SizeCurve(qt.Part):
     knots: qt.Vector
     spline: qt.Matrix
     limits: qt.Matrix
+    state_shapes = (
+        "origin: p, transform: r p, quadratic: L 1+r 1+r, logged: L bool, knot_columns: k < p, "
+        "knots: k, spline: L 1+p+k, limits: L 2"
+    )
 
     @classmethod
     def of(

@@ -68,6 +68,10 @@ class LocalQuantile(qt.Estimator):
     Y_: qt.Matrix = qt.fitted()
     weights_: qt.Vector = qt.fitted()
     expansions_: qt.Vector = qt.fitted()
+    state_shapes = (
+        "X_: n p finite, Y_: n m finite, weights_: n finite, expansions_: L, weighting_: n p, "
+        "weighting_.columns_: _ < p"
+    )
 
     def fit(
         self,

@@ -33,6 +33,10 @@ class HalfSpaceEstimator(qt.Estimator):
     spreads_: qt.Array = qt.fitted()
     fence_: qt.Array = qt.fitted()
     objective_: qt.Array = qt.fitted()
+    state_shapes = (
+        "x_mean_: p, y_mean_: m, trend_: p m, normals_: L 1 F m, slack_: L 1 F, slopes_: L F p, "
+        "spreads_: L 1 F, fence_: 1 2*m"
+    )
 
     @abstractmethod
     def faces(self, m: int) -> Faces:

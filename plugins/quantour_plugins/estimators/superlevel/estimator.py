@@ -74,6 +74,7 @@ class SuperlevelQuantile(qt.Estimator):
     covariate_transform_: Transform = qt.fitted()
     transform_: Transform = qt.fitted()
     density_: qt.Density = qt.fitted()
+    state_shapes = "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m"
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         return n_outputs + n_covariates + 2

@@ -32,6 +32,7 @@ class CentileRegion(qt.Region):
     predictive: Predictive
     cutoff: qt.Array
     X: qt.Array = qt.region_field("row")
+    state_shapes = "predictive: p m, cutoff: *shape, X: *rows p"
 
     @abstractmethod
     def compute_logits(self, points: qt.Array) -> qt.Array:

@@ -35,6 +35,7 @@ class Predictive(qt.Part):
     transform: Transform
     seed: int = 0
     n_jobs: int | None = None
+    state_shapes = "density: p m, transform: m"
 
     def at(self, X: qt.Matrix) -> "Landscapes":
         """Return the landscapes of (k, p) rows."""

@@ -25,6 +25,7 @@ class Transform(qt.Part):
 
     maps: tuple[str, ...]
     parameters: qt.Matrix
+    state_shapes = "maps: [m], parameters: m 5"
 
     @classmethod
     def learn(cls, maps: Sequence[str], values: qt.Matrix) -> "Transform":

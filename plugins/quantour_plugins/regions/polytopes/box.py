@@ -40,6 +40,7 @@ class Box(qt.Region):
     unit: qt.Array = attrs.field(
         converter=qt.as_floats, default=attrs.Factory(_half_widths, takes_self=True)
     )
+    state_shapes = "lower: *shape m, upper: *shape m, unit: *shape m"
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
         margins = np.full((*self.shape, points.shape[2]), -np.inf)

@@ -37,6 +37,7 @@ class Polytope(qt.Region):
         converter=qt.as_floats,
         default=attrs.Factory(lambda self: np.ones(self.offsets.shape[:-1]), takes_self=True),
     )
+    state_shapes = "normals: *shape F m, offsets: *shape F, unit: *shape"
 
     @property
     def n_outputs(self) -> int:

@@ -1,7 +1,7 @@
 """A density whose location comes from boosted trees, one series for each response."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import attrs
@@ -33,6 +33,7 @@ class Booster(qt.Part):
     edges: qt.Matrix
     splits: Sequence[qt.Indices]
     values: Sequence[qt.Matrix]
+    state_shapes = "trend: p m, edges: p _, splits: [m] _ depth 2 int, values: [m] _ _"
 
     @classmethod
     def fit(cls, sample: qt.Sample, fold: Fold, rng: np.random.Generator) -> "Booster":
@@ -65,6 +66,13 @@ class Booster(qt.Part):
             predict(bins, splits, values, location)
         return locations.T
 
+    def state_faults(self) -> Iterator[str]:
+        for splits, values in zip(self.splits, self.values, strict=True):
+            if values.shape != (len(splits), 2 ** splits.shape[1]):
+                yield "the trees' splits do not match their leaves"
+            if ((splits < 0) | (splits >= [len(self.edges), self.edges.shape[1] + 1])).any():
+                yield "a tree splits where there is no covariate or no edge"
+
 
 @attrs.frozen(eq=False, slots=False)
 class BoostedDensity(CrossFitted):
@@ -80,6 +88,7 @@ class BoostedDensity(CrossFitted):
 
     boosters_: Sequence[Booster] = qt.learnt()
     noise_: NetworkDensity = qt.learnt()
+    state_shapes = "boosters_: [_] p m, noise_: p=p+m m"
 
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int

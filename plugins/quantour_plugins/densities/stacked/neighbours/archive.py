@@ -63,6 +63,10 @@ class Archive(qt.Part):
     unit: qt.Vector
     index: LeafIndex
     processes: Sequence[Kriging]
+    state_shapes = (
+        "X: n p finite, Y: n m finite, weights: n finite, trend: p m, frame: p m q, unit: m, "
+        "index: d=p+q+m, index.rows: _ < n, processes: [m] d=p+q+m"
+    )
 
     @classmethod
     def build(

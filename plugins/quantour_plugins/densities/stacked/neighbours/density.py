@@ -47,6 +47,7 @@ class NeighbourDensity(CrossFitted):
     n_trees: int = 144
     archive_: Archive = qt.learnt()
     networks_: Sequence[Perceptron] = qt.learnt()
+    state_shapes = "archive_: p m, networks_: [_] m d more"
 
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int

@@ -49,6 +49,7 @@ class LeafIndex(qt.Part):
     forests: Sequence[Forest] = ()
     starts: qt.Indices = attrs.field(factory=lambda: np.zeros(1, np.int32))
     rows: qt.Indices = attrs.field(factory=lambda: np.zeros(0, np.int32))
+    state_shapes = "forests: [_] p=d, starts: leaves+1 sorted < k+1, rows: k"
 
     def grow(
         self,
@@ -108,6 +109,9 @@ class LeafIndex(qt.Part):
         found = Neighbours(rows, shares, np.zeros((k, values.shape[1])), np.zeros(k))
         search(np.ascontiguousarray(leaves), own, self.starts, self.rows, weights, values, *found)
         return found
+
+    def state_sizes(self) -> dict[str, int]:
+        return {"leaves": sum(forest.n_leaves for forest in self.forests)}
 
 
 def _sort_by_leaf(order: qt.Indices, leaves: qt.Indices) -> qt.Indices:

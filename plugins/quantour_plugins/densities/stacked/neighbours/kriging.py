@@ -28,6 +28,7 @@ class Kriging(qt.Part):
 
     rates: qt.Matrix
     variances: qt.Vector
+    state_shapes = "rates: terms d finite, variances: terms+2 finite"
 
     @classmethod
     def learn(

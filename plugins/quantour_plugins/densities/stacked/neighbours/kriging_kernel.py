@@ -77,7 +77,7 @@ def krige(
     squares, parts = np.empty((d, PAIRS), np.float32), np.empty((2, terms + 1, PAIRS), np.float32)
     # The query comes after its neighbours.
     near, pulls = np.empty((d, SIZE + 1), np.float32), np.empty(PAIRS, np.float32)
-    matrix, places = np.empty((SIZE, SIZE)), np.empty(count, np.int64)
+    matrix, places = np.empty((SIZE, SIZE)), np.zeros(count, np.int64)
     beta, alpha, diagonal = np.empty(SIZE + 1), np.empty(SIZE + 1), 0.0
     for term in range(terms + 2):
         diagonal += variances[term] * (1 + JITTER)

@@ -1,7 +1,7 @@
 """Mixture-density networks (Bishop, 1994)."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import attrs
@@ -44,6 +44,7 @@ class NetworkDensity(CrossFitted):
     trends_: Sequence[Trend] = qt.learnt()
     roots_: Sequence[qt.Matrix] = qt.learnt()
     networks_: Sequence[Perceptron] = qt.learnt()
+    state_shapes = "trends_: [K] p m, roots_: [K] m m, networks_: [K] m more"
 
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
@@ -85,6 +86,11 @@ class NetworkDensity(CrossFitted):
         schedule = Schedule(RATE, ROUNDS, float(self.sparsity))
         network, scores = train(network, examples, fold, schedule, rng)
         return trend, root, network, scores - np.log(root.diagonal()).sum()
+
+    def state_faults(self) -> Iterator[str]:
+        for trend, network in zip(self.trends_ or (), self.networks_ or (), strict=True):
+            if len(network.last) != network.hidden.shape[1] + 1 + sum(trend.contrasts.shape):
+                yield "a network does not read its trend's features"
 
 
 def _features(trend: Trend, X: qt.Matrix) -> qt.Array:

@@ -36,6 +36,7 @@ class Perceptron(qt.Part):
     m: int
     run: int
     relative: bool
+    state_shapes = "hidden: d+16*u*more 16*u packed, last: 16*u+d 16*v packed, m: m"
 
     @classmethod
     def start(
