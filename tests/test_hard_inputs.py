@@ -194,9 +194,9 @@ def test_columns_are_matched_by_name(model):
         model.predict_region(x.rename(columns={"b": "c"}))
     with pytest.raises(ValueError, match=r"\['u', 'v'\].*\['u'\]"):
         region.contains(y[["u"]][:6])
+    with pytest.raises(qt.RowError, match="X column 'b'.*row 3"):
+        model.predict_region(x.assign(b=np.where(np.arange(N) >= 3, np.inf, 0)))
     for bad in (np.nan, np.inf):
-        with pytest.raises(ValueError, match="X column 'b'.*row 3"):
-            model.predict_region(x.assign(b=np.where(np.arange(N) >= 3, bad, 0)))
         with pytest.raises(ValueError, match="Y column 'u'.*row 0"):
             region.contains(y[:6].assign(u=bad))
 
@@ -210,7 +210,7 @@ def spoilt(array, value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((spoilt(X, np.nan), Y), "X column 1.*row 17"),
+        ((spoilt(X, np.inf), Y), "X column 1.*row 17"),
         ((X, spoilt(Y, -np.inf)), "Y column 1.*row 17"),
         ((X, Y, spoilt(WEIGHTS, np.nan)), "sample_weight.*row 17"),
         ((X, Y, spoilt(WEIGHTS, -1)), "negative at row 17"),

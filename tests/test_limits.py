@@ -18,7 +18,6 @@ wide.fit(Y[:, :9])
 checks_loss = [qt.EllipticalQuantile(), qt.LocalQuantile(), qt.Conformal(qt.EllipticalQuantile())]
 everything = [*checks_loss, qt.BoxQuantile(), qt.DirectionalQuantile(), qt.ConditionalQuantile()]
 everything.append(qt.SuperlevelQuantile())
-identifiers = {"id": [f"row{i}" for i in range(100_000)]}
 many = rng.normal(size=(100_000, 2))
 
 # One more gigabyte and twenty more seconds; any of these fits would need far more.
@@ -34,8 +33,6 @@ for model in checks_loss:
 with pytest.raises(ValueError, match="limit for an ellipsoid is 3000"):
     qt.EllipticalQuantile().fit(Y[:, 20:], Y[:, :50] ** 3)
 for model in everything:
-    with pytest.raises(ValueError, match="limit is 500"):
-        model.fit(identifiers, many)
     with pytest.raises(ValueError, match="limit is 2000"):
         model.fit(np.broadcast_to(0.0, (100_000, 5000)), many)
 with pytest.raises(ValueError, match="5e7|50,000,000"):

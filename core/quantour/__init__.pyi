@@ -13,6 +13,7 @@ from quantour.arrays import unbroadcast as unbroadcast
 from quantour.calibration import Conformal as Conformal
 from quantour.errors import ExtrapolationWarning as ExtrapolationWarning
 from quantour.errors import PluginWarning as PluginWarning
+from quantour.errors import RowError as RowError
 from quantour.errors import SolverError as SolverError
 from quantour.errors import WindowError as WindowError
 from quantour.geometry.boundary import Surface as Surface

@@ -2,6 +2,8 @@
 
 from quantour import calibration
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.dates import Dates
+from quantour.inputs.encodings import Labels, Numbers
 from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
 from quantour.part import Part
@@ -13,6 +15,9 @@ from quantour.registry import hookimpl
 def quantour_components() -> dict[str, type[Part]]:
     return {
         "covariates": Covariates,
+        "numbers": Numbers,
+        "labels": Labels,
+        "dates": Dates,
         "support": Support,
         "list": RegionList,
         "solution": Solution,

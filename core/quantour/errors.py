@@ -13,7 +13,11 @@ class SolverError(_AtRows, RuntimeError):
     """A computation did not reach an answer that could be verified."""
 
 
-class WindowError(_AtRows, ValueError):
+class RowError(_AtRows, ValueError):
+    """Some rows of a table cannot be used; `rows` says which, and the message describes one."""
+
+
+class WindowError(RowError):
     """The data around some query points cannot be fitted; `rows` says which points."""
 
 

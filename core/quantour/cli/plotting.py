@@ -100,7 +100,7 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
         return list(labels[:MOST_LABELS])
     # Without data, go by the training mean and halfway from it to each end.
     support: Any = covariates.support
-    place = sum(len(labels) - 1 if labels else 1 for labels in covariates.categories[:j])
+    place = covariates.starts[j]
     ends = np.array([support.center[place], support.lower[place], support.upper[place]])
     return pd.unique((ends + ends[0]) / 2).tolist()
 

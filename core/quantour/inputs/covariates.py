@@ -1,83 +1,127 @@
 """Turning users' covariates into numbers, at fit and again at prediction."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
 from quantour.arrays import Indices, Mask, Matrix
 from quantour.inputs import tables
+from quantour.inputs.dates import Dates, holds_dates
+from quantour.inputs.encodings import Encoding, Labels, Numbers, factorize
 from quantour.inputs.query import Query
-from quantour.inputs.sample import dependent_columns, weighted_moments
+from quantour.inputs.sample import check_lengths, dependent_columns, weighted_moments
 from quantour.inputs.support import Support
 from quantour.part import Part
 
-MAX_CATEGORIES = 500
-MAX_COLUMNS = 2000
-
-Categories = tuple[tuple[str, ...] | None, ...]
+# A table may be wider than this only if it is short, and so will be screened.
+MAX_COLUMNS, MAX_CELLS = 2000, 4 * 10**7
 
 
 @attrs.frozen(eq=False)
 class Covariates(Part):
     """How a fit reads its covariates.
 
-    Text and categories become dummies, the first label being the reference. Columns that are
-    constant, or that other columns determine linearly, are dropped.
+    Text and categories become dummies, dates become time and its cycles, and gaps are filled and
+    marked. Columns that are constant, or that other columns determine linearly, are dropped.
 
     Attributes
     ----------
     names : tuple
         The user's columns.
-    categories : tuple
-        For each of them its labels, or None if it holds numbers.
+    encodings : tuple
+        For each of them how it is encoded, or None if it held numbers without gaps.
     kept : array of int
         The encoded columns that estimators see.
     """
 
+    state_version: ClassVar[int] = 2
+
     names: tables.Names = ()
-    categories: Categories = ()
+    encodings: tuple[Encoding | None, ...] = ()
     kept: Indices = attrs.field(factory=lambda: np.zeros(0, dtype=int))
     support: Support | None = None
     state_shapes = "kept: p < w, support: w"
 
     @classmethod
-    def read(cls, X: Any, expected: tables.Names | None = None) -> tuple[Self, Matrix]:
-        """Learn the columns of `X`, or the expected ones, and return them all as numbers."""
-        columns, names = tables.read_columns(X, "X", expected)
-        categories = tuple(_labels(*pair) for pair in zip(columns, names, strict=True))
-        covariates = cls(names, categories)
-        width = len(covariates._encoded_sources())
-        if width > MAX_COLUMNS:
-            raise ValueError(f"X has {width} columns with its dummies; the limit is {MAX_COLUMNS}.")
-        return covariates, covariates._encode(columns)
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        encodings = tuple(labels and Labels(labels) for labels in state.pop("categories"))
+        return state | {"encodings": encodings}
 
-    def narrow(self, X: Matrix) -> tuple[Self, Matrix]:
-        """Learn where the encoded training rows lie, and drop their redundant columns."""
+    @classmethod
+    def read(
+        cls, X: Any, expected: tables.Names | None = None, counted: Mask | None = None
+    ) -> tuple[Self, Matrix]:
+        """Learn the columns of `X`, or the expected ones, and return them all as numbers.
+
+        Only the `counted` rows decide which labels are rare, and what fills a gap.
+        """
+        columns, names = tables.read_columns(X, "X", expected)
+        n = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns[0])
+        counted = np.ones(n, dtype=bool) if counted is None else counted
+        check_lengths("X", n, "Y", len(counted))
+        _require_room(len(names), n)
+        if (matrix := tables.finite_matrix(columns)) is not None:
+            return cls(names, (None,) * len(names)), matrix
+        pairs = zip(columns, names, strict=True)
+        covariates = cls(names, tuple(_encoding(*pair, counted) for pair in pairs))
+        _require_room(len(covariates.optional), n)
+        return covariates, covariates._encode(columns)[0]
+
+    def narrow(self, X: Matrix, columns: Indices | None = None) -> tuple[Self, Matrix]:
+        """Learn where the encoded training rows lie; keep the `columns` that are not redundant."""
         if not X.shape[1]:
             return self, X
-        center, covariance = weighted_moments(X, np.ones(len(X)))
-        support = Support.of(X, center, covariance)
+        columns = np.arange(X.shape[1]) if columns is None else columns
+        some = X if len(columns) == X.shape[1] else X.take(columns, axis=1)
+        center, covariance = weighted_moments(some, np.ones(len(X)))
+        support = Support.of(some, center, covariance)
         # Of a full set of dummies the first goes, as when the user passes the labels themselves.
-        binary = support.two_valued(X)
+        binary = support.two_valued(some)
         order = np.concatenate([np.flatnonzero(~binary), np.flatnonzero(binary)[::-1]])
-        kept = np.sort(order[~dependent_columns(covariance[np.ix_(order, order)])])
+        kept = columns[np.sort(order[~dependent_columns(covariance[np.ix_(order, order)])])]
+        support = support if some is X else support.within(X, columns)
         covariates = attrs.evolve(self, kept=kept, support=support)
         return covariates, covariates._keep(X)
 
     @property
+    def categories(self) -> tuple[tuple[str, ...] | None, ...]:
+        """For each of the user's columns its labels, or None if it holds numbers or dates."""
+        return tuple(e.labels if isinstance(e, Labels) else None for e in self.encodings)
+
+    @property
+    def dates(self) -> tables.Names:
+        """The names of the columns that hold dates."""
+        return tuple(self.names[j] for j, e in enumerate(self.encodings) if isinstance(e, Dates))
+
+    @property
+    def optional(self) -> Mask:
+        """For each encoded column, whether it is used only if it helps."""
+        marks = [mark for e in self.encodings for mark in ([False] if e is None else e.optional)]
+        return np.array(marks, dtype=bool)
+
+    @property
+    def starts(self) -> Indices:
+        """For each of the user's columns, the position of its first encoded one."""
+        return np.cumsum([0] + [1 if e is None else len(e.optional) for e in self.encodings])[:-1]
+
+    @property
     def sources(self) -> Indices:
         """For each column that estimators see, the position of the user's column behind it."""
-        return self._encoded_sources()[self.kept]
+        return self.starts.searchsorted(self.kept, side="right") - 1
 
     def position(self, feature: Any, argument: str = "feature") -> int:
         """Return where estimators see one of the user's numeric columns."""
         source = tables.column_position(feature, self.names, argument)
-        if self.categories[source] is not None:
-            raise ValueError(f"{argument} {feature!r} holds categories; a numeric one is needed.")
-        if source not in self.sources:
-            raise ValueError(f"{argument} {feature!r} is constant or fixed by the other columns.")
-        return self.sources.tolist().index(source)
+        if isinstance(self.encodings[source], Labels | Dates):
+            kind = "dates" if self.names[source] in self.dates else "categories"
+            raise ValueError(f"{argument} {feature!r} holds {kind}; a numeric one is needed.")
+        if self.starts[source] not in self.kept:
+            raise ValueError(
+                f"{argument} {feature!r} is constant or fixed by the other columns, or else was "
+                "left out because there are too many covariates for the rows."
+            )
+        return self.kept.tolist().index(self.starts[source])
 
     def query(self, X: Any) -> Query:
         """Check and encode query rows, warning once if some lie outside the training data."""
@@ -87,68 +131,58 @@ class Covariates(Part):
             return Query(np.zeros((1, 0)), np.zeros(1, dtype=bool), has_rows=False)
         if not self.names and np.size(X):
             raise ValueError("The fit had no covariates, so leave out X.")
-        encoded = self._encode(tables.read_columns(X, "X", self.names)[0])
+        encoded, outside = self._encode(tables.read_columns(X, "X", self.names)[0])
         query = Query(self._keep(encoded), np.zeros(len(encoded), dtype=bool), has_rows=True)
-        return query if self.support is None else query.flag(self.support.excludes(encoded))
+        return query.flag(outside | (self.support is not None and self.support.excludes(encoded)))
 
     def _keep(self, X: Matrix) -> Matrix:
         return X if len(self.kept) == X.shape[1] else X.take(self.kept, axis=1)
 
-    def _encoded_sources(self) -> Indices:
-        widths = [1 if labels is None else len(labels) - 1 for labels in self.categories]
-        return np.repeat(np.arange(len(widths)), widths)
-
-    def _encode(self, columns: Any) -> Matrix:
-        if isinstance(columns, np.ndarray) and not len(columns):
-            return np.zeros(columns.T.shape)
-        if isinstance(columns, np.ndarray) and not any(self.categories):
-            return tables.check_numbers(columns.T, "X", self.names)[0]
-        blocks = [
-            tables.as_numbers(column, "X", name)
-            if labels is None
-            else _dummies(column, name, labels)
-            for column, name, labels in zip(columns, self.names, self.categories, strict=True)
-        ]
-        return np.column_stack(blocks).astype(float, copy=False)
+    def _encode(self, columns: Any) -> tuple[Matrix, Mask]:
+        """Return the encoded columns, and the rows with a new label or an unforeseen gap."""
+        if not any(self.encodings) and (matrix := tables.finite_matrix(columns)) is not None:
+            return matrix, np.zeros(len(matrix), dtype=bool)
+        blocks, unseen = [], np.zeros(len(columns[0]), dtype=bool)
+        for column, name, encoding in zip(columns, self.names, self.encodings, strict=True):
+            if encoding is None:
+                blocks.append(tables.as_numbers(column, "X", name, gaps=True))
+            else:
+                block, new = encoding.encode(column, name)
+                blocks.append(block)
+                unseen |= new
+        X = np.column_stack(blocks)
+        if (gaps := np.isnan(X)).any():
+            means = np.nanmean(X, axis=0) if self.support is None else self.support.center
+            X, unseen = np.where(gaps, means, X), unseen | gaps[:, self.kept].any(axis=1)
+        return X, unseen
 
     def state_sizes(self) -> dict[str, int]:
         return {"w": len(self._encoded_sources())}
 
 
-def _factorize(column: np.ndarray, name: str | int) -> tuple[Indices, list[Any]]:
-    import pandas as pd
-
-    tables.require_present(column, "X", name)
-    codes, cells = pd.factorize(column.astype(object, copy=False))
-    return codes, list(cells)
-
-
-def _labels(column: np.ndarray, name: str | int) -> tuple[str, ...] | None:
-    """Return the sorted labels of a categorical column, or None for one of numbers."""
-    if column.dtype.kind not in "OUST":
-        return None
-    codes, cells = _factorize(column, name)
-    if column.dtype != tables.CATEGORY:
-        # Mostly numbers means numbers: a stray word among them is then reported as a bad cell.
-        numeric = np.array([tables.is_number(cell) for cell in cells])
-        if numeric[codes].mean() > 0.5:
-            return None
-    if len(cells) > MAX_CATEGORIES:
+def _require_room(width: int, n_rows: int) -> None:
+    if width > MAX_COLUMNS and width * n_rows > MAX_CELLS:
         raise ValueError(
-            f"X column {name!r} has {len(cells)} categories; the limit is {MAX_CATEGORIES}. "
-            "Drop it if it is an identifier, or merge its rare labels."
+            f"X has {width} columns with its dummies; for {n_rows} rows the limit is "
+            f"{max(MAX_COLUMNS, MAX_CELLS // n_rows)}."
         )
-    return tuple(sorted({str(cell) for cell in cells}))
 
 
-def _dummies(column: np.ndarray, name: str | int, labels: tuple[str, ...]) -> Mask:
-    codes, cells = _factorize(column, name)
-    ranks = {label: rank for rank, label in enumerate(labels)}
-    found = np.array([ranks.get(str(cell), -1) for cell in cells])[codes]
-    if found.min() < 0:
-        row = int(found.argmin())
-        raise ValueError(
-            f"X column {name!r} has {str(column[row])!r} at row {row}, which the fit never saw; "
-            f"its labels were {list(labels[:20])}."
-        )
-    return found[:, None] == np.arange(1, len(labels))
+def _encoding(column: np.ndarray, name: str | int, counted: Mask) -> Encoding | None:
+    """Choose by what most cells hold: a stray word among numbers is then reported as a bad cell."""
+    if column.dtype.kind == "M":
+        return Dates.of(column, name, counted) if (~np.isnat(column))[counted].any() else Labels()
+    if column.dtype.kind in "OUST":
+        codes, cells = factorize(column)
+        counts = np.bincount(codes[counted], minlength=len(cells)) * [str(c) != "" for c in cells]
+        if not counts.any():
+            return Labels()
+        if column.dtype == tables.CATEGORY:
+            return Labels.of(column, counted)
+        if holds_dates(cells, counts):
+            return Dates.of(column, name, counted)
+        if counts @ [tables.is_number(cell) for cell in cells] <= counts.sum() / 2:
+            return Labels.of(column, counted)
+    values = tables.as_numbers(column, "X", name, gaps=True)[counted]
+    gaps = np.isnan(values)
+    return Labels() if gaps.all() else Numbers.of(values) if gaps.any() else None

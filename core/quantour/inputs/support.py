@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Mask, Matrix
+from quantour.arrays import Array, Indices, Mask, Matrix
 from quantour.inputs.sample import DEPENDENT
 from quantour.part import Part
 from quantour.runtime.batches import column_blocks
@@ -16,6 +16,7 @@ class Support(Part):
     """Where the training covariates lie: within their ranges and their Mahalanobis reach.
 
     The second test catches a query whose values are each ordinary but never occur together.
+    A column whose row of `whitener` is 0 plays no part in either.
     """
 
     lower: Array
@@ -37,10 +38,19 @@ class Support(Part):
             reach = max(reach, float(_distances(block, center, whitener).max()))
         return cls(lower, upper, center, whitener, reach * (1 + 1e-6))
 
+    def within(self, X: Matrix, columns: Indices) -> Self:
+        """Return this support of some `columns` as one of all `X`, which ignores the others."""
+        whitener = np.zeros((X.shape[1], len(columns)))
+        whitener[columns] = self.whitener
+        center = X.mean(axis=0)
+        center[columns] = self.center
+        return type(self)(X.min(axis=0), X.max(axis=0), center, whitener, self.reach)
+
     def excludes(self, X: Matrix) -> Mask:
-        outside = np.empty(len(X), dtype=bool)
+        outside, used = np.empty(len(X), dtype=bool), self.whitener.any(axis=1)
+        lower, upper = np.where(used, [self.lower, self.upper], [[-np.inf], [np.inf]])[..., None]
         for rows, block in column_blocks(X):
-            beyond = ((block < self.lower[:, None]) | (block > self.upper[:, None])).any(axis=0)
+            beyond = ((block < lower) | (block > upper)).any(axis=0)
             outside[rows] = beyond | (_distances(block, self.center, self.whitener) > self.reach)
         return outside
 

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from quantour.arrays import Mask, Matrix
+from quantour.errors import RowError
 
 Names: TypeAlias = tuple[str | int, ...]
 """Column names: strings for a data frame, positions for an array."""
 
-CATEGORY = np.dtypes.StringDType()
+CATEGORY = np.dtypes.StringDType(na_object=None)
 """The type of a column that its frame declares categorical, even if its labels are numbers."""
 
 
@@ -23,12 +24,18 @@ def check_numbers(data: Any, argument: str, expected: Names | None = None) -> tu
     may share memory with `data`.
     """
     columns, names = read_columns(data, argument, expected)
-    if isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf":
-        matrix = np.require(columns.T, float, ["C", "W", "E"])
-        if np.isfinite(matrix).all():
-            return matrix, names
+    if (matrix := finite_matrix(columns)) is not None:
+        return matrix, names
     pairs = zip(columns, names, strict=True)
     return np.column_stack([as_numbers(column, argument, name) for column, name in pairs]), names
+
+
+def finite_matrix(columns: Any) -> Matrix | None:
+    """Return the rows of an array of finite numbers, or None if the columns need a closer look."""
+    if not isinstance(columns, np.ndarray) or (columns.size and columns.dtype.kind not in "biuf"):
+        return None
+    matrix = np.require(columns.T, float, ["C", "W", "E"])
+    return matrix if np.isfinite(matrix).all() else None
 
 
 def read_columns(data: Any, argument: str, expected: Names | None = None) -> tuple[Any, Names]:
@@ -59,28 +66,38 @@ def read_columns(data: Any, argument: str, expected: Names | None = None) -> tup
     return columns, names if expected is None else expected
 
 
-def as_numbers(column: np.ndarray, argument: str, name: str | int) -> np.ndarray:
-    """Return a column as finite floats, or name its first cell that is not one."""
+def as_numbers(
+    column: np.ndarray, argument: str, name: str | int, gaps: bool = False
+) -> np.ndarray:
+    """Return a column as finite floats, or name its first cell that is not one.
+
+    With `gaps`, an empty cell becomes NaN, and a duration its number of days.
+    """
     where = f"{argument} column {name!r}"
-    if column.dtype.kind not in "biufOUST":
+    if column.dtype.kind in "OUST":
+        column = np.where(is_gap(column), np.nan, column.astype(object, copy=False))
+    elif gaps and column.dtype.kind == "m":
+        column = column / np.timedelta64(1, "D")
+    elif column.dtype.kind not in "biuf":
         raise ValueError(f"{where} holds {column.dtype} values; convert them to real numbers.")
-    require_present(column, argument, name)
     try:
         values = column.astype(float, copy=False)
     except (TypeError, ValueError):
-        row = next(i for i, cell in enumerate(column) if not is_number(cell))
-        cell = str(column[row])
-        raise ValueError(f"{where} has {cell!r} at row {row}, which is not a number.") from None
-    _refuse_cells(~np.isfinite(values), argument, name)
+        rows = [i for i, cell in enumerate(column) if not is_number(cell)]
+        cell = f"{str(column[rows[0]])!r} at row {rows[0]}"
+        raise RowError(f"{where} has {cell}, which is not a number.", rows) from None
+    if rows := np.flatnonzero(np.isinf(values) if gaps else ~np.isfinite(values)).tolist():
+        fault = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "an infinity"
+        raise RowError(f"{where} has {fault} at row {rows[0]}; drop or fill such rows.", rows)
     return values
 
 
-def require_present(column: np.ndarray, argument: str, name: str | int) -> None:
-    """Refuse a column of objects that has an empty cell."""
-    if column.dtype.kind == "O":
-        import pandas as pd
+def is_gap(column: np.ndarray) -> Mask:
+    """Mark the empty cells of a column of text or objects."""
+    import pandas as pd
 
-        _refuse_cells(pd.isna(column), argument, name)
+    cells = column.astype(object, copy=False)
+    return np.where(pd.isna(cells), "", cells) == ""
 
 
 def is_number(cell: Any) -> bool:
@@ -99,14 +116,6 @@ def column_position(key: Any, names: Names, argument: str) -> int:
     if isinstance(key, numbers.Integral) and -len(names) <= int(key) < len(names):
         return int(key) % len(names)
     raise ValueError(f"{argument} asks for column {key!r}, but the columns are {list(names)}.")
-
-
-def _refuse_cells(bad: Mask, argument: str, name: str | int) -> None:
-    if bad.any():
-        raise ValueError(
-            f"{argument} column {name!r} has a missing value (NaN) or an infinity at row "
-            f"{int(bad.argmax())}; drop or fill such rows."
-        )
 
 
 def _is_labelled_row(data: Any, expected: Names | None) -> bool:
@@ -144,9 +153,13 @@ def _as_array(values: Any) -> np.ndarray:
     if sparse and sparse.issparse(values):
         return values.toarray()
     if hasattr(type(values), "to_numpy"):
-        declared = str(getattr(values, "dtype", "")).startswith(("Categorical", "Enum"))
-        if declared and not values.is_null().any():
-            return values.to_numpy().astype(str).astype(CATEGORY)
+        dtype = getattr(values, "dtype", None)
+        if str(dtype).startswith(("Categorical", "Enum")):
+            labels = np.full(len(values), None, dtype=CATEGORY)
+            labels[~values.is_null().to_numpy()] = values.drop_nulls().to_numpy().astype(str)
+            return labels
+        if getattr(dtype, "time_zone", None):  # NumPy would lose the zone.
+            return np.array(values.to_list(), dtype=object)
         return values.to_numpy()
     array = np.asarray(values)
     # NumPy would turn the numbers of a mixed list into text.

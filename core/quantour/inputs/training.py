@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from quantour.arrays import Indices
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import check_aligned, read_labels
 from quantour.inputs.sample import Sample, check_lengths, check_weights
+from quantour.inputs.selection import screen
 from quantour.inputs.tables import check_numbers
 
 
@@ -37,13 +39,18 @@ def check_training(
     Y, names = check_numbers(Y, "Y")
     if not names:
         raise ValueError("Y has no columns; at least one response is needed.")
-    covariates, X = (Covariates(), np.zeros((len(Y), 0))) if X is None else Covariates.read(X)
-    check_lengths("X", len(X), "Y", len(Y))
     weights, groups = check_weights(sample_weight, len(Y)), check_groups(groups, len(Y))
+    covariates, X = (
+        (Covariates(), np.zeros((len(Y), 0)))
+        if X is None
+        else Covariates.read(X, counted=weights > 0)
+    )
+    check_lengths("X", len(X), "Y", len(Y))
     if sample_weight is not None:
         if not weights.all():
             groups = None if groups is None else groups[weights > 0]
             X, Y, weights = X[weights > 0], Y[weights > 0], weights[weights > 0]
         weights /= weights.mean()
-    covariates, X = covariates.narrow(X)
-    return Sample(X, Y, weights, names, groups), covariates
+    sample = Sample(X, Y, weights, names, groups)
+    covariates, X = covariates.narrow(X, screen(sample, covariates.optional))
+    return attrs.evolve(sample, X=X), covariates

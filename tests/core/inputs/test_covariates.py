@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import quantour as qt
+from quantour.inputs.query import accept_new_labels
 
 
 def learn(X):
@@ -37,14 +38,78 @@ def test_every_form_gives_the_tidy_columns(X):
 def test_bad_cells_are_named():
     with pytest.raises(ValueError, match="'size' has 'n/a' at row 2"):
         learn({"size": ["1", "2.5", "n/a", "4"]})
-    with pytest.raises(ValueError, match="'kind' has a missing.*row 1"):
-        learn({"kind": ["a", None, "b"]})
-    with pytest.raises(ValueError, match="'kind' has 'z' at row 1, which the fit never saw"):
-        learn(FRAME)[0].query({"kind": ["a", "z"], "size": [2, 3]})
-    with pytest.raises(ValueError, match="'id' has 600 categories"):
-        learn({"id": [f"row{i}" for i in range(600)]})
-    with pytest.raises(ValueError, match="'day' holds datetime64"):
-        learn(pd.DataFrame({"day": pd.date_range("2020", periods=4)}))
+    with pytest.raises(ValueError, match="'day' has 'soon' at row 1"):
+        learn({"day": ["2020-01-01", "soon", "2020-01-03"]})
+    with pytest.raises(qt.RowError, match="'kind' has 'z' at row 1, which the fit never") as error:
+        learn(FRAME)[0].query({"kind": ["a", "z", "y"], "size": [2, 3, 4]})
+    assert error.value.rows == [1, 2]
+    with pytest.raises(qt.RowError, match="'size' has an infinity at row 0") as error:
+        learn(FRAME)[0].query({"kind": ["a", "b", "c"], "size": [np.inf, np.nan, -np.inf]})
+    assert error.value.rows == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        {"x": [1, None, 5, 2]},
+        {"x": ["1", "", "5", "2"]},
+        np.array([1, np.nan, 5, 2]),
+        pd.DataFrame({"x": pd.array([1, None, 5, 2], dtype="Int64")}),
+        pl.DataFrame({"x": [1, None, 5, 2]}),
+        pd.DataFrame({"x": pd.to_timedelta([1, None, 5, 2], unit="D")}),
+    ],
+)
+def test_gaps_are_filled_and_marked(X):
+    covariates, encoded = learn(X)
+    assert encoded.tolist() == covariates.query(X).X.tolist() == [[1, 0], [2, 1], [5, 0], [2, 0]]
+
+
+def test_a_gap_is_a_label_and_an_unforeseen_one_is_flagged():
+    for column in ["a", None, "b", "a"], pd.Categorical([1, None, 2, 1]):
+        covariates, encoded = learn(pd.DataFrame({"kind": column}))
+        assert encoded.tolist() == [[1, 0], [0, 0], [0, 1], [1, 0]]
+    assert covariates.query(pd.DataFrame({"kind": [2, None]})).X.tolist() == [[0, 1], [0, 0]]
+    with pytest.warns(qt.ExtrapolationWarning, match="2 of 3"):
+        query = learn(FRAME)[0].query({"size": [None, 3, 3], "kind": ["c", None, "c"]})
+    assert_allclose(query.X, [[FRAME["size"].mean(), 0, 1], [3, 1 / 3, 1 / 3], [3, 0, 1]])
+    assert learn({"empty": [None] * 3, "nan": [np.nan] * 3})[1].shape == (3, 0)
+
+
+def test_a_new_label_joins_the_rare_ones():
+    covariates, _ = learn({"kind": ["a"] * 30 + ["b"] * 30 + ["c", "d", "e"]})
+    with pytest.warns(qt.ExtrapolationWarning):
+        query = covariates.query({"kind": ["a", "b", "c", "e", "new"]})
+    assert query.X.tolist() == [[0, 0], [1, 0], [0, 1], [0, 1], [0, 1]]
+    assert query.extrapolated.tolist() == [False] * 4 + [True]
+
+
+def test_a_fit_to_one_side_of_a_split_accepts_new_labels():
+    with accept_new_labels():
+        covariates = learn(FRAME)[0]
+    with pytest.warns(qt.ExtrapolationWarning):
+        assert_allclose(covariates.query({"size": [3], "kind": ["z"]}).X, [[3, 1 / 3, 1 / 3]])
+
+
+def test_nothing_is_kept_of_an_identifier():
+    covariates, X = learn({"id": [f"row{i}" for i in range(600)], "x": np.arange(600)})
+    assert X.shape == (600, 1)
+    assert covariates.categories == ((), None)
+    assert not covariates.query({"id": ["new"], "x": [5]}).extrapolated.any()
+
+
+def test_dates_are_alike_in_every_container():
+    days = pd.Series(pd.date_range("2021-01-01", periods=30)).mask(np.arange(30) == 4)
+    covariates, expected = learn(pd.DataFrame({"day": days}))
+    assert covariates.dates == ("day",)
+    assert expected[[0, 4], :2].tolist() == [[18628, 0], [18643, 1]]
+    forms = [days.dt.date, days.dt.to_period("D"), days.astype("date32[pyarrow]")]
+    forms += [days.dt.strftime("%Y-%m-%d"), days.dt.tz_localize("Australia/Melbourne")]
+    tables = [pd.DataFrame({"day": form}) for form in forms]
+    tables += [pl.from_pandas(tables[i]) for i in (2, 3, 4)] + [{"day": days.to_numpy("M8[D]")}]
+    for X in tables:
+        assert_array_equal(learn(X)[1], expected)
+    abroad = pd.DataFrame({"day": forms[-1].dt.tz_convert("UTC")})
+    assert_array_equal(learn(tables[4])[0].query(abroad).X, expected)
 
 
 def test_extrapolation_sees_ranges_and_combinations():
