@@ -88,8 +88,8 @@ class Labels(Encoding):
         ranked = np.r_[np.sort(counts)[::-1], np.zeros(MOST_DUMMIES + 1)]
         common = (counts >= min(COMMON_ROWS, COMMON_SHARE * n)) & (counts > ranked[MOST_DUMMIES])
         repeated = ~common & (counts > max(1, ranked[min(MOST_DUMMIES, MOST_CELLS // len(codes))]))
-        kinds = common, repeated, ~common & ~repeated
-        return cls(*(tuple(labels[kind].tolist()) for kind in kinds), open=new_labels_accepted())
+        kinds = [tuple(labels[kind]) for kind in (common, repeated, ~common & ~repeated)]
+        return cls(kinds[0], kinds[1], kinds[2], new_labels_accepted())
 
     @property
     def labels(self) -> tuple[str, ...]:

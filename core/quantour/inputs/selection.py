@@ -45,7 +45,8 @@ def select_columns(sample: Sample, required: Mask) -> Indices:
     given = columns[:, :p][:, required]
     basis = given @ whitener(given.T @ given).T
     columns -= basis @ (basis.T @ columns)
-    path, total, best, chosen = [], 0.0, 0.0, 0
+    path: list[int] = []
+    total, best, chosen = 0.0, 0.0, 0
     while len(path) < min(MOST_STEPS, chosen + PATIENCE, n / FEWEST_ROWS_PER_COLUMN - len(basis.T)):
         lengths = np.einsum("ij,ij->j", candidates, candidates)
         free, scores = lengths > 1e-9 * len(X), roots * _scores(residuals / roots, sample.weights)

@@ -201,7 +201,7 @@ def test_a_search_tunes_through_it():
 def test_a_gap_is_named_by_the_users_row(prefit, argument):
     data = draw(100)
     model = qt.Conformal(BallQuantile().fit(*data), prefit=prefit)
-    data[argument][77, 0] = np.nan
+    data[argument][77, 0] = np.inf
     with pytest.raises(ValueError, match=f"{'XY'[argument]} column 0 .* row 77"):
         model.fit(*data)
 
