@@ -32,6 +32,8 @@ class DistanceWeighting(TunedWeighting):
     X_: qt.Matrix = qt.learnt()
     metric_: qt.Matrix = qt.learnt()
     min_rows_: int = qt.learnt(0)
+    widening_: int = qt.learnt(WIDENING)
+    state_version = 2
     state_shapes = "X_: n p finite, metric_: p p finite"
 
     @abstractmethod
@@ -63,7 +65,7 @@ class DistanceWeighting(TunedWeighting):
     def widened(self) -> Self | None:
         if not self.is_automatic() or self.min_rows_ >= len(self.X_):
             return None
-        wider = attrs.evolve(self, min_rows_=min(len(self.X_), WIDENING * self.min_rows_))
+        wider = attrs.evolve(self, min_rows_=min(len(self.X_), self.widening_ * self.min_rows_))
         vars(wider)["index"] = self.index
         return wider
 
@@ -79,3 +81,7 @@ class DistanceWeighting(TunedWeighting):
         if self.is_automatic():
             raise self.unfitted()
         return self.fit_task(qt.LocalTask(qt.Sample(X, X[:, :0], np.ones(len(X)), ())))
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"widening_": 3}

@@ -19,6 +19,7 @@ class SmoothingKernel(DistanceWeighting):
     """A kernel with a bandwidth, which widens where data are thin if it is automatic."""
 
     bandwidth: Any = "auto"
+    room_: float = qt.learnt(ROOM)
 
     @property
     @abstractmethod
@@ -59,8 +60,12 @@ class SmoothingKernel(DistanceWeighting):
     def reach(self, at: qt.Matrix) -> qt.Vector:
         if not self.min_rows_:
             return np.full(len(at), self.support)
-        core = self.span(len(self.index.points)) / ROOM
+        core = self.span(len(self.index.points)) / self.room_
         return self.index.kth_distances(at, self.min_rows_, core) * (self.support / core)
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return super().upgrade_state(state, version) | {"room_": 1.1}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -108,14 +113,21 @@ class GaussianKernel(SmoothingKernel):
     array([[1.   , 0.607, 0.   ]])
     """
 
+    # The peak over the least weight that counts, for an automatic bandwidth and for a fixed one.
+    falls_: tuple[float, float] = qt.learnt((50.0, 1e9))
+
     @property
     def support(self) -> float:
         if self.is_automatic():
-            return self.span(int(np.count_nonzero(self.metric_))) + 2 * math.log(50)
-        return 2 * math.log(1e9)
+            return self.span(int(np.count_nonzero(self.metric_))) + 2 * math.log(self.falls_[0])
+        return 2 * math.log(self.falls_[1])
 
     def span(self, p: int) -> float:
         return p + 4.0
 
     def profile(self, shares: qt.Vector) -> qt.Vector:
         return np.exp(shares * (-self.support / 2))
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return super().upgrade_state(state, version) | {"falls_": (50.0, 1e9)}

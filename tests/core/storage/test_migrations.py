@@ -7,7 +7,7 @@ import pytest
 from sklearn import config_context
 
 import quantour as qt
-from tests.core.storage.families import X, Y
+from tests.core.storage.families import FOLDER, X, Y, measure
 from tests.core.storage.test_archive import Crate, edit, reloaded
 
 
@@ -134,3 +134,19 @@ def test_rows_are_saved_only_when_asked(path):
     assert not path.exists()
     qt.save(model, path, keep_rows=True)
     assert qt.load(path).content == [Ledger()]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("neighbours", '"n_candidates": 96', '"n_candidates": 32'),
+        ("neighbours", '"largest_leaf": 12', '"largest_leaf": 3'),
+        ("network", "[-2.5, 6.0]", "[1.0, 6.0]"),
+        ("epanechnikov", '"room_": 1.1', '"room_": 9.0'),
+        ("gaussian", "[50.0, ", "[1.0, "),
+    ],
+)
+def test_answers_follow_the_constants_in_the_file(name, old, new, path):
+    before = measure(reloaded(qt.load(FOLDER / f"{name}.qtr"), path).predict_region(X[:3]))
+    edit(path, old, new)
+    assert measure(qt.load(path).predict_region(X[:3])) != before

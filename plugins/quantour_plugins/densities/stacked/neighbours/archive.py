@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -63,9 +63,11 @@ class Archive(qt.Part):
     unit: qt.Vector
     index: LeafIndex
     processes: Sequence[Kriging]
+    n_candidates: int = CANDIDATES
+    state_version = 2
     state_shapes = (
         "X: n p finite, Y: n m finite, weights: n finite, trend: p m, frame: p m q, unit: m, "
-        "index: d=p+q+m, index.rows: _ < n, processes: [m] d=p+q+m"
+        "index: d=p+q+m, index.rows: _ < n, processes: [m] d=p+q+m, n_candidates: 32+spare"
     )
 
     @classmethod
@@ -112,7 +114,7 @@ class Archive(qt.Part):
 
     def consult(self, X: qt.Matrix, leaves: qt.Indices, own: qt.Indices) -> Evidence:
         """Gather the evidence on some queries. `own` is the training row that each is, or -1."""
-        found = self.index.search(leaves, own, self.weights, self.values, CANDIDATES)
+        found = self.index.search(leaves, own, self.weights, self.values, self.n_candidates)
         queries, candidates = _points(self.frame, X), _candidates(found)
         predictions = [
             process.predict(queries, self._points, residuals, candidates)
@@ -144,6 +146,10 @@ class Archive(qt.Part):
     @functools.cached_property
     def _points(self) -> qt.Matrix:
         return _points(self.frame, self.X)
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"n_candidates": 96}
 
 
 def _points(frame: Trend, X: qt.Matrix) -> qt.Matrix:

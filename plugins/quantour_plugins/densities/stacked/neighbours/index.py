@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -49,6 +49,9 @@ class LeafIndex(qt.Part):
     forests: Sequence[Forest] = ()
     starts: qt.Indices = attrs.field(factory=lambda: np.zeros(1, np.int32))
     rows: qt.Indices = attrs.field(factory=lambda: np.zeros(0, np.int32))
+    # Of a leaf with more rows than this, each tree shows a different few, which bounds the work.
+    largest_leaf: int = 12
+    state_version = 2
     state_shapes = "forests: [_] p=d, starts: leaves+1 sorted < k+1, rows: k"
 
     def grow(
@@ -79,6 +82,7 @@ class LeafIndex(qt.Part):
             [*self.forests, forest],
             np.concatenate([self.starts, ends], dtype=np.int32),
             np.concatenate([self.rows, *lists]),
+            self.largest_leaf,
         )
         return index, np.where(grown.T, np.int32(-1), leaves + (len(self.starts) - 1))
 
@@ -107,11 +111,24 @@ class LeafIndex(qt.Part):
         (leaves, own), k = task, len(task[1])
         rows, shares = np.zeros((k, count), int), np.zeros((k, count))
         found = Neighbours(rows, shares, np.zeros((k, values.shape[1])), np.zeros(k))
-        search(np.ascontiguousarray(leaves), own, self.starts, self.rows, weights, values, *found)
+        search(
+            np.ascontiguousarray(leaves),
+            own,
+            self.starts,
+            self.rows,
+            weights,
+            values,
+            *found,
+            self.largest_leaf,
+        )
         return found
 
     def state_sizes(self) -> dict[str, int]:
         return {"leaves": sum(forest.n_leaves for forest in self.forests)}
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"largest_leaf": 12}
 
 
 def _sort_by_leaf(order: qt.Indices, leaves: qt.Indices) -> qt.Indices:

@@ -4,9 +4,6 @@ import numpy as np
 
 import quantour as qt
 
-# Of a leaf with more rows than this, each tree shows a different few, which bounds the work.
-LARGEST_LEAF = 12
-
 
 @qt.compiled
 def search(
@@ -20,6 +17,7 @@ def search(
     shares: qt.Matrix,
     means: qt.Matrix,
     concentration: qt.Vector,
+    largest_leaf: int,
 ) -> None:
     """Weight the training rows for each of k queries, as a quantile regression forest does.
 
@@ -36,14 +34,14 @@ def search(
     means, concentration : (k, v) and (k,) arrays
         Filled with the weighted mean of the values, and the sum of the squared shares.
     """
-    totals, met = np.zeros(len(weights)), np.empty(leaves.shape[1] * LARGEST_LEAF, np.int64)
+    totals, met = np.zeros(len(weights)), np.empty(leaves.shape[1] * largest_leaf, np.int64)
     for i in range(len(leaves)):
         n_met, mass = 0, 0.0
         for leaf in leaves[i]:
             if leaf < 0:
                 continue
             first, count = starts[leaf], 0
-            last = min(starts[leaf + 1], first + LARGEST_LEAF)
+            last = min(starts[leaf + 1], first + largest_leaf)
             for at in range(first, last):
                 count += rows[at] != own[i] and weights[rows[at]] > 0
             for at in range(first, last):

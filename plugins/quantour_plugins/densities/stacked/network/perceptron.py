@@ -1,7 +1,7 @@
 """A small neural network whose outputs are the parameters of a Gaussian mixture."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -36,6 +36,8 @@ class Perceptron(qt.Part):
     m: int
     run: int
     relative: bool
+    sharpness_limits: tuple[float, float] = (BLUNTEST, SHARPEST)
+    state_version = 2
     state_shapes = "hidden: d+16*u*more 16*u packed, last: 16*u+d 16*v packed, m: m"
 
     @classmethod
@@ -78,7 +80,7 @@ class Perceptron(qt.Part):
         """Read components as mixtures of ``anchors + root @ y``."""
         logits, shifts, sharpness, triangle = _split(components, self.m)
         # Forward substitution inverts eˢ T.
-        factors = np.exp(-sharpness.clip(BLUNTEST, SHARPEST))[..., None] * np.eye(self.m)
+        factors = np.exp(-sharpness.clip(*self.sharpness_limits))[..., None] * np.eye(self.m)
         for a in range(1, self.m):
             row = triangle[..., a * (a - 1) // 2 : a * (a + 1) // 2]
             factors[..., a, :] -= np.einsum("kcb,kcbj->kcj", row, factors[..., :a, :])
@@ -103,6 +105,10 @@ class Perceptron(qt.Part):
         inputs[:] = features.reshape(inputs.shape)
         forward(self.hidden, self.last, inputs, *space)
         return space[-1]
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"sharpness_limits": (-2.5, 6.0)}
 
 
 def aligned(*shape: int) -> qt.Array:
