@@ -157,7 +157,7 @@ class Covariates(Part):
         return X, unseen
 
     def state_sizes(self) -> dict[str, int]:
-        return {"w": len(self._encoded_sources())}
+        return {"w": len(self.optional)}
 
 
 def _require_room(width: int, n_rows: int) -> None:
