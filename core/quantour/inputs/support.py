@@ -24,7 +24,7 @@ class Support(Part):
     center: Array
     whitener: Matrix
     reach: float = np.inf
-    state_shapes = "lower: w, upper: w, center: w, whitener: w w"
+    state_shapes = "lower: w, upper: w, center: w, whitener: w _"
 
     @classmethod
     def of(cls, X: Matrix, center: Array, covariance: Matrix) -> Self:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import quantour as qt
 from quantour.inputs.training import check_training
 
 
@@ -57,3 +58,14 @@ def test_a_rare_label_has_its_own_dummy_only_if_it_stands_out():
     Y = np.random.default_rng(0).normal(size=(320, 2)) + 8 * (labels == "rare3")[:, None]
     X = check_training({"label": labels}, Y, None)[0].X
     assert np.array_equal(X.T, [labels != "common", labels == "rare3"])
+
+
+def test_every_encoding_is_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=200, tz="Europe/Prague")})
+    X["x"], X["id"] = np.r_[np.nan, rng.normal(size=199)], [f"row{i}" for i in range(200)]
+    X["kind"] = ["a"] * 100 + [None] * 90 + ["b"] * 9 + ["c"]
+    model = qt.BoxQuantile().fit(X, rng.normal(size=(200, 2)))
+    qt.save(model, tmp_path / "m.qtr")
+    loaded = qt.load(tmp_path / "m.qtr")
+    assert np.array_equal(loaded.predict_region(X).bounds(), model.predict_region(X).bounds())
