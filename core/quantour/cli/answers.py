@@ -13,7 +13,7 @@ from quantour.runtime.batches import batches
 REGIONS_AT_ONCE = 2**15
 # Superlevel sets remember this many rows' thresholds from one question to the next.
 DENSITY_ROWS = 2**12
-# If this many rows fail and none has succeeded, the rows are not at fault.
+# If this many rows fail, none has succeeded and the error blames none, they are not at fault.
 MAX_FAILURES = 1000
 
 
@@ -31,12 +31,15 @@ def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFr
         try:
             found.append(answers(model, batch))
         except (ValueError, SolverError) as error:
-            if len(problems) > MAX_FAILURES and not found:
+            blamed = np.isin(np.arange(len(batch)), getattr(error, "rows", []))
+            if len(problems) > MAX_FAILURES and not found and not blamed.any():
                 raise ValueError(renumber(str(error), batch.index)) from error
             if len(batch) == 1:
                 problems[batch.index[0]] = renumber(str(error), batch.index)
-            else:
-                pending += [batch.iloc[::2], batch.iloc[1::2]]
+                continue
+            # A blamed row is asked alone, for a message of its own. Halving finds any others.
+            pending += [batch.iloc[[i]] for i in np.flatnonzero(blamed)]
+            pending += filter(len, (batch[~blamed].iloc[::2], batch[~blamed].iloc[1::2]))
     table = pd.concat(found) if found else pd.DataFrame(columns=list(columns))
     return table.astype(columns), pd.Series(problems, dtype=object)
 

@@ -81,8 +81,12 @@ def _describe_data(model: Estimator, n_rows: int) -> str:
         for kind in ("density", "weighting"):
             if part := getattr(layer, kind, None):
                 method += f", {registry.name_of(part) if isinstance(part, Part) else part} {kind}"
-    pairs = zip(model.covariates_.names, model.covariates_.categories, strict=True)
-    given = [f"{name} ({len(labels)} labels)" if labels else str(name) for name, labels in pairs]
+    covariates = model.covariates_
+    kinds = dict.fromkeys(covariates.dates, " (dates)")
+    for name, labels in zip(covariates.names, covariates.categories, strict=True):
+        if labels is not None:
+            kinds[name] = f" ({sum(map(bool, labels))} labels)" if labels else " (not used)"
+    given = [f"{name}{kinds.get(name, '')}" for name in covariates.names]
     return (
         f"Regions for {', '.join(map(str, model.names_))}"
         f"{' given ' + ', '.join(given) if given else ''}, from {n_rows:,} rows ({method})."

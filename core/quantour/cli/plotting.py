@@ -35,10 +35,11 @@ def plot(
     """Draw the regions at the covariates in `at`, or else at a few values of the first."""
     rows = None if data is None else _read(model, data, dialect, drop_missing)
     asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
-    choices = {}
+    choices, spread = {}, False
     for j, name in enumerate(model.x):
         usual = _usual_values(model, j, rows)
-        choices[name] = asked.get(name, usual[: None if j == 0 and not asked else 1])
+        choices[name] = asked.get(name, usual[: 1 if asked or spread else None])
+        spread |= len(usual) > 1
     varied = [name for name in model.x if len(choices[name]) > 1]
     X = pd.DataFrame(list(itertools.product(*choices.values())), columns=model.x)
     X = X.sort_values(varied, ignore_index=True)
@@ -52,7 +53,8 @@ def plot(
     labels = [_caption(X[varied], i) for i in X.index] if varied else None
     points = None if rows is None else rows[model.y].to_numpy()
     figure = np.ravel(region.plot(points, labels=labels))[0].figure
-    figure.suptitle(style.plain(_caption(X.drop(columns=varied), 0)), size="medium", wrap=True)
+    held = X.drop(columns=varied).dropna(axis=1)
+    figure.suptitle(style.plain(_caption(held, 0)), size="medium", wrap=True)
     with replacing(output) as stream:
         figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
     plt.close(figure)
@@ -91,18 +93,19 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
     name = model.x[j]
     seen = pd.Series() if rows is None else rows[name].dropna()
     if name in model.labels:
-        seen = seen[seen.isin(model.labels[name])]
-    if len(seen) and name in model.labels:
-        return seen.value_counts().index[:MOST_LABELS].tolist()
+        known = [label for label in model.labels[name] if label]
+        # Of an identifier the model keeps no label, and a gap stands for any.
+        return (list(seen[seen.isin(known)].value_counts().index) or known or [None])[:MOST_LABELS]
     if len(seen):
-        return seen.quantile([0.5, 0.1, 0.9], interpolation="lower").unique().tolist()
-    if labels := covariates.categories[j]:
-        return list(labels[:MOST_LABELS])
+        places = ((len(seen) - 1) * np.array([0.5, 0.1, 0.9])).astype(int)
+        return seen.sort_values().iloc[places].unique().tolist()
     # Without data, go by the training mean and halfway from it to each end.
     support: Any = covariates.support
     place = covariates.starts[j]
     ends = np.array([support.center[place], support.lower[place], support.upper[place]])
-    return pd.unique((ends + ends[0]) / 2).tolist()
+    values = (ends + ends[0]) / 2
+    dated = name in model.dates
+    return pd.unique(pd.to_datetime(values.round(), unit="D") if dated else values).tolist()
 
 
 def _caption(X: pd.DataFrame, row: int) -> str:

@@ -47,8 +47,8 @@ class SavedModel:
     @functools.cached_property
     def dates(self) -> list[str]:
         """The covariates that are dates."""
-        pairs = zip(self.x, getattr(self.estimator.covariates_, "dates", ()), strict=False)
-        return [name for name, date in pairs if date is not None]
+        covariates = self.estimator.covariates_
+        return [self.x[covariates.names.index(name)] for name in covariates.dates]
 
     @functools.cached_property
     def _label_readers(self) -> dict[str, Reader]:

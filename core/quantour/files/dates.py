@@ -6,6 +6,7 @@ from quantour.files.cells import MAX_NUMBERED_LABELS, Parsed, is_missing, quoted
 from quantour.files.dialect import Dialect
 
 TIME = "(?:[ T][0-9]{1,2}[:.][0-9]{2}.*)?"
+ZONED = "[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:. ]+(?:Z|[-+][0-9:]{2,5})"
 YEAR_MONTH = "[0-9]{4}-(?:0[1-9]|1[0-2])"
 ISO = f"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}{TIME}|{YEAR_MONTH}"
 IN_FIGURES = "|".join(
@@ -37,6 +38,9 @@ def to_dates(cells: pd.Series, dialect: Dialect, remedy: str = "") -> Parsed:
     if dialect.date_format:
         values = _parse(cells, dialect.date_format).fillna(values)
     bad = cells[values.isna() & ~is_missing(cells) & (cells != "NaT")]
+    if (zoned := cells.str.fullmatch(ZONED)).any():
+        # The model knows on which zone's clock it reads the hour and the weekday.
+        values = values.astype(str).astype(object).mask(zoned, cells).where(values.notna())
     why = (
         f"is not a date of the form {dialect.date_format or 'YYYY-MM-DD'}; correct it, or give "
         f"its --date-format, such as %d/%m/%Y or %m/%d/%Y{remedy}."

@@ -70,7 +70,7 @@ def open_text(
 
 
 def _records(lines: Iterable[str], sep: str, dialect: Dialect) -> Any:
-    quoting = csv.QUOTE_NONE if dialect.quotes is False else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if dialect.quotes is False else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=sep, skipinitialspace=True, quoting=quoting)
 
 

@@ -193,7 +193,7 @@ def test_dates_are_the_same_in_every_format(read, tmp_path):
     frame.to_parquet(tmp_path / "a.parquet")
     frame.assign(x=frame["x"].dt.date).to_parquet(tmp_path / "b.parquet")
     found = [read_training(path, XY, Dialect()) for path in list(tmp_path.iterdir())]
-    found.append(read(column("2024/1/2", "", "2024-03-01T01:00+01:00"), XY))
+    found.append(read(column("2024/1/2", "", "2024-03-01T00:00"), XY))
     with pytest.raises(ValueError, match="'02/01/2024' is not a date.*--date-format"):
         read(typed := column("02/01/2024", "NA", "01/03/2024"), XY)
     found.append(read(typed, XY, date_format="%d/%m/%Y"))
