@@ -12,7 +12,7 @@ from quantour.files.dialect import Dialect
 from quantour.files.labels import label_reader
 from quantour.files.numbers import to_numbers
 from quantour.files.table import Reader, Table
-from quantour.holdout.models import predict_quietly
+from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.tables import Names
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import Region
@@ -72,7 +72,8 @@ class SavedModel:
 
     def regions(self, rows: pd.DataFrame) -> Region:
         """Return the regions, always with a level axis."""
-        region = predict_quietly(self.estimator, self.query(rows))
+        with ignore_extrapolation():
+            region = self.estimator.predict_region(self.query(rows))
         return region if region.level.ndim else region.take(level=None)
 
 
