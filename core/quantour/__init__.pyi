@@ -12,6 +12,7 @@ from quantour.arrays import as_floats as as_floats
 from quantour.arrays import unbroadcast as unbroadcast
 from quantour.calibration import Conformal as Conformal
 from quantour.errors import ExtrapolationWarning as ExtrapolationWarning
+from quantour.errors import IterationLimitError as IterationLimitError
 from quantour.errors import PluginWarning as PluginWarning
 from quantour.errors import RowError as RowError
 from quantour.errors import SolverError as SolverError

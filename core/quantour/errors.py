@@ -13,6 +13,10 @@ class SolverError(_AtRows, RuntimeError):
     """A computation did not reach an answer that could be verified."""
 
 
+class IterationLimitError(SolverError):
+    """A solver stopped at its limit of iterations."""
+
+
 class RowError(_AtRows, ValueError):
     """Some rows of a table cannot be used; `rows` says which, and the message describes one."""
 

@@ -1,12 +1,15 @@
 """Checked training data, and the weighted statistics that every method needs."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.errors import SolverError
 from quantour.inputs.related import find_copies, find_groups
 from quantour.inputs.tables import Names, check_numbers
 from quantour.runtime.batches import batches, column_blocks
@@ -164,6 +167,20 @@ class Sample:
             f"There are {len(distinct)} distinct rows with positive weight, "
             f"but {purpose} needs at least {needed}."
         )
+
+    @contextlib.contextmanager
+    def blaming_weights(self, needed: int) -> Iterator[None]:
+        """Name the weights as the cause of a failure, if they leave fewer rows than `needed`."""
+        try:
+            yield
+        except (ValueError, SolverError) as error:
+            size = effective_size(self.weights)
+            if size >= min(needed, len(self.Y) / 2):
+                raise
+            raise ValueError(
+                f"sample_weight is so uneven that the {len(self.Y)} rows count as {size:.1f}, and "
+                f"at least {needed} are needed. Cap the largest weights."
+            ) from error
 
     def require_spread(self) -> None:
         """Refuse responses that lie in a flat subspace, where every region has no volume."""

@@ -61,6 +61,10 @@ class Estimator(BaseEstimator, Part, ABC):
         """Return the fewest distinct rows that a fit needs, or raise if the sizes are too large."""
         return n_outputs + n_covariates + 1
 
+    def window_rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        """Return the same for a window of `fit_local`, with slopes in so many covariates."""
+        return self.rows_needed(n_outputs, n_covariates)
+
     def fit_local(
         self, sample: Sample, windows: Any, at: Matrix, levels: Vector, degree: int = 0
     ) -> Region:
@@ -114,14 +118,16 @@ class Estimator(BaseEstimator, Part, ABC):
         """
         level = check_level(self.level)
         sample, covariates = check_training(*split_arguments(X, Y, y), sample_weight, groups)
-        needed = self.rows_needed(sample.Y.shape[1], sample.X.shape[1])
-        sample.require_rows(needed, type(self).__name__)
-        sample.require_spread()
+        m, p = sample.Y.shape[1], sample.X.shape[1]
+        needed, sizes = self.rows_needed(m, p), f"responses: {m}; covariates and dummies: {p}"
+        sample.require_rows(needed, f"{type(self).__name__} ({sizes})")
         # A fit that fails must leave the previous one whole.
         fresh: Any = object.__new__(type(self))
         vars(fresh).update((k, v) for k, v in vars(self).items() if not _is_fitted_state(self, k))
         fresh.level_, fresh.names_, fresh.covariates_ = level, sample.names, covariates
-        fresh.fit_arrays(sample, level.ravel())
+        with sample.blaming_weights(needed):
+            sample.require_spread()
+            fresh.fit_arrays(sample, level.ravel())
         self.__dict__ = vars(fresh)
         return self
 

@@ -1,4 +1,4 @@
-"""Joining regions along their row axis."""
+"""Joining regions along their row or level axis."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -10,39 +10,41 @@ from quantour.arrays import Array
 from quantour.interfaces.region import ALL, Region
 
 
-def join_rows(regions: Sequence[Region]) -> Region:
+def join(regions: Sequence[Region], axis: str) -> Region:
     """Return one batch: of the regions' own class if they share all but their arrays."""
-    batch = [region.batched() for region in regions]
-    if any(not np.array_equal(region.level, batch[0].level, equal_nan=True) for region in batch):
+    batch, by_row = [region.batched() for region in regions], axis == "row"
+    levels = [region.level for region in batch]
+    if by_row and any(not np.array_equal(level, levels[0], equal_nan=True) for level in levels):
         raise ValueError("Only regions at the same levels can be joined.")
-    joined = _join_arrays(batch)
+    if not by_row and len({region.shape[1] for region in batch}) > 1:
+        raise ValueError("Only regions with the same rows can be joined along their levels.")
+    joined = _join_arrays(batch, axis)
     if joined is None:
-        members = np.empty((len(batch[0]), sum(region.shape[1] for region in batch)), dtype=object)
-        singles = ((region, row) for region in batch for row in range(region.shape[1]))
-        for column, (region, row) in enumerate(singles):
-            for level in range(len(region)):
-                members[level, column] = region.take([level], [row])
-        joined = RegionList(
-            members,
-            level=batch[0].level,
-            n_rows=members.shape[1],
-            names=batch[0].names,
-            extrapolated=np.concatenate([region.extrapolated for region in batch]),
-        )
-    return joined.take(ALL if regions[0].level.ndim else 0)
+        joined = _join_arrays([_listed(region, batch[0].names) for region in batch], axis)
+    assert joined is not None
+    return joined.take(ALL if regions[0].level.ndim or not by_row else 0)
 
 
-def _join_arrays(batch: Sequence[Region]) -> Region | None:
+def _listed(region: Region, names: Any) -> Region:
+    members = np.empty(region.shape, dtype=object)
+    for level, row in np.ndindex(region.shape):
+        members[level, row] = region.take([level], [row])
+    axes: dict[str, Any] = {"level": region.level, "n_rows": region.shape[1]}
+    return RegionList(members, names=names, extrapolated=region.extrapolated, **axes)
+
+
+def _join_arrays(batch: Sequence[Region], axis: str) -> Region | None:
     if len({type(region) for region in batch}) > 1:
         return None
-    changes: dict[str, Any] = {"n_rows": sum(region.shape[1] for region in batch)}
-    changes["row_labels"] = None
+    changes: dict[str, Any] = {"row_labels": None}
+    if axis == "row":
+        changes["n_rows"] = sum(region.shape[1] for region in batch)
     for fields in zip(*(region.field_axes() for region in batch), strict=True):
         (name, first, axes), values = fields[0], [field[1] for field in fields]
-        if "row" in axes:
+        if axis in axes:
             if len({value.shape[len(axes) :] for value in values}) > 1:
                 return None
-            changes[name] = np.concatenate(values, axis=len(axes) - 1)
+            changes[name] = np.concatenate(values, axis=axes.index(axis))
         elif name not in changes and not all(_same(first, value) for value in values):
             return None
     return attrs.evolve(batch[0], **changes)

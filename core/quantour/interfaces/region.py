@@ -225,11 +225,11 @@ class Region(Part, ABC):
         return self.take(ALL if self.level.ndim else None, None if self.n_rows is None else ALL)
 
     @staticmethod
-    def concatenate(regions: Sequence["Region"]) -> "Region":
-        """Join regions at the same levels along the row axis; one without it counts as one row."""
-        from quantour.interfaces.joining import join_rows
+    def concatenate(regions: Sequence["Region"], axis: str = "row") -> "Region":
+        """Join regions along the "row" or "level" axis; one without that axis counts as one."""
+        from quantour.interfaces.joining import join
 
-        return join_rows(regions)
+        return join(regions, axis)
 
     def field_axes(self) -> Iterator[tuple[str, Any, Sequence[str]]]:
         """Yield each field's argument name, its value, and the axes that it may carry."""

@@ -27,6 +27,10 @@ class Solver(Part, ABC):
         """Return the reason why problems over this space cannot be solved, if there is one."""
         return None
 
+    def iteration_limit(self) -> tuple[str, int] | None:
+        """Return the setting that limits the iterations, and its value, for error messages."""
+        return None
+
     @abstractmethod
     def solve(self, problem: Problem) -> Answer:
         """Solve one problem; raise `SolverError`, or return NaN parameters, on failure."""

@@ -27,7 +27,7 @@ class LocalTask:
     rows_needed : int
         The fewest rows that a window can be fitted from.
     level : float
-        The highest level.
+        The level that the windows are for, rounded to 0.9, 0.95, 0.975 and so on.
     """
 
     sample: Sample

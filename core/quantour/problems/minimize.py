@@ -7,7 +7,7 @@ import numpy as np
 
 from quantour import registry
 from quantour.arrays import Vector
-from quantour.errors import SolverError
+from quantour.errors import IterationLimitError, SolverError
 from quantour.interfaces.problem import ParameterSpace
 from quantour.interfaces.solver import Solver
 from quantour.part import Part
@@ -85,15 +85,24 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     interpolated = len(levels) > FEW_LEVELS
     fits = (_solve_by_interpolation if interpolated else _solve)(design, levels, solver)
     if not fits.gap.max() <= solver.accuracy:
-        failed = ~(fits.gap <= solver.accuracy)
-        level, window = np.argwhere(failed)[0]
-        raise SolverError(
-            f"The solver {registry.name_of(solver)!r} found no answer that could be verified at "
-            f"level {levels[level]:g}: the duality gap is {fits.gap[level, window]:.1e}, and the "
-            f"limit is {solver.accuracy:g}. Try another solver.",
-            np.flatnonzero(failed.any(axis=0)).tolist(),
-        )
+        raise _failure(fits, levels, solver)
     return fits
+
+
+def _failure(fits: Fits, levels: Vector, solver: Solver) -> SolverError:
+    failed = ~(fits.gap <= solver.accuracy)
+    first, windows = tuple(np.argwhere(failed)[0]), np.flatnonzero(failed.any(axis=0)).tolist()
+    name, level, gap = registry.name_of(solver), levels[first[0]], fits.gap[first]
+    if (limit := solver.iteration_limit()) and fits.iterations[first] >= limit[1]:
+        message = f"The solver {name!r} ran out of iterations at level {level:g}; raise its"
+        return IterationLimitError(f"{message} {limit[0]}, which is {limit[1]}.", windows)
+    cause = f"the duality gap is {gap:.1e}, and the limit is {solver.accuracy:g}"
+    return SolverError(
+        f"The solver {name!r} found no answer that could be verified at level {level:g}: "
+        f"{cause if np.isfinite(gap) else 'it broke down, and left no duality gap'}. "
+        "Try another solver.",
+        windows,
+    )
 
 
 def _solve(design: Design, levels: Vector, solver: Solver, guesses: Guesses | None = None) -> Fits:

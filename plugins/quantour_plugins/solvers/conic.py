@@ -23,6 +23,10 @@ class ConicSolver(qt.Solver):
 
     options: dict[str, Any] = attrs.field(factory=dict, hash=False)
 
+    def iteration_limit(self) -> tuple[str, int] | None:
+        settings = (self.attempts[-1] | self.options).items()
+        return next(((f"options[{k!r}]", v) for k, v in settings if k.startswith("max_iter")), None)
+
     def solve(self, problem: qt.Problem) -> qt.Answer:
         """Try each of the settings until the gap is small, rescaling around the last answer."""
         from quantour_plugins.solvers.cvxpy_model import solve_with_cvxpy

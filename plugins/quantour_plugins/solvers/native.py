@@ -34,6 +34,9 @@ class NativeSolver(qt.Solver):
             "equalities without constants are built in. Use solver='clarabel' or 'scs'."
         )
 
+    def iteration_limit(self) -> tuple[str, int]:
+        return "max_iterations", self.max_iterations
+
     def solve(self, problem: qt.Problem) -> qt.Answer:
         answer = self.solve_many(qt.ProblemBatch.of(problem))
         return qt.Answer(answer.parameters[0], answer.duals, int(np.sum(answer.iterations)))

@@ -66,7 +66,7 @@ class ForestWeights(TunedWeighting):
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         qt.check_count(self.n_trees, "n_trees", most=10_000)
-        rng, sample = np.random.default_rng(qt.check_seed(self.random_state)), task.sample
+        rng, sample = qt.random_stream(qt.check_seed(self.random_state)), task.sample
         if not self.is_automatic():
             leaf_size = qt.check_count(self.leaf_size, "leaf_size (or 'auto')")
             return self._grow(sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
@@ -131,8 +131,9 @@ class ForestWeights(TunedWeighting):
     def _choose_leaf_size(self, task: qt.LocalTask, rng: Any) -> int:
         """Double the size while windows are too small, or the held-out score improves."""
         score = HeldOutScore.of(task)
-        n, order = len(score.X), rng.permutation(len(score.X))
-        held, kept = np.split(order, [max(1, min(TRIAL_ROWS, n // 4))])
+        n, places = len(score.X), rng.permutation(score.units.max() + 1)[score.units]
+        cut = max(1, np.sort(places)[min(TRIAL_ROWS, n // 4)])
+        held, kept = np.flatnonzero(places < cut), np.flatnonzero(places >= cut)
         X, Y, weights = score.X[kept], score.Y[kept], score.weights[kept]
         trial, best, chosen = ForestWeights(n_trees=TRIAL_TREES), np.inf, n
         for leaf_size in 2 ** np.arange(2, n.bit_length()):
@@ -143,7 +144,7 @@ class ForestWeights(TunedWeighting):
             windows *= (windows.sum(axis=1) / (windows**2).sum(axis=1).clip(1e-300))[:, None]
             if np.median(windows.sum(axis=1)) < min(smallest_window(task), len(kept) / 2):
                 continue
-            loss = score.weights[held] @ score.evaluate(windows, held)[0]
+            loss = float(score.weights[held] @ score.evaluate(windows, held)[0])
             if loss >= best:
                 break
             best, chosen = loss, int(leaf_size)

@@ -57,6 +57,8 @@ class HeldOutScore:
         Scaled to sum to their effective number.
     least : int
         The smallest window, in these rows.
+    units : (N,) array of int
+        The rows of a unit are held out together.
     """
 
     X: qt.Matrix
@@ -65,6 +67,7 @@ class HeldOutScore:
     trend: qt.Matrix
     weights: qt.Vector
     least: int
+    units: qt.Indices
 
     @classmethod
     def of(cls, task: qt.LocalTask) -> Self:
@@ -81,7 +84,11 @@ class HeldOutScore:
         tamed = tame(residuals)
         trend = coefficients[1:] @ np.linalg.lstsq(residuals, tamed)[0]
         weights = weights * (weights.sum() / (weights @ weights))
-        return cls(X, spread, tamed, trend, weights, min(smallest_window(task), len(X) // 2))
+        units = np.arange(len(X))
+        if sample.groups is not None and np.ptp(sample.groups[rows]):
+            units = np.unique_inverse(sample.groups[rows])[1]
+        least = min(smallest_window(task), len(X) // 2, len(X) - np.bincount(units).max())
+        return cls(X, spread, tamed, trend, weights, int(least), units)
 
     @functools.cached_property
     def Z(self) -> qt.Matrix:

@@ -1,6 +1,6 @@
 """Learning a bandwidth for each covariate, by gradient descent on the held-out score."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -138,18 +138,22 @@ def _start(score: HeldOutScore) -> qt.Vector:
 def _windows(
     score: HeldOutScore, precisions: qt.Vector, rows: qt.Indices
 ) -> tuple[qt.Matrix, qt.Vector, float]:
-    """Return (k, N) windows that leave out their own rows, their reaches, and the least reach.
+    """Return (k, N) windows that leave out their own units, their reaches, and the least reach.
 
     That is above 1 if most windows would be widened, since the bandwidths would then be idle.
     """
     windows, last = _distances(score.X, precisions, rows), min(score.least, len(score.X) - 1)
+    own: Any = np.arange(len(rows)), rows
+    if score.units.max() < len(score.X) - 1:
+        own = score.units[rows, None] == score.units
+        windows[own], last = windows.max(), last - 1
     needed = ROOM * np.partition(windows.astype(np.float32), last)[:, last].astype(float)
     excess = max(1.0, float(np.median(needed)))
     reach = np.maximum(needed, excess)
     windows *= -1 / reach[:, None]
     windows += 1
     np.maximum(windows, 0, out=windows)
-    windows[np.arange(len(rows)), rows] = 0
+    windows[own] = 0
     return windows, reach, excess
 
 

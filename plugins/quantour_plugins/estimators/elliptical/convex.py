@@ -27,20 +27,22 @@ class ConvexFit(NamedTuple):
 
     def replacing(self, levels: qt.Mask, other: "ConvexFit") -> "ConvexFit":
         """Return this fit with another's results at some of the levels."""
+        return ConvexFit(*merge(self, other, levels))
 
-        def merge(old: Any, new: Any) -> Any:
-            if isinstance(old, np.ndarray):
-                old = old.copy()
-                old[levels] = new
-            elif isinstance(old, dict):
-                old = {name: merge(old[name], new[name]) for name in old}
-            elif isinstance(old, qt.Solution):
-                old = qt.Solution(**merge(*(attrs.asdict(x, recurse=False) for x in (old, new))))
-            elif isinstance(old, tuple):
-                old = tuple(map(merge, old, new))
-            return old
 
-        return ConvexFit(*merge(self, other))
+def merge(old: Any, new: Any, levels: qt.Mask, source: Any = slice(None)) -> Any:
+    """Return results whose arrays hold, at some `levels`, the `source` levels of new ones."""
+    if isinstance(old, np.ndarray):
+        old = old.copy()
+        old[levels] = new[source]
+    elif isinstance(old, dict):
+        old = {name: merge(old[name], new[name], levels, source) for name in old}
+    elif isinstance(old, qt.Solution):
+        fields = (attrs.asdict(each, recurse=False) for each in (old, new))
+        old = qt.Solution(**merge(next(fields), next(fields), levels, source))
+    elif isinstance(old, tuple):
+        old = tuple(merge(a, b, levels, source) for a, b in zip(old, new, strict=True))
+    return old
 
 
 def fit_convex(

@@ -9,6 +9,16 @@ from quantour_plugins.estimators.elliptical.equalities import definite_member
 from quantour_plugins.estimators.elliptical.frame import Frame
 
 
+def refuse_two_values(sample: qt.Sample) -> None:
+    """Raise if a response takes only two values, and so lies on a pair of parallel planes."""
+    for name, column in zip(sample.names, sample.Y.T, strict=True):
+        if len(set(column[:50].tolist())) <= 2 and len(np.unique(column)) == 2:
+            raise ValueError(
+                f"Y column {name!r} takes only two values, so the rows lie on one quadric and no "
+                "ellipsoid is best. Make it a covariate, or drop it."
+            )
+
+
 def require_minimiser(frame: Frame, design: qt.Design, names: qt.Names) -> None:
     """Raise if some A ⪰ 0, other than 0, lets every residual vanish."""
     n_rows = len(design.weights)

@@ -7,9 +7,10 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.estimators.elliptical.convex import fit_convex
+from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
-from quantour_plugins.estimators.elliptical.regression import fit_regression
+from quantour_plugins.estimators.elliptical.regression import fit_regression, has_free_shape
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 from quantour_plugins.estimators.elliptical.windows import fit_windows
 
@@ -21,7 +22,8 @@ class EllipticalQuantile(qt.Estimator):
     """The ellipsoid y'Ay + y'b <= c that minimises the check loss (Hlubinka and Šiman 2013).
 
     It holds the share `level` of the training weight. With covariates its centre is linear in
-    them, its size varies with them, and its shape is fixed.
+    them, its size varies with them, and its shape is fixed. Where the rows are too few for
+    that fit, or it strays far from them, the centre and the shape come from least squares instead.
 
     Parameters
     ----------
@@ -37,6 +39,8 @@ class EllipticalQuantile(qt.Estimator):
         The weighted mean check loss.
     solution_ : Solution
         The solver, its iterations, the duality gap and the Lagrange multipliers.
+    least_squares_ : (L,) array of bool
+        The levels at which least squares took the convex fit's place.
 
     Examples
     --------
@@ -54,9 +58,23 @@ class EllipticalQuantile(qt.Estimator):
     size_: SizeCurve | qt.Vector = qt.fitted()
     solution_: qt.Solution = qt.fitted()
     objective_: Any = qt.fitted()
-    state_shapes = "matrix_: L m m, center_: L 1+p m, size_: L p=p"
+    least_squares_: qt.Mask = qt.fitted()
+    state_shapes = "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool"
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if "matrix_" not in state:
+            return state
+        return state | {"least_squares_": np.zeros(len(state["matrix_"]), dtype=bool)}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        convex = self.window_rows_needed(n_outputs, n_covariates)
+        if n_covariates and has_free_shape(qt.ConstraintSystem.read(self.constraints, n_outputs)):
+            return min(convex, 2 * (n_outputs + 1) + n_covariates)
+        return convex
+
+    def window_rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         m, p, curved = n_outputs, n_covariates, min(n_outputs, n_covariates)
         if m > MOST_OUTPUTS:
             raise ValueError(f"Y has {m} columns; the limit for an ellipsoid is {MOST_OUTPUTS}.")
@@ -70,14 +88,17 @@ class EllipticalQuantile(qt.Estimator):
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
+        if not system.cones:
+            refuse_two_values(sample)
         if sample.X.shape[1]:
-            fit = fit_regression(sample, levels, system, self.solver)
-            self.matrix_, self.center_, self.size_, solution = fit
+            needed = self.window_rows_needed(sample.Y.shape[1], sample.X.shape[1])
+            fit = fit_regression(sample, levels, system, self.solver, needed)
+            self.matrix_, self.center_, self.size_, solution, self.least_squares_ = fit
         else:
             self.matrix_, self.center_, kappa, solution = fit_convex(
                 sample, levels, system, self.solver
             )
-            self.size_ = kappa[:, 0, 0]
+            self.size_, self.least_squares_ = kappa[:, 0, 0], np.zeros(len(levels), dtype=bool)
         self.solution_ = solution if self.level_.ndim else solution.first()
         self.objective_ = self.solution_.objective
 
@@ -105,6 +126,9 @@ class EllipticalQuantile(qt.Estimator):
         if isinstance(self.size_, SizeCurve):
             forms = np.where(self.size_.logged, "log-additive", "quadratic")
             lines["size in x"] = ", ".join(forms)
+            lines["fitted by"] = ", ".join(
+                np.where(self.least_squares_, "least squares", "check loss")
+            )
         return lines
 
     def _n_parameters(self, m: int) -> int:

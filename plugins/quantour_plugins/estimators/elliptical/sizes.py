@@ -64,10 +64,13 @@ class SizeCurve(qt.Part):
             limits=np.tile([-np.inf, np.inf], (n_levels, 1)),
         )
 
-    def terms(self, X: qt.Matrix) -> qt.Matrix:
-        """Return the spline's terms, without the constant."""
-        terms = X.take(np.r_[: X.shape[1], self.knot_columns], axis=1)
+    def terms(self, X: qt.Matrix, used: qt.Mask | None = None) -> qt.Matrix:
+        """Return the spline's terms, without the constant; 0 for a column that is not `used`."""
+        columns = np.r_[: X.shape[1], self.knot_columns]
+        terms = X.take(columns, axis=1)
         terms -= np.r_[self.origin, self.knots]
+        if used is not None:
+            terms[:, ~used[columns]] = 0
         floors = np.repeat([-np.inf, 0], [len(self.origin), len(self.knots)])
         return np.maximum(terms, floors, out=terms)
 

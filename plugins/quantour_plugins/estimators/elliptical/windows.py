@@ -11,6 +11,7 @@ from quantour_plugins.estimators.elliptical.quadrics import (
     quadric_design,
     read_quadrics,
 )
+from quantour_plugins.estimators.leverage import sparse_in_windows
 from quantour_plugins.estimators.local import trends
 
 MOST_CURVED = 4
@@ -40,16 +41,20 @@ def fit_windows(
     z, x = slice(1, 1 + m), slice(1 + m, None)
     if p:
         means, covariances = trends.window_moments(columns, windows.data, starts)
-    if p > n_curved:
-        slopes = trends.regress(covariances, x, z)[0]
-        columns[z] -= trends.map_windows(slopes.mT, columns[x], starts)
+        moments = means[:, x], covariances.diagonal(axis1=1, axis2=2)[:, x]
+        sparse = sparse_in_windows(columns[x], windows.data, starts, moments, m)
+        if p > n_curved or sparse.any():
+            slopes = trends.regress(covariances, x, z)[0] * (sparse | (p > n_curved))[..., None]
+            columns[z] -= trends.map_windows(slopes.mT, columns[x], starts)
+            columns[x] *= ~sparse.T.repeat(np.diff(starts), axis=1)
     design = quadric_design(frame, columns, windows.data, starts, n_curved, free_slopes=True)
     solver = qt.choose_solver(solver, design.space)
     try:
         fits = qt.minimize_check_loss(design, levels, solver)
     except qt.SolverError as error:
         message = "Its rows are too few or too alike (tied, or on one curve) to fix an ellipsoid."
-        raise qt.WindowError(message, error.rows) from error
+        limited = isinstance(error, qt.IterationLimitError)
+        raise qt.WindowError(str(error) if limited else message, error.rows) from error
     matrix, center, form = read_quadrics(frame, design, fits)
     kappa = form[..., 0, 0]
     if p:

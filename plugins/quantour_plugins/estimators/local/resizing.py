@@ -2,7 +2,7 @@
 
 A region holds the level of its own window. Of new rows at the query point it holds less, having
 been fitted to few rows, or more, having taken the trend across the window for spread. Training
-rows that are left out of their own windows show by how much.
+rows whose groups are left out of their windows show by how much.
 """
 
 import attrs
@@ -19,7 +19,8 @@ FEWEST_PROBES, MOST_PROBES = 400, 2000
 WORK, WORK_PER_ROW = 1e7, 500
 # With so many rows for each parameter, a region misses its level by less than probes can show.
 AMPLE_TO_GROW, AMPLE_TO_SHRINK = 70, 250
-MOST_LEVELS, LOWEST_LEVEL, FEWEST_OUTSIDE = 3, 0.2, 4
+# Expansions are found at fixed levels and interpolated, so that no level sways another.
+GRID, FEWEST_OUTSIDE = np.r_[0.2, 0.5, 0.8, 0.9, 0.95, 0.975, 0.99, 0.998], 4
 # Rows that tie on a contour differ in margin by rounding, which must not part them.
 TIE = 1e-7
 
@@ -39,7 +40,7 @@ def held_out_expansions(fits: LocalFits) -> qt.Vector:
         return unchanged
     weights, size = sample.weights[rows], qt.effective_size(sample.weights[rows])
     levels = _probed_levels(fits.levels, size)
-    probing = attrs.evolve(fits, estimator=_on_native_solver(fits), levels=levels, leave_out=True)
+    probing = attrs.evolve(fits, estimator=on_native_solver(fits), levels=levels, leave_out=True)
     try:
         margins = probing.regions(fits.X, rows).margin(sample.Y[rows])
     except qt.WindowError:  # The sample has no row to spare.
@@ -69,14 +70,13 @@ def _probes(fits: LocalFits, ample: int) -> qt.Indices:
 
 
 def _probed_levels(levels: qt.Vector, size: float) -> qt.Vector:
-    """Return a few sorted levels that span the wanted ones, with enough rows on both sides."""
-    levels = np.unique(levels.clip(LOWEST_LEVEL, max(0.8, 1 - FEWEST_OUTSIDE / size)))
-    if len(levels) <= MOST_LEVELS:
-        return levels
-    return 1 - np.geomspace(1 - levels[0], 1 - levels[-1], MOST_LEVELS + 1)
+    """Return the grid's levels next to the wanted ones, with enough rows on both sides."""
+    grid = GRID[max(0.8, 1 - FEWEST_OUTSIDE / size) >= GRID]
+    places = np.interp(levels, grid, np.arange(len(grid))).round(9)
+    return grid[np.union1d(np.floor(places), np.ceil(places)).astype(int)]
 
 
-def _on_native_solver(fits: LocalFits) -> qt.Estimator:
+def on_native_solver(fits: LocalFits) -> qt.Estimator:
     """Return the estimator on the fast solver, without its constraints if they need another."""
     native = clone(fits.estimator).set_params(solver="native")
     try:

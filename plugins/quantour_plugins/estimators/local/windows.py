@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 import quantour as qt
 
@@ -18,6 +19,8 @@ BATCHES_PER_WORKER = 32
 # A row with less than this share of its window's largest weight does not count towards its size.
 NEGLIGIBLE = 1e-4
 REHEARSAL_ROWS = 200
+# A response that is constant in a window is spread by this share of its standard deviation.
+JITTER = 0.01
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -29,7 +32,7 @@ class LocalFits:
     X : (n, p) array
         What the weighting sees. The estimator sees `sample`, which has only these `columns`.
     leave_out : bool
-        Whether the queries are training rows, each to be kept out of its own window.
+        Whether the queries are training rows, whose groups are to be kept out of their windows.
     """
 
     estimator: qt.Estimator
@@ -45,7 +48,7 @@ class LocalFits:
     def rows_needed(self) -> int:
         """The fewest rows that a window can be fitted from."""
         p, m = self.sample.X.shape[1], self.sample.Y.shape[1]
-        return self.estimator.rows_needed(m, p * self.degree)
+        return self.estimator.window_rows_needed(m, p * self.degree)
 
     def rehearse(self) -> None:
         """Fit one window, so that wrong settings and hopeless data are refused at once."""
@@ -55,7 +58,13 @@ class LocalFits:
         try:
             trial._fit_everything(self.X[:1])
         except qt.WindowError:
-            self._fit_everything(self.X[:1])
+            try:
+                self._fit_everything(self.X[:1])
+            except qt.WindowError:
+                # The fault is then no window's, and an ordinary fit can name it.
+                Y = dict(zip(self.sample.names, self.sample.Y.T, strict=True))
+                clone(self.estimator).fit(Y, sample_weight=self.sample.weights)
+                raise
 
     def regions(self, X: qt.Matrix, rows: qt.Indices) -> qt.Region:
         """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
@@ -104,7 +113,9 @@ class LocalFits:
         at, rows = task
         windows, wider = self.weigh(at), self.weighting.widened()
         if self.leave_out:
-            windows = _without(windows, windows.indices == rows.repeat(np.diff(windows.indptr)))
+            pair = np.array([windows.indices, rows.repeat(np.diff(windows.indptr))])
+            units = pair if self.sample.groups is None else self.sample.groups[pair]
+            windows = _without(windows, units[0] == units[1])
         sizes = _sizes(windows, self.rows_needed)
         failed = sizes < self.rows_needed
         if failed.any() and wider is None:
@@ -134,8 +145,22 @@ class LocalFits:
         return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
-        at = at[:, self.columns]
-        return self.estimator.fit_local(self.sample, windows, at, self.levels, self.degree)
+        sample, at = self.sample, at[:, self.columns]
+        if self.weighting.is_automatic() and self._has_ties:
+            sample, windows = _spread_constants(sample, windows, self._jitter)
+        return self.estimator.fit_local(sample, windows, at, self.levels, self.degree)
+
+    @functools.cached_property
+    def _has_ties(self) -> bool:
+        """Whether so many rows share a response's value that they could fill a window."""
+        ordered = np.sort(self.sample.Y, axis=0)
+        run = self.rows_needed - 1
+        return bool((ordered[run:] == ordered[:-run]).any())
+
+    @functools.cached_property
+    def _jitter(self) -> qt.Matrix:
+        scales = JITTER * np.sqrt(self.sample.moments[1].diagonal())
+        return qt.random_stream(0).normal(scale=scales, size=self.sample.Y.shape)
 
     def _fit_everything(self, at: qt.Matrix) -> qt.Region:
         return self._fit(sparse.csr_array(self.sample.weights[None]), at)
@@ -146,6 +171,22 @@ class LocalFits:
             'Use a wider bandwidth, "auto" or KNearest().'
         )
         return qt.WindowError(message, [int(row)])
+
+
+def _spread_constants(sample: qt.Sample, windows: Any, jitter: qt.Matrix) -> tuple[qt.Sample, Any]:
+    """Jitter the responses that are constant in a window, whose region is then thin along them."""
+    Y, firsts = sample.Y[windows.indices], windows.indptr[:-1]
+    constant = np.minimum.reduceat(Y, firsts) == np.maximum.reduceat(Y, firsts)
+    if not constant.any():
+        return sample, windows
+    Y += jitter[windows.indices] * constant.repeat(np.diff(windows.indptr), axis=0)
+    moved = constant.any(axis=1).repeat(np.diff(windows.indptr))
+    # The jittered rows follow the sample's own, and have no weight outside their windows.
+    X, n = np.vstack([sample.X, sample.X[windows.indices[moved]]]), len(sample.Y)
+    weights = np.pad(sample.weights, (0, len(X) - n))
+    rows = np.where(moved, n - 1 + moved.cumsum(), windows.indices)
+    longer = qt.Sample(X, np.vstack([sample.Y, Y[moved]]), weights, sample.names)
+    return longer, sparse.csr_array((windows.data, rows, windows.indptr), (len(firsts), len(X)))
 
 
 def _without(windows: Any, dropped: qt.Mask) -> Any:

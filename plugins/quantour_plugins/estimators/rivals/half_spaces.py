@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.estimators.leverage import sparse_in_windows, supported_columns
 from quantour_plugins.estimators.local import trends
 from quantour_plugins.estimators.rivals.faces import Faces, fit_faces, sort_faces
 from quantour_plugins.estimators.rivals.planes import Planes, polytopes
@@ -63,7 +64,8 @@ class HalfSpaceEstimator(qt.Estimator):
         residuals = sample.Y - self.y_mean_
         for rows in qt.batches(n, p):
             residuals[rows] -= (sample.X[rows] - self.x_mean_) @ self.trend_
-        whitener, maps = qt.whitener(covariance[:p, :p]), self.standardiser(noise[None])
+        supported, maps = supported_columns(sample), self.standardiser(noise[None])
+        whitener = qt.whitener(covariance[:p, :p] * np.outer(supported, supported))
         tables = (sample.X, self.x_mean_, whitener), (residuals, np.zeros(m), maps[0])
         design, faces = (qt.stack_columns(*tables), sample.weights, np.array([0, n])), self.faces(m)
         coefficients, objective = fit_faces(faces, design, self.face_levels(levels, m), self.solver)
@@ -98,11 +100,16 @@ class HalfSpaceEstimator(qt.Estimator):
         centers, noise = mean - maps[:, y, 0], noise * scales * scales[:, None]
         standardisers = self.standardiser(noise)
         maps[:, y] = standardisers @ maps[:, y]
+        moments = means[:, x], covariances.diagonal(axis1=1, axis2=2)[:, x]
+        kept = (
+            ~sparse_in_windows(columns[x], windows.data, starts, moments, m) if p else means[:, x]
+        )
+        maps[:, x] *= kept[..., None]
         design = trends.map_windows(maps, columns, starts), windows.data, starts
         faces = self.faces(m)
         coefficients = self._fit_windows(faces, design, self.face_levels(levels, m))
         normals, slack, rates, _ = _read(faces, coefficients, standardisers, sample)
-        heights = slack - (rates * means[:, None, x]).sum(axis=-1)
+        heights = slack - (rates * (kept * means[:, x])[:, None]).sum(axis=-1)
         planes = Planes(normals, heights, centers, _spreads(normals, noise), slack, fence)
         return self.regions(planes, levels, local=True)
 
@@ -114,7 +121,8 @@ class HalfSpaceEstimator(qt.Estimator):
             return fit_faces(faces, design, levels, self.solver)[0]
         except qt.SolverError as error:
             message = "Its rows are too few or too alike to fix a plane."
-            raise qt.WindowError(message, error.rows) from error
+            limited = isinstance(error, qt.IterationLimitError)
+            raise qt.WindowError(str(error) if limited else message, error.rows) from error
 
 
 def _blocks(p: int) -> tuple[slice, slice]:

@@ -117,7 +117,7 @@ def test_twenty_responses():
 @pytest.mark.parametrize("n", [60, 30_000])
 def test_degenerate_quadrics_are_refused_by_column(solver, n):
     a, b, c = np.random.default_rng(0).normal(size=(3, n))
-    with pytest.raises(ValueError, match=r"quadric in Y columns \['sign'\]"):
+    with pytest.raises(ValueError, match=r"'sign' takes only two values"):
         fit({"a": a, "sign": np.sign(a + b), "c": c}, solver=solver)
     with pytest.raises(ValueError, match=r"quadric in Y columns \['a', 'square'\]"):
         fit({"a": a, "c": c, "square": a**2}, solver=solver)
