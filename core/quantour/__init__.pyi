@@ -20,7 +20,11 @@ from quantour.errors import WindowError as WindowError
 from quantour.geometry.boundary import Surface as Surface
 from quantour.geometry.boundary import trace_boundary as trace_boundary
 from quantour.geometry.rounding import raise_bound as raise_bound
+from quantour.geometry.volume import count_log_volume as count_log_volume
 from quantour.holdout.pipelines import predict_region as predict_region
+from quantour.holdout.rows import Rows as Rows
+from quantour.holdout.wrapper import Wrapper as Wrapper
+from quantour.holdout.wrapper import passed_on as passed_on
 from quantour.inputs.covariates import Covariates as Covariates
 from quantour.inputs.labels import check_aligned as check_aligned
 from quantour.inputs.query import Query as Query
@@ -114,6 +118,7 @@ from quantour_plugins.estimators.rivals import BoxQuantile as BoxQuantile
 from quantour_plugins.estimators.rivals import ConditionalQuantile as ConditionalQuantile
 from quantour_plugins.estimators.rivals import DirectionalQuantile as DirectionalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
+from quantour_plugins.estimators.transformed import Transformed as Transformed
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells as GridCells
 from quantour_plugins.regions.polytopes import Box as Box

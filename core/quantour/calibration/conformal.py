@@ -10,16 +10,17 @@ from sklearn.utils.metaestimators import available_if
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.calibration.margins import held_out_margins, rounding_allowance
 from quantour.calibration.regions import CrossRegion, Relabelled
-from quantour.calibration.scores import Scores, independent_size, require_size
+from quantour.calibration.scores import Scores, require_size, weigh_rows
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
 from quantour.holdout.rows import Rows
+from quantour.holdout.wrapper import Wrapper
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import read_labels
 from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import Sample
-from quantour.inputs.settings import check_count, check_level, check_seed
+from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
@@ -55,6 +56,9 @@ class Conformal(Estimator):
         is then near `level` in practice, and at least ``2·level - 1 - √(2/n)`` in theory.
     by : column of X, optional
         Calibrate within each of its categories, so that the guarantee holds in each.
+    group_weights : {"size", "equal"}
+        With groups, whether the level is the share of all rows that are inside, or the chance for
+        one row of one new group. That is guaranteed in finite samples (Lee, Barber and Willett).
     random_state : int or None
         Seeds the split, and the estimator if that has no seed.
 
@@ -66,6 +70,8 @@ class Conformal(Estimator):
         The labels of `by`.
     scores_ : tuple of Scores
         The held-out margins in each category.
+    anchors_ : array of int
+        The places of the fitted levels whose regions are expanded. With one, all levels are nested.
 
     Examples
     --------
@@ -77,45 +83,69 @@ class Conformal(Estimator):
     90
     """
 
+    state_version = 2
+
     estimator: Any = attrs.field(kw_only=False)
     level: Any = None
     calibration_size: float = 0.25
     prefit: bool = False
     n_folds: int | None = None
     by: str | int | None = None
+    group_weights: str = "size"
     random_state: Any = 0
     estimators_: tuple[Any, ...] = fitted()
     fitted_level_: Array = fitted()
     categories_: tuple[str, ...] = fitted()
     scores_: tuple[Scores, ...] = fitted()
     allowance_: Vector = fitted()
-    state_shapes = "estimators_: [K] m L=F, scores_: [_] L=F K, allowance_: F"
+    anchors_: Indices = fitted()
+    state_shapes = "estimators_: [K] m L=F, scores_: [_] L=F K, allowance_: F, anchors_: _ < F"
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if "scores_" in state:
+            state["anchors_"] = np.arange(np.size(state["fitted_level_"]))
+        return state | {"group_weights": "size"}
 
     def fit(
-        self, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any = None,
+        Y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        y: Any = None,
     ) -> Self:
-        """Fit on some rows and calibrate on the others; `groups` keeps related rows together."""
+        """Fit on some rows and calibrate on the others; `groups` keeps related rows together.
+
+        A row that was copied, by a join or a resample, counts once.
+        """
+        check_choice(self.group_weights, "group_weights", ("size", "equal"))
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
         level = models.level_of(model) if self.level is None else check_level(self.level)
         fresh = type(self)(**self.get_params(deep=False))
-        rows = fresh._read(model, *split_arguments(X, Y), sample_weight, groups)
+        rows = fresh._read(model, *split_arguments(X, Y, y), sample_weight, groups)
         category = np.zeros(len(rows), dtype=int)
         fresh.categories_ = ()
         if self.by is not None:
             category, fresh.categories_ = fresh._read_categories(rows.X)
-        folds = self._folds(rows, category, seed)
+        folds = self._folds(model, rows, category, seed)
         members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
-        sizes = [independent_size(rows, held) for held in members]
+        samples = [weigh_rows(rows, held, self.group_weights == "equal") for held in members]
+        sizes = [size for _, size in samples]
         # Refuse before the fit where the level is known by then, and after it otherwise.
-        fresh._require_sizes(sizes, np.array(1e-9) if level is None else level, rows)
+        fresh._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, groups)
 
         fresh.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
         fresh.fitted_level_, margins = held_out_margins(fresh.estimators_, rows, folds)
+        # The upper median: a fit at an extreme level rests on few rows.
+        order = np.argsort(fresh.fitted_level_.ravel(), kind="stable")
+        fresh.anchors_ = order[[len(order) // 2]]
         fresh.level_ = fresh.fitted_level_ if self.level is None else check_level(self.level)
-        fresh._require_sizes(sizes, fresh.level_, rows)
+        fresh._require_sizes(sizes, fresh.level_, rows, groups)
         fresh.scores_ = tuple(
-            Scores(margins[:, held], rows.weights[held], folds[held], size, int(folds.max()) + 1)
-            for held, size in zip(members, sizes, strict=True)
+            Scores(margins[:, held], weights, folds[held], size, int(folds.max()) + 1)
+            for held, (weights, size) in zip(members, samples, strict=True)
         )
         fresh.allowance_ = np.zeros(len(margins))
         if self.n_folds is None:
@@ -131,8 +161,8 @@ class Conformal(Estimator):
     def predict_region(self, X: Any = None, level: Any = None, **options: Any) -> Region:
         """Return the calibrated regions, at the fitted levels or at any others.
 
-        Another level expands the region of the nearest fitted one, with the same guarantee. For
-        superlevel sets that is the region which a refit would give.
+        All are expansions of the regions at the middle fitted level, so they are nested. For
+        superlevel sets those are the regions that a refit would give.
         """
         self.require_fitted()
         if any(value is not None for value in options.values()):
@@ -148,15 +178,15 @@ class Conformal(Estimator):
         if not np.array_equal(sources, np.arange(len(members[0]))):
             members = [member.take(level=sources) for member in members]
         region = members[0]
-        labels: dict[str, Any] = {"level": levels.ravel(), "n_rows": region.n_rows}
-        labels |= {"names": self.names_, "extrapolated": region.extrapolated}
+        labels = region.labels()
+        labels.update(level=levels.ravel(), names=self.names_)
         if self.n_folds is not None:
             limit = np.broadcast_to(levels.reshape(-1, 1), region.shape)
             region = CrossRegion(tuple(members), self.scores_, category, sources, limit, **labels)
         else:
-            t = self._thresholds(levels) + self.allowance_[sources, None]
             # Rounding was measured only at the calibrated levels.
-            t[~np.isin(levels.ravel(), self.level_)] += 1e-12 * self.scores_[0].spread
+            slack = self.allowance_[sources, None] + 1e-12 * self.scores_[0].spread
+            t = self._thresholds(levels) + slack
             region = region.expand(t[:, category])
             if not np.array_equal(region.level, levels.ravel()):
                 region = Relabelled(region, **labels)
@@ -164,16 +194,17 @@ class Conformal(Estimator):
 
     @available_if(_has_centile)
     def centile(self, X: Any = None, Y: Any = None) -> Vector:
-        """Return the smallest level whose calibrated region holds each row; at most n / (n + 1)."""
+        """Return the smallest level whose calibrated region holds each row, or 1 if none does."""
         self.require_fitted()
         X, Y = split_arguments(X, Y)
         members, category = self._uncalibrated(X)
-        row = 0 if X is None else ALL
-        margins = np.stack([member.take(0, row).margin(Y) for member in members])
+        source, row = self.anchors_[0], 0 if X is None else ALL
+        margins = np.stack([member.take(source, row).margin(Y) for member in members])
         centiles = np.empty(margins.shape[1])
         for code, scores in enumerate(self.scores_):
             rows = np.broadcast_to(category == code, centiles.shape)
-            centiles[rows] = scores.centile(0, margins[:, rows])
+            found = scores.centile(source, margins[:, rows])
+            centiles[rows] = np.where(found > scores.size / (scores.size + 1), 1, found)
         return centiles
 
     @property
@@ -222,31 +253,35 @@ class Conformal(Estimator):
             with ignore_extrapolation():
                 model.check_query(rows.X)
         elif models.checks_covariates(model):
-            self.covariates_ = check_training(X, Y, sample_weight)[1]
+            self.covariates_ = check_training(X, Y, sample_weight, groups)[1]
         elif X is not None:
             self.covariates_ = Covariates(tables.read_columns(rows.X, "X")[1])
-        return rows.positive()
+        return rows.positive().without_copies().grouped()
 
     def _read_categories(self, X: Any) -> tuple[Indices, tuple[str, ...]]:
         position = tables.column_position(self.by, self.covariates_.names, "by")
         column = tables.read_columns(X, "X", self.covariates_.names)[0][position]
         return read_labels(column, f"X column {self.by!r}")
 
-    def _folds(self, rows: Rows, category: Indices, seed: int) -> Indices:
+    def _folds(self, model: Any, rows: Rows, category: Indices, seed: int) -> Indices:
         """Return the fit that each row is held out of, or -1 if it only trains."""
         if self.prefit and self.n_folds is not None:
             raise ValueError("n_folds refits the estimator, so it cannot go with prefit=True.")
         if self.prefit:
             return np.zeros(len(rows), dtype=int)
+        # A pipeline's own encoder may refuse a label that it never saw.
+        every_label = not models.checks_covariates(model)
         if self.n_folds is not None:
             n_folds = check_count(self.n_folds, "n_folds", least=2)
-            return splits.assign_folds(rows, n_folds, [seed], category, True)
+            return splits.assign_folds(rows, n_folds, [seed], category, every_label)
         size = self.calibration_size
-        held = splits.hold_out(rows, size, "calibration_size", [seed], category, True)
+        held = splits.hold_out(rows, size, "calibration_size", [seed], category, every_label)
         return np.where(held, 0, -1)
 
-    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows) -> None:
+    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows, groups: Any) -> None:
         unit = "calibration rows" if rows.groups is None else "calibration groups"
+        if groups is None and rows.groups is not None:
+            unit += " of rows with the same responses"
         if self.categories_:
             unit += f" with {self.by!r} = {self.categories_[np.argmin(sizes)]!r}"
         if rows.weighted or min(sizes) % 1:
@@ -259,26 +294,30 @@ class Conformal(Estimator):
     def _fit_without(self, model: Any, rows: Rows, folds: Indices, seed: int) -> list[Any]:
         if self.prefit:
             # A copy, since refitting the user's object would void the calibration.
-            return [copy.copy(model) if isinstance(model, Estimator) else copy.deepcopy(model)]
+            nested = isinstance(model, Wrapper) or not isinstance(model, Estimator)
+            return [copy.deepcopy(model) if nested else copy.copy(model)]
         parts = (rows.take(folds != fold) for fold in range(folds.max() + 1))
         return [models.fit_model(models.fresh_copy(model, seed, self.level), p) for p in parts]
 
     def _sources(self, levels: Array) -> Indices:
-        """Return the place of the nearest level that the estimator was fitted at."""
-        return np.abs(levels.reshape(-1, 1) - self.fitted_level_.ravel()).argmin(axis=1)
+        """Return the place of the fitted level whose regions each level expands."""
+        gaps = np.abs(levels.reshape(-1, 1) - self.fitted_level_.ravel()[self.anchors_])
+        return self.anchors_[gaps.argmin(axis=1)]
 
     def _thresholds(self, levels: Array) -> Matrix:
         """Return the expansion for each level and category."""
-        pairs = zip(self._sources(levels), levels.flat, strict=True)
+        pairs = zip(self._sources(levels), levels.ravel().tolist(), strict=True)
         return np.array([[scores.threshold(*pair) for scores in self.scores_] for pair in pairs])
 
     def _uncalibrated(self, X: Any) -> tuple[list[Region], Indices]:
         """Return each fit's (L, n) regions, and each row's category."""
         if models.checks_covariates(self.estimator_):
             # The calibration rows are data too, so a query among them is no extrapolation.
-            outside = self.check_query(X).extrapolated
+            query = self.check_query(X)
             first = models.predict_quietly(self.estimator_, X).batched()
-            first = attrs.evolve(first, extrapolated=outside)
+            first = attrs.evolve(
+                first, extrapolated=query.extrapolated, row_labels=query.row_labels
+            )
         else:
             first = predict_region(self.estimator_, X).batched()
         others = (models.predict_quietly(other, X).batched() for other in self.estimators_[1:])

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.holdout.models import level_behind, predict_batches, predict_quietly
+from quantour.holdout.models import final_step, level_behind, predict_batches, predict_quietly
 from quantour.holdout.rows import Rows
 
 TIES_CHECKED = 32
+# A margin above this is that of an outcome which the fit takes to be impossible.
+IMPOSSIBLE = 1e299
 
 
 def held_out_margins(fits: Sequence[Any], rows: Rows, folds: Indices) -> tuple[Array, Matrix]:
@@ -19,16 +21,29 @@ def held_out_margins(fits: Sequence[Any], rows: Rows, folds: Indices) -> tuple[A
         held = folds == fold
         if not held.any():
             continue
-        pieces = []
-        for batch, region in predict_batches(fit, rows.take(held)):
-            pieces.append(np.atleast_2d(region.margin(batch.values)))
-        found, level = np.hstack(pieces), level_behind(region, fit)
-        if np.isnan(found).any():
-            raise ValueError(f"The regions of {type(fit).__name__} have margins that are NaN.")
+        level, found = _margins(fit, rows.take(held))
+        ruled_out = found > IMPOSSIBLE
+        if ruled_out.any() and hasattr(final_step(fit), "admit"):
+            # These rows disprove a limit that the fit learnt. They stay the worst, as a new row
+            # beyond a limit would be, but need no longer make the regions infinite.
+            final_step(fit).admit(rows.values[held])
+            found = _margins(fit, rows.take(held))[1]
+            worst = np.where(found > IMPOSSIBLE, -np.inf, found).max(axis=1, keepdims=True)
+            found = np.where(ruled_out, np.maximum(found, worst), found)
         if not margins.size:
             margins = np.full((len(found), len(rows)), np.nan)
         margins[:, held] = found
     return level, margins
+
+
+def _margins(fit: Any, rows: Rows) -> tuple[Array, Matrix]:
+    pieces = []
+    for batch, region in predict_batches(fit, rows):
+        pieces.append(np.atleast_2d(region.margin(batch.values)))
+    margins = np.hstack(pieces)
+    if np.isnan(margins).any():
+        raise ValueError(f"The regions of {type(fit).__name__} have margins that are NaN.")
+    return level_behind(region, fit), margins
 
 
 def rounding_allowance(

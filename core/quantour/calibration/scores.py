@@ -13,14 +13,21 @@ from quantour.inputs.sample import effective_size
 from quantour.part import Part
 
 
-def independent_size(rows: Rows, held: Mask) -> float:
-    """Return Kish's effective number of the held rows or, if there are groups, of their groups."""
-    if not held.any():
-        return 0.0
-    weights = rows.weights[held] / rows.weights[held].max()
-    if rows.groups is not None:
-        weights = np.bincount(rows.groups[held], weights).astype(float)
-    return effective_size(weights)
+def weigh_rows(rows: Rows, held: Mask, equal_groups: bool) -> tuple[Vector, float]:
+    """Return the held rows' weights, and Kish's effective number of them or of their groups.
+
+    With `equal_groups` each group's rows share one row's weight, which makes the threshold that of
+    hierarchical conformal prediction (Lee, Barber and Willett, arXiv 2306.06342).
+    """
+    weights = rows.weights[held]
+    if not len(weights):
+        return weights, 0.0
+    if rows.groups is None:
+        return weights, effective_size(weights / weights.max())
+    groups = rows.groups[held]
+    if equal_groups:
+        weights = weights / np.bincount(groups)[groups]
+    return weights, effective_size(np.bincount(groups, weights / weights.max()).astype(float))
 
 
 def require_size(size: float, levels: Array, unit: str, remedy: str) -> None:

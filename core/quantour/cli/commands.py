@@ -61,7 +61,11 @@ def fit(
     settings: Annotated[
         List, flag("--set", "NAME=VALUE", METHOD, "Any other setting, such as weighting.k=200.")
     ] = None,
+    transform: Annotated[
+        Name, flag("--transform", "NAME", METHOD, "Fit on this scale: log, logit or asinh.")
+    ] = None,
     calibrate: flags.Calibrate = True,
+    keep_rows: flags.KeepRows = False,
     seed: flags.Seed = 0,
     *,
     dialect: Dialect,
@@ -73,9 +77,10 @@ def fit(
     outputs.check_output(output, outputs.MODEL, data)
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
     parts = {"density": density, "constraints": flags.parts(constraints), "solver": solver}
-    model = methods.build(method, flags.levels(level), weighting, parts, calibrate)
+    model = methods.build(method, flags.levels(level), weighting, parts, calibrate, transform)
     model = methods.configure(model, flags.assignments(settings, "--set"), seed)
-    fitting.fit(model, fitting.read_rows(data, roles, dialect, drop_missing), roles, output)
+    rows = fitting.read_rows(data, roles, dialect, drop_missing)
+    fitting.fit(methods.allow_rows(model, keep_rows), rows, roles, output, keep_rows)
 
 
 @app.command()
@@ -158,6 +163,7 @@ def compare(
     ] = None,
     splits: Annotated[int, flag("--splits", "N", METHOD, "How many held-out splits.")] = 5,
     calibrate: flags.Calibrate = True,
+    keep_rows: flags.KeepRows = False,
     seed: flags.Seed = 0,
     jobs: Annotated[int, flag("--jobs", "N", None, "How many fits to run at once.")] = 1,
     cache: Annotated[Path | None, flag("--cache", "FOLDER", None, "Resume from here.")] = None,
@@ -171,7 +177,10 @@ def compare(
     outputs.check_output(output, comparing.output_kind(output), data)
     roles = Roles(items(y), items(x), items(categorical), weights, groups)
     names = items(method) or ["stacked", "elliptical", "box"]
-    models = {name: methods.by_name(name, flags.levels(level), calibrate) for name in names}
+    models = {
+        name: methods.allow_rows(methods.by_name(name, flags.levels(level), calibrate), keep_rows)
+        for name in names
+    }
     rows = fitting.read_rows(data, roles, dialect, drop_missing)
     options = {"n_splits": splits, "n_jobs": jobs, "cache": cache, "random_state": seed}
     comparing.compare(models, data.stem, rows, roles, output, options)

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from quantour.holdout.models import predict_quietly
 from quantour.holdout.rows import Rows
 from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import weighted_quantile
+from quantour.inputs.settings import random_stream
 from quantour.interfaces.estimator import Estimator
 from quantour.part import Part
 from quantour.storage import save
@@ -55,20 +57,23 @@ def arguments(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame | pd.Seri
     return frame[roles.x] if roles.x else None, frame[roles.y], *extras
 
 
-def fit(model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None) -> None:
+def fit(
+    model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None, keep_rows: bool
+) -> None:
     """Fit, save and report."""
     X, Y, weights, groups = arguments(frame, roles)
     with numbered_as(frame.index), ignore_extrapolation():
         model.fit(X, Y, weights, **{} if groups is None else {"groups": groups})
     rows = Rows.read(X, Y, weights)
     lines = [_describe_data(model, len(frame)), _describe_guarantee(model, roles)]
-    chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
+    chosen = random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     with numbered_as(frame.index[chosen]):
         lines += _describe_sizes(model, rows.take(chosen))
+    lines += _describe_gain(model)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
     lines.append("To measure coverage on independent rows, run `quantour compare`.")
     if output is not None:
-        save(model, output)
+        save(model, output, keep_rows)
     taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
     print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
     tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
@@ -97,7 +102,8 @@ def _describe_guarantee(model: Estimator, roles: Roles) -> str:
     if not isinstance(model, Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)
-    exact = model.n_folds is None and not roles.weights and not roles.groups
+    exact = model.n_folds is None and not roles.weights
+    exact &= model.group_weights == "equal" or all(s.size == len(s.weights) for s in model.scores_)
     return (
         f"Calibrated on {held:,} held-out rows: on average, coverage of new rows like these is "
         f"{'at least' if exact else 'about'} the level."
@@ -114,6 +120,18 @@ def _describe_sizes(model: Estimator, rows: Rows) -> list[str]:
         f"{_figure(weighted_quantile(volume, rows.weights, 0.5))}."
         for level, volume in zip(levels, volumes, strict=True)
     ]
+
+
+def _describe_gain(model: Estimator) -> list[str]:
+    """Say what a density that was denied the training rows would gain from them."""
+    while hasattr(model, "estimator_"):
+        model = model.estimator_
+    density: Any = getattr(model, "density_", None)
+    if getattr(density, "keep_rows", True):
+        return []
+    saving = 1 - 1 / getattr(density, "gain_of_rows_", 1)
+    gain = f"about {saving:.0%} smaller" if saving > 0.02 else "no smaller"
+    return [f"The model holds no training rows. With --keep-rows, regions would be {gain}."]
 
 
 def _figure(value: Array) -> str:

@@ -50,6 +50,10 @@ Level = Annotated[str, flag("--level", "P,Q", METHOD, "The probability inside ea
 Calibrate = Annotated[
     bool, flag("--calibrate/--no-calibrate", None, METHOD, "Guarantee coverage by held-out rows.")
 ]
+KeepRows = Annotated[
+    bool,
+    flag("--keep-rows", None, METHOD, "Let the stack hold training rows, for smaller regions."),
+]
 Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same result.")]
 
 DIALECT = {

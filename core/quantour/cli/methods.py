@@ -7,13 +7,19 @@ from quantour import registry
 from quantour.calibration import Conformal
 from quantour.cli.flags import literal
 from quantour.inputs.settings import check_count
+from quantour.interfaces.density import Density
 from quantour.interfaces.estimator import Estimator
 
 KINDS = {"density": "density", "constraints": "constraint", "solver": "solver"}
 
 
 def build(
-    method: str | None, level: Any, weighting: str | None, parts: dict[str, Any], calibrate: bool
+    method: str | None,
+    level: Any,
+    weighting: str | None,
+    parts: dict[str, Any],
+    calibrate: bool,
+    transform: str | None = None,
 ) -> Estimator:
     """Return the estimator that the flags describe; `parts` holds registered names by setting."""
     parts = {setting: names for setting, names in parts.items() if names}
@@ -23,6 +29,8 @@ def build(
         method = "elliptical" if check_loss else "superlevel"
     if method == "conformal":
         raise ValueError("Every --method is calibrated already, so name the one to calibrate.")
+    if method == "transformed":
+        raise ValueError("Name the method to transform, and give --transform log, say.")
     if method == "superlevel":
         parts.setdefault("density", "stacked")
     model = registry.resolve(method, Estimator)
@@ -37,6 +45,9 @@ def build(
     if weighting is not None:
         registry.lookup("weighting", weighting)
         model.set_params(weighting=weighting)
+    if transform is not None:
+        wrapper = registry.resolve("transformed", Estimator)
+        model = wrapper.set_params(estimator=model, transform=literal(transform))
     return Conformal(estimator=model) if calibrate else model
 
 
@@ -62,7 +73,7 @@ def by_name(name: str, level: Any, calibrate: bool) -> Estimator:
         for part in registry.components(kind)
     }
     if name not in kinds:
-        known = ", ".join(sorted(kinds.keys() - {"conformal"}))
+        known = ", ".join(sorted(kinds.keys() - {"conformal", "transformed"}))
         raise ValueError(f"There is no method named {name!r}. The known ones are: {known}.")
     role = {kinds[name]: name}
     parts = {"density": role.get("density")}
@@ -84,6 +95,20 @@ def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimato
             owners[0].set_params(**{path: literal(text)})
         except (AttributeError, TypeError) as error:
             raise ValueError(f"--set {key}={text} cannot be applied: {error}.") from None
+    return model
+
+
+def allow_rows(model: Estimator, keep_rows: bool) -> Estimator:
+    """Tell each density that may hold training rows whether it is allowed to."""
+    for layer in layers_of(model):
+        settings = layer.get_params(deep=False)
+        if "density" not in settings:
+            continue
+        density = registry.resolve(settings["density"], Density)
+        if "keep_rows" in density.get_params(deep=False):
+            # A density that is given by name takes the estimator's seed.
+            seed = {"random_state": None} if isinstance(settings["density"], str) else {}
+            layer.set_params(density=density.with_params(keep_rows=keep_rows, **seed))
     return model
 
 

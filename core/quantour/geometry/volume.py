@@ -7,12 +7,13 @@ sampled from a normal distribution that closes in on it (Rubinstein's cross-entr
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from quantour.arrays import Array, Matrix, Vector
-from quantour.inputs.sample import effective_size, weighted_moments
+from quantour.arrays import Array, Mask, Matrix, Vector
+from quantour.inputs.sample import weighted_moments
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
 
@@ -39,10 +40,13 @@ def _normal_points(m: int) -> Matrix:
     return ndtri(_unit_points(m)[: 2 ** min(12 + m // 4, 16)].clip(1e-12))
 
 
-def count_log_volume(region: "Region", thrift: int = 1) -> Array:
+def count_log_volume(
+    region: "Region", thrift: int = 1, log_weight: Callable[[Array], Array] | None = None
+) -> Array:
     """Return the log volumes of an (L, n) region; an unbounded one counts as infinite.
 
-    A region whose margins are costly may ask for `thrift` times fewer points, a power of 2.
+    A region whose margins are costly may ask for `thrift` times fewer points, a power of 2. With
+    `log_weight`, a function of (..., m) points such as a log Jacobian, that is integrated instead.
     """
     lower, upper = region.compute_bounds()
     unit = _unit_points(lower.shape[-1])
@@ -53,44 +57,59 @@ def count_log_volume(region: "Region", thrift: int = 1) -> Array:
     settled = np.asarray(empty | unbounded)[..., None]
     lower, upper = np.where(settled, 0, lower), np.where(settled, 1, upper)
 
-    def count(task: tuple[int, slice]) -> Vector:
+    def count(task: tuple[int, slice]) -> Matrix:
         start, end = lower[task][:, None], upper[task][:, None]
         # Each response's values lie together, so that NumPy's inner loops are long.
         points = np.add(start.mT, (end - start).mT * columns, order="C").mT
-        return (region.take([task[0]], task[1]).compute_margin(points[None])[0] <= 0).mean(axis=1)
+        inside = region.take([task[0]], task[1]).compute_margin(points[None])[0] <= 0
+        return _integrate(inside, None if log_weight is None else log_weight(points))
 
     tasks = itertools.product(range(len(region)), batches(region.shape[1], unit.size, 2**17))
-    share = np.concatenate(parallel_map(count, tasks)).reshape(region.shape)
-    with np.errstate(divide="ignore"):
-        log_volume = np.log(share) + np.log(upper - lower).sum(axis=-1)
-    scarce = (share * len(unit) < FEWEST_HITS / thrift**0.5) & ~settled[..., 0]
+    log_mean, hits = np.hstack(parallel_map(count, tasks)).reshape(2, *region.shape)
+    log_volume = log_mean + np.log(upper - lower).sum(axis=-1)
+    scarce = (hits < FEWEST_HITS / thrift**0.5) & ~settled[..., 0]
     for level, row in np.argwhere(scarce):
-        single, hits = region.take([level], [row]), share[level, row] * len(unit)
-        estimate, worth = _close_in(single, lower[level, row], upper[level, row])
-        if worth > hits:
+        single = region.take([level], [row])
+        estimate, worth = _close_in(single, lower[level, row], upper[level, row], log_weight)
+        if worth > hits[level, row]:
             log_volume[level, row] = estimate
     return np.select([empty, unbounded], [-np.inf, np.inf], log_volume)
 
 
-def _close_in(region: "Region", lower: Vector, upper: Vector) -> tuple[float, float]:
+def _integrate(inside: Mask, logs: Array | None) -> Matrix:
+    """Return the log mean of the weights inside, and their effective number: (2, k)."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if logs is None:
+            return np.array([np.log(inside.mean(axis=1)), inside.sum(axis=1)])
+        top = logs.max(axis=1, where=inside, initial=-1e300)
+        weights = np.exp(np.where(inside, logs - top[:, None], -np.inf))
+        hits = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
+        return np.array([top + np.log(weights.mean(axis=1)), np.nan_to_num(hits)])
+
+
+def _close_in(
+    region: "Region", lower: Vector, upper: Vector, log_weight: Callable[[Array], Array] | None
+) -> tuple[float, float]:
     """Return a (1, 1) region's log volume, and the effective number of hits behind it."""
     m, best, previous, rounds_inside = len(lower), (-np.inf, 0.0), np.inf, 0
     normal = _normal_points(m)
-    log_weights = ((normal**2).sum(axis=1) + m * math.log(2 * math.pi)) / 2 - math.log(len(normal))
+    rarities = ((normal**2).sum(axis=1) + m * math.log(2 * math.pi)) / 2
     center, root = (lower + upper) / 2, np.diag(upper - lower) / 3
     for _ in range(MOST_ROUNDS):
-        margins = region.compute_margin((center + normal @ root.T)[None, None])[0, 0]
-        weights = np.exp(log_weights - log_weights.max())
+        points = center + normal @ root.T
+        margins = region.compute_margin(points[None, None])[0, 0]
+        logs = rarities if log_weight is None else rarities + log_weight(points)
         if (inside := margins <= 0).any():
-            scale = log_weights.max() + np.log(root.diagonal()).sum()
-            best = (scale + math.log(weights[inside].sum()), effective_size(weights[inside]))
+            log_mean, hits = _integrate(inside[None], logs[None])[:, 0]
+            best = (log_mean + np.log(root.diagonal()).sum(), hits)
         cutoff = max(float(np.quantile(margins, KEPT, method="lower")), 0)
         rounds_inside += cutoff == 0
         if rounds_inside == 4 or 0 < previous <= cutoff:
             break
         kept, previous = margins <= cutoff, cutoff
         # Capped, so that a few far points cannot flatten the next distribution.
-        weights = np.minimum(weights[kept], np.quantile(weights[kept], 0.8))
+        weights = np.exp(logs[kept] - logs[kept].max())
+        weights = np.minimum(weights, np.quantile(weights, 0.8))
         mean, covariance = weighted_moments(normal[kept], weights)
         center = center + root @ mean
         root = root @ np.linalg.cholesky(covariance * (1 + 1 / m) + 1e-6 * np.eye(m))

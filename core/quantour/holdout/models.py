@@ -70,7 +70,7 @@ def level_behind(region: Region, model: Any) -> Array:
     return levels
 
 
-def fresh_copy(model: Any, seed: int, level: Any = None) -> Any:
+def fresh_copy(model: Any, seed: int | None, level: Any = None) -> Any:
     """Return an unfitted copy, at `level` if given, with `seed` wherever it has none."""
     model = clone(model, safe=False)
     if hasattr(model, "get_params"):
@@ -109,6 +109,18 @@ def fit_model(model: Any, rows: Rows) -> Any:
     with ignore_extrapolation():
         model.fit(*([rows.Y] if rows.X is None else [rows.X, rows.Y]), **options)
     return model
+
+
+def ask(model: Any, question: str, X: Any, *arguments: Any, **options: Any) -> Any:
+    """Call a method of a fitted model's last step, with `X` as that step sees it."""
+    if question == "predict_region":
+        return predict_region(model, X, **options)
+    if is_pipeline(model):
+        X = model[:-1].transform(X) if len(model) > 1 else X
+        return ask(model[-1], question, X, *arguments, **options)
+    if _is_search(model):
+        return ask(model.best_estimator_, question, X, *arguments, **options)
+    return getattr(model, question)(X, *arguments, **options)
 
 
 def predict_quietly(model: Any, X: Any) -> Region:

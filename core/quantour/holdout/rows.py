@@ -72,6 +72,12 @@ class Rows:
         X, Y = _take(self.X, index), _take(self.Y, index)
         return type(self)(X, Y, self.values[index], self.names, self.weights[index], groups)
 
+    def with_responses(self, values: Matrix) -> Self:
+        """Return the same rows with other (n, m) responses, under the same names."""
+        named = isinstance(self.names[0], str)
+        Y = dict(zip(self.names, values.T, strict=True)) if named else values
+        return attrs.evolve(self, Y=Y, values=values)
+
     def positive(self) -> Self:
         """Drop the rows that have no weight."""
         return self if self.weights.all() else self.take(self.weights > 0)

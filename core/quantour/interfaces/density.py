@@ -33,13 +33,10 @@ class Density(Part, ABC):
     ----------
     flexible : bool
         Whether the fit checks its own detail on held-out rows. More transforms are then tried.
-    holds_rows : bool
-        Whether the fitted density consists of the training rows, which can be read back from it.
     """
 
     kind = "density"
     flexible: ClassVar[bool] = False
-    holds_rows: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
@@ -52,6 +49,11 @@ class Density(Part, ABC):
     @abstractmethod
     def sample(self, X: Matrix, size: int, rng: np.random.Generator) -> Array:
         """Draw independently for each of k rows: (k, p) -> (k, size, m)."""
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the fitted density consists of the training rows, which can be read from it."""
+        return False
 
     def fit_sample(self, sample: Sample) -> Self:
         """As `fit`, for a density that holds rows out, and so must keep ``sample.units`` whole."""

@@ -112,6 +112,10 @@ class Region(Part, ABC):
         """The number of responses, m."""
         return len(self.names) or self.batched().take(row=slice(1)).compute_bounds()[0].shape[-1]
 
+    def labels(self) -> dict[str, Any]:
+        """Return the fields that every region has, to hand to one that is made from this."""
+        return {field.name: getattr(self, field.name) for field in attrs.fields(Region)}
+
     def margin(self, Y: Any) -> Array:
         """Return how far outside each point is: at most 0 inside, and comparable across rows.
 

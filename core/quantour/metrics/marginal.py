@@ -92,7 +92,7 @@ def check_inside(inside: Any, sample_weight: Any) -> tuple[Mask, Vector]:
 
 def _clustered_size(inside: Mask, weights: Vector, groups: Indices, tail: Array) -> Array:
     """Return the number of independent rows that would estimate each coverage as precisely."""
-    totals = np.bincount(groups, weights)
+    totals = np.bincount(groups, weights).astype(float)
     fewest, most = effective_size(totals), effective_size(weights)
     if fewest < 2:
         return np.full(inside.shape[:-1], fewest)

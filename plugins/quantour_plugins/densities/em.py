@@ -56,7 +56,7 @@ class EMMixture(MixtureRegression):
         auto = self.n_components == "auto"
         sizes = SIZES if auto else (qt.check_count(self.n_components, "n_components"),)
         qt.check_count(self.n_init, "n_init")
-        rng = np.random.default_rng(qt.check_seed(self.random_state))
+        rng = qt.random_stream(qt.check_seed(self.random_state))
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]

@@ -48,6 +48,8 @@ class KernelDensity(MixtureRegression):
     array([ True, False])
     """
 
+    holds_rows = True
+
     bandwidth: float | str = "auto"
     n_neighbors: int | str = "auto"
     covariates: str = "auto"
@@ -55,8 +57,11 @@ class KernelDensity(MixtureRegression):
     n_jobs: int | None = None
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        options = self._options()
-        rng = np.random.default_rng(qt.check_seed(self.random_state))
+        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
+
+    def fit_sample(self, sample: qt.Sample) -> Self:
+        X, Y, sample_weight, options = sample.X, sample.Y, sample.weights, self._options()
+        rng = qt.random_stream(qt.check_seed(self.random_state))
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]
@@ -72,7 +77,7 @@ class KernelDensity(MixtureRegression):
             drawn = representative_rows(sample_weight, MOST_KERNELS, rng)
             weights = np.bincount(drawn, minlength=len(Y)).astype(float)
             rows = rows[weights[rows] > 0]
-        held, kept = np.split(rows, [min(SCORED_ROWS, -(-len(rows) // 4))])
+        held, kept = _hold_out(rows, sample.units, rng)
         local = _neighbourhoods(residuals[kept], weights[kept], list(options), self.n_jobs)
 
         def score(option: tuple[int, float]) -> float:
@@ -97,6 +102,15 @@ class KernelDensity(MixtureRegression):
         if self.n_neighbors == "auto":
             return dict.fromkeys(NEIGHBOURS, bandwidths)
         return {qt.check_count(self.n_neighbors, "n_neighbors", least=3): bandwidths}
+
+
+def _hold_out(
+    rows: qt.Indices, units: qt.Indices, rng: np.random.Generator
+) -> tuple[qt.Indices, qt.Indices]:
+    """Split shuffled rows into those to score and the others, keeping units whole if it can."""
+    size, keys = min(SCORED_ROWS, -(-len(rows) // 4)), rng.permutation(units.max() + 1)[units[rows]]
+    held = keys <= np.sort(keys)[size - 1]
+    return (rows[held], rows[~held]) if held.mean() <= 0.75 else (rows[:size], rows[size:])
 
 
 def _neighbourhoods(

@@ -5,6 +5,7 @@ from quantour_plugins.estimators import superlevel
 from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
+from quantour_plugins.estimators.transformed import Transformed
 
 
 @qt.hookimpl
@@ -16,5 +17,6 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "box": BoxQuantile,
         "directional": DirectionalQuantile,
         "conditional": ConditionalQuantile,
+        "transformed": Transformed,
         **superlevel.COMPONENTS,
     }

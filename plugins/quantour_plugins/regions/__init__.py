@@ -5,6 +5,7 @@ from quantour_plugins.regions.ellipsoid import Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.polytopes import Box, Polytope
 from quantour_plugins.regions.superlevel_set import SuperlevelSet
+from quantour_plugins.regions.transformed import TransformedRegion
 
 
 @qt.hookimpl
@@ -13,6 +14,7 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "ellipsoid": Ellipsoid,
         "grid_cells": GridCells,
         "superlevel_set": SuperlevelSet,
+        "transformed_region": TransformedRegion,
         "box": Box,
         "polytope": Polytope,
     }

@@ -58,18 +58,19 @@ class GridCells(CentileRegion):
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
         task = functools.partial(_each_grid, Grid.logit, self._along)
-        return self.predictive.map(
-            task, self.X, self.predictive.transform.forward(points), most=ROWS_AT_ONCE
-        )
+        limits = self.predictive.limits
+        Z = self.predictive.transform.forward(limits.seat(points))
+        logits = self.predictive.map(task, self.X, Z, most=ROWS_AT_ONCE)
+        return np.where(limits.excludes(points), BEYOND, logits)
 
     def compute_log_volume(self) -> qt.Array:
-        inverse = self.predictive.transform.inverse
+        box = self.predictive.box
 
         def log_volume(grid: Grid, cutoffs: qt.Vector) -> qt.Vector:
             with np.errstate(divide="ignore"):
                 logs = np.log(grid.volumes[grid.taken(cutoffs)])
             if (past := cutoffs > grid.last_logit).any():
-                sides = np.diff(inverse(grid.boxes(cutoffs[past].clip(max=1e100))), axis=1)
+                sides = np.diff(box(grid.boxes(cutoffs[past].clip(max=1e100))), axis=1)
                 logs[past] = np.log(sides).sum(axis=(1, 2))
             return logs
 
@@ -77,7 +78,7 @@ class GridCells(CentileRegion):
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         with np.errstate(over="ignore"):
-            corners = self.predictive.transform.inverse(self._ask(Grid.boxes))
+            corners = self.predictive.box(self._ask(Grid.boxes))
         corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
         corners[self.cutoff >= BEYOND / 2] = [[-np.inf], [np.inf]]
         return corners[:, :, 0], corners[:, :, 1]
@@ -86,10 +87,11 @@ class GridCells(CentileRegion):
         (grid,), cutoff = grids(self.predictive.at(self.X), self._along), self.cutoff[0, 0]
         if not SUMMIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
+        seat = self.predictive.fitted_limits.seat
         return trace_on_axes(
-            lambda Z: np.where(grid.logit(Z) <= cutoff, -1.0, 1.0),
+            lambda Z: np.where(grid.logit(seat(Z)) <= cutoff, -1.0, 1.0),
             grid.edges,
-            self.predictive.transform,
+            self.predictive.outcomes,
             TRACED_POINTS[len(grid.edges)],
         )
 

@@ -44,9 +44,8 @@ class SuperlevelSet(CentileRegion):
         return np.select(cases, [-np.inf, np.inf], self._measure(_log_volumes, ROWS_AT_ONCE))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
-        transform = self.predictive.transform
-        starts = len(self.cutoff) * TRIES * 2 * len(transform) ** 2
-        corners = transform.inverse(self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)))
+        starts = len(self.cutoff) * TRIES * 2 * len(self.predictive.transform) ** 2
+        corners = self.predictive.box(self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)))
         corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
         corners[self.cutoff >= DEEPEST / 2] = [[-np.inf], [np.inf]]
         return corners[:, :, 0], corners[:, :, 1]
@@ -57,12 +56,13 @@ class SuperlevelSet(CentileRegion):
         landscape = self.predictive.at(self.X)
         lower, upper = extent(landscape, self.cutoff)[0, 0]
         limit = _limits(landscape, self.cutoff)[0, 0]
-        _, Z, depths, _ = next(landscape.cubatures())
-        inside, pad = Z[depths <= max(limit, depths.min())], 0.05 * (upper - lower) + 1e-9
+        Z, depths, *_ = next(landscape.cubatures())[1]
+        inside = self.predictive.fitted_limits.seat(Z[depths <= max(limit, depths.min())])
+        pad = 0.05 * (upper - lower) + 1e-9
         return trace_on_axes(
             lambda Z: landscape.depth_at(Z[None])[0] - limit,
             graded_axes(inside.T, lower - pad, upper + pad, 4096),
-            self.predictive.transform,
+            self.predictive.outcomes,
             TRACED_POINTS[len(lower)],
         )
 
@@ -92,7 +92,10 @@ def _count_log_volume(landscape: Landscapes, cutoff: float, limit: float) -> flo
     """Measure one row's set that reaches past the cubature, by even points in its box."""
     from scipy.stats import qmc
 
-    lower, upper = extent(landscape, np.array([[cutoff]]))[0, 0]
+    corners = extent(landscape, np.array([[cutoff]]))[0, 0]
+    lower, upper = corners.clip(*landscape.predictive.fitted_limits.edges)
+    if (lower >= upper).any():
+        return -np.inf
     unit = qmc.Sobol(len(lower), rng=0).random_base2(min(12 + len(lower), 18))
     Z = lower + (upper - lower) * unit
     inside = Z[landscape.depth_at(Z[None])[0] <= limit]

@@ -166,7 +166,7 @@ def test_every_kind_of_table_gives_the_same_regions(frame):
     expected = model.fit(X[:, 0].tolist(), Y.tolist()).predict_region(X).margin(Y)
     covariates, responses = frame({"x": X[:, 0]}), frame({"a": Y[:, 0], "b": Y[:, 1]})
     if frame is pd.DataFrame:
-        covariates.index = covariates.index[::-1]
+        covariates.index = covariates.index[::-1] + 1000
     model.fit(covariates, responses)
     assert (model.names_, model.covariates_.names) == (("a", "b"), ("x",))
     assert model.predict_region(covariates).margin(responses) == pytest.approx(expected)

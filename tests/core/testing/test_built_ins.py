@@ -8,6 +8,7 @@ from quantour import registry
 
 ARGUMENTS = {
     "fixed_center": {"s": [1, 2]},
+    "transformed": {"transform": "asinh"},
     "orthogonal_b": {"u": [1, -1]},
     "gibbs": {"n_burn": 100, "n_draws": 40, "thin": 1, "n_chains": 1, "random_state": 0},
 }

@@ -27,5 +27,5 @@ def test_bad_settings_are_refused(density):
 
 
 def test_three_rows_get_one_component():
-    region = qt.SuperlevelQuantile(density="em").fit([0.0, 1.0, 3.0]).predict_region()
+    region = qt.SuperlevelQuantile(density="em", support=None).fit([0, 1, 3]).predict_region()
     assert region.volume() == pytest.approx(2 * 1.645 * np.std([0, 1, 3]), rel=0.01)

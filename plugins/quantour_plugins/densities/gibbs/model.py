@@ -13,7 +13,6 @@ from quantour_plugins.densities.gibbs.run import plan_run, run_chains
 from quantour_plugins.densities.gibbs.start import choose_size
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
-from quantour_plugins.densities.mixture.copies import drop_copies
 from quantour_plugins.densities.mixture.covariates import affordable
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
@@ -82,9 +81,9 @@ class GibbsMixture(MixtureRegression):
         n_draws, thin = _count(self.n_draws, "n_draws"), _count(self.thin, "thin")
         if not isinstance(self.prior, MixturePrior):
             qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
-        rng = np.random.default_rng(qt.check_seed(self.random_state))
+        rng = qt.random_stream(qt.check_seed(self.random_state))
 
-        sample = drop_copies(_checked_sample(X, Y, sample_weight))
+        sample = _checked_sample(X, Y, sample_weight).without_copies()
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
         sampler = Sampler(rows, prior, n_jobs=self.n_jobs)

@@ -9,15 +9,9 @@ HEIGHT = 2.0
 
 
 def spread_ties(
-    values: qt.Matrix,
-    rng: np.random.Generator,
-    weights: qt.Vector | None = None,
-    end_height: float = HEIGHT,
+    values: qt.Matrix, rng: np.random.Generator, weights: qt.Vector | None = None
 ) -> qt.Matrix:
-    """Return a copy in which each repeated value is spread around itself, as its weight requires.
-
-    `end_height` takes the place of `HEIGHT` at a column's least and greatest value.
-    """
+    """Return a copy in which each repeated value is spread as widely as its weight requires."""
     spread = values.copy()
     for column in spread.T:
         distance, side = rng.random((2, len(column))) / 2
@@ -27,24 +21,23 @@ def spread_ties(
             # Leaning towards the commoner neighbour leaves no staircase for a mixture to fit.
             slopes = np.pad((masses[2:] - masses[:-2]) / (2 * masses[1:-1]), 1).clip(-2, 2)
             upward = 4 * side < 1 + slopes[at] * distance
-            widths = np.where(counts > 1, _widths(distinct, masses, end_height), 0)
+            widths = np.where(counts > 1, _widths(distinct, masses), 0)
             column += np.where(upward, distance, -distance) * widths[at]
     return spread
 
 
-def _widths(distinct: qt.Vector, masses: qt.Array, end_height: float) -> qt.Vector:
+def _widths(distinct: qt.Vector, masses: qt.Array) -> qt.Vector:
     """Return the width that the neighbours on its denser side need for a value's mass / height.
 
     For rounded data that is the rounding step.
     """
-    heights = np.pad(np.full(len(masses) - 2, HEIGHT), 1, constant_values=end_height)
-    wanted = np.minimum(masses, masses.sum() - masses) / heights
-    above = _span_above(distinct, masses, wanted)
-    below = _span_above(-distinct[::-1], masses[::-1], wanted[::-1])[::-1]
+    wanted = np.minimum(masses, masses.sum() - masses) / HEIGHT
+    above = span_above(distinct, masses, wanted)
+    below = span_above(-distinct[::-1], masses[::-1], wanted[::-1])[::-1]
     return np.minimum(above, below)
 
 
-def _span_above(distinct: qt.Vector, masses: qt.Array, wanted: qt.Vector) -> qt.Vector:
+def span_above(distinct: qt.Vector, masses: qt.Array, wanted: qt.Vector) -> qt.Vector:
     """Return the range of the next values up that hold `wanted` mass; for one value, its gap."""
     held = np.cumsum(masses)
     last = np.searchsorted(held, held + wanted)

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.densities.mixture.covariates import is_continuous
 from quantour_plugins.densities.stacked.marginals import Reducible
 
 Result = TypeVar("Result")
@@ -19,6 +20,8 @@ FEWEST_ROWS = 10
 FEW_ROWS, MANY_ROWS = 2000, 16_000
 # A fold holds out a tenth of the rows, but within these limits, and never more than its share.
 HELD_OUT = (350, 6000)
+# Larger sets of rows with equal covariates are categories, whose effects are to be learnt.
+ROWS_A_CELL = 10
 
 
 class Fold(NamedTuple):
@@ -33,35 +36,50 @@ class Fold(NamedTuple):
         return sample.take(rows), Fold(*np.split(np.arange(len(rows)), [len(self.train[:most])]))
 
 
-def distinct_rows(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
-    """Merge identical rows, adding their weights.
+def plan_folds(sample: qt.Sample, seed: int) -> tuple[qt.Sample, list[Fold]]:
+    """Return the sample without copies, with the groups that folds keep whole, and those folds.
 
-    A row with a copy on the other side of a fold would reward a density for a spike on it.
+    A row with a relative on the other side of a fold would reward a density for a spike on it.
     """
-    sample = qt.Sample(X, Y, weights, tuple(range(Y.shape[1])))
     sample.require_rows(FEWEST_ROWS, "a density that is scored on held-out rows")
-    rows = np.ascontiguousarray(np.hstack([Y, X]) + 0.0)
-    keys = rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    order = first.argsort()
-    return sample.take(first[order], np.bincount(inverse, weights)[order] / weights[first[order]])
+    sample = sample.without_copies()
+    sample = attrs.evolve(sample, groups=_blocks(sample))
+    return sample, make_folds(sample.units, seed)
 
 
-def make_folds(n: int, seed: int) -> list[Fold]:
-    """Split n rows at random. No row is held out twice, and both parts are in random order."""
-    order = np.random.default_rng(seed).permutation(n)
-    count = 6 if n < FEW_ROWS else 4 if n < MANY_ROWS else 2
-    size = min(n // count, int(np.clip(n // 10, *HELD_OUT)))
-    parts = enumerate(slice(k * size, (k + 1) * size) for k in range(count))
+def _blocks(sample: qt.Sample) -> qt.Indices:
+    """Return the sample's units, unless they are too few to hold out, or rows that share an x.
+
+    Rows that agree in every covariate, continuous ones too, are likely to be one subject's.
+    """
+    units, n = sample.units, len(sample.Y)
+    if units.max() == n - 1 and any(map(is_continuous, sample.X.T)):
+        cells = np.unique(sample.X, axis=0, return_inverse=True)[1]
+        units = cells if n < ROWS_A_CELL * cells.max() else units
+    return units if np.bincount(units).max() <= min(n - FEWEST_ROWS, 0.75 * n) else np.arange(n)
+
+
+def make_folds(units: qt.Indices, seed: int) -> list[Fold]:
+    """Split rows at random by their units. None is held out twice, and each part is shuffled."""
+    rng, n, n_units = qt.random_stream(seed), len(units), int(units.max()) + 1
+    order, count = (
+        rng.permutation(n),
+        min(6 if n < FEW_ROWS else 4 if n < MANY_ROWS else 2, n_units),
+    )
+    size = max(1, min(n // count, int(np.clip(n // 10, *HELD_OUT))) * n_units // n)
+    owners = rng.permutation(n_units)[units[order]] // size
     # Rolled, so that a member that takes only the first rows takes different ones in each fold.
-    return [Fold(np.roll(np.delete(order, at), k * n // count), order[at]) for k, at in parts]
+    return [
+        Fold(np.roll(order[owners != k], k * n // count), order[owners == k][: 2 * HELD_OUT[1]])
+        for k in range(count)
+    ]
 
 
 def map_folds(
     function: Callable[[Fold, np.random.Generator], Result], folds: Sequence[Fold], seed: int
 ) -> list[Result]:
     """Call a function for each fold, in parallel, with a random stream of the fold's own."""
-    tasks = zip(folds, np.random.default_rng(seed).spawn(len(folds)), strict=True)
+    tasks = zip(folds, qt.random_stream(seed, 1).spawn(len(folds)), strict=True)
     return qt.parallel_map(functools.partial(_call, function), tasks)
 
 
@@ -92,5 +110,8 @@ class CrossFitted(Reducible):
         """Return a fitted copy, and the log density of each fold's held-out rows, end to end."""
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        sample, seed = distinct_rows(X, Y, sample_weight), qt.check_seed(self.random_state)
-        return self.cross_fit(sample, make_folds(len(sample.Y), seed), seed)[0]
+        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
+
+    def fit_sample(self, sample: qt.Sample) -> Self:
+        seed = qt.check_seed(self.random_state)
+        return self.cross_fit(*plan_folds(sample, seed), seed)[0]

@@ -30,6 +30,10 @@ class _Derived(Reducible):
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
         return self
 
+    @property
+    def holds_rows(self) -> bool:
+        return self.source.holds_rows
+
 
 @attrs.frozen(eq=False)
 class MarginalMixture(_Derived):

@@ -65,6 +65,10 @@ class Pool(qt.Density):
         return self._mixture.at(X) if self._mixture else super().at(X)
 
     @property
+    def holds_rows(self) -> bool:
+        return any(member.holds_rows for member in self.members_ or ())
+
+    @property
     def _mixture(self) -> MixtureDensity | None:
         gaussian = all(isinstance(member, MixtureDensity) for member in self.members_)
         return _Joined(self) if gaussian else None

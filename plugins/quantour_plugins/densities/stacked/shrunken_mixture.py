@@ -45,7 +45,7 @@ class ShrunkenMixture(CrossFitted):
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:
-        K, rng = qt.check_count(self.n_components, "n_components"), np.random.default_rng(seed)
+        K, rng = qt.check_count(self.n_components, "n_components"), qt.random_stream(seed, 3)
         draws = _fit([sample.take(fold.train[:MOST_ROWS]) for fold in folds], K, rng)
         scores = [
             FixedMixture(draws_=draws.take(slice(k, k + 1))).log_density(

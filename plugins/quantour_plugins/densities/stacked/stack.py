@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import joblib
@@ -12,16 +12,11 @@ import quantour as qt
 from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.stacked import shrunken_mixture
 from quantour_plugins.densities.stacked.boosted.density import BoostedDensity
-from quantour_plugins.densities.stacked.folds import (
-    CrossFitted,
-    Fold,
-    distinct_rows,
-    make_folds,
-)
+from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, plan_folds
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
-from quantour_plugins.densities.stacked.weights import stacking_weights
+from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
 
 # So few rows rank the members unreliably, and a posterior is the best guess until they do.
 VERY_FEW_ROWS, ROWS_A_VARIABLE = 600, 5
@@ -50,6 +45,9 @@ class StackedDensity(Pool):
         Seeds the folds and the built-in members.
     n_jobs : int, optional
         Threads for the folds and trees: by default, those of the estimator. It changes no result.
+    keep_rows : bool
+        Whether members may consist of the training rows, as `NeighbourDensity` does. They make
+        regions smaller, but anyone with the saved model can read the rows.
 
     Attributes
     ----------
@@ -59,6 +57,8 @@ class StackedDensity(Pool):
         Their weights, which sum to 1.
     scores_ : array
         Their mean held-out log densities.
+    gain_of_rows_ : float
+        About how many times smaller the regions would be with `keep_rows`; 1 if it is set.
 
     Examples
     --------
@@ -71,18 +71,29 @@ class StackedDensity(Pool):
     """
 
     flexible: ClassVar[bool] = True
+    state_version = 2
 
     members: str | Sequence[qt.Density | str] = "auto"
     random_state: int | None = 0
     n_jobs: int | None = None
+    keep_rows: bool = True
     scores_: qt.Vector = qt.learnt()
+    gain_of_rows_: float = qt.learnt(1.0)
     state_shapes = "scores_: K"
 
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"keep_rows": True, "gain_of_rows_": 1.0}
+
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
+
+    def fit_sample(self, sample: qt.Sample) -> Self:
         from threadpoolctl import threadpool_limits
 
-        sample, seed = distinct_rows(X, Y, sample_weight), qt.check_seed(self.random_state)
-        members, folds = self._candidates(sample, seed), make_folds(len(sample.Y), seed)
+        seed = qt.check_seed(self.random_state)
+        sample, folds = plan_folds(sample, seed)
+        members = self._candidates(sample, seed)
         fits, workers = [], qt.worker_count(self.n_jobs)
         setting = {"n_jobs": workers} if workers > 1 else {"backend": "sequential"}
         # The members' products are too small to share between threads; their folds are shared.
@@ -96,14 +107,28 @@ class StackedDensity(Pool):
                 advance(1)
         scores = np.column_stack([held_out for _, held_out in fits])
         weights = sample.weights[np.concatenate([fold.held_out for fold in folds])]
-        shares = stacking_weights(scores, weights, _favour(members, sample))
+        favour, gain = _favour(members, sample), 1.0
+        shares = stacking_weights(scores, weights, favour)
+        allowed = np.array([self.keep_rows or not fit.holds_rows for fit, _ in fits])
+        if shares[~allowed].any():
+            best, shares = shares, np.zeros(len(shares))
+            shares[allowed] = stacking_weights(scores[:, allowed], weights, favour[allowed])
+            gain = volume_ratio(scores, weights, shares, best)
         kept = np.flatnonzero(shares)
         return attrs.evolve(
             self,
             members_=[fits[i][0] for i in kept],
             weights_=shares[kept],
             scores_=np.average(scores[:, kept], axis=0, weights=weights),
+            gain_of_rows_=gain,
         )
+
+    def summary(self) -> str:
+        pairs = zip(self.weights_, self.members_, strict=True)
+        return "\n".join(f"{weight:.2f} {type(member).__name__}" for weight, member in pairs)
+
+    def holds_rows_unasked(self) -> bool:
+        return self.holds_rows
 
     def _candidates(self, sample: qt.Sample, seed: int) -> list[qt.Density]:
         named = self.members if isinstance(self.members, list | tuple) else [self.members]
@@ -111,9 +136,15 @@ class StackedDensity(Pool):
             raise ValueError("members is empty; give at least one density, or 'auto'.")
         members: list[qt.Density] = []
         for member in named:
-            members += (
-                _automatic(sample, seed) if member == "auto" else [qt.resolve(member, qt.Density)]
-            )
+            if member == "auto":
+                members += _automatic(sample, seed)
+                continue
+            members.append(qt.resolve(member, qt.Density))
+            if members[-1].holds_rows and not self.keep_rows:
+                raise ValueError(
+                    f"{type(members[-1]).__name__} consists of the training rows, so as a member "
+                    "it needs keep_rows=True, or --keep-rows on the command line."
+                )
         return members
 
 
@@ -146,7 +177,7 @@ def _cross_fit(
         fitted, scores = member.cross_fit(sample, folds, seed)
     else:
         scores = np.concatenate(qt.parallel_map(functools.partial(_score, member, sample), folds))
-        fitted = member.fit(sample.X, sample.Y, sample.weights)
+        fitted = member.fit_sample(sample)
     if not (scores < np.inf).all():
         raise ValueError(
             f"The member {type(member).__name__} gave NaN or infinity as the log density of a "
@@ -156,6 +187,5 @@ def _cross_fit(
 
 
 def _score(member: qt.Density, sample: qt.Sample, fold: Fold) -> qt.Vector:
-    train, rows = sample.take(fold.train), fold.held_out
-    fitted = member.fit(train.X, train.Y, train.weights)
+    fitted, rows = member.fit_sample(sample.take(fold.train)), fold.held_out
     return fitted.log_density(sample.X[rows], sample.Y[rows, None])[:, 0]

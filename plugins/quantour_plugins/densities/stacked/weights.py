@@ -39,6 +39,15 @@ def stacking_weights(scores: qt.Matrix, weights: qt.Vector, favour: qt.Vector) -
     return shares
 
 
+def volume_ratio(scores: qt.Matrix, weights: qt.Vector, one: qt.Vector, other: qt.Vector) -> float:
+    """Estimate the typical volume under one set of stacking weights, over that under another.
+
+    A region's volume is about the inverse of the density of the rows in it.
+    """
+    heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=FAINTEST))
+    return float(np.exp(np.average(np.log((heights @ other) / (heights @ one)), weights=weights)))
+
+
 def _maximise(heights: qt.Matrix, counts: qt.Vector, prior: qt.Vector) -> tuple[qt.Vector, float]:
     """Run EM on the weights that have a positive prior; return them and the mean log likelihood."""
     shares = prior / prior.sum()

@@ -50,22 +50,24 @@ def require_support(maps: Sequence[str], values: qt.Matrix, argument: str, names
             raise ValueError(
                 f"{argument} column {label!r} has {column[outside][0]:g} at row "
                 f"{outside.argmax()}, but the {name} transform needs values in ({lower:g}, "
-                f"{upper:g}); 'auto' takes zero and negative values."
+                f"{upper:g}); 'asinh' takes zero and negative values."
             )
 
 
-def read_maps(setting: Any, names: qt.Names, argument: str) -> list[str]:
+def read_maps(setting: Any, names: qt.Names, argument: str, automatic: bool = True) -> list[str]:
     """Return a map's name, or "auto", for each column, from one, a list or a dictionary."""
+    rest = "auto" if automatic else None
+    choices = [*dict.fromkeys([None, rest]), *MAPS]
     if isinstance(setting, dict):
         chosen = {qt.column_position(key, names, argument): setting[key] for key in setting}
-        setting = [chosen.get(j, "auto") for j in range(len(names))]
+        setting = [chosen.get(j, rest) for j in range(len(names))]
     elif not isinstance(setting, list | tuple | np.ndarray):
-        qt.check_choice(setting, argument, [None, "auto", *MAPS])
+        qt.check_choice(setting, argument, choices)
         setting = [setting] * len(names)
     if len(setting) != len(names):
         raise ValueError(f"{argument} has {len(setting)} entries for the columns {list(names)}.")
     for name in setting:
-        qt.check_choice(name, argument, [None, "auto", *MAPS])
+        qt.check_choice(name, argument, choices)
     return [str(name or "none") for name in setting]
 
 

@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture.copies import drop_copies
 from quantour_plugins.estimators.superlevel.arguments import (
     read_given,
     read_outputs,
@@ -17,8 +16,10 @@ from quantour_plugins.estimators.superlevel.arguments import (
 from quantour_plugins.estimators.superlevel.effect import Effect
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.quantiles import Quantiles
+from quantour_plugins.estimators.superlevel.support import read_support, stated_limits
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
+from quantour_plugins.regions.level_sets.limits import Limits
 from quantour_plugins.regions.level_sets.predictive import BEYOND, Landscapes, Predictive
 from quantour_plugins.regions.level_sets.repeats import map_distinct
 from quantour_plugins.regions.level_sets.transform import Transform
@@ -44,6 +45,10 @@ class SuperlevelQuantile(qt.Estimator):
     transform, covariate_transform : str, None, list or dict
         "auto", None, "log", "log1p", "logit", "asinh" or "yeo-johnson", for all columns or for
         each. They only help the fit: all results are in the user's units.
+    support : "auto", None or dict
+        The values that are possible, which regions, quantiles and draws keep to. "auto" learns
+        that a response is never negative, is a share or a percentage, or piles up at a floor or a
+        ceiling. ``{"share": (0, 1), "dose": (0, None)}`` states some limits and learns the others.
     random_state, n_jobs
         Also handed to a density that is given by name, or whose own are None.
 
@@ -51,6 +56,8 @@ class SuperlevelQuantile(qt.Estimator):
     ----------
     density_ : Density
         Fitted on the scale of ``transform_`` and ``covariate_transform_``.
+    limits_ : Limits
+        Its ``ends`` are each response's lower and upper limit: a (2, m) array.
 
     Examples
     --------
@@ -61,12 +68,15 @@ class SuperlevelQuantile(qt.Estimator):
     array([ True, False,  True])
     """
 
+    state_version = 2
+
     level: Any = 0.9
     density: Any = "gibbs"
     level_set: str = "auto"
     n_grid: int | None = None
     transform: Any = "auto"
     covariate_transform: Any = "auto"
+    support: Any = "auto"
     random_state: Any = 0
     n_jobs: int | None = None
     seed_: int = qt.fitted()
@@ -74,7 +84,16 @@ class SuperlevelQuantile(qt.Estimator):
     covariate_transform_: Transform = qt.fitted()
     transform_: Transform = qt.fitted()
     density_: qt.Density = qt.fitted()
-    state_shapes = "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m"
+    limits_: Limits = qt.fitted()
+    state_shapes = (
+        "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m"
+    )
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if "names_" in state:
+            state["limits_"] = Limits.none(len(state["names_"]))
+        return state | {"support": None}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         return n_outputs + n_covariates + 2
@@ -84,17 +103,25 @@ class SuperlevelQuantile(qt.Estimator):
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
-        density, sample = self._seeded_density(), drop_copies(sample)
+        density, sample = self._seeded_density(), sample.without_copies()
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        self.covariate_transform_, self.transform_, X, Y = prepare(
+        self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
             sample,
             self.covariates_,
             self.covariate_transform,
             self.transform,
+            read_support(self.support, sample),
             self.seed_,
             density.flexible,
         )
-        self.density_ = density.fit(X, Y, sample.weights)
+        self.density_ = density.fit_sample(prepared)
+
+    def admit(self, Y: qt.Matrix) -> None:
+        """Give up the learnt limits that these (n, m) outcomes disprove. Stated ones stay."""
+        lower, upper = self.limits_.ends
+        passed = np.array([(lower > Y).any(axis=0), (upper < Y).any(axis=0)])
+        passed[:, list(stated_limits(self.support, self.names_))] = False
+        self.limits_ = self.limits_.without(passed)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         return self._region(self._predictive(), self._encode(X), levels)
@@ -165,6 +192,7 @@ class SuperlevelQuantile(qt.Estimator):
         """Return log f(y | x) of each row, in the user's units: (n,)."""
         X, Y = qt.split_arguments(X, Y)
         query, predictive = self._query(self.check_query(X), None)[0], self._predictive()
+        qt.check_aligned(query.row_labels, Y=Y)
         Y, _ = qt.check_numbers(Y, "Y", self.names_)
         if query.has_rows:
             qt.check_lengths("Y", len(Y), "X", len(query.X))
@@ -184,11 +212,12 @@ class SuperlevelQuantile(qt.Estimator):
         query, known = self._query(self.check_query(X), given)
         predictive = self._predictive(read_outputs(outputs, self.names_, known, "outputs"), known)
         seed = self.seed_ if random_state is None else qt.check_seed(random_state)
-        size, rng = qt.check_count(size, "size"), np.random.default_rng(seed)
+        size, rng = qt.check_count(size, "size"), qt.random_stream(seed)
 
         def draw(rows: qt.Matrix, copies: qt.Matrix) -> qt.Array:
             Z = predictive.density.sample(rows, copies.shape[1] * size, rng)
-            return predictive.transform.inverse(Z).reshape(*copies.shape, size, -1)
+            Y = predictive.limits.fold(predictive.transform.inverse(Z))
+            return Y.reshape(*copies.shape, size, -1)
 
         # One worker, as the rows take turns at one stream.
         most = 1 + DRAWS_AT_ONCE // size
@@ -200,7 +229,11 @@ class SuperlevelQuantile(qt.Estimator):
         maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
         used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
         density = f"{type(self.density_).__name__}\n{self.density_.summary()}".strip()
-        return {"transforms": used or "none", "density": density}
+        return {
+            "support": self.limits_.describe(self.names_) or "no limits",
+            "transforms": used or "none",
+            "density": density,
+        }
 
     def _seeded_density(self) -> qt.Density:
         density = qt.resolve(self.density, qt.Density)
@@ -221,14 +254,16 @@ class SuperlevelQuantile(qt.Estimator):
         known, values = read_given(given, self.names_, len(query.X) if query.has_rows else None)
         if not known:
             return attrs.evolve(query, X=self._encode(query.X)), known
+        qt.check_aligned(query.row_labels, given=given)
         transform, n = self.transform_.take(known), max(len(query.X), len(values))
         require_support(transform.maps, values, "given", tuple(self.names_[j] for j in known))
-        blocks = self._encode(query.X), transform.forward(values)
+        blocks = self._encode(query.X), transform.forward(self.limits_.take(known).seat(values))
         X = np.column_stack([np.broadcast_to(block, (n, block.shape[1])) for block in blocks])
         has_rows = query.has_rows or any(np.ndim(value) for value in given.values())
         lower, upper = self.range_[:, known]
         outside = ((values < lower) | (values > upper)).any(axis=1)
-        return qt.Query(X, query.extrapolated, has_rows).flag(outside), known
+        labels = query.row_labels if len(query.X) == n else None
+        return qt.Query(X, query.extrapolated, has_rows, labels).flag(outside), known
 
     def _predictive(self, wanted: list[int] | None = None, known: Any = ()) -> Predictive:
         """Return the distribution of the wanted responses given the known ones."""
@@ -239,7 +274,7 @@ class SuperlevelQuantile(qt.Estimator):
                 density, known = density.marginal(kept), range(len(key[0]), len(kept))
             density = density.condition(list(known)) if known else density
             self._views[key] = density, self.transform_.take(key[0])
-        return Predictive(*self._views[key], self.seed_, self.n_jobs)
+        return Predictive(*self._views[key], self.seed_, self.n_jobs, self.limits_.take(key[0]))
 
     @functools.cached_property
     def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:

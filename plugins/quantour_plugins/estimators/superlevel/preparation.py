@@ -6,25 +6,24 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.mixture.em import representative_rows
-from quantour_plugins.densities.mixture.ties import HEIGHT, spread_ties
+from quantour_plugins.densities.mixture.ties import spread_ties
 from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
+from quantour_plugins.estimators.superlevel.support import spread_piles
+from quantour_plugins.regions.level_sets.limits import Limits
 from quantour_plugins.regions.level_sets.transform import Transform
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
-# Half of a spread floor, such as exact zeros, lies where no outcome can. A density that can follow
-# a narrow ridge gets one this many times as dense as the values beside it.
-RIDGE_HEIGHT = 64.0
 
 
 class Prepared(NamedTuple):
-    """The two transforms, and the training data on their scale."""
+    """The two transforms, the responses' limits, and the training data on the fitted scale."""
 
     x_transform: Transform
     y_transform: Transform
-    X: qt.Matrix
-    Y: qt.Matrix
+    limits: Limits
+    sample: qt.Sample
 
 
 def prepare(
@@ -32,29 +31,34 @@ def prepare(
     covariates: qt.Covariates,
     x_setting: Any,
     y_setting: Any,
+    ends: qt.Matrix,
     seed: int,
     flexible: bool = False,
 ) -> Prepared:
     """Learn and apply the transforms that the settings ask for.
 
+    `ends` are the responses' (2, m) limits.
     `flexible` is for a density that checks its own detail on held-out rows.
     """
-    rng = np.random.default_rng(seed)
+    rng = qt.random_stream(seed, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
     require_support(y_maps, sample.Y, "Y", sample.names)
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
-    end_height = RIDGE_HEIGHT if flexible else HEIGHT
-    Y = unbounded.inverse(spread_ties(unbounded.forward(sample.Y), rng, sample.weights, end_height))
+    heaps, piled, limits = spread_piles(sample.Y, sample.weights, ends, unbounded, rng)
+    Y = spread_ties(unbounded.forward(sample.Y), rng, sample.weights)
+    Y = unbounded.inverse(np.where(piled, heaps, Y))
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
     x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps, flexible)
     x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
-    return Prepared(x_transform, y_transform, X, Y)
+    # The units go along as groups, since spread rows no longer show which were equal.
+    fitted = qt.Sample(X, Y, sample.weights, sample.names, sample.units)
+    return Prepared(x_transform, y_transform, limits, fitted)
 
 
 def covariate_names(covariates: qt.Covariates) -> qt.Names:

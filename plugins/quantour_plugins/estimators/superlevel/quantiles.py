@@ -30,4 +30,5 @@ class Quantiles:
         return self._restore(Z)[:, None]
 
     def _restore(self, Z: qt.Array) -> qt.Array:
-        return self.predictive.transform.take([self.output]).inverse(Z[..., None])[..., 0]
+        Y = self.predictive.transform.take([self.output]).inverse(Z[..., None])
+        return self.predictive.limits.take([self.output]).clip(Y)[..., 0]

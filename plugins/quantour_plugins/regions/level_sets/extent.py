@@ -3,6 +3,7 @@
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.limits import OUTWARDS
 from quantour_plugins.regions.level_sets.predictive import Landscapes
 from quantour_plugins.regions.level_sets.profile import Profiles
 
@@ -32,14 +33,15 @@ def _starts(landscapes: Landscapes, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Ma
     m, limits = len(landscapes.predictive.transform), np.empty(cutoffs.shape)
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
     starts = np.empty((*cutoffs.shape, tries, 2 * m, m))
-    for rows, Z, depths, masses in landscapes.cubatures():
-        profiles = Profiles.note(landscapes.predictive.memory, landscapes.X[rows], depths, masses)
+    for rows, cubature in landscapes.cubatures():
+        profiles = Profiles.note(landscapes.predictive.memory, landscapes.X[rows], cubature)
+        Z, depths = cubature.points, cubature.depths
         limits[rows] = profiles.depth(cutoffs[rows]).clip(max=DEEPEST)
         picks = np.empty(starts[rows].shape[:-1], dtype=np.intp)
         picks.T[:] = depths.argmin(axis=1)
         outermost(np.require(Z.mT, float, ["C", "W"]), depths, limits[rows], picks)
         starts[rows] = Z[np.arange(len(Z))[:, None, None, None], picks]
-    return starts, limits
+    return landscapes.predictive.fitted_limits.seat(starts), limits
 
 
 def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Array:
@@ -59,12 +61,27 @@ def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Ar
     records = np.full((4, *heights.shape), np.inf)
     records[kernels.REACH], records[kernels.OPPOSITE] = heights, np.roll(best, m, axis=-1)
     points, anchors, active = points.reshape(-1, m), anchors.reshape(-1, m), np.flatnonzero(sent)
+    walls = landscapes.predictive.fitted_limits
+    furthest, bounded = (OUTWARDS * walls.edges).ravel(), np.isfinite(walls.edges).any()
     for _ in range(MOST_STEPS):
+        if bounded:
+            active = active[records[kernels.REACH].take(active) < furthest[active % (2 * m)]]
+            points[active] = walls.seat(points[active])
+        if not len(active):
+            break
         rows, sets = active // heights[0].size, active // heights[0, 0].size
         depths, *slopes = landscapes.derivatives(rows, points.take(active, axis=0))
+        if bounded:
+            _pin(walls.holds(points[active], slopes[0]), *slopes)
         excess = depths - limits.take(sets)
         going = kernels.advance(active, excess, *slopes, points, anchors, records.reshape(4, -1))
         active = active[:going]
-        if not going:
-            break
     return records[kernels.REACH]
+
+
+def _pin(held: qt.Mask, gradients: qt.Matrix, hessians: qt.Array) -> None:
+    """Change the derivatives so that Newton's step leaves the held coordinates alone."""
+    gradients[held] = 0
+    hessians[held] = hessians.mT[held] = 0
+    rows, columns = np.nonzero(held)
+    hessians[rows, columns, columns] = 1

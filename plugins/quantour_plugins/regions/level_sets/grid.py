@@ -8,6 +8,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.level_sets.axes import graded_axes
+from quantour_plugins.regions.level_sets.limits import OUTWARDS, Limits
 from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows
 
@@ -38,14 +39,26 @@ class Grid(NamedTuple):
     volumes: qt.Vector
 
     @classmethod
-    def of(cls, edges: qt.Matrix, widths: qt.Matrix, cells: qt.Array) -> "Grid":
-        """Sort the cells once, by probability over volume, given widths in the user's units."""
+    def of(cls, edges: qt.Matrix, sides: qt.Matrix, cells: qt.Array, limits: Limits) -> "Grid":
+        """Sort the cells once, by probability over volume. `sides` are the edges in user's units.
+
+        A cell beyond a limit gives its probability to the cell of that limit's seat.
+        """
         from quantour_plugins.regions.level_sets.kernels import take_cells
 
+        cells, widths = cells.clip(0), np.diff(sides.clip(*limits.edges[..., None]))
+        rarities = (cells + 1e-30) / (-1e-270 - _volumes(np.diff(sides)))
+        for side, j in np.argwhere(np.isfinite(limits.ends)):
+            beyond = OUTWARDS[side] * (sides[j] - limits.edges[side, j]) > 0
+            seat = np.searchsorted(sides[j, 1:-1], limits.seats[side, j])
+            moved = beyond[1:] & beyond[:-1] & (np.arange(len(widths[j])) != seat)
+            along = cells.swapaxes(0, j)
+            along[seat] += along[moved].sum(axis=0)
+            along[moved] = rarities.swapaxes(0, j)[moved] = 0
+            widths[j, seat] += abs(limits.edges[side, j] - limits.ends[side, j])
         # The first axis runs fastest, as it does in a mixture's cells.
-        flat = cells.T.ravel().clip(0)
-        volumes = functools.reduce(np.multiply.outer, widths[::-1]).ravel()
-        order = argsort_rows((flat + 1e-30) / (-1e-270 - volumes))
+        flat, volumes = cells.T.ravel(), _volumes(widths).T.ravel()
+        order = argsort_rows(rarities.T.ravel())
         ranks, totals = np.empty(len(flat), dtype=np.int32), np.empty((2, len(flat) + 1))
         take_cells(order, flat, volumes, ranks, totals)
         return cls(edges, ranks.reshape(cells.shape).T, *totals)
@@ -97,9 +110,13 @@ def _lay_grids(landscapes: Landscapes, n_grid: int) -> Iterator[Grid]:
         ).T
         axes.append(graded_axes(guides[..., j], lower, upper, n_grid))
     edges = np.stack(axes, axis=1)
-    widths = np.diff(predictive.transform.inverse(edges.mT).mT)
-    for row, sides in enumerate(edges):
-        yield Grid.of(sides, widths[row], distributions.cell_probabilities(row, sides))
+    for row, sides in enumerate(predictive.transform.inverse(edges.mT).mT):
+        cells = distributions.cell_probabilities(row, edges[row])
+        yield Grid.of(edges[row], sides, cells, predictive.limits)
+
+
+def _volumes(widths: qt.Matrix) -> qt.Array:
+    return functools.reduce(np.multiply.outer, widths[::-1]).T
 
 
 def _logit(probability: qt.Array) -> qt.Array:

@@ -11,14 +11,14 @@ def accumulate(
     order: qt.Indices,
     depths: qt.Matrix,
     masses: qt.Matrix,
-    rarities: qt.Matrix,
+    rooms: qt.Matrix,
     ranks: qt.Indices,
     out: qt.Array,
 ) -> None:
     """Write the depth, odds and volume reached at the points of K ranks: (3, k, K).
 
-    A point's volume is its mass times its rarity, and it counts for half at its own depth. Points
-    of equal depth enter the volume together.
+    A point's mass and volume count for half at its own depth. Points of equal depth enter the
+    volume together.
     """
     size = order.shape[1]
     held, volumes = np.empty(size), np.empty(size)
@@ -26,7 +26,7 @@ def accumulate(
         total = volume = 0.0
         for rank in range(size):
             s = uintp(order[r, rank])
-            mass, room = masses[r, s], masses[r, s] * rarities[r, s]
+            mass, room = masses[r, s], rooms[r, s]
             held[rank], volumes[rank] = total + 0.5 * mass, volume + 0.5 * room
             total, volume = total + mass, volume + room
         last = 0

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.limits import Limits
 from quantour_plugins.regions.level_sets.memory import Memory
 from quantour_plugins.regions.level_sets.repeats import map_distinct
 from quantour_plugins.regions.level_sets.transform import Transform
@@ -31,11 +32,35 @@ ROWS_AT_ONCE = 256
 class Predictive(qt.Part):
     """The density of z = transform(y), and with it that of y."""
 
+    state_version = 2
+
     density: qt.Density
     transform: Transform
     seed: int = 0
     n_jobs: int | None = None
-    state_shapes = "density: p m, transform: m"
+    limits: Limits = attrs.field()
+    state_shapes = "density: p m, transform: m, limits: m"
+
+    @limits.default
+    def _unlimited(self) -> Limits:
+        return Limits.none(len(self.transform))
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"limits": Limits.none(len(state["transform"]))}
+
+    @functools.cached_property
+    def fitted_limits(self) -> Limits:
+        """The limits on the fitted scale."""
+        return self.limits.on_scale(self.transform)
+
+    def outcomes(self, Z: qt.Array) -> qt.Array:
+        """Return the outcomes that (..., m) points of the fitted scale stand for."""
+        return self.limits.clip(self.transform.inverse(Z))
+
+    def box(self, corners: qt.Array) -> qt.Array:
+        """Return the (..., 2, m) corners of the outcomes that boxes on that scale stand for."""
+        return self.limits.enclose(self.transform.inverse(corners))
 
     def at(self, X: qt.Matrix) -> "Landscapes":
         """Return the landscapes of (k, p) rows."""
@@ -58,14 +83,34 @@ class Predictive(qt.Part):
     @functools.cached_property
     def memory(self) -> Memory:
         """What is known of rows, shared with every other living view of the same fit."""
-        return Memory.of(id(self.density), id(self.transform), self.seed)
+        return Memory.of(
+            id(self.density), id(self.transform), self.seed, self.limits.ends.tobytes()
+        )
+
+
+class Cubature(NamedTuple):
+    """Weighted points of the fitted scale that stand for k rows.
+
+    Attributes
+    ----------
+    points : (k, s, m) array
+    depths, masses : (k, s) arrays
+    solid : (k, s) array
+        The mass that has volume: a point's volume is this over its density.
+    """
+
+    points: qt.Array
+    depths: qt.Matrix
+    masses: qt.Matrix
+    solid: qt.Matrix
 
 
 @attrs.frozen(eq=False, slots=False)
 class Landscapes:
     """The *depth* of outcomes at k rows: minus the log density in the user's units.
 
-    Points called Z are on the fitted scale, but their depths include the Jacobian too.
+    Points called Z are on the fitted scale, but their depths include the Jacobian too. One that
+    is beyond a limit has the depth of its seat; see `Limits`.
     """
 
     predictive: Predictive
@@ -84,15 +129,14 @@ class Landscapes:
 
     def depth(self, Y: qt.Array) -> qt.Array:
         """Return the depth of (k, ..., m) points in the user's units, at most `BEYOND`."""
-        Z = self.predictive.transform.forward(Y).reshape(len(Y), -1, Y.shape[-1])
-        if np.isfinite(Z).all():
-            return self.depth_at(Z).reshape(Y.shape[:-1])
-        supported = np.asarray(np.isfinite(Z).all(axis=-1))
-        depth = np.where(supported, self.depth_at(np.where(supported[..., None], Z, 0)), BEYOND)
+        points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
+        Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
+        depth = np.where(defined & ~limits.excludes(points), self.depth_at(Z), BEYOND)
         return depth.reshape(Y.shape[:-1])
 
     def depth_at(self, Z: qt.Array) -> qt.Matrix:
         """Return the depth of (k, s, m) points on the fitted scale."""
+        Z = self.predictive.fitted_limits.seat(Z)
         return self._depth(Z, self.distributions.log_density(Z))
 
     def derivatives(self, rows: qt.Indices, Z: qt.Matrix) -> tuple[qt.Vector, qt.Matrix, qt.Array]:
@@ -103,14 +147,15 @@ class Landscapes:
         hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += curvatures
         return self._depth(Z, value), slopes - gradient, hessian
 
-    def cubatures(self) -> Iterator[tuple[slice, qt.Array, qt.Matrix, qt.Matrix]]:
-        """Yield a few rows at a time, with their (k, s, m) points Z, depths and probabilities."""
+    def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
+        """Yield a few rows at a time, with the weighted points that stand for them."""
         size = CUBATURE_SIZES.get(len(self.predictive.transform), LARGEST_CUBATURE)
         size = size if self.X.shape[1] else ONLY_CUBATURE
         for rows in qt.batches(len(self.X), size, POINTS_AT_ONCE):
-            Z, logs, masses = self.distributions.take(rows).cubature(size, self.predictive.seed)
+            part = self.take(rows)
+            Z, logs, masses = part.distributions.cubature(size, self.predictive.seed)
             # Ranking the points needs no more than float32, which is twice as fast.
-            yield rows, Z, self._depth(Z, logs, np.float32), masses
+            yield rows, part._censored(Z, self._depth(Z, logs, np.float32), masses)
 
     def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
         """Return a summary of each row, computing those that are not remembered."""
@@ -123,6 +168,22 @@ class Landscapes:
             for row, summary in zip(missing, computed, strict=True):
                 found[row] = summary
         return found
+
+    def _censored(self, Z: qt.Array, depths: qt.Matrix, masses: qt.Matrix) -> "Cubature":
+        """Give the points that stand for a limit their seat's depth, and a slab's volume."""
+        limits, censored = self.predictive.fitted_limits, np.zeros(depths.shape, dtype=bool)
+        for side, j in np.argwhere(np.isfinite(limits.edges)):
+            censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
+        rows, points = np.nonzero(censored)
+        if not len(rows):
+            return Cubature(Z, depths, masses, masses)
+        # Each row's censored points, side by side and padded to one length.
+        places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
+        gathered, solid = np.zeros((len(Z), places.max() + 1, Z.shape[2])), masses.copy()
+        gathered[rows, places] = moved
+        depths[rows, points] = self.depth_at(gathered)[rows, places]
+        solid[rows, points] *= limits.room(moved)
+        return Cubature(Z, depths, masses, solid)
 
     def _depth(self, Z: qt.Array, log_density: qt.Array, precision: type = float) -> qt.Array:
         depth = np.subtract(

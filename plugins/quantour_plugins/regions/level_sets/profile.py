@@ -7,13 +7,15 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.level_sets.memory import Memory
-from quantour_plugins.regions.level_sets.predictive import SUMMIT, Landscapes
+from quantour_plugins.regions.level_sets.predictive import SUMMIT, Cubature, Landscapes
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
 KNOTS = 256
 # Too few points lie beyond this many knots from the last for their volume to be trusted.
 LAST_KNOTS = 5
 REMEMBERED = 4096
+# Stands in for the volume of points that are all beyond a limit.
+LEAST = 1e-300
 # Added to depths and logits, it makes both strictly increasing, so each can be read from the other.
 RAMP = 1e-9 * np.arange(1, KNOTS + 1)
 
@@ -33,16 +35,16 @@ class Profiles(NamedTuple):
         """Return the rows' profiles, from memory where they can be."""
 
         def compute(missing: Landscapes) -> list[qt.Matrix]:
-            cubatures = ((depths, masses) for _, _, depths, masses in missing.cubatures())
-            return [row for cubature in cubatures for row in _knots(*cubature).swapaxes(0, 1)]
+            cubatures = missing.cubatures()
+            return [row for _, cubature in cubatures for row in _knots(cubature).swapaxes(0, 1)]
 
         rows = np.array(landscapes.recall("profile", compute, REMEMBERED))
         return cls(*rows.swapaxes(0, 1).copy())
 
     @classmethod
-    def note(cls, memory: Memory, X: qt.Matrix, depths: qt.Matrix, masses: qt.Matrix) -> "Profiles":
+    def note(cls, memory: Memory, X: qt.Matrix, cubature: Cubature) -> "Profiles":
         """Return the profiles of rows whose cubatures are at hand, and remember them."""
-        knots = _knots(depths, masses)
+        knots = _knots(cubature)
         memory.keep("profile", X, list(knots.swapaxes(0, 1)), REMEMBERED)
         return cls(*knots)
 
@@ -61,19 +63,20 @@ class Profiles(NamedTuple):
         return interpolate_rows(logits, self.logits, self.log_volumes)
 
 
-def _knots(depths: qt.Matrix, masses: qt.Matrix) -> qt.Array:
+def _knots(cubature: Cubature) -> qt.Array:
     """Return the (3, k, K) profiles of k rows of weighted points."""
     from quantour_plugins.regions.level_sets.kernels import accumulate
 
-    depths, masses = (np.require(array, float, ["C", "W"]) for array in (depths, masses))
+    depths, masses, solid = (np.require(array, float, ["C", "W"]) for array in cubature[1:])
     order = argsort_rows(depths)
     # A point stands for its probability over its density, here relative to the middle one's.
     middle = depths[np.arange(len(depths)), order[:, order.shape[1] // 2], None]
     rarities = depths - middle
     np.exp(rarities.clip(-600, 600, out=rarities), out=rarities)
+    rarities *= solid
     knots = np.empty((3, len(depths), KNOTS))
     accumulate(order, depths, masses, rarities, _knot_ranks(order.shape[1]), knots)
-    np.log(knots[1:], out=knots[1:])
+    np.log(knots[1:].clip(LEAST), out=knots[1:])
     knots[:2] += RAMP
     knots[1, :, 0] = SUMMIT
     knots[2] += middle

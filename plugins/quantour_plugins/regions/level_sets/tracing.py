@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.transform import Transform
 
 
 def trace_on_axes(
     margin: Callable[[qt.Matrix], qt.Vector],
     axes: qt.Matrix,
-    transform: Transform,
+    outcomes: Callable[[qt.Matrix], qt.Matrix],
     n_points: int,
 ) -> Any:
     """Trace a margin of the fitted scale, evenly in the axes' steps, into the user's units."""
@@ -28,7 +27,7 @@ def trace_on_axes(
 
     traced = qt.trace_boundary(clipped, 0 * last, last, n_points)
     if len(axes) == 1:
-        return transform.inverse(place(traced.reshape(-1, 1))).reshape(-1, 2)
+        return outcomes(place(traced.reshape(-1, 1))).reshape(-1, 2)
     if len(axes) == 2:
-        return [transform.inverse(place(curve)) for curve in traced]
-    return qt.Surface(transform.inverse(place(traced.vertices)), traced.faces)
+        return [outcomes(place(curve)) for curve in traced]
+    return qt.Surface(outcomes(place(traced.vertices)), traced.faces)

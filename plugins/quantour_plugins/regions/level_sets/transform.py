@@ -65,6 +65,12 @@ class Transform(qt.Part):
                 Z[..., j] = (rule.forward((Y[..., j] - location) / scale, shape) - centre) / spread
         return Z
 
+    def forward_where_defined(self, Y: qt.Array) -> tuple[qt.Array, qt.Mask]:
+        """Return `forward`, with 0 for the points outside the support, and which are inside."""
+        Z = self.forward(Y)
+        defined = np.asarray(np.isfinite(Z).all(axis=-1))
+        return Z if defined.all() else np.where(defined[..., None], Z, 0), defined
+
     def inverse(self, Z: qt.Array) -> qt.Array:
         """Map (..., m) values back to the user's units."""
         Y = np.empty_like(Z, dtype=float)

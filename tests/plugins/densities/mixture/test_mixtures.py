@@ -203,13 +203,3 @@ def test_a_tie_is_spread_by_its_weight_as_by_its_copies():
     weighted = spread_ties(values, np.random.default_rng(1), weights)
     copied = spread_ties(values.repeat(weights.astype(int), axis=0), np.random.default_rng(1))
     assert np.ptp(weighted[:200]) == pytest.approx(np.ptp(copied[:1000]), rel=0.05)
-
-
-def test_end_height_narrows_a_floor_but_neither_a_rounding_step_nor_an_inner_mass():
-    values = np.random.default_rng(0).uniform(size=(4000, 3))
-    values[:, 0] = (5 * values[:, 0]).round()
-    values[:1000, 1:] = 0.5, 0
-    usual, narrow = (spread_ties(values, np.random.default_rng(1), None, h) for h in (2, 8))
-    np.testing.assert_array_equal(usual[:, :2], narrow[:, :2])
-    # Beside the floor, a unit of length holds 3,000 rows.
-    assert np.ptp(narrow[:1000, 2]) == pytest.approx(1000 / 8 / 3000, rel=0.2)

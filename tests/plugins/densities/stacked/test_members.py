@@ -9,7 +9,7 @@ from quantour_plugins.densities.stacked import (
     NetworkDensity,
     ShrunkenMixture,
 )
-from quantour_plugins.densities.stacked.folds import distinct_rows, make_folds
+from quantour_plugins.densities.stacked.folds import make_folds
 
 MEMBERS = [NetworkDensity(), NeighbourDensity(), BoostedDensity(), ShrunkenMixture(8)]
 each_member = pytest.mark.parametrize("member", MEMBERS, ids=lambda m: type(m).__name__)
@@ -35,10 +35,8 @@ def test_comes_close_to_the_true_density(member):
 @each_member
 def test_held_out_scores_do_not_flatter_a_fit_to_noise(member):
     rng = np.random.default_rng(0)
-    sample = distinct_rows(
-        rng.standard_normal((300, 12)), rng.standard_normal((300, 2)), np.ones(300)
-    )
-    scores = member.cross_fit(sample, make_folds(300, 0), 0)[1]
+    sample = qt.Sample(rng.normal(size=(300, 12)), rng.normal(size=(300, 2)), np.ones(300), (0, 1))
+    scores = member.cross_fit(sample, make_folds(sample.units, 0), 0)[1]
     assert scores.mean() < stats.norm.logpdf(sample.Y).sum(axis=1).mean() + 0.02
 
 

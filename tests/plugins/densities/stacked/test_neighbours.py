@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import quantour as qt
 from quantour_plugins.densities.stacked import NeighbourDensity
 from quantour_plugins.densities.stacked.neighbours import sequence
 from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
@@ -13,17 +14,19 @@ from quantour_plugins.densities.stacked.neighbours.sequence import find_sequence
 def test_search_agrees_with_counting_shared_leaves():
     rng = np.random.default_rng(0)
     X, weights = rng.standard_normal((60, 2)), rng.uniform(0.5, 1.5, 60)
-    index, first = LeafIndex().grow(X, np.sin(X), weights, (5, 1, 0.6), rng)
-    index, second = index.grow(X, np.sin(X), weights, (5, 1, 1.0), rng)
+    units = np.arange(60) // 2
+    sample = qt.Sample(X, X, weights, (0, 1), units)
+    index, first = LeafIndex().grow(X, np.sin(X), sample, (5, 1, 0.6), rng)
+    index, second = index.grow(X, np.sin(X), sample, (5, 1, 1.0), rng)
     own, leaves = np.hstack([first, second]), index.leaves(X)
     assert ((own < 0).sum(axis=1) == 10).all()
     # The search samples any larger leaf.
     own[np.bincount(leaves.ravel())[leaves] > 12] = -1
     weights[50:] = 0
-    found = index.search(own, np.arange(60), weights, X, 1)
+    found = index.search(own, units, units, weights, X, 1)
     for i in range(60):
         shared = (leaves == own[i]) * (weights > 0)[:, None]
-        shared[i] = 0
+        shared[units == units[i]] = 0
         shared = shared[:, shared.any(axis=0)]
         shares = weights * (shared / shared.sum(axis=0)).sum(axis=1)
         np.testing.assert_allclose(found.means[i], shares @ X / shares.sum())

@@ -53,6 +53,8 @@ class Archive(qt.Part):
         Gives the coordinates in which trees and processes compare rows.
     unit : (m,) array
         The size of the forest's errors in each response.
+    units : (n,) array
+        While fitting, rows of one unit are not each other's neighbours.
     """
 
     X: qt.Matrix
@@ -63,6 +65,7 @@ class Archive(qt.Part):
     unit: qt.Vector
     index: LeafIndex
     processes: Sequence[Kriging]
+    units: qt.Indices = attrs.field(factory=lambda: np.zeros(0, int), metadata={"saved": False})
     n_candidates: int = CANDIDATES
     state_version = 2
     state_shapes = (
@@ -78,27 +81,30 @@ class Archive(qt.Part):
         X, Y, weights, trend = sample.X, sample.Y, sample.weights, Trend.fit(sample)
         residuals, points = Y - trend.location(X), _points(trend, X)
         targets = (residuals @ np.linalg.inv(spread(residuals, weights)).T).clip(-4, 4)
+        units = sample.units
         index, parts, pairs = LeafIndex(), [], n_trees // (2 * len(LEAF_SIZES))
         for size in LEAF_SIZES:
-            index, leaves = index.grow(points, targets, weights, (pairs, size, COLUMN_SHARE), rng)
+            index, leaves = index.grow(points, targets, sample, (pairs, size, COLUMN_SHARE), rng)
             parts.append(leaves)
         leaves = np.hstack(parts)
 
         rows = np.sort(rng.permutation(len(Y))[:MOST_EXAMPLES])
-        means = index.search(leaves[rows], rows, weights, np.hstack([residuals, targets]), 1).means
-        errors = np.hstack([residuals[rows], targets[rows]]) - means
+        values = np.hstack([residuals, targets])
+        errors = (
+            values[rows] - index.search(leaves[rows], units[rows], units, weights, values, 1).means
+        )
         unit = np.linalg.norm(spread(errors[:, : Y.shape[1]], weights[rows]), axis=1)
         sequencer = find_sequencer(points[rows, : X.shape[1]], errors[:, Y.shape[1] :], rng)
         if sequencer is not None:
             alone = points * (np.arange(points.shape[1]) == sequencer.column)
-            index, more = index.grow(alone, targets, weights, SEQUENCE_FOREST, rng)
+            index, more = index.grow(alone, targets, sample, SEQUENCE_FOREST, rng)
             leaves = np.hstack([leaves, more])
 
-        found = index.search(leaves[rows], rows, weights, residuals[:, :0], CANDIDATES)
+        found = index.search(leaves[rows], units[rows], units, weights, values[:, :0], CANDIDATES)
         learn = functools.partial(Kriging.learn, points, (rows, _candidates(found)), sequencer)
         tasks = zip((residuals / unit).T.copy(), rng.spawn(len(unit)), strict=True)
         processes = qt.parallel_map(learn, tasks)
-        return cls(X.copy(), Y.copy(), weights, trend, trend, unit, index, processes), leaves
+        return cls(X.copy(), Y.copy(), weights, trend, trend, unit, index, processes, units), leaves
 
     def leaves(self, X: qt.Matrix) -> qt.Indices:
         """Return the leaves of new rows: (k, trees)."""
@@ -113,8 +119,10 @@ class Archive(qt.Part):
         return attrs.evolve(self, trend=trend, weights=weights)
 
     def consult(self, X: qt.Matrix, leaves: qt.Indices, own: qt.Indices) -> Evidence:
-        """Gather the evidence on some queries. `own` is the training row that each is, or -1."""
-        found = self.index.search(leaves, own, self.weights, self.values, self.n_candidates)
+        """Gather the evidence on some queries. `own` is each one's unit, or -1."""
+        found = self.index.search(
+            leaves, own, self.units, self.weights, self.values, self.n_candidates
+        )
         queries, candidates = _points(self.frame, X), _candidates(found)
         predictions = [
             process.predict(queries, self._points, residuals, candidates)

@@ -43,6 +43,8 @@ class NeighbourDensity(CrossFitted):
         The seed when fitted alone. In a `StackedDensity`, the stack's seed is used.
     """
 
+    holds_rows = True
+
     n_neighbours: int = 16
     n_trees: int = 144
     archive_: Archive = qt.learnt()
@@ -55,7 +57,7 @@ class NeighbourDensity(CrossFitted):
         qt.check_count(self.n_neighbours, "n_neighbours", most=CANDIDATES)
         qt.check_count(self.n_trees, "n_trees", least=2 * len(LEAF_SIZES))
         sample, folds = thin(sample, folds, MOST_ROWS)
-        archive, leaves = Archive.build(sample, self.n_trees, np.random.default_rng(seed))
+        archive, leaves = Archive.build(sample, self.n_trees, qt.random_stream(seed, 2))
         if len(leaves) < FEW_ROWS:
             task = functools.partial(self._fit_apart, archive, leaves)
         else:
@@ -101,9 +103,8 @@ class NeighbourDensity(CrossFitted):
     def _describe(
         self, archive: Archive, leaves: qt.Indices, rows: qt.Indices
     ) -> tuple[qt.Array, qt.Array]:
-        features, anchors = describe(
-            archive, archive.X[rows], leaves[rows], rows, self.n_neighbours
-        )
+        own = archive.units[rows]
+        features, anchors = describe(archive, archive.X[rows], leaves[rows], own, self.n_neighbours)
         targets = (archive.Y[rows, None] - anchors) / archive.unit
         return features, targets.astype(np.float32, order="C")
 

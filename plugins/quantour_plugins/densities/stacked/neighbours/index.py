@@ -37,7 +37,7 @@ class Neighbours(NamedTuple):
 class LeafIndex(qt.Part):
     """Forests, and the training rows in each of their leaves.
 
-    A tree is grown on half of the rows, and its leaves then hold all of them. A training row looks
+    A tree is grown on half of the units, and its leaves then hold all rows. A training row looks
     for neighbours only in the trees that were grown without it, so it finds what a new row would.
 
     Attributes
@@ -58,7 +58,7 @@ class LeafIndex(qt.Part):
         self,
         points: qt.Matrix,
         targets: qt.Matrix,
-        weights: qt.Vector,
+        sample: qt.Sample,
         plan: tuple[int, int, float],
         rng: np.random.Generator,
     ) -> tuple[Self, qt.Indices]:
@@ -71,7 +71,8 @@ class LeafIndex(qt.Part):
             The training rows' leaves in the new trees, or -1 where a row grew the tree.
         """
         (pairs, leaf_size, column_share), n = plan, len(points)
-        halves = np.array([rng.permutation(n) < n // 2 for _ in range(pairs)])
+        weights, units, count = sample.weights, sample.units, sample.units.max() + 1
+        halves = np.array([rng.permutation(count)[units] < count // 2 for _ in range(pairs)])
         grown, order = np.vstack([halves, ~halves]), rng.permutation(n).astype(np.int32)
         forest = Forest.grow(points, targets, weights, grown, column_share, rng, leaf_size)
         parts = [points[rows] for rows in qt.batches(n, budget=ROWS_A_TASK)]
@@ -93,18 +94,29 @@ class LeafIndex(qt.Part):
         return np.hstack([forest.apply(points) + first for forest, first in pairs])
 
     def search(
-        self, leaves: qt.Indices, own: qt.Indices, weights: qt.Vector, values: qt.Matrix, count: int
+        self,
+        leaves: qt.Indices,
+        own: qt.Indices,
+        units: qt.Indices,
+        weights: qt.Vector,
+        values: qt.Matrix,
+        count: int,
     ) -> Neighbours:
         """Weight the training rows by the leaves that they share with each query.
 
-        `own` is the training row that each query is, or -1. Rows of weight 0 are passed over.
+        It passes over rows of weight 0, and those whose `units` are the query's `own`, or -1.
         """
-        task = functools.partial(self._search, weights, np.ascontiguousarray(values), count)
+        task = functools.partial(self._search, units, weights, np.ascontiguousarray(values), count)
         tasks = [(leaves[part], own[part]) for part in qt.batches(len(own), budget=ROWS_A_TASK)]
         return Neighbours(*map(np.concatenate, zip(*qt.parallel_map(task, tasks), strict=True)))
 
     def _search(
-        self, weights: qt.Vector, values: qt.Matrix, count: int, task: tuple[qt.Indices, qt.Indices]
+        self,
+        units: qt.Indices,
+        weights: qt.Vector,
+        values: qt.Matrix,
+        count: int,
+        task: tuple[qt.Indices, qt.Indices],
     ) -> Neighbours:
         from quantour_plugins.densities.stacked.neighbours.search_kernel import search
 
@@ -114,6 +126,7 @@ class LeafIndex(qt.Part):
         search(
             np.ascontiguousarray(leaves),
             own,
+            units,
             self.starts,
             self.rows,
             weights,

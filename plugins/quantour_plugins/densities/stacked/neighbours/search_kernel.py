@@ -9,6 +9,7 @@ import quantour as qt
 def search(
     leaves: qt.Indices,
     own: qt.Indices,
+    units: qt.Indices,
     starts: qt.Indices,
     rows: qt.Indices,
     weights: qt.Vector,
@@ -25,8 +26,8 @@ def search(
     ----------
     leaves : (k, trees) array
         Each query's leaves, or -1 to pass over a tree. Leaf l holds rows[starts[l]:starts[l + 1]].
-    own : (k,) array
-        The training row that each query is, and may not use, or -1.
+    own, units : (k,) and (n,) arrays
+        A query may not use the rows of its own unit. A new row's is -1.
     weights, values : (n,) and (n, v) arrays
         A row of weight 0 is passed over.
     nearest, shares : (k, J) arrays
@@ -43,10 +44,10 @@ def search(
             first, count = starts[leaf], 0
             last = min(starts[leaf + 1], first + largest_leaf)
             for at in range(first, last):
-                count += rows[at] != own[i] and weights[rows[at]] > 0
+                count += (own[i] < 0 or units[rows[at]] != own[i]) and weights[rows[at]] > 0
             for at in range(first, last):
                 row = rows[at]
-                if row != own[i] and weights[row] > 0:
+                if (own[i] < 0 or units[row] != own[i]) and weights[row] > 0:
                     if totals[row] == 0:
                         met[n_met] = row
                         n_met += 1

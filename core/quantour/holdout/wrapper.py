@@ -1,0 +1,91 @@
+"""The base of estimators that work through another estimator."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+from sklearn.utils.metaestimators import available_if
+
+from quantour.arrays import Matrix, Vector
+from quantour.holdout import models
+from quantour.holdout.rows import Rows
+from quantour.inputs import tables
+from quantour.inputs.covariates import Covariates
+from quantour.inputs.sample import Sample
+from quantour.inputs.settings import check_level
+from quantour.inputs.training import split_arguments
+from quantour.interfaces.estimator import Estimator
+from quantour.interfaces.region import Region
+
+
+def passed_on(method: Callable[..., Any]) -> Any:
+    """Offer a wrapper's method only if the estimator inside has one of that name."""
+    return available_if(lambda wrapper: hasattr(wrapper.inner, method.__name__))(method)
+
+
+class Wrapper(Estimator):
+    """An estimator around another, or around a pipeline, which gets `X` as the user gave it.
+
+    A subclass has the settings `estimator` and `level`, and writes `fit_rows` and `predict_region`.
+    """
+
+    estimator: Any
+    estimator_: Any
+
+    @abstractmethod
+    def fit_rows(self, rows: Rows) -> None:
+        """Learn from rows of positive weight; `fit_inner` does most of it."""
+
+    @abstractmethod
+    def predict_region(self, X: Any = None) -> Region:
+        """Return the regions, made from those of ``estimator_``."""
+
+    def fit(
+        self,
+        X: Any = None,
+        Y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        y: Any = None,
+    ) -> Self:
+        """Fit as any estimator does; see `Estimator.fit`."""
+        rows = Rows.read(*split_arguments(X, Y, y), sample_weight, groups)
+        fresh = type(self)(**self.get_params(deep=False))
+        fresh.names_ = rows.names
+        fresh.fit_rows(rows.positive())
+        # Assigned last, so that a fit that fails leaves the previous one whole.
+        self.__dict__ = {**vars(self), **vars(fresh)}
+        return self
+
+    def fit_inner(self, rows: Rows) -> None:
+        """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
+        model = models.fresh_copy(models.check_model(self.estimator), None, self.level)
+        self.estimator_ = models.fit_model(model, rows)
+        self.level_ = check_level(models.level_of(model))
+        if isinstance(model, Estimator):
+            self.covariates_ = model.covariates_
+        else:
+            self.covariates_ = Covariates(tables.read_columns(rows.X, "X")[1])
+
+    @property
+    def inner(self) -> Any:
+        """The estimator that makes the inner regions: fitted, if this one is."""
+        fitted = self.__sklearn_is_fitted__()
+        return models.final_step(self.estimator_ if fitted else models.check_model(self.estimator))
+
+    def ask(self, question: str, X: Any, *arguments: Any, **options: Any) -> Any:
+        """Call a method of the fitted estimator inside, after any steps of a pipeline."""
+        self.require_fitted()
+        return models.ask(self.estimator_, question, X, *arguments, **options)
+
+    def fit_arrays(self, sample: Sample, levels: Vector) -> None:
+        X, Y = sample.X if sample.X.shape[1] else None, sample.Y
+        self.fit_rows(Rows.read(X, Y, sample.weights, sample.groups))
+
+    def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
+        return self.predict_region(X if X.shape[1] else None).batched()
+
+    def summary_lines(self) -> dict[str, str]:
+        lines = self.inner.summary_lines() if isinstance(self.inner, Estimator) else {}
+        return {"estimator": type(self.inner).__name__} | lines
