@@ -37,6 +37,7 @@ validation:
 nav:
   - index.md
   - getting-started.md
+  - covariates.md
   - choosing.md
   - gallery.md
   - Methods:

@@ -9,13 +9,15 @@ from quantour.arrays import Indices, Mask, Matrix
 from quantour.inputs import tables
 from quantour.inputs.dates import Dates, holds_dates
 from quantour.inputs.encodings import Encoding, Labels, Numbers, factorize
-from quantour.inputs.query import Query
+from quantour.inputs.query import Query, new_labels_accepted
 from quantour.inputs.sample import check_lengths, dependent_columns, weighted_moments
 from quantour.inputs.support import Support
 from quantour.part import Part
 
 # A table may be wider than this only if it is short, and so will be screened.
 MAX_COLUMNS, MAX_CELLS = 2000, 4 * 10**7
+# A word among so few numbers, with so many rows each on average, makes labels: "1", "2", "3+".
+FEW_NUMBERS, ROWS_PER_NUMBER = 12, 5
 
 
 @attrs.frozen(eq=False)
@@ -144,6 +146,10 @@ class Covariates(Part):
             return matrix, np.zeros(len(matrix), dtype=bool)
         blocks, unseen = [], np.zeros(len(columns[0]), dtype=bool)
         for column, name, encoding in zip(columns, self.names, self.encodings, strict=True):
+            numeric = not isinstance(encoding, Labels | Dates)
+            if numeric and column.dtype.kind in "OUST" and new_labels_accepted():
+                # A split may have left the one word among a column's numbers out of the fit.
+                column = np.where([tables.is_number(cell) for cell in column], column, None)
             if encoding is None:
                 blocks.append(tables.as_numbers(column, "X", name, gaps=True))
             else:
@@ -181,7 +187,9 @@ def _encoding(column: np.ndarray, name: str | int, counted: Mask) -> Encoding | 
             return Labels.of(column, counted)
         if holds_dates(cells, counts):
             return Dates.of(column, name, counted)
-        if counts @ [tables.is_number(cell) for cell in cells] <= counts.sum() / 2:
+        words = counts @ [not tables.is_number(cell) for cell in cells]
+        few = np.count_nonzero(counts) <= min(FEW_NUMBERS, counts.sum() / ROWS_PER_NUMBER)
+        if words >= (1 if few else counts.sum() / 2):
             return Labels.of(column, counted)
     values = tables.as_numbers(column, "X", name, gaps=True)[counted]
     gaps = np.isnan(values)

@@ -61,7 +61,7 @@ class Labels(Encoding):
     """A dummy for each common label but the first, and one for the rare labels together.
 
     A rare label that was seen more than once has an optional dummy of its own. A gap counts as the
-    label "". Of an identifier, most of whose rows have a label to themselves, nothing is kept.
+    label "".
 
     Attributes
     ----------
@@ -69,12 +69,16 @@ class Labels(Encoding):
         The common labels, the rare ones that have a dummy, and the rest.
     open : bool
         Whether a new label is accepted even if none was rare.
+    identifier : bool
+        Whether most rows had a label to themselves. Rare labels are then not kept, and a new one
+        is no surprise.
     """
 
     common: tuple[str, ...] = ()
     repeated: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     open: bool = False
+    identifier: bool = False
 
     @classmethod
     def of(cls, column: np.ndarray, counted: Mask) -> Self:
@@ -82,11 +86,10 @@ class Labels(Encoding):
         codes, cells = factorize(column)
         labels, ranks = np.unique(np.array([*map(str, cells)], dtype=object), return_inverse=True)
         counts, n = np.bincount(ranks[codes[counted]], minlength=len(labels)), counted.sum()
-        alone = np.count_nonzero(counts == 1)
-        if alone > max(n / 2, 1 / COMMON_SHARE) and counts.max() < max(COMMON_ROWS, n / 100):
-            return cls()
         ranked = np.r_[np.sort(counts)[::-1], np.zeros(MOST_DUMMIES + 1)]
         common = (counts >= min(COMMON_ROWS, COMMON_SHARE * n)) & (counts > ranked[MOST_DUMMIES])
+        if np.count_nonzero(counts == 1) > max(n / 2, 1 / COMMON_SHARE):
+            return cls(tuple(labels[common]), identifier=True)
         repeated = ~common & (counts > max(1, ranked[min(MOST_DUMMIES, MOST_CELLS // len(codes))]))
         kinds = [tuple(labels[kind]) for kind in (common, repeated, ~common & ~repeated)]
         return cls(kinds[0], kinds[1], kinds[2], new_labels_accepted())
@@ -99,7 +102,7 @@ class Labels(Encoding):
     @property
     def pooled(self) -> bool:
         """Whether some labels were rare."""
-        return bool(self.repeated or self.others)
+        return bool(self.repeated or self.others or (self.identifier and self.common))
 
     @property
     def optional(self) -> list[bool]:
@@ -127,7 +130,7 @@ class Labels(Encoding):
                     f"which the fit never saw; its labels were {list(self.labels[:20])}.",
                     refused.tolist(),
                 )
-        return dummies, new
+        return dummies, new & (not self.identifier)
 
 
 def factorize(column: np.ndarray) -> tuple[Indices, list[Any]]:

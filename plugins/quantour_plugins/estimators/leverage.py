@@ -1,12 +1,13 @@
 """Finding the covariates that too few rows speak for, such as the dummy of a rare label.
 
 A check-loss fit rests on the few rows at its contour, and so can put such rows' regions anywhere.
-These covariates only shift a region, by their least-squares effect.
+These covariates only shift a region, by their effect on its centre.
 """
 
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.estimators.local import trends
 
 ROWS_PER_PARAMETER, ENOUGH_ROWS = 5, 1000
 
@@ -44,17 +45,24 @@ def sparse_in_windows(
     columns: qt.Matrix,
     weights: qt.Vector,
     starts: qt.Indices,
-    moments: tuple[qt.Matrix, qt.Matrix],
+    moments: tuple[qt.Matrix, qt.Array],
     m: int,
 ) -> qt.Mask:
-    """Mark, for k windows, the (p, N) columns that have two values and few rows at one of them.
+    """Mark, for k windows, their two-valued columns if few rows are like the query in those.
 
-    `moments` are their (k, p) means and variances.
+    The (p, N) `columns` are 0 at the query, and `moments` are their means and covariances.
     """
-    (means, variances), firsts = moments, starts[:-1]
+    (means, covariances), firsts = moments, starts[:-1]
     low, high = (end.reduceat(columns, firsts, axis=1).T for end in (np.minimum, np.maximum))
     # A variance reaches this bound only if all the weight is at the ends (Bhatia and Davis).
-    two_valued = (low < high) & (variances >= (high - means) * (means - low) * (1 - 1e-9))
-    sizes = np.add.reduceat(weights, firsts) ** 2 / np.add.reduceat(weights**2, firsts)
-    rarer = np.minimum(high - means, means - low) * sizes[:, None]
-    return two_valued & (rarer < fewest_rows(m) * (high - low))
+    bound = (high - means) * (means - low) * (1 - 1e-9)
+    marks = (low < high) & (covariances.diagonal(axis1=1, axis2=2) >= bound)
+    if not marks.any():
+        return marks
+    # The equivalent kernel: each row's share in a least-squares fit at the query.
+    inverses = np.linalg.pinv(covariances * (marks[:, None] & marks[..., None]), 1e-10, True)
+    slopes, sizes = means[:, None] @ inverses, np.diff(starts)
+    levels = 1 + (slopes[:, 0] * means).sum(axis=1)
+    shares = weights * (levels.repeat(sizes) - trends.map_windows(slopes, columns, starts)[0])
+    rows = np.add.reduceat(weights, firsts) ** 2 / np.add.reduceat(shares**2, firsts)
+    return marks & (rows < fewest_rows(m))[:, None]

@@ -140,3 +140,16 @@ def test_flagging_further_rows_warns_once_and_not_when_told_to_ignore(recwarn):
     assert not recwarn
     assert query.flag(np.array([False, True])).flag(np.array([True, False])).extrapolated.all()
     assert [warning.category for warning in recwarn] == [qt.ExtrapolationWarning]
+
+
+def test_a_word_among_a_few_numbers_makes_labels():
+    assert learn({"rooms": ["1", "2"] * 10 + ["3+"]})[0].categories == (("1", "2", "3+"),)
+    covariates = learn({"rooms": ["1", "2"] * 10})[0]
+    with accept_new_labels(), qt.ignore_extrapolation():
+        assert covariates.query({"rooms": ["2", "3+"]}).X.tolist() == [[2], [1.5]]
+
+
+def test_free_text_keeps_its_common_labels_and_expects_new_ones():
+    covariates, _ = learn({"job": ["teacher"] * 30 + [f"job{i}" for i in range(100)]})
+    assert covariates.categories == (("teacher",),)
+    assert covariates.query({"job": ["teacher", "job3", "new"]}).X.tolist() == [[0], [1], [1]]

@@ -13,6 +13,7 @@ from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import fit_regression, has_free_shape
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 from quantour_plugins.estimators.elliptical.windows import fit_windows
+from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
 
@@ -59,14 +60,18 @@ class EllipticalQuantile(qt.Estimator):
     solution_: qt.Solution = qt.fitted()
     objective_: Any = qt.fitted()
     least_squares_: qt.Mask = qt.fitted()
-    state_shapes = "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool"
+    limits_: qt.Array = qt.fitted()
+    state_shapes = (
+        "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, limits_: 2 L 1 m"
+    )
     state_version = 2
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if "matrix_" not in state:
             return state
-        return state | {"least_squares_": np.zeros(len(state["matrix_"]), dtype=bool)}
+        L, m, _ = state["matrix_"].shape
+        return state | {"least_squares_": np.zeros(L, dtype=bool), "limits_": no_limits(L, m)}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         convex = self.window_rows_needed(n_outputs, n_covariates)
@@ -90,10 +95,14 @@ class EllipticalQuantile(qt.Estimator):
         system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
         if not system.cones:
             refuse_two_values(sample)
+        self.limits_ = no_limits(len(levels), sample.Y.shape[1])
         if sample.X.shape[1]:
             needed = self.window_rows_needed(sample.Y.shape[1], sample.X.shape[1])
             fit = fit_regression(sample, levels, system, self.solver, needed)
             self.matrix_, self.center_, self.size_, solution, self.least_squares_ = fit
+            if not system.cones_on_b():
+                centers = self._centers(checked_rows(sample) - fit.size.origin)
+                self.limits_ = center_limits(centers, sample.Y)
         else:
             self.matrix_, self.center_, kappa, solution = fit_convex(
                 sample, levels, system, self.solver
@@ -107,8 +116,7 @@ class EllipticalQuantile(qt.Estimator):
             kappa, X = self.size_(X), X - self.size_.origin
         else:
             kappa = np.repeat(self.size_[:, None], len(X), axis=1)
-        center = self.center_[:, :1] + X @ self.center_[:, 1:]
-        return ellipsoids(center, self.matrix_[:, None], kappa, levels)
+        return ellipsoids(self._centers(X), self.matrix_[:, None], kappa, levels)
 
     def fit_local(
         self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
@@ -130,6 +138,10 @@ class EllipticalQuantile(qt.Estimator):
                 np.where(self.least_squares_, "least squares", "check loss")
             )
         return lines
+
+    def _centers(self, X: qt.Matrix) -> qt.Array:
+        centers = self.center_[:, :1] + X @ self.center_[:, 1:]
+        return centers.clip(*self.limits_) if np.isfinite(self.limits_).any() else centers
 
     def _n_parameters(self, m: int) -> int:
         equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))

@@ -41,7 +41,7 @@ def fit_windows(
     z, x = slice(1, 1 + m), slice(1 + m, None)
     if p:
         means, covariances = trends.window_moments(columns, windows.data, starts)
-        moments = means[:, x], covariances.diagonal(axis1=1, axis2=2)[:, x]
+        moments = means[:, x], covariances[:, x, x]
         sparse = sparse_in_windows(columns[x], windows.data, starts, moments, m)
         if p > n_curved or sparse.any():
             slopes = trends.regress(covariances, x, z)[0] * (sparse | (p > n_curved))[..., None]

@@ -75,6 +75,7 @@ class LocalQuantile(qt.Estimator):
     wider_: tuple[qt.Weighting, ...] = qt.fitted()
     tiers_: qt.Indices = qt.fitted()
     linear_: qt.Estimator | None = qt.fitted()
+    mend_: bool = qt.fitted()
     state_version = 2
     state_shapes = (
         "X_: n p finite, Y_: n m finite, weights_: n finite, expansions_: L, weighting_: n p, "
@@ -105,7 +106,7 @@ class LocalQuantile(qt.Estimator):
         if "expansions_" not in state:
             return state
         tiers = np.zeros(len(state["expansions_"]), dtype=int)
-        return state | {"wider_": (), "tiers_": tiers, "linear_": None}
+        return state | {"wider_": (), "tiers_": tiers, "linear_": None, "mend_": False}
 
     def state_sizes(self) -> dict[str, Any]:
         return super().state_sizes() | {"tiers": 1 + len(getattr(self, "wider_", ()))}
@@ -122,7 +123,8 @@ class LocalQuantile(qt.Estimator):
         self.weighting_, self.wider_ = qt.resolve(self.weighting, qt.Weighting), ()
         self.tiers_, self.expansions_ = np.zeros(len(levels), dtype=int), np.zeros(len(levels))
         self.linear_, (p, m) = None, (sample.X.shape[1], sample.Y.shape[1])
-        if tuned := bool(p) and self.weighting_.is_automatic():
+        self.mend_ = tuned = bool(p) and self.weighting_.is_automatic()
+        if tuned:
             sample = sample.without_copies()
             related = 0 < sample.units.max() < len(sample.Y) - 1
             sample = attrs.evolve(sample, groups=sample.units if related else None)
@@ -187,7 +189,9 @@ class LocalQuantile(qt.Estimator):
         columns = np.arange(X.shape[1]) if columns is None else columns
         seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
         sample = qt.Sample(seen, self.Y_, self.weights_, self.names_, groups)
-        return LocalFits(self.estimator_, weighting, X, sample, columns, levels, self.degree_)
+        return LocalFits(
+            self.estimator_, weighting, X, sample, columns, levels, self.degree_, self.mend_
+        )
 
     def _may_be_linear(self) -> bool:
         """Tell whether the windows are left to the tuning, and the estimator has a linear form."""

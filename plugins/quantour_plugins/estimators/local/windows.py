@@ -21,6 +21,8 @@ NEGLIGIBLE = 1e-4
 REHEARSAL_ROWS = 200
 # A response that is constant in a window is spread by this share of its standard deviation.
 JITTER = 0.01
+# Rows near one quadric give an ellipsoid so many times as long as the data, and are widened.
+NEEDLE = 5
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -31,6 +33,8 @@ class LocalFits:
     ----------
     X : (n, p) array
         What the weighting sees. The estimator sees `sample`, which has only these `columns`.
+    mend : bool
+        Whether to jitter constant responses, and to widen the windows that give needles.
     leave_out : bool
         Whether the queries are training rows, whose groups are to be kept out of their windows.
     """
@@ -42,6 +46,7 @@ class LocalFits:
     columns: qt.Indices
     levels: qt.Vector
     degree: int
+    mend: bool = False
     leave_out: bool = False
 
     @functools.cached_property
@@ -133,6 +138,8 @@ class LocalFits:
                 if wider is None or not error.rows:
                     raise self._refusal(rows[rest[error.rows or 0]].min(), str(error)) from error
                 failed[rest[error.rows]] = True
+        if wider is not None and regions and (needles := self._needles(regions[0])).any():
+            failed[rest[needles]], regions[0] = True, regions[0].take(row=np.flatnonzero(~needles))
         if wider is None or not failed.any():
             return regions[0]
         again, retry = np.flatnonzero(failed), attrs.evolve(self, weighting=wider)
@@ -140,13 +147,23 @@ class LocalFits:
             regions.append(retry._fit_batch((at[again[some]], rows[again[some]])))
         return qt.Region.concatenate(regions).take(row=failed.argsort(kind="stable").argsort())
 
+    def _needles(self, region: qt.Region) -> qt.Mask:
+        if not self.mend or not isinstance(region, qt.Ellipsoid):
+            return np.zeros(region.shape[1], dtype=bool)
+        lower, upper = region.bounds()
+        return (upper - lower > NEEDLE * self._ranges).any(axis=(0, 2))
+
+    @functools.cached_property
+    def _ranges(self) -> qt.Vector:
+        return np.ptp(self.sample.Y, axis=0)
+
     @functools.cached_property
     def _is_weighted(self) -> bool:
         return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
         sample, at = self.sample, at[:, self.columns]
-        if self.weighting.is_automatic() and self._has_ties:
+        if self.mend and self._has_ties:
             sample, windows = _spread_constants(sample, windows, self._jitter)
         return self.estimator.fit_local(sample, windows, at, self.levels, self.degree)
 

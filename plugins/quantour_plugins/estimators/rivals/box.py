@@ -8,13 +8,16 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
+from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits
 from quantour_plugins.estimators.rivals.faces import Faces
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 from quantour_plugins.estimators.rivals.planes import Planes, uncenter
 from quantour_plugins.regions.polytopes import Box
 
-# Where two quantiles meet, a side keeps this share of its mean width.
-NARROWEST = 1e-3
+# As shares of a side's mean width: its least width, and the least by which calibration measures it.
+# If they are equal, no box shrinks to nothing before the others do. The second pair is for
+# boxes that are fitted one by one.
+FLOORS, CONSTANT_FLOORS = (0.05, 0.05), (1e-3, 0.1)
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -47,6 +50,17 @@ class BoxQuantile(HalfSpaceEstimator):
 
     regressor: Any = None
     regressors_: list[Any] = qt.fitted()
+    limits_: qt.Array = qt.fitted()
+    floors_: tuple[float, float] = qt.fitted()
+    state_shapes = "limits_: 2 L 1 m"
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if "level_" not in state:
+            return state
+        limits = no_limits(state["level_"].size, len(state["names_"]))
+        return state | {"limits_": limits, "floors_": (1e-3, 0.1)}
 
     def faces(self, m: int) -> Faces:
         axes = np.eye(m)
@@ -54,12 +68,17 @@ class BoxQuantile(HalfSpaceEstimator):
 
     def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
         sides = uncenter(planes.normals.round(), planes.heights, planes.centers)
-        return _boxes(sides, planes.slack, planes.spreads, levels)
+        floors = CONSTANT_FLOORS if local else self.floors_
+        return _boxes(sides, planes.slack, planes.spreads, levels, floors)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        self.regressors_ = []
+        self.regressors_, self.limits_ = [], no_limits(len(levels), sample.Y.shape[1])
+        self.floors_ = FLOORS if sample.X.shape[1] else CONSTANT_FLOORS
         if self.regressor is None or not sample.X.shape[1]:
             super().fit_arrays(sample, levels)
+            if sample.X.shape[1]:
+                lower, upper = self.predict_arrays(checked_rows(sample), levels).bounds()
+                self.limits_ = center_limits((lower + upper) / 2, sample.Y)
             return
         m = sample.Y.shape[1]
         self.y_mean_, scales = sample.moments[0], np.sqrt(sample.moments[1].diagonal())
@@ -73,13 +92,18 @@ class BoxQuantile(HalfSpaceEstimator):
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if not self.regressors_:
-            return super().predict_arrays(X, levels)
+            box: Any = super().predict_arrays(X, levels)
+            if np.isinf(self.limits_).all():
+                return box
+            centers = (box.lower + box.upper) / 2
+            shift = centers.clip(*self.limits_) - centers
+            return attrs.evolve(box, lower=box.lower + shift, upper=box.upper + shift)
         sides = np.reshape(
             [side.predict(X) for side in self.regressors_], (len(levels), -1, len(X))
         )
         sides = np.tile(self.y_mean_, 2) + sides.mT * self.spreads_
         signs = np.repeat([1, -1], len(self.y_mean_))
-        return _boxes(sides * signs, self.slack_[:, None], self.spreads_, levels)
+        return _boxes(sides * signs, self.slack_[:, None], self.spreads_, levels, self.floors_)
 
     def fit_local(
         self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
@@ -89,16 +113,23 @@ class BoxQuantile(HalfSpaceEstimator):
         return super().fit_local(sample, windows, at, levels, degree)
 
 
-def _boxes(sides: qt.Array, slack: qt.Array, spreads: qt.Array, levels: qt.Vector) -> Box:
+def _boxes(
+    sides: qt.Array,
+    slack: qt.Array,
+    spreads: qt.Array,
+    levels: qt.Vector,
+    floors: tuple[float, float],
+) -> Box:
     """Make boxes of (L, n, 2m) upper bounds on y and then on -y; see `Planes` for the rest."""
     m = sides.shape[-1] // 2
     first, second = -sides[..., m:], sides[..., :m]
     lower, upper = np.minimum(first, second), np.maximum(first, second)
     typical, spreads = slack[..., :m] + slack[..., m:], spreads[..., :m]
     # Under heavy ties both quantiles are one value, and only the spread gives a scale.
-    typical = np.where(typical > 1e-6 * spreads, typical, spreads)
-    lacking = (NARROWEST * typical - (upper - lower)).clip(0) / 2
-    unit = np.maximum(upper - lower, typical / 10) / 2
+    tied = typical <= 1e-6 * spreads
+    typical, least = np.where(tied, spreads, typical), np.where(tied, CONSTANT_FLOORS[0], floors[0])
+    lacking = (least * typical - (upper - lower)).clip(0) / 2
+    unit = np.maximum(upper - lower, floors[1] * typical) / 2
     return Box(lower - lacking, upper + lacking, unit, level=levels, n_rows=lower.shape[1])
 
 

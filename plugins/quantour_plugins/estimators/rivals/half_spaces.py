@@ -61,10 +61,15 @@ class HalfSpaceEstimator(qt.Estimator):
         mean, covariance = qt.weighted_moments((sample.X, sample.Y), sample.weights)
         self.x_mean_, self.y_mean_ = mean[:p], mean[p:]
         self.trend_, noise = trends.regress(covariance, slice(p), slice(p, None))
+        if not (supported := supported_columns(sample)).all():
+            # The faces cannot undo these columns' trend, and that of the medians keeps ties tied.
+            half = np.array([0.5])
+            fits = (qt.quantile_regression(sample.X, y, sample.weights, half) for y in sample.Y.T)
+            self.trend_ = np.column_stack([coefficients[0, 1:] for coefficients, _ in fits])
         residuals = sample.Y - self.y_mean_
         for rows in qt.batches(n, p):
             residuals[rows] -= (sample.X[rows] - self.x_mean_) @ self.trend_
-        supported, maps = supported_columns(sample), self.standardiser(noise[None])
+        maps = self.standardiser(noise[None])
         whitener = qt.whitener(covariance[:p, :p] * np.outer(supported, supported))
         tables = (sample.X, self.x_mean_, whitener), (residuals, np.zeros(m), maps[0])
         design, faces = (qt.stack_columns(*tables), sample.weights, np.array([0, n])), self.faces(m)
@@ -100,7 +105,7 @@ class HalfSpaceEstimator(qt.Estimator):
         centers, noise = mean - maps[:, y, 0], noise * scales * scales[:, None]
         standardisers = self.standardiser(noise)
         maps[:, y] = standardisers @ maps[:, y]
-        moments = means[:, x], covariances.diagonal(axis1=1, axis2=2)[:, x]
+        moments = means[:, x], covariances[:, x, x]
         kept = (
             ~sparse_in_windows(columns[x], windows.data, starts, moments, m) if p else means[:, x]
         )
