@@ -4,8 +4,8 @@ import numpy as np
 
 import quantour as qt
 
-# One or two centres may pass the most extreme response by chance.
-FEWEST_ROWS, CHECKED_ROWS = 3, 2000
+# A few centres may pass the most extreme response by chance.
+FEWEST_ROWS, SHARE, CHECKED_ROWS = 3, 0.01, 2000
 
 
 def checked_rows(sample: qt.Sample) -> qt.Matrix:
@@ -14,14 +14,25 @@ def checked_rows(sample: qt.Sample) -> qt.Matrix:
 
 
 def no_limits(n_levels: int, m: int) -> qt.Array:
-    """Return (2, L, 1, m) lower and upper limits that hold nothing back."""
-    return np.multiply.outer([-np.inf, np.inf], np.ones((n_levels, 1, m)))
+    """Return limits that hold nothing back."""
+    return np.multiply.outer([-np.inf, np.inf] * 2, np.ones((n_levels, 1, m)))
 
 
 def center_limits(centers: qt.Array, Y: qt.Matrix) -> qt.Array:
-    """Return as limits the ends of the responses' range that several (L, n, m) centres pass."""
-    limits = no_limits(len(centers), Y.shape[1])
+    """Find the ends of the responses' range that many of the (L, n, m) centres pass.
+
+    The (4, L, 1, m) result holds the lower and upper ends, and the centres furthest past them.
+    """
+    limits, many = no_limits(len(centers), Y.shape[1]), max(FEWEST_ROWS, SHARE * centers.shape[1])
     for j, column in enumerate(Y.T):
-        for side, (end, beyond) in enumerate([(column.min(), np.less), (column.max(), np.greater)]):
-            limits[side, beyond(centers[..., j], end).sum(axis=1) >= FEWEST_ROWS, 0, j] = end
+        for side, sign in enumerate((-1, 1)):
+            end, values = (sign * column).max(), sign * centers[..., j]
+            passed = (values > end).sum(axis=1) >= many
+            limits[side, passed, 0, j] = sign * end
+            limits[2 + side, passed, 0, j] = sign * values[passed].max(axis=1)
     return limits
+
+
+def shifts(centers: qt.Array, limits: qt.Array) -> qt.Array:
+    """Return what brings centres back to the limits. Beyond the training rows, a trend goes on."""
+    return centers.clip(*limits[:2]) - centers.clip(*limits[2:])

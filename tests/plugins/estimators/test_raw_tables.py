@@ -95,11 +95,8 @@ def test_a_centre_does_not_run_through_a_floor(model):
     Y = np.exp(X.sum(axis=1, keepdims=True) / 1.5 + normal(800, 2, seed=1) / 10)
     lower, upper = clone(model).set_params(level=0.5).fit(X, Y).predict_region(X).bounds()
     assert ((lower + upper) / 2 > 0).all()
-    x = normal(200, 1)
-    assert (
-        clone(model).fit(x, 99 * x + normal(200, 2, seed=1)).predict_region([9]).bounds()[0].min()
-        > 880
-    )
+    trend = clone(model).fit(X, Y).predict_region([[-5] * 6, [-6] * 6]).bounds()[0]
+    assert (trend[1] < trend[0] - 1).all()
 
 
 def test_a_box_whose_sides_meet_survives_shrinking():

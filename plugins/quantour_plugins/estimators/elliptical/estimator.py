@@ -13,7 +13,7 @@ from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import fit_regression, has_free_shape
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 from quantour_plugins.estimators.elliptical.windows import fit_windows
-from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits
+from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
 
@@ -62,7 +62,7 @@ class EllipticalQuantile(qt.Estimator):
     least_squares_: qt.Mask = qt.fitted()
     limits_: qt.Array = qt.fitted()
     state_shapes = (
-        "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, limits_: 2 L 1 m"
+        "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, limits_: 4 L 1 m"
     )
     state_version = 2
 
@@ -141,7 +141,7 @@ class EllipticalQuantile(qt.Estimator):
 
     def _centers(self, X: qt.Matrix) -> qt.Array:
         centers = self.center_[:, :1] + X @ self.center_[:, 1:]
-        return centers.clip(*self.limits_) if np.isfinite(self.limits_).any() else centers
+        return centers if np.isinf(self.limits_).all() else centers + shifts(centers, self.limits_)
 
     def _n_parameters(self, m: int) -> int:
         equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))

@@ -151,7 +151,7 @@ class LocalFits:
         if not self.mend or not isinstance(region, qt.Ellipsoid):
             return np.zeros(region.shape[1], dtype=bool)
         lower, upper = region.bounds()
-        return (upper - lower > NEEDLE * self._ranges).any(axis=(0, 2))
+        return np.asarray((upper - lower > NEEDLE * self._ranges).any(axis=(0, 2)))
 
     @functools.cached_property
     def _ranges(self) -> qt.Vector:

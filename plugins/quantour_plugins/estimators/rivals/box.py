@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
-from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits
+from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
 from quantour_plugins.estimators.rivals.faces import Faces
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 from quantour_plugins.estimators.rivals.planes import Planes, uncenter
@@ -52,7 +52,7 @@ class BoxQuantile(HalfSpaceEstimator):
     regressors_: list[Any] = qt.fitted()
     limits_: qt.Array = qt.fitted()
     floors_: tuple[float, float] = qt.fitted()
-    state_shapes = "limits_: 2 L 1 m"
+    state_shapes = "limits_: 4 L 1 m"
     state_version = 2
 
     @classmethod
@@ -95,8 +95,7 @@ class BoxQuantile(HalfSpaceEstimator):
             box: Any = super().predict_arrays(X, levels)
             if np.isinf(self.limits_).all():
                 return box
-            centers = (box.lower + box.upper) / 2
-            shift = centers.clip(*self.limits_) - centers
+            shift = shifts((box.lower + box.upper) / 2, self.limits_)
             return attrs.evolve(box, lower=box.lower + shift, upper=box.upper + shift)
         sides = np.reshape(
             [side.predict(X) for side in self.regressors_], (len(levels), -1, len(X))
