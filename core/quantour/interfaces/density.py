@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -28,15 +28,9 @@ class Density(Part, ABC):
     Write `fit`, `log_density` and `sample`. Then `marginal`, `condition` and `posterior_draws` add
     features, and `at` adds speed. `SuperlevelQuantile` passes standardised columns, and responses
     without ties. A class that only ever comes out of another density sets ``kind = "value"``.
-
-    Attributes
-    ----------
-    flexible : bool
-        Whether the fit checks its own detail on held-out rows. More transforms are then tried.
     """
 
     kind = "density"
-    flexible: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:

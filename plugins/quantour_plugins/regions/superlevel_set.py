@@ -57,7 +57,7 @@ class SuperlevelSet(CentileRegion):
         lower, upper = extent(landscape, self.cutoff)[0, 0]
         limit = _limits(landscape, self.cutoff)[0, 0]
         Z, depths, *_ = next(landscape.cubatures())[1]
-        inside = self.predictive.fitted_limits.seat(Z[depths <= max(limit, depths.min())])
+        inside = Z[depths <= max(limit, depths.min())]
         pad = 0.05 * (upper - lower) + 1e-9
         return trace_on_axes(
             lambda Z: landscape.depth_at(Z[None])[0] - limit,

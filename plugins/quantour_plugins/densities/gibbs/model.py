@@ -85,8 +85,8 @@ class GibbsMixture(MixtureRegression):
 
         sample = _checked_sample(X, Y, sample_weight).without_copies()
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
-        prior = resolve_prior(self.prior, len(units.ranges)).hyperparameters(units.ranges)
-        sampler = Sampler(rows, prior, n_jobs=self.n_jobs)
+        prior = resolve_prior(self.prior, len(units.ranges), len(units.linear))
+        sampler = Sampler(rows, prior.hyperparameters(units.ranges), n_jobs=self.n_jobs)
         if n_components is None:
             n_components = 5 if self.prior == "paper" else choose_size(sampler.head(), rng)
         sampler = sampler._replace(n_components=n_components)

@@ -10,6 +10,8 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.gibbs.state import Hyperparameters
 
+SLOPE_SPREAD = 0.03
+
 
 def _positive(_: Any, field: Any, value: Any) -> None:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
@@ -65,7 +67,7 @@ class MixturePrior(qt.Part):
     data_range: float | None = attrs.field(default=None, validator=_positive_or_none)
     center_variance: float | None = attrs.field(default=None, validator=_positive_or_none)
     slope_variance: float = attrs.field(default=100.0, validator=_positive)
-    slope_spread: float | None = attrs.field(default=0.03, validator=_positive_or_none)
+    slope_spread: float | None = attrs.field(default=SLOPE_SPREAD, validator=_positive_or_none)
     degrees: float | None = attrs.field(default=None, validator=_positive_or_none)
     scale: float | None = attrs.field(default=None, validator=_positive_or_none)
     mean_scale: float = attrs.field(default=1.0, validator=_positive)
@@ -95,10 +97,11 @@ class MixturePrior(qt.Part):
         )
 
 
-def resolve_prior(prior: str | MixturePrior, n_modelled: int) -> MixturePrior:
+def resolve_prior(prior: str | MixturePrior, n_modelled: int, n_regressors: int) -> MixturePrior:
     """Return the prior that a name stands for."""
     if isinstance(prior, MixturePrior):
         return prior
     if prior == "paper":
         return MixturePrior(slope_spread=None, degrees=n_modelled + 2, scale=1.0)
-    return MixturePrior()
+    # Many regressors share what one may have, or each component would fit its own few rows.
+    return MixturePrior(slope_spread=SLOPE_SPREAD / max(n_regressors, 1) ** 0.5)

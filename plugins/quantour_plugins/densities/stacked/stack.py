@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import attrs
 import joblib
@@ -70,7 +70,6 @@ class StackedDensity(Pool):
     array([[ True, False]])
     """
 
-    flexible: ClassVar[bool] = True
     state_version = 2
 
     members: str | Sequence[qt.Density | str] = "auto"

@@ -21,18 +21,18 @@ STEPS = 25
 
 
 def choose_transforms(
-    X: qt.Matrix, Y: qt.Matrix, x_maps: Sequence[str], y_maps: Sequence[str], flexible: bool = False
+    X: qt.Matrix, Y: qt.Matrix, x_maps: Sequence[str], y_maps: Sequence[str]
 ) -> tuple[Transform, Transform]:
     """Learn both transforms from equally weighted rows, settling each "auto" on asinh or none.
 
     A mixture can fit a skewed column by itself and still do better, given the covariates, with that
-    column bent. So for a `flexible` density, bending every response is tried too.
+    column bent. So bending every response is tried too.
     """
     x_options, y_options = _options(X, x_maps), _options(Y, y_maps)
     if len(Y) < 4 * (X.shape[1] + Y.shape[1]):
         return x_options[-1], y_options[-1]
     all_bent = tuple("asinh" if name == "auto" else name for name in y_maps)
-    if flexible and all_bent != y_options[-1].maps:
+    if all_bent != y_options[-1].maps:
         y_options.append(Transform.learn(all_bent, Y))
     pairs = list(itertools.product(x_options, y_options))
     if len(pairs) == 1:

@@ -16,7 +16,7 @@ from quantour_plugins.estimators.superlevel.arguments import (
 from quantour_plugins.estimators.superlevel.effect import Effect
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.quantiles import Quantiles
-from quantour_plugins.estimators.superlevel.support import read_support, stated_limits
+from quantour_plugins.estimators.superlevel.support import stated_limits
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.limits import Limits
@@ -110,9 +110,8 @@ class SuperlevelQuantile(qt.Estimator):
             self.covariates_,
             self.covariate_transform,
             self.transform,
-            read_support(self.support, sample),
+            self.support,
             self.seed_,
-            density.flexible,
         )
         self.density_ = density.fit_sample(prepared)
 
@@ -197,7 +196,7 @@ class SuperlevelQuantile(qt.Estimator):
         if query.has_rows:
             qt.check_lengths("Y", len(Y), "X", len(query.X))
         X = np.broadcast_to(query.X, (len(Y), query.X.shape[1]))
-        depths = predictive.map(Landscapes.depth, X, Y, most=1024)
+        depths = predictive.map(functools.partial(Landscapes.depth, fenced=False), X, Y, most=1024)
         return np.where(depths < BEYOND / 2, -depths, -np.inf)
 
     def sample(

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 import quantour as qt
@@ -9,7 +10,7 @@ from quantour_plugins.densities.mixture.em import representative_rows
 from quantour_plugins.densities.mixture.ties import spread_ties
 from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
-from quantour_plugins.estimators.superlevel.support import spread_piles
+from quantour_plugins.estimators.superlevel.support import read_support, spread_piles
 from quantour_plugins.regions.level_sets.limits import Limits
 from quantour_plugins.regions.level_sets.transform import Transform
 
@@ -31,15 +32,10 @@ def prepare(
     covariates: qt.Covariates,
     x_setting: Any,
     y_setting: Any,
-    ends: qt.Matrix,
+    support: Any,
     seed: int,
-    flexible: bool = False,
 ) -> Prepared:
-    """Learn and apply the transforms that the settings ask for.
-
-    `ends` are the responses' (2, m) limits.
-    `flexible` is for a density that checks its own detail on held-out rows.
-    """
+    """Learn and apply the transforms that the settings ask for."""
     rng = qt.random_stream(seed, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
@@ -47,13 +43,16 @@ def prepare(
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
+    ends = read_support(support, sample)
     heaps, piled, limits = spread_piles(sample.Y, sample.weights, ends, unbounded, rng)
     Y = spread_ties(unbounded.forward(sample.Y), rng, sample.weights)
     Y = unbounded.inverse(np.where(piled, heaps, Y))
+    if support is not None:
+        limits = attrs.evolve(limits, seen=np.array([Y.min(axis=0), Y.max(axis=0)]))
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
-    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps, flexible)
+    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
     x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
     # The units go along as groups, since spread rows no longer show which were equal.

@@ -16,9 +16,9 @@ from quantour_plugins.regions.level_sets.transform import Transform
 PILE_ROWS, PILE_MULTIPLE = 10, 4
 # A pile is spread until it is this many times as dense as the values beside it. Were it much
 # denser, regions would run far along the limit, in needles that have no volume.
-PILE_HEIGHT = float(__import__("os").environ.get("PH", 4.0))
+PILE_HEIGHT = 4.0
 # The seat's distance from the limit, in standard deviations of the spread pile.
-DISTANCE = float(__import__("os").environ.get("PD", 2.0))
+DISTANCE = 2.0
 THICKNESS = 0.01
 
 
@@ -111,7 +111,7 @@ def spread_piles(
         edges[side, j], thickness[side, j] = end - outwards * slab, slab / width
         seats[side, j] = end + outwards * deviation * DISTANCE
     edges, seats = (np.where(thickness > 0, scale.inverse(z), ends) for z in (edges, seats))
-    return Z, spread, Limits(ends, edges, seats, thickness)
+    return Z, spread, Limits(ends, edges, seats, thickness, OUTWARDS * np.full(len(scale), np.inf))
 
 
 def _piled(counts: qt.Indices) -> bool:

@@ -41,7 +41,7 @@ def _starts(landscapes: Landscapes, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Ma
         picks.T[:] = depths.argmin(axis=1)
         outermost(np.require(Z.mT, float, ["C", "W"]), depths, limits[rows], picks)
         starts[rows] = Z[np.arange(len(Z))[:, None, None, None], picks]
-    return landscapes.predictive.fitted_limits.seat(starts), limits
+    return starts, limits
 
 
 def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Array:

@@ -32,19 +32,22 @@ class Limits(qt.Part):
         The middle of the spread pile. Without a pile, the end again.
     thickness : (2, m) array
         The slab's width over that of the spread pile, or 0.
+    seen : (2, m) array
+        The range of the training rows once spread, or infinite; see `Fences`.
     """
 
     ends: qt.Matrix
     edges: qt.Matrix
     seats: qt.Matrix
     thickness: qt.Matrix
-    state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m"
+    seen: qt.Matrix
+    state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m, seen: 2 m"
 
     @classmethod
     def none(cls, m: int) -> Self:
         """Return the limits of m responses that can take any value."""
         ends = OUTWARDS * np.full(m, np.inf)
-        return cls(ends, ends, ends, np.zeros(ends.shape))
+        return cls(ends, ends, ends, np.zeros(ends.shape), ends)
 
     def take(self, columns: Sequence[int]) -> Self:
         """Return the limits of these responses."""
@@ -53,12 +56,14 @@ class Limits(qt.Part):
     def without(self, dropped: qt.Mask) -> Self:
         """Return these limits but for those that a (2, m) mask marks."""
         pairs = zip(attrs.astuple(self.none(dropped.shape[1])), attrs.astuple(self), strict=True)
-        return type(self)(*(np.where(dropped, *pair) for pair in pairs))
+        return attrs.evolve(
+            type(self)(*(np.where(dropped, *pair) for pair in pairs)), seen=self.seen
+        )
 
     def on_scale(self, transform: Transform) -> Self:
         """Return the same limits on a transform's scale."""
         ends, edges, seats = transform.forward(np.array([self.ends, self.edges, self.seats]))
-        return type(self)(ends, edges, seats, self.thickness)
+        return attrs.evolve(self, ends=ends, edges=edges, seats=seats)
 
     def describe(self, names: qt.Names) -> str:
         """Write the limits as inequalities, such as "0 <= share <= 1"."""

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.level_sets.fences import Fences
 from quantour_plugins.regions.level_sets.limits import Limits
 from quantour_plugins.regions.level_sets.memory import Memory
 from quantour_plugins.regions.level_sets.repeats import map_distinct
@@ -96,7 +97,7 @@ class Cubature(NamedTuple):
     points : (k, s, m) array
     depths, masses : (k, s) arrays
     solid : (k, s) array
-        The mass that has volume: a point's volume is this over its density.
+        A point's volume is this times the exponential of its depth.
     """
 
     points: qt.Array
@@ -110,7 +111,7 @@ class Landscapes:
     """The *depth* of outcomes at k rows: minus the log density in the user's units.
 
     Points called Z are on the fitted scale, but their depths include the Jacobian too. One that
-    is beyond a limit has the depth of its seat; see `Limits`.
+    is beyond a limit has the depth of its seat, and one past a fence is deeper.
     """
 
     predictive: Predictive
@@ -121,28 +122,44 @@ class Landscapes:
         """The density at the rows, on the fitted scale."""
         return self.predictive.density.at(self.X)
 
+    @functools.cached_property
+    def fences(self) -> Fences | None:
+        """The rows' fences, unless the range of the training rows is to be ignored."""
+        seen, transform = self.predictive.limits.seen, self.predictive.transform
+        if not np.isfinite(seen).all():
+            return None
+        return Fences.of(self.distributions, seen, transform, self.predictive.seed)
+
     def take(self, rows: slice | qt.Indices) -> Self:
         """Return the landscapes of some of the rows."""
         part = attrs.evolve(self, X=self.X[rows])
         vars(part)["distributions"] = self.distributions.take(rows)
+        vars(part)["fences"] = self.fences and self.fences.take(rows)
         return part
 
-    def depth(self, Y: qt.Array) -> qt.Array:
+    def depth(self, Y: qt.Array, fenced: bool = True) -> qt.Array:
         """Return the depth of (k, ..., m) points in the user's units, at most `BEYOND`."""
         points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
         Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
-        depth = np.where(defined & ~limits.excludes(points), self.depth_at(Z), BEYOND)
+        depth = np.where(defined & ~limits.excludes(points), self.depth_at(Z, fenced), BEYOND)
         return depth.reshape(Y.shape[:-1])
 
-    def depth_at(self, Z: qt.Array) -> qt.Matrix:
+    def depth_at(self, Z: qt.Array, fenced: bool = True) -> qt.Matrix:
         """Return the depth of (k, s, m) points on the fitted scale."""
         Z = self.predictive.fitted_limits.seat(Z)
-        return self._depth(Z, self.distributions.log_density(Z))
+        depths = self._depth(Z, self.distributions.log_density(Z))
+        if fenced and self.fences:
+            at, penalties = self.fences.penalty(Z)
+            depths[at] += penalties
+        return depths
 
     def derivatives(self, rows: qt.Indices, Z: qt.Matrix) -> tuple[qt.Vector, qt.Matrix, qt.Array]:
         """Return the depth of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
         value, gradient, hessian = self.distributions.derivatives(rows, Z)
         slopes, curvatures = self.predictive.transform.stretch_derivatives(Z)
+        if self.fences:
+            penalty, steeper, sharper = self.fences.derivatives(rows, Z)
+            value, slopes, curvatures = value - penalty, slopes + steeper, curvatures + sharper
         hessian = -hessian
         hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += curvatures
         return self._depth(Z, value), slopes - gradient, hessian
@@ -155,7 +172,7 @@ class Landscapes:
             part = self.take(rows)
             Z, logs, masses = part.distributions.cubature(size, self.predictive.seed)
             # Ranking the points needs no more than float32, which is twice as fast.
-            yield rows, part._censored(Z, self._depth(Z, logs, np.float32), masses)
+            yield rows, part._cubature(Z, self._depth(Z, logs, np.float32), masses)
 
     def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
         """Return a summary of each row, computing those that are not remembered."""
@@ -169,20 +186,23 @@ class Landscapes:
                 found[row] = summary
         return found
 
-    def _censored(self, Z: qt.Array, depths: qt.Matrix, masses: qt.Matrix) -> "Cubature":
-        """Give the points that stand for a limit their seat's depth, and a slab's volume."""
+    def _cubature(self, Z: qt.Array, depths: qt.Matrix, masses: qt.Matrix) -> Cubature:
+        """Seat the points that stand for a limit, and add the penalties beyond the fences."""
         limits, censored = self.predictive.fitted_limits, np.zeros(depths.shape, dtype=bool)
         for side, j in np.argwhere(np.isfinite(limits.edges)):
             censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
-        rows, points = np.nonzero(censored)
-        if not len(rows):
-            return Cubature(Z, depths, masses, masses)
-        # Each row's censored points, side by side and padded to one length.
-        places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
-        gathered, solid = np.zeros((len(Z), places.max() + 1, Z.shape[2])), masses.copy()
-        gathered[rows, places] = moved
-        depths[rows, points] = self.depth_at(gathered)[rows, places]
-        solid[rows, points] *= limits.room(moved)
+        (rows, points), solid = np.nonzero(censored), np.array(masses, dtype=float)
+        if len(rows):
+            # Each row's censored points, side by side and padded to one length.
+            places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
+            Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
+            Z[rows, points] = gathered[rows, places] = limits.seat(moved)
+            depths[rows, points] = self.depth_at(gathered, fenced=False)[rows, places]
+            solid[rows, points] *= limits.room(moved)
+        if self.fences:
+            at, penalties = self.fences.penalty(Z)
+            depths[at] += penalties
+            solid[at] *= np.exp(-penalties)
         return Cubature(Z, depths, masses, solid)
 
     def _depth(self, Z: qt.Array, log_density: qt.Array, precision: type = float) -> qt.Array:
