@@ -12,7 +12,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def python(*arguments, site):
-    env = os.environ | {"PYTHONPATH": str(site), "MPLBACKEND": "Agg"}
+    path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+    env = os.environ | {"PYTHONPATH": path, "MPLBACKEND": "Agg"}
     command = [sys.executable, *map(str, arguments)]
     result = subprocess.run(command, cwd=site.parent, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -73,6 +74,57 @@ def test_the_command_finds_them_and_a_file_names_the_plugin_it_needs(site):
     assert "(diamond)" in python(command, "fit", "penguins.csv", *flags, site=site)
     with pytest.raises(ValueError, match="missing plugin.*'diamond'.*'quantour_diamonds'"):
         qt.load(site.parent / "diamond.qtr")
+
+
+BANDED = """
+import attrs, numpy as np, quantour as qt
+
+@attrs.frozen
+class Banded(qt.Weighting):
+    width: float = 1.0
+    spread_ = qt.learnt()
+
+    def fit(self, X, Y, sample_weight=None):
+        return attrs.evolve(self, spread_=X.std(axis=0))
+
+    def weights(self, X, at):
+        return (np.abs(at[:, None] - X) <= self.width * self.spread_).all(axis=-1)
+
+assert Banded(width=2).get_params() == {"width": 2}
+qt.register(Banded, name="banded")
+"""
+
+
+def test_a_file_of_parts_serves_every_command_and_their_workers(tmp_path):
+    import quantour as qt
+
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/banded.py").write_text(BANDED)
+    qt.datasets.penguins().to_csv(tmp_path / "penguins.csv")
+
+    def run(line):
+        command = Path(sys.executable).with_name("quantour")
+        return python(command, *line.split(), "--plugin", "code/banded.py", site=tmp_path / "site")
+
+    table = "penguins.csv --y bill_length_mm,bill_depth_mm --x body_mass_g"
+    assert "Banded" in run("plugins")
+    run(f"fit {table} --weighting banded -o model.qtr")
+    assert run("predict model.qtr penguins.csv").count("\n") > 300
+    run(f"compare {table} --methods banded --splits 2 --jobs 2 -o study.csv")
+    assert (tmp_path / "study.csv").read_text().count(",ok,") == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("json.py", "Another module"), ("idle_parts.py", "no part"), ("parts.txt", "Python file")],
+)
+def test_a_file_that_is_no_plugin_is_refused(name, message, tmp_path, capsys, monkeypatch):
+    from quantour.cli import main
+
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    (tmp_path / name).write_text("")
+    assert main(["plugins", "--plugin", str(tmp_path / name)]) == 1
+    assert message in capsys.readouterr().err
 
 
 RIVAL = """

@@ -39,6 +39,13 @@ class Part:
     state_shapes: ClassVar[str] = ""
     former_names: ClassVar[dict[tuple[str, str], dict[str, Any] | None]] = {}
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Given one field without an annotation, attrs would ignore all that have only that.
+        for name, value in list(vars(cls).items()):
+            if isinstance(value, type(attrs.field())) and name not in cls.__annotations__:
+                cls.__annotations__ = cls.__annotations__ | {name: Any}
+
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Turn the saved state of `version` into that of ``version + 1``.

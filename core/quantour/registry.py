@@ -1,9 +1,12 @@
 """Finding parts by name. Built-ins arrive through the same hook as everybody else's."""
 
 import functools
+import importlib.util
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pluggy
@@ -12,6 +15,7 @@ from quantour.errors import PluginWarning
 from quantour.part import Part
 
 hookimpl = pluggy.HookimplMarker("quantour")
+FILES: list[Path] = []
 
 
 class Hooks:
@@ -58,14 +62,39 @@ def _offered(plugin: object, plugin_name: str) -> Iterator[Component]:
         yield Component(cls.kind, name, cls, plugin_name)
 
 
-def register(plugin: object) -> None:
-    """Add the parts of a plugin that is not installed: any object with the hook.
+def register(plugin: object, name: str | None = None) -> None:
+    """Add parts that are not installed: a part's class, or any object with the hook.
 
-    A class that is defined again, as when a notebook's cell is rerun, replaces its earlier self.
+    A class is registered as `name`, or else under its own name in lower case. One that is defined
+    again, as when a notebook's cell is rerun, replaces its earlier self.
     """
-    offered = list(_offered(plugin, getattr(plugin, "__name__", type(plugin).__name__)))
+    if isinstance(plugin, type) and issubclass(plugin, Part):
+        name = name or plugin.__name__.lower()
+        offered = [Component(plugin.kind, name, plugin, plugin.__module__)]
+    elif name is not None or isinstance(plugin, Part):
+        raise ValueError(f"Register the class of a part, not {plugin!r}.")
+    else:
+        offered = list(_offered(plugin, getattr(plugin, "__name__", type(plugin).__name__)))
     parts = {(p.name, p.plugin, repr(p.cls)): p for p in [*_catalogue(), *offered]}
     _catalogue()[:] = parts.values()
+
+
+def register_files(paths: Iterable[Path] | None) -> None:
+    """Import Python files that have the hook, or that call `register`, and note them in `FILES`."""
+    for path in (path.resolve(strict=True) for path in paths or () if path not in FILES):
+        if path.suffix != ".py" or "." in path.stem:
+            raise ValueError(f"A plugin is a Python file such as parts.py; got {path.name}.")
+        # Imported by its name, so that other processes can unpickle its classes.
+        sys.path.append(str(path.parent))
+        spec = importlib.util.find_spec(path.stem)
+        if spec is None or spec.origin != str(path):
+            raise ValueError(f"Another module is named {path.stem!r}; rename the plugin {path}.")
+        module = importlib.import_module(path.stem)
+        if hasattr(module, "quantour_components"):
+            register(module)
+        elif all(part.plugin != path.stem for part in components()):
+            raise ValueError(f"The plugin {path} registers no part of its own; call qt.register.")
+        FILES.append(path)
 
 
 def components(kind: str | None = None) -> list[Component]:

@@ -9,6 +9,7 @@ import quantour as qt
 from quantour.cli import flags, outputs
 from quantour.cli.flags import METHOD, List, flag, items
 from quantour.files.dialect import Dialect
+from quantour.registry import register_files
 
 app = typer.Typer(
     add_completion=False,
@@ -187,8 +188,9 @@ def compare(
 
 
 @app.command()
-def plugins() -> None:
+def plugins(plugin: flags.Plugins = None) -> None:
     """List the registered parts, by kind and name, and where each comes from."""
+    register_files(plugin)
     parts = sorted((part for part in qt.components() if part.kind != "value"), key=lambda p: p[:2])
     lines = [("kind", "name", "class", "plugin")]
     lines += [(part.kind, part.name, part.cls.__name__, part.plugin) for part in parts]

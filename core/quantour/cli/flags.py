@@ -11,6 +11,7 @@ import attrs
 from typer import Argument, Option
 
 from quantour.files.dialect import Dialect
+from quantour.registry import register_files
 
 COLUMNS, METHOD, FILE = "Columns", "Method", "How the file is written"
 
@@ -55,6 +56,9 @@ KeepRows = Annotated[
     flag("--keep-rows", None, METHOD, "Let the stack hold training rows, for smaller regions."),
 ]
 Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same result.")]
+Plugins = Annotated[
+    list[Path] | None, flag("--plugin", "FILE", None, "Run a Python file that registers parts.")
+]
 
 DIALECT = {
     "sep": ("CHAR", "Between cells; by default the header shows which."),
@@ -68,14 +72,16 @@ DIALECT = {
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a flag for each field of a `Dialect`, in place of the command's ``dialect``."""
+    """Show Typer a flag for each field of a `Dialect`, in place of ``dialect``, and --plugin."""
 
-    def run(**values: Any) -> None:
+    def run(plugin: Plugins, **values: Any) -> None:
+        register_files(plugin)
         dialect = Dialect(**{name: values.pop(name) for name in DIALECT})
         command(**values, dialect=dialect)
 
     parameters = dict(inspect.signature(command).parameters)
     template = parameters.pop("dialect")
+    parameters["plugin"] = template.replace(name="plugin", default=None, annotation=Plugins)
     for field in attrs.fields(Dialect):
         metavar, text = DIALECT[field.name]
         name = field.name.replace("_", "-")

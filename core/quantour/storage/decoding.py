@@ -103,5 +103,5 @@ def _registered(kind: str, name: str, plugin: str) -> tuple[type[Part], dict[str
             return heir.cls, heir.cls.former_names[kind, name]
     raise ModelFileError(
         f"needs a missing plugin: no {kind} named {name!r} is registered. "
-        f"Install {plugin!r}, which provided it."
+        f"Install {plugin!r}, which provided it, or register it."
     )

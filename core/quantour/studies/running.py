@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 
 import joblib
 from joblib.parallel import get_active_backend
 from threadpoolctl import threadpool_limits
 
+from quantour import registry
 from quantour.runtime.progress import progress
 from quantour.studies.cache import Cache
 from quantour.studies.trial import Records, Trial
@@ -48,7 +50,8 @@ def _crash(
         n_jobs, batch_size=1, return_as="generator_unordered" if streams else "list"
     )
     try:
-        for index, records in parallel(joblib.delayed(_run)(*item) for item in trials.items()):
+        tasks = (joblib.delayed(_run)(*item, registry.FILES) for item in trials.items())
+        for index, records in parallel(tasks):
             keep(index, records)
     except Exception as error:
         # Dask is optional, so its exception is known by name.
@@ -59,5 +62,6 @@ def _crash(
     return None
 
 
-def _run(index: int, trial: Trial) -> tuple[int, Records]:
+def _run(index: int, trial: Trial, plugins: list[Path]) -> tuple[int, Records]:
+    registry.register_files(plugins)
     return index, trial.run()
