@@ -1,8 +1,14 @@
 from quantour import datasets as datasets
+from quantour import fast_math as fast_math
 from quantour import kernels as kernels
 from quantour import metrics as metrics
+from quantour import mixtures as mixtures
 from quantour import plots as plots
+from quantour import predictive as predictive
+from quantour import repeats as repeats
 from quantour import testing as testing
+from quantour import transforms as transforms
+from quantour import trees as trees
 from quantour.arrays import Array as Array
 from quantour.arrays import Indices as Indices
 from quantour.arrays import Mask as Mask
@@ -124,6 +130,7 @@ from quantour_plugins.regions.grid_cells import GridCells as GridCells
 from quantour_plugins.regions.polytopes import Box as Box
 from quantour_plugins.regions.polytopes import Polytope as Polytope
 from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
+from quantour_plugins.regions.transformed import TransformedRegion as TransformedRegion
 from quantour_plugins.solvers import ClarabelSolver as ClarabelSolver
 from quantour_plugins.solvers import MosekSolver as MosekSolver
 from quantour_plugins.solvers import NativeSolver as NativeSolver

@@ -6,9 +6,13 @@ from quantour.inputs.dates import Dates
 from quantour.inputs.encodings import Labels, Numbers
 from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
+from quantour.mixtures import FixedMixture, MixtureDraws
 from quantour.part import Part
+from quantour.predictive import Limits, Predictive
 from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
+from quantour.transforms import Transform
+from quantour.trees import Forest
 
 
 @hookimpl
@@ -21,5 +25,11 @@ def quantour_components() -> dict[str, type[Part]]:
         "support": Support,
         "list": RegionList,
         "solution": Solution,
+        "transform": Transform,
+        "limits": Limits,
+        "predictive": Predictive,
+        "mixture_draws": MixtureDraws,
+        "fixed_mixture": FixedMixture,
+        "extra_trees": Forest,
         **calibration.COMPONENTS,
     }

@@ -87,8 +87,8 @@ def _digest(module: str) -> str:
 
 @functools.cache
 def _shared_kernels() -> str:
-    source = resources.files("quantour").joinpath("kernels.py").read_bytes()
-    return hashlib.sha256(source).hexdigest()
+    files = (resources.files("quantour") / name for name in ("kernels.py", "fast_math.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Built-in densities."""
 
 import quantour as qt
-from quantour_plugins.densities import gibbs, mixture, stacked
+from quantour_plugins.densities import gibbs, stacked
 from quantour_plugins.densities.em import EMMixture
 from quantour_plugins.densities.gibbs import GibbsMixture, MixturePrior
 from quantour_plugins.densities.kde import KernelDensity
@@ -29,4 +29,4 @@ __all__ = [
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
     own: dict[str, type[qt.Part]] = {"em": EMMixture, "kde": KernelDensity}
-    return own | mixture.COMPONENTS | gibbs.COMPONENTS | stacked.COMPONENTS
+    return own | gibbs.COMPONENTS | stacked.COMPONENTS

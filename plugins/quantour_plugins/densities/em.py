@@ -7,10 +7,16 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
-from quantour_plugins.densities.mixture.covariates import affordable
-from quantour_plugins.densities.mixture.em import FLOOR, Estimate, Regression, representative_rows
-from quantour_plugins.densities.mixture.ties import spread_ties
+from quantour.mixtures import (
+    FLOOR,
+    Estimate,
+    MixtureRegression,
+    Regression,
+    affordable,
+    representative_rows,
+    split_covariates,
+)
+from quantour.transforms import spread_ties
 
 SEARCH_ROWS = 5000
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16)

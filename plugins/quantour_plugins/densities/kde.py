@@ -6,15 +6,17 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import (
+from quantour.mixtures import (
+    FLOOR,
     MixtureDraws,
     MixtureRegression,
+    Regression,
     RowMixtures,
+    affordable,
+    representative_rows,
     split_covariates,
 )
-from quantour_plugins.densities.mixture.covariates import affordable
-from quantour_plugins.densities.mixture.em import FLOOR, Regression, representative_rows
-from quantour_plugins.densities.mixture.ties import spread_ties
+from quantour.transforms import spread_ties
 
 MOST_KERNELS, SCORED_ROWS = 8192, 2000
 BANDWIDTHS = (0.3, 0.45, 0.6, 0.8, 1.0, 1.3)

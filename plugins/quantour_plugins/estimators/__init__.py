@@ -1,10 +1,10 @@
 """Built-in estimators."""
 
 import quantour as qt
-from quantour_plugins.estimators import superlevel
 from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
+from quantour_plugins.estimators.superlevel import SuperlevelQuantile
 from quantour_plugins.estimators.transformed import Transformed
 
 
@@ -18,5 +18,5 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "directional": DirectionalQuantile,
         "conditional": ConditionalQuantile,
         "transformed": Transformed,
-        **superlevel.COMPONENTS,
+        "superlevel": SuperlevelQuantile,
     }

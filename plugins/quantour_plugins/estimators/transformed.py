@@ -7,13 +7,12 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.transforms import Transform
 from quantour_plugins.estimators.superlevel.arguments import (
     read_maps,
     read_outputs,
     require_support,
 )
-from quantour_plugins.regions.level_sets.transform import Transform
-from quantour_plugins.regions.transformed import TransformedRegion
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -55,7 +54,7 @@ class Transformed(qt.Wrapper):
         """Return the regions. Further arguments, such as `level`, are the estimator's."""
         region = self.ask("predict_region", X, **self._forward(options))
         transform = self.transform_.take([self.names_.index(name) for name in region.names])
-        return TransformedRegion(region, transform, **region.labels())
+        return qt.TransformedRegion(region, transform, **region.labels())
 
     @qt.passed_on
     def predict_quantile(self, X: Any = None, output: Any = None, **options: Any) -> qt.Array:

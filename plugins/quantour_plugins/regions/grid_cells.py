@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import BEYOND, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.grid import Grid, grids
-from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
 MOST_CELLS = 50_000_000

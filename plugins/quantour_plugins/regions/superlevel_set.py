@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import ROWS_AT_ONCE, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.extent import DEEPEST, TRIES, extent
-from quantour_plugins.regions.level_sets.predictive import ROWS_AT_ONCE, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, Profiles
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.transform import Transform
+from quantour.transforms import Transform
 
 
 @attrs.frozen(eq=False, repr=False)

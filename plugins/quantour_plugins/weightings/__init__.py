@@ -1,7 +1,6 @@
 """Built-in weightings."""
 
 import quantour as qt
-from quantour_plugins.trees import Forest
 from quantour_plugins.weightings.forest import ForestWeights
 from quantour_plugins.weightings.nearest import KNearest
 from quantour_plugins.weightings.smoothing import Epanechnikov, GaussianKernel
@@ -16,5 +15,4 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "gaussian": GaussianKernel,
         "knn": KNearest,
         "forest": ForestWeights,
-        "extra_trees": Forest,
     }

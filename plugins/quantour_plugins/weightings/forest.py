@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 import quantour as qt
-from quantour_plugins.trees import Forest
+from quantour.trees import Forest
 from quantour_plugins.weightings.held_out import HeldOutScore, tame
 from quantour_plugins.weightings.metric import relevant_columns
 from quantour_plugins.weightings.tuned import TunedWeighting, is_auto, smallest_window

@@ -4,9 +4,9 @@ import pytest
 from scipy import special, stats
 
 import quantour as qt
-from quantour_plugins.densities.mixture import FixedMixture, MixtureDraws
-from quantour_plugins.regions.level_sets.predictive import Predictive
-from quantour_plugins.regions.level_sets.transform import Transform
+from quantour.mixtures import FixedMixture, MixtureDraws
+from quantour.predictive.predictive import Predictive
+from quantour.transforms.transform import Transform
 
 KINDS = [qt.SuperlevelSet, qt.GridCells]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.fast_math import exp32, log32
+from quantour.fast_math import exp32, log32
 from quantour_plugins.densities.gibbs.lanes import load, repeat, store, total
 from quantour_plugins.densities.gibbs.state import CHUNK, LANES, Rows, Scratch, State, Statistics
 from quantour_plugins.densities.gibbs.variates import step

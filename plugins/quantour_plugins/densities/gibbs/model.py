@@ -6,14 +6,13 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import MixtureRegression, affordable, split_covariates
 from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
 from quantour_plugins.densities.gibbs.start import choose_size
 from quantour_plugins.densities.gibbs.units import standardise
-from quantour_plugins.densities.mixture import MixtureRegression, split_covariates
-from quantour_plugins.densities.mixture.covariates import affordable
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
 

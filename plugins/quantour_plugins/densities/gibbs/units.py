@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import MixtureDraws
+from quantour.transforms import spread_ties
 from quantour_plugins.densities.gibbs.state import Draws, Rows
-from quantour_plugins.densities.mixture import MixtureDraws
-from quantour_plugins.densities.mixture.ties import spread_ties
 
 
 class Units(NamedTuple):

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture.covariates import is_continuous
+from quantour.mixtures import is_continuous
 from quantour_plugins.densities.stacked.marginals import Reducible
 
 Result = TypeVar("Result")

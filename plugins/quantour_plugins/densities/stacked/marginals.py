@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import MixtureDensity, RowMixtures
+from quantour.mixtures import MixtureDensity, RowMixtures
 
 
 class Reducible(MixtureDensity):

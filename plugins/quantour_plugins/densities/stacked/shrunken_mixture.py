@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import (
+from quantour.mixtures import (
     FixedMixture,
     MixtureDraws,
     RowMixtures,
@@ -65,7 +65,7 @@ class ShrunkenMixture(CrossFitted):
 
 def _fit(samples: Sequence[qt.Sample], K: int, rng: np.random.Generator) -> MixtureDraws:
     """Fit K components to each sample by penalised EM, all samples in step."""
-    from quantour_plugins.densities.mixture.em_kernels import expect
+    from quantour.mixtures.em_kernels import expect
 
     first = samples[0]
     p, m = first.X.shape[1], first.Y.shape[1]

@@ -9,7 +9,6 @@ import scipy.linalg
 
 import quantour as qt
 from quantour_plugins.estimators.elliptical.frame import Frame, triangle
-from quantour_plugins.regions.ellipsoid import Ellipsoid
 
 
 class Quadrics(NamedTuple):
@@ -88,4 +87,4 @@ def ellipsoids(center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.V
     blur = 4e-16 * np.sqrt(diagonal * center**2).sum(axis=-1)
     kappa = (np.sqrt(kappa.clip(0)) + blur) ** 2 * (1 + 1e-11)
     matrix = np.broadcast_to(matrix, (*kappa.shape, *matrix.shape[-2:]))
-    return Ellipsoid(center, matrix, kappa, level=levels, n_rows=kappa.shape[1])
+    return qt.Ellipsoid(center, matrix, kappa, level=levels, n_rows=kappa.shape[1])

@@ -12,7 +12,6 @@ from quantour_plugins.estimators.overshoot import center_limits, checked_rows, n
 from quantour_plugins.estimators.rivals.faces import Faces
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 from quantour_plugins.estimators.rivals.planes import Planes, uncenter
-from quantour_plugins.regions.polytopes import Box
 
 # As shares of a side's mean width: its least width, and the least by which calibration measures it.
 # If they are equal, no box shrinks to nothing before the others do. The second pair is for
@@ -118,7 +117,7 @@ def _boxes(
     spreads: qt.Array,
     levels: qt.Vector,
     floors: tuple[float, float],
-) -> Box:
+) -> qt.Box:
     """Make boxes of (L, n, 2m) upper bounds on y and then on -y; see `Planes` for the rest."""
     m = sides.shape[-1] // 2
     first, second = -sides[..., m:], sides[..., :m]
@@ -129,7 +128,7 @@ def _boxes(
     typical, least = np.where(tied, spreads, typical), np.where(tied, CONSTANT_FLOORS[0], floors[0])
     lacking = (least * typical - (upper - lower)).clip(0) / 2
     unit = np.maximum(upper - lower, floors[1] * typical) / 2
-    return Box(lower - lacking, upper + lacking, unit, level=levels, n_rows=lower.shape[1])
+    return qt.Box(lower - lacking, upper + lacking, unit, level=levels, n_rows=lower.shape[1])
 
 
 def _fit_regressor(

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.polytopes import Polytope
 
 EPSILON = np.finfo(float).eps
 # Where faces meet, a region stays this deep, in their residuals' standard deviations.
@@ -46,22 +45,22 @@ def uncenter(normals: qt.Array, heights: qt.Array, centers: qt.Matrix) -> qt.Arr
     return heights
 
 
-def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> Polytope:
+def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> qt.Polytope:
     """Return the (L, n) regions, with margins that follow each one's size; uses up `planes`."""
     normals: qt.Array = planes.normals / planes.spreads[..., None]
     heights: qt.Array = np.divide(planes.heights, planes.spreads, out=planes.heights)
     slack = planes.slack / planes.spreads
     unit = np.maximum(heights.mean(axis=-1), np.maximum(slack.mean(axis=-1), 1) / 4)
     axes: dict[str, Any] = {"level": levels, "n_rows": normals.shape[1]}
-    endless = np.isinf(Polytope(normals, np.ones(slack.shape), **axes).bounds()).any(axis=(0, 3))
-    floors = np.minimum(Polytope(normals, slack, **axes).depth() / 10, LEAST_DEPTH)
+    endless = np.isinf(qt.Polytope(normals, np.ones(slack.shape), **axes).bounds()).any(axis=(0, 3))
+    floors = np.minimum(qt.Polytope(normals, slack, **axes).depth() / 10, LEAST_DEPTH)
     if always_fenced or endless.any():
         normals, heights = _fenced(normals, heights, np.asarray(endless), planes.fence)
     for level, floor in enumerate(np.broadcast_to(floors, heights.shape[:2])):
         _uncross(normals[level], heights[level], floor)
     offsets = uncenter(normals, heights, planes.centers)
     normals = np.broadcast_to(normals, (*offsets.shape, normals.shape[-1]))
-    return Polytope(normals, offsets, unit, level=levels, n_rows=offsets.shape[1])
+    return qt.Polytope(normals, offsets, unit, level=levels, n_rows=offsets.shape[1])
 
 
 def _uncross(normals: qt.Array, heights: qt.Matrix, floors: qt.Vector) -> None:
@@ -73,7 +72,9 @@ def _uncross(normals: qt.Array, heights: qt.Matrix, floors: qt.Vector) -> None:
     if len(rows):
         shape = len(rows), *normals.shape[1:]
         normals = normals[rows] if len(normals) > 1 else np.broadcast_to(normals, shape)
-        depths = Polytope(normals, heights[rows], n_rows=len(rows)).depth().clip(max=floors[rows])
+        depths = (
+            qt.Polytope(normals, heights[rows], n_rows=len(rows)).depth().clip(max=floors[rows])
+        )
         heights[rows] += (np.maximum(-depths, floors[rows]) - depths)[:, None]
 
 

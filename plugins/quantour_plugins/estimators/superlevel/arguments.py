@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.maps import MAPS, Identity
+from quantour.transforms import MAPS, Identity
 
 
 def read_given(given: Any, names: qt.Names, n_rows: int | None) -> tuple[list[int], qt.Matrix]:

@@ -11,10 +11,15 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import FixedMixture, split_covariates
-from quantour_plugins.densities.mixture.covariates import affordable, is_continuous
-from quantour_plugins.densities.mixture.em import Estimate, Regression
-from quantour_plugins.regions.level_sets.transform import Transform
+from quantour.mixtures import (
+    Estimate,
+    FixedMixture,
+    Regression,
+    affordable,
+    is_continuous,
+    split_covariates,
+)
+from quantour.transforms import Transform
 
 SIZES = (1, 2, 3, 4)
 STEPS = 25

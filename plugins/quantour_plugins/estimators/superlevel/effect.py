@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.repeats import map_distinct
 from quantour_plugins.estimators.superlevel.quantiles import Quantiles
-from quantour_plugins.regions.level_sets.repeats import map_distinct
 
 # Rows times levels whose draws are held at once.
 BUDGET = 1024

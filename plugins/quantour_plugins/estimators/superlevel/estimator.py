@@ -8,6 +8,9 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import BEYOND, Landscapes, Limits, Predictive
+from quantour.repeats import map_distinct
+from quantour.transforms import Transform
 from quantour_plugins.estimators.superlevel.arguments import (
     read_given,
     read_outputs,
@@ -17,13 +20,6 @@ from quantour_plugins.estimators.superlevel.effect import Effect
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.quantiles import Quantiles
 from quantour_plugins.estimators.superlevel.support import stated_limits
-from quantour_plugins.regions.grid_cells import GridCells
-from quantour_plugins.regions.level_sets.centile_region import CentileRegion
-from quantour_plugins.regions.level_sets.limits import Limits
-from quantour_plugins.regions.level_sets.predictive import BEYOND, Landscapes, Predictive
-from quantour_plugins.regions.level_sets.repeats import map_distinct
-from quantour_plugins.regions.level_sets.transform import Transform
-from quantour_plugins.regions.superlevel_set import SuperlevelSet
 
 DRAWS_AT_ONCE = 2**16
 
@@ -286,8 +282,8 @@ class SuperlevelQuantile(qt.Estimator):
         rest = read_outputs(None, self.names_, known, "output")
         return Quantiles(self._predictive(rest, known), rest.index(wanted[0]), levels.ravel())
 
-    def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> CentileRegion:
+    def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
         if self.level_set == "grid":
-            return GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
-        return SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))
+            return qt.GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
+        return qt.SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))

@@ -6,13 +6,12 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture.em import representative_rows
-from quantour_plugins.densities.mixture.ties import spread_ties
+from quantour.mixtures import representative_rows
+from quantour.predictive import Limits
+from quantour.transforms import Transform, spread_ties
 from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
 from quantour_plugins.estimators.superlevel.support import read_support, spread_piles
-from quantour_plugins.regions.level_sets.limits import Limits
-from quantour_plugins.regions.level_sets.transform import Transform
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")

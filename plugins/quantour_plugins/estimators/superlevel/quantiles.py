@@ -3,7 +3,7 @@
 import attrs
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.predictive import Landscapes, Predictive
+from quantour.predictive import Landscapes, Predictive
 
 ROWS_AT_ONCE = 1024
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture.ties import HEIGHT, span_above
-from quantour_plugins.regions.level_sets.limits import OUTWARDS, Limits
-from quantour_plugins.regions.level_sets.transform import Transform
+from quantour.predictive import OUTWARDS, Limits
+from quantour.transforms import HEIGHT, Transform, span_above
 
 # Rows at a column's extreme show a limit there if they are so many, or so many times as many as at
 # each of the next values. A rounded tail has neither.

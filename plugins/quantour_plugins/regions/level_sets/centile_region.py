@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.predictive import Landscapes, Predictive
-from quantour_plugins.regions.level_sets.repeats import map_distinct
+from quantour.predictive import Landscapes, Predictive
+from quantour.repeats import map_distinct
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)

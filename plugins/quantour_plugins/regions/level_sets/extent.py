@@ -3,8 +3,7 @@
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.limits import OUTWARDS
-from quantour_plugins.regions.level_sets.predictive import Landscapes
+from quantour.predictive import OUTWARDS, Landscapes
 from quantour_plugins.regions.level_sets.profile import Profiles
 
 # Climbers for each face: each costs more with more responses.

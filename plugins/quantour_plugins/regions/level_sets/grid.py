@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import BEYOND, OUTWARDS, SUMMIT, Landscapes, Limits
 from quantour_plugins.regions.level_sets.axes import graded_axes
-from quantour_plugins.regions.level_sets.limits import OUTWARDS, Limits
-from quantour_plugins.regions.level_sets.predictive import BEYOND, SUMMIT, Landscapes
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows
 
 # The probability that the grid leaves out, on each side of each axis.

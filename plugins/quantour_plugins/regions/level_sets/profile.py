@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.regions.level_sets.memory import Memory
-from quantour_plugins.regions.level_sets.predictive import SUMMIT, Cubature, Landscapes
+from quantour.predictive import SUMMIT, Cubature, Landscapes, Memory
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
 KNOTS = 256

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import quantour as qt
+from quantour.mixtures import FixedMixture
 from quantour_plugins.densities.gibbs import GibbsMixture, MixturePrior, chains, run
-from quantour_plugins.densities.mixture import FixedMixture
 
 SHORT = {"n_burn": 200, "n_draws": 100, "thin": 2}
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import quantour as qt
-from quantour_plugins.densities.mixture import RowMixtures
-from quantour_plugins.regions.level_sets.maps import MAPS
-from quantour_plugins.regions.level_sets.transform import Transform
+from quantour.mixtures import RowMixtures
+from quantour.transforms.maps import MAPS
+from quantour.transforms.transform import Transform
 
 SHORT = qt.GibbsMixture(n_components=3, n_burn=200, n_draws=100, thin=2)
 LEVELS = np.array([0.8, 0.2, 0.5])

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import RowMixtures
+from quantour.mixtures import RowMixtures
 from quantour_plugins.densities.stacked.folds import FEW_ROWS, CrossFitted, Fold, map_folds, thin
 from quantour_plugins.densities.stacked.neighbours.archive import CANDIDATES, LEAF_SIZES, Archive
 from quantour_plugins.densities.stacked.neighbours.features import CENTRES, describe

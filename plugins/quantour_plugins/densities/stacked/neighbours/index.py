@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.trees import Forest
+from quantour.trees import Forest
 
 ROWS_A_TASK = 1024
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.fast_math import exp32
+from quantour.fast_math import exp32
 
 cholesky, cholesky_solve = qt.kernels.cholesky, qt.kernels.cholesky_solve
 

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import RowMixtures
+from quantour.mixtures import RowMixtures
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, map_folds
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 import quantour as qt
+from quantour.fast_math import exp32
 from quantour.kernels import in_order
-from quantour_plugins.densities.fast_math import exp32
 from quantour_plugins.densities.stacked.network.perceptron import SHARPEST
 
 ZERO, HALF, ONE, LIMIT = (np.float32(value) for value in (0, 0.5, 1, SHARPEST))

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.mixture import RowMixtures
+from quantour.mixtures import RowMixtures
 
 # Limits on the logarithm of a component's precision, where the residuals have unit spread.
 BLUNTEST, SHARPEST = -2.5, 6.0

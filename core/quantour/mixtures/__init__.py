@@ -1,0 +1,23 @@
+"""Gaussian mixtures: one for each row, and regressions that give them."""
+
+from quantour.mixtures.covariates import affordable, is_continuous, split_covariates
+from quantour.mixtures.density import MixtureDensity
+from quantour.mixtures.draws import MixtureDraws
+from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_rows
+from quantour.mixtures.regression import FixedMixture, MixtureRegression
+from quantour.mixtures.rows import RowMixtures
+
+__all__ = [
+    "FLOOR",
+    "Estimate",
+    "FixedMixture",
+    "MixtureDensity",
+    "MixtureDraws",
+    "MixtureRegression",
+    "Regression",
+    "RowMixtures",
+    "affordable",
+    "is_continuous",
+    "representative_rows",
+    "split_covariates",
+]

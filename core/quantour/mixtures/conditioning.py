@@ -1,0 +1,91 @@
+"""From draws of a mixture regression to the mixture of the responses at each x."""
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.mixtures.draws import MixtureDraws
+from quantour.mixtures.grouping import group_components
+from quantour.mixtures.tails import contrasts, sharpen
+
+
+@attrs.frozen(eq=False)
+class Conditioner:
+    """The components of all draws as regressions on z = (1, x), laid out for the kernel.
+
+    With L the Cholesky factor of a component's covariance, g its mean, C the joint covariates and
+    K the responses, e = L_CC⁻¹ (x_C − g_C) is standard normal. The responses then have mean
+    g_K + L_KC e and covariance L_KK L_KK', and the component's weight is κ φ(e) / det L_CC.
+    Slopes that all components share are applied once, outside the kernel.
+    """
+
+    columns: list[int]
+    constants: Vector
+    whitening: Array
+    regression: Array
+    residual: Array
+    starts: Indices
+    contrast: Vector
+    linear: list[int]
+    shared_slopes: Matrix
+
+    @classmethod
+    def of(cls, draws: MixtureDraws, merged: bool) -> "Conditioner":
+        """Prepare the draws, with the components that nearly coincide `merged` or all apart."""
+        linear, (draws, shared) = list(draws.linear), draws.split_slopes()
+        weights = draws.weights.ravel()
+        groups = group_components(draws) if merged else np.arange(len(weights))
+        order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+        at = np.unravel_index(order, draws.weights.shape)
+        J = len(draws.joint)
+        factors = np.linalg.cholesky(draws.covariances[at])
+        means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
+        identity = np.broadcast_to(np.eye(J), (len(order), J, J))
+        gaps = np.concatenate([-means[:, :J], identity], axis=-1)
+        whitening = np.linalg.solve(factors[:, :J, :J], gaps)
+        regression = factors[:, J:, :J] @ whitening
+        regression[..., : means.shape[-1]] += means[:, J:]
+        residual = factors[:, J:, J:] @ factors[:, J:, J:].mT
+        with np.errstate(divide="ignore"):
+            constants = np.log(weights[order]).clip(-1e300)
+        constants -= np.log(np.diagonal(factors[:, :J, :J], axis1=1, axis2=2)).sum(axis=1)
+        whitening, regression, residual = (
+            np.moveaxis(array, 0, -1).copy() for array in (whitening, regression, residual)
+        )
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
+        columns = [*draws.linear, *draws.joint]
+        contrast: Vector = np.zeros(len(starts) - 1)
+        if merged and len(draws.weights) > 1:
+            contrast = contrasts(factors[:, J:, J:], weights[order], starts)
+        arrays = constants, whitening, regression, residual, starts, contrast
+        return cls(columns, *arrays, linear, shared)
+
+    def merge(self, X: Matrix) -> tuple[Array, Array, Array]:
+        """Return the log weights (up to a constant), means and covariances of each row's groups."""
+        from quantour.mixtures.conditioning_kernel import condition
+
+        shape, m = (len(X), len(self.starts) - 1), len(self.regression)
+        logs, means, covariances = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
+        X, shifts = self._arrange(X)
+        arrays = self.constants, self.whitening, self.regression, self.residual, self.starts
+        condition(X, *arrays, logs, means, covariances)
+        return sharpen(logs, means + shifts[:, None], covariances, self.contrast)
+
+    def separate(self, X: Matrix, output: int) -> tuple[Matrix, Matrix, Matrix]:
+        """Return each component's log weight, and one response's mean and variance: all (k, C)."""
+        X, shifts = self._arrange(X)
+        Z = np.column_stack([np.ones(len(X)), X])
+        white = np.einsum("kp,jpc->kjc", Z, self.whitening)
+        logs = self.constants - np.einsum("kjc,kjc->kc", white, white).clip(max=1e300) / 2
+        means = np.einsum("kp,pc->kc", Z, self.regression[output]) + shifts[:, [output]]
+        return logs, means, np.broadcast_to(self.residual[output, output], means.shape)
+
+    def _arrange(self, X: Matrix) -> tuple[Matrix, Matrix]:
+        """Return the columns in the components' order, and what shared slopes add to the means."""
+        shifts, J = (
+            np.einsum("kg,vg->kv", X[:, self.linear], self.shared_slopes),
+            len(self.whitening),
+        )
+        X = X.take(self.columns, axis=1).astype(float, copy=False)
+        X[:, X.shape[1] - J :] -= shifts[:, :J]
+        return X, shifts[:, J:]

@@ -1,0 +1,51 @@
+"""Which covariates a mixture models together with the responses, and which it regresses on."""
+
+import numpy as np
+
+from quantour.arrays import Matrix, Vector
+from quantour.inputs.settings import check_choice
+
+FEWEST_VALUES = 13
+LARGEST_TIE = 0.2
+SCREENED_ROWS, BINS = 20_000, 5
+
+
+def split_covariates(
+    X: Matrix, Y: Matrix, covariates: str, most: int | None = None
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Return the positions of the joint covariates and of the linear ones.
+
+    "auto" takes the continuous ones as joint, or the `most` that a straight line serves worst.
+    """
+    check_choice(covariates, "covariates", ("auto", "joint", "linear"))
+    columns = range(X.shape[1])
+    if covariates == "auto":
+        joint = [j for j in columns if is_continuous(X[:, j])]
+        if most is not None and len(joint) > most:
+            every = -(-len(X) // SCREENED_ROWS)
+            misfit = _misfit(X[::every], Y[::every])[joint]
+            joint = sorted(joint[i] for i in np.argsort(-misfit, kind="stable")[:most])
+    else:
+        joint = list(columns) if covariates == "joint" else []
+    return tuple(joint), tuple(j for j in columns if j not in joint)
+
+
+def is_continuous(column: Vector) -> bool:
+    """Tell whether a column has many values, none so common that a component would sit on it."""
+    counts = np.unique(column, return_counts=True)[1]
+    return len(counts) >= FEWEST_VALUES and counts.max() <= LARGEST_TIE * len(column)
+
+
+def affordable(n_rows: int) -> int:
+    """Return how many joint covariates this many rows can support."""
+    return int(np.clip(n_rows // 60, 2, 6))
+
+
+def _misfit(X: Matrix, Y: Matrix) -> Vector:
+    """Measure how much the linear residuals' level and size vary along each covariate."""
+    design = np.column_stack([np.ones(len(X)), X - X.mean(axis=0)])
+    residuals = Y - design @ np.linalg.lstsq(design, Y)[0]
+    ranks = np.hstack([residuals, np.abs(residuals)]).argsort(axis=0).argsort(axis=0)
+    ranks = ranks - ranks.mean(axis=0)
+    bins = (np.array_split(ranks[np.argsort(x)], BINS) for x in X.T)
+    return np.array([sum((part.sum(axis=0) ** 2).sum() for part in parts) for parts in bins])

@@ -1,0 +1,144 @@
+"""One Gaussian mixture for each query row."""
+
+import functools
+from typing import Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.errors import SolverError
+from quantour.interfaces.distributions import Distributions
+from quantour.mixtures import sphere
+
+NEGLIGIBLE = 1e-9
+
+
+def _for_kernels(values: Array) -> Array:
+    return np.require(values, float, ["C", "W"])
+
+
+@attrs.frozen(eq=False, slots=False)
+class RowMixtures(Distributions):
+    """A mixture of M Gaussians in m dimensions for each of k rows.
+
+    Attributes
+    ----------
+    weights : (k, M) array
+        Each row sums to 1. Components lighter than 1e-9 are passed over.
+    means : (k, M, m) array
+    covariances : (k, M, m, m) array
+    """
+
+    weights: Array = attrs.field(converter=_for_kernels)
+    means: Array = attrs.field(converter=_for_kernels)
+    covariances: Array = attrs.field(converter=_for_kernels)
+
+    @classmethod
+    def from_logs(cls, logs: Array, means: Array, covariances: Array) -> Self:
+        """Build the mixtures from log weights that lack a constant in each row."""
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return cls(weights / weights.sum(axis=1, keepdims=True), means, covariances)
+
+    @property
+    def factors(self) -> Array:
+        """The lower Cholesky factors of the covariances."""
+        return self._factorised[0]
+
+    def take(self, rows: slice | Indices) -> Self:
+        part = type(self)(self.weights[rows], self.means[rows], self.covariances[rows])
+        vars(part)["_factorised"] = tuple(array[rows] for array in self._factorised)
+        return part
+
+    def log_density(self, Y: Array) -> Array:
+        from quantour.mixtures import kernels
+
+        expected = (len(self.means), *Y.shape[1:2], self.means.shape[2])
+        if Y.shape != expected:
+            raise ValueError(f"Y must have the shape (rows, points, responses), {expected}.")
+        (_, whiteners, peaks), out = self._factorised, np.empty(Y.shape[:2])
+        kernels.log_density(peaks, self.means, whiteners, _for_kernels(Y.mT), out)
+        return out
+
+    def derivatives(self, rows: Indices, points: Matrix) -> tuple[Vector, Matrix, Array]:
+        from quantour.mixtures import kernels
+
+        n, m = points.shape
+        out = np.empty(n), np.empty((n, m)), np.empty((n, m, m))
+        kernels.derivatives(self._factorised[2], *self._quadratics, rows, points, *out)
+        return out
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """Draw independently for each row: (k, size, m)."""
+        k, M, m = self.means.shape
+        rows = np.arange(k)[:, None]
+        # Adding the row's number makes one increasing sequence of all the cumulative weights.
+        ends = (self.weights.cumsum(axis=1).clip(max=1) + rows).ravel()
+        chosen = np.searchsorted(ends, rng.random((k, size)) + rows, side="right")
+        chosen = chosen.clip(rows * M, rows * M + M - 1)
+        draws, factors = self.means.reshape(-1, m).take(chosen, 0), self.factors.reshape(-1, m, m)
+        for j in range(m):
+            draws += factors[..., j].take(chosen, 0) * rng.standard_normal((k, size, 1))
+        return draws
+
+    def cubature(self, size: int, seed: int = 0) -> tuple[Array, Array, Array]:
+        from quantour.mixtures import cubature_kernels
+
+        k, M, m = self.means.shape
+        size, (factors, whiteners, peaks) = 2 * max(size // 2, 4 * M), self._factorised
+        points, masses, logs = np.empty((k, m, size)), np.empty((k, size)), np.empty((k, size))
+        # Rare components get more points than their weight, since they hold much of the volume.
+        shares = self._live_weights() ** 0.75
+        shares /= shares.sum(axis=1, keepdims=True)
+        if np.isnan(shares).any():
+            raise SolverError("The density's weights are NaN.")
+        mixture = shares, self.weights, peaks, self.means, factors
+        design = sphere.radii(m), sphere.directions(m, size)
+        cubature_kernels.stratify(*mixture, *design, points, masses, logs)
+        cubature_kernels.add_others(peaks, self.means, whiteners, points, logs)
+        return points.mT, logs, masses
+
+    def quantile(self, output: int, levels: Vector, seed: int = 0) -> Matrix:
+        from scipy.special import ndtri
+
+        from quantour.mixtures.probability_kernels import quantiles
+
+        means, scales = self.means[..., output].copy(), self.covariances[..., output, output] ** 0.5
+        out = np.empty((len(means), len(levels)))
+        quantiles(self._live_weights(), means, scales, _for_kernels(levels), ndtri(levels), out)
+        return out
+
+    def cell_probabilities(self, row: int, edges: Matrix) -> Array:
+        from quantour.kernels import aligned
+        from quantour.mixtures.probability_kernels import add_cells
+
+        (m, n), edges = np.diff(edges).shape, _for_kernels(edges)
+        mixture = self.weights, self.means, self.covariances, self._factorised[1]
+        total = aligned(n, n ** (m - 1))
+        add_cells(*(array[row] for array in mixture), edges, total)
+        return total.reshape((n,) * m).T
+
+    def _live_weights(self) -> Matrix:
+        return self.weights * (self.weights > NEGLIGIBLE)
+
+    @functools.cached_property
+    def _factorised(self) -> tuple[Array, Array, Matrix]:
+        """The factors, whiteners and peaks, as the kernels define them."""
+        from quantour.mixtures import kernels
+
+        k, M, m = self.means.shape
+        factors, whiteners = np.zeros((k, M, m, m)), np.zeros((k, m, m, M))
+        kernels.factorise(self.covariances, factors, whiteners)
+        peaks = np.log(self.weights.clip(NEGLIGIBLE)) - m * np.log(2 * np.pi) / 2
+        for i in range(m):
+            peaks += np.log(whiteners[:, i, i])
+        peaks[self.weights <= NEGLIGIBLE] = kernels.LOWEST
+        return factors, whiteners, peaks
+
+    @functools.cached_property
+    def _quadratics(self) -> tuple[Array, Array]:
+        """The means and the precisions, with the components last."""
+        whiteners = self._factorised[1]
+        return self.means.mT.copy(), _for_kernels(
+            np.einsum("ktic,ktjc->kijc", whiteners, whiteners)
+        )

@@ -1,0 +1,66 @@
+"""A penalty that keeps regions from reaching far beyond the data.
+
+Past the range of the training rows a density's tails are a guess. Where another response is at a
+sharp peak, they draw a region out into a needle, with no volume or probability but absurd bounds.
+So outcomes beyond a *fence* rank lower than their density says. A row's fences lie outside both
+that range and its own extreme quantiles, so a region that follows a trend is left alone.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.interfaces.distributions import Distributions
+from quantour.transforms.transform import DIFFERENCE, Transform
+
+# The probability beyond each of a row's own extreme quantiles.
+TAIL = 0.025
+# The penalty is STRENGTH · log(1 + (distance / unit)²), and the unit is this share of the range.
+STRENGTH, UNIT = 2.0, 0.1
+
+
+class Fences(NamedTuple):
+    """The fences of k rows.
+
+    Attributes
+    ----------
+    places : (k, 2, m) array
+        On the fitted scale.
+    units : (m,) array
+        In the user's units.
+    """
+
+    places: Array
+    units: Vector
+    transform: Transform
+
+    @classmethod
+    def of(cls, rows: Distributions, seen: Matrix, transform: Transform, seed: int) -> Self:
+        """Place the fences, given the (2, m) range of the training rows."""
+        tails, (least, most) = np.array([TAIL, 1 - TAIL]), transform.forward(seen)
+        own = np.stack([rows.quantile(j, tails, seed) for j in range(len(transform))], axis=2)
+        places = np.stack([np.minimum(own[:, 0], least), np.maximum(own[:, 1], most)], axis=1)
+        return cls(places, UNIT * (seen[1] - seen[0]), transform)
+
+    def take(self, rows: slice | Indices) -> Self:
+        """Return the fences of some of the rows."""
+        return self._replace(places=self.places[rows])
+
+    def penalty(self, Z: Array) -> tuple[tuple[Indices, ...], Vector]:
+        """Return which of (k, s, m) points are beyond a fence, and their penalties."""
+        beyond = np.zeros(Z.shape[:2], dtype=bool)
+        for j, (lower, upper) in enumerate(self.places.T[..., None]):
+            beyond |= (Z[..., j] < lower) | (Z[..., j] > upper)
+        at = np.nonzero(beyond)
+        return at, self._terms(at[0], Z[at]).sum(axis=1)
+
+    def derivatives(self, rows: Indices, Z: Matrix) -> tuple[Vector, Matrix, Matrix]:
+        """Return the penalty of row ``rows[i]`` at ``Z[i]``, with its slopes and curvatures."""
+        down, here, up = self._terms(rows, Z + DIFFERENCE * np.array([-1, 0, 1])[:, None, None])
+        slopes = (up - down) / (2 * DIFFERENCE)
+        return here.sum(axis=1), slopes, (up + down - 2 * here) / DIFFERENCE**2
+
+    def _terms(self, rows: Indices, Z: Array) -> Array:
+        within, inverse = Z.clip(self.places[rows, 0], self.places[rows, 1]), self.transform.inverse
+        return 2 * STRENGTH * np.log(np.hypot(1, (inverse(Z) - inverse(within)) / self.units))

@@ -1,0 +1,220 @@
+"""A fitted density, seen from the user's units."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
+
+import attrs
+import numpy as np
+
+from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.errors import SolverError
+from quantour.interfaces.density import Density
+from quantour.interfaces.distributions import Distributions
+from quantour.part import Part
+from quantour.predictive.fences import Fences
+from quantour.predictive.limits import Limits
+from quantour.predictive.memory import Memory
+from quantour.repeats import map_distinct
+from quantour.runtime.batches import batches
+from quantour.transforms.transform import Transform
+
+# The depth, and the logit, of a point that has no density.
+BEYOND = 1e300
+# The logit of the densest point: a region is empty only below this cutoff.
+SUMMIT = -30.0
+
+# Evenly spread points that keep a probability's error under 0.003, by the number of responses.
+CUBATURE_SIZES = {1: 2048, 2: 4096, 3: 6144}
+LARGEST_CUBATURE = 8192
+# Without covariates there is one distribution, so it can have many more.
+ONLY_CUBATURE = 2**16
+# Cubatures of this many points stay in the processor's cache.
+POINTS_AT_ONCE = 2**16
+ROWS_AT_ONCE = 256
+
+
+@attrs.frozen(slots=False)
+class Predictive(Part):
+    """The density of z = transform(y), and with it that of y."""
+
+    state_version = 2
+
+    density: Density
+    transform: Transform
+    seed: int = 0
+    n_jobs: int | None = None
+    limits: Limits = attrs.field()
+    state_shapes = "density: p m, transform: m, limits: m"
+
+    @limits.default
+    def _unlimited(self) -> Limits:
+        return Limits.none(len(self.transform))
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"limits": Limits.none(len(state["transform"]))}
+
+    @functools.cached_property
+    def fitted_limits(self) -> Limits:
+        """The limits on the fitted scale."""
+        return self.limits.on_scale(self.transform)
+
+    def outcomes(self, Z: Array) -> Array:
+        """Return the outcomes that (..., m) points of the fitted scale stand for."""
+        return self.limits.clip(self.transform.inverse(Z))
+
+    def box(self, corners: Array) -> Array:
+        """Return the (..., 2, m) corners of the outcomes that boxes on that scale stand for."""
+        return self.limits.enclose(self.transform.inverse(corners))
+
+    def at(self, X: Matrix) -> "Landscapes":
+        """Return the landscapes of (k, p) rows."""
+        return Landscapes(self, X)
+
+    def map(
+        self,
+        task: Callable[..., Array],
+        X: Matrix,
+        *paired: Array,
+        most: int = ROWS_AT_ONCE,
+    ) -> Array:
+        """Do as `map_distinct` does, with a task that takes the distinct rows' landscapes."""
+
+        def answer(rows: Matrix, *parts: Array) -> Array:
+            return task(self.at(rows), *parts)
+
+        return map_distinct(answer, X, *paired, most=most, n_jobs=self.n_jobs)
+
+    @functools.cached_property
+    def memory(self) -> Memory:
+        """What is known of rows, shared with every other living view of the same fit."""
+        return Memory.of(
+            id(self.density), id(self.transform), self.seed, self.limits.ends.tobytes()
+        )
+
+
+class Cubature(NamedTuple):
+    """Weighted points of the fitted scale that stand for k rows.
+
+    Attributes
+    ----------
+    points : (k, s, m) array
+    depths, masses : (k, s) arrays
+    solid : (k, s) array
+        A point's volume is this times the exponential of its depth.
+    """
+
+    points: Array
+    depths: Matrix
+    masses: Matrix
+    solid: Matrix
+
+
+@attrs.frozen(eq=False, slots=False)
+class Landscapes:
+    """The *depth* of outcomes at k rows: minus the log density in the user's units.
+
+    Points called Z are on the fitted scale, but their depths include the Jacobian too. One that
+    is beyond a limit has the depth of its seat, and one past a fence is deeper.
+    """
+
+    predictive: Predictive
+    X: Matrix
+
+    @functools.cached_property
+    def distributions(self) -> Distributions:
+        """The density at the rows, on the fitted scale."""
+        return self.predictive.density.at(self.X)
+
+    @functools.cached_property
+    def fences(self) -> Fences | None:
+        """The rows' fences, unless the range of the training rows is to be ignored."""
+        seen, transform = self.predictive.limits.seen, self.predictive.transform
+        if not np.isfinite(seen).all():
+            return None
+        return Fences.of(self.distributions, seen, transform, self.predictive.seed)
+
+    def take(self, rows: slice | Indices) -> Self:
+        """Return the landscapes of some of the rows."""
+        part = attrs.evolve(self, X=self.X[rows])
+        vars(part)["distributions"] = self.distributions.take(rows)
+        vars(part)["fences"] = self.fences and self.fences.take(rows)
+        return part
+
+    def depth(self, Y: Array, fenced: bool = True) -> Array:
+        """Return the depth of (k, ..., m) points in the user's units, at most `BEYOND`."""
+        points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
+        Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
+        depth = np.where(defined & ~limits.excludes(points), self.depth_at(Z, fenced), BEYOND)
+        return depth.reshape(Y.shape[:-1])
+
+    def depth_at(self, Z: Array, fenced: bool = True) -> Matrix:
+        """Return the depth of (k, s, m) points on the fitted scale."""
+        Z = self.predictive.fitted_limits.seat(Z)
+        depths = self._depth(Z, self.distributions.log_density(Z))
+        if fenced and self.fences:
+            at, penalties = self.fences.penalty(Z)
+            depths[at] += penalties
+        return depths
+
+    def derivatives(self, rows: Indices, Z: Matrix) -> tuple[Vector, Matrix, Array]:
+        """Return the depth of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
+        value, gradient, hessian = self.distributions.derivatives(rows, Z)
+        slopes, curvatures = self.predictive.transform.stretch_derivatives(Z)
+        if self.fences:
+            penalty, steeper, sharper = self.fences.derivatives(rows, Z)
+            value, slopes, curvatures = value - penalty, slopes + steeper, curvatures + sharper
+        hessian = -hessian
+        hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += curvatures
+        return self._depth(Z, value), slopes - gradient, hessian
+
+    def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
+        """Yield a few rows at a time, with the weighted points that stand for them."""
+        size = CUBATURE_SIZES.get(len(self.predictive.transform), LARGEST_CUBATURE)
+        size = size if self.X.shape[1] else ONLY_CUBATURE
+        for rows in batches(len(self.X), size, POINTS_AT_ONCE):
+            part = self.take(rows)
+            Z, logs, masses = part.distributions.cubature(size, self.predictive.seed)
+            # Ranking the points needs no more than float32, which is twice as fast.
+            yield rows, part._cubature(Z, self._depth(Z, logs, np.float32), masses)
+
+    def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
+        """Return a summary of each row, computing those that are not remembered."""
+        memory = self.predictive.memory
+        found = memory.recall(kind, self.X)
+        missing = np.flatnonzero([summary is None for summary in found])
+        if len(missing):
+            computed = compute(self if len(missing) == len(found) else self.take(missing))
+            memory.keep(kind, self.X[missing], computed, capacity)
+            for row, summary in zip(missing, computed, strict=True):
+                found[row] = summary
+        return found
+
+    def _cubature(self, Z: Array, depths: Matrix, masses: Matrix) -> Cubature:
+        """Seat the points that stand for a limit, and add the penalties beyond the fences."""
+        limits, censored = self.predictive.fitted_limits, np.zeros(depths.shape, dtype=bool)
+        for side, j in np.argwhere(np.isfinite(limits.edges)):
+            censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
+        (rows, points), solid = np.nonzero(censored), np.array(masses, dtype=float)
+        if len(rows):
+            # Each row's censored points, side by side and padded to one length.
+            places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
+            Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
+            Z[rows, points] = gathered[rows, places] = limits.seat(moved)
+            depths[rows, points] = self.depth_at(gathered, fenced=False)[rows, places]
+            solid[rows, points] *= limits.room(moved)
+        if self.fences:
+            at, penalties = self.fences.penalty(Z)
+            depths[at] += penalties
+            solid[at] *= np.exp(-penalties)
+        return Cubature(Z, depths, masses, solid)
+
+    def _depth(self, Z: Array, log_density: Array, precision: type = float) -> Array:
+        depth = np.subtract(
+            self.predictive.transform.log_stretch(Z, precision), log_density, dtype=float
+        )
+        if np.isnan(depth).any():
+            name = type(self.predictive.density).__name__
+            raise SolverError(f"The density {name} returned NaN.")
+        return depth.clip(-BEYOND, BEYOND, out=depth)

@@ -1,5 +1,0 @@
-"""Randomised regression trees as plain arrays, for the parts that find neighbours with them."""
-
-from quantour_plugins.trees.forest import Forest
-
-__all__ = ["Forest"]
