@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import TransformerTags
 
 from quantour import registry
 from quantour.arrays import Matrix, Vector
@@ -212,6 +213,8 @@ class Estimator(BaseEstimator, Part, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.input_tags.categorical = tags.target_tags.multi_output = True
+        # scikit-learn takes a setting of this name for a transformer's method, and insists.
+        tags.transformer_tags = TransformerTags() if hasattr(self, "transform") else None
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

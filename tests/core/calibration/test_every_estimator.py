@@ -77,3 +77,22 @@ def test_superlevel_sets_stay_nested_and_agree_with_centiles_and_refits():
     assert not hasattr(qt.Conformal(qt.EllipticalQuantile()), "centile")
     with pytest.raises(ValueError, match="takes no outputs"):
         model.predict_region(X_new, outputs=[0])
+
+
+@pytest.mark.parametrize("kind", [qt.EllipticalQuantile, qt.BoxQuantile, qt.LocalQuantile])
+@pytest.mark.parametrize("n_folds", [None, 3])
+def test_calibrated_levels_are_nested_at_fitted_levels_and_between(kind, n_folds):
+    rng = np.random.default_rng(0)
+    X, points = rng.uniform(size=(240, 2)), rng.normal(0, 2, (240, 2))
+    model = qt.Conformal(kind(level=[0.5, 0.9, 0.95]), n_folds=n_folds)
+    model.fit(X, rng.gamma(2, size=(240, 2)) - 2)
+    inside = model.predict_region(X, level=[0.5, 0.69, 0.71, 0.9, 0.95]).contains(points)
+    assert (np.diff(inside.astype(int), axis=0) >= 0).all()
+    assert inside[-1].sum() > inside[0].sum()
+
+
+def test_a_row_beyond_every_calibration_row_has_centile_one():
+    Y = np.random.default_rng(0).normal(size=(300, 2))
+    model = qt.Conformal(qt.SuperlevelQuantile(density="em")).fit(Y)
+    assert model.centile([[50.0, -3.0], [0.0, 0.0]]).round(1).tolist() == [1, 0]
+    assert model.centile([[50.0, -3.0]]) == 1

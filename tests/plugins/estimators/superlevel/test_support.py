@@ -1,0 +1,141 @@
+"""Regions, quantiles and draws keep to the values that are possible."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import quantour as qt
+
+pytestmark = pytest.mark.filterwarnings("ignore::quantour.ExtrapolationWarning")
+each_way = pytest.mark.parametrize("level_set", ["auto", "grid"])
+
+
+def em(**settings):
+    return qt.SuperlevelQuantile(density="em", **settings)
+
+
+def zero_inflated(n, seed, shares=(0.25, 0.35, 0.7)):
+    rng = np.random.default_rng(seed)
+    shape = (n, len(shares))
+    return rng.normal(size=(n, 1)), rng.uniform(0, 100, shape) * (rng.random(shape) < shares)
+
+
+def test_limits_are_learnt_from_signs_shares_and_piles():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(5, 300))
+    Y = {"free": z[0], "loss": -np.exp(z[1]), "cost": 500 * np.exp(z[2])}
+    Y |= {"share": stats.norm.cdf(z[3]), "capped": (200 * z[4]).clip(max=150)}
+    lower, upper = em().fit(Y).limits_.ends
+    assert lower.tolist() == [-np.inf, -np.inf, 0, 0, -np.inf]
+    assert upper.tolist() == [np.inf, 0, np.inf, 1, 150]
+
+
+@each_way
+def test_positive_responses_stay_positive(level_set):
+    Y = np.random.default_rng(1).gamma(1.2, size=(600, 2))
+    model = em(level=0.95, level_set=level_set).fit(Y)
+    region = model.predict_region()
+    assert region.bounds()[0].tolist() == [0, 0]
+    assert min(curve.min() for curve in region.boundary()) == 0
+    assert region.contains([[1e-9, 0.3], [-1e-9, 0.3]]).tolist() == [True, False]
+    assert model.sample(size=5000).min() > 0
+    assert model.predict_quantile(output=0, level=1e-6) >= 0
+    assert model.log_density([[-0.01, 1]]) == -np.inf
+    assert em(level=0.95, support=None).fit(Y).predict_region().bounds()[0].min() < 0
+
+
+@each_way
+@pytest.mark.parametrize("piled", [False, True])
+def test_volume_bounds_and_probability_agree_with_brute_force(level_set, piled):
+    rng = np.random.default_rng(0)
+    Y = rng.normal([1, 0.5], 1, (3000, 2))
+    Y = Y.clip(0) if piled else np.abs(Y)
+    model = em(level=0.8, level_set=level_set).fit(Y)
+    region, points = model.predict_region(), stats.qmc.Sobol(2, rng=0).random(2**15) * 7 - 1
+    inside = points[region.contains(points)]
+    assert region.volume() == pytest.approx(49 * len(inside) / len(points), rel=0.03)
+    lower, upper = region.bounds()
+    assert (lower <= inside.min(axis=0)).all()
+    assert (upper >= inside.max(axis=0)).all()
+    assert region.contains(Y).mean() == pytest.approx(0.8, abs=0.035)
+
+
+@pytest.mark.parametrize("density", ["em", "stacked"])
+def test_exact_zeros_grow_no_needles(density):
+    (X, Y), (X_new, Y_new) = zero_inflated(400, 0), zero_inflated(1000, 1)
+    region = qt.Conformal(qt.SuperlevelQuantile(density=density)).fit(X, Y).predict_region(X_new)
+    assert np.median(region[:50].bounds()[1], axis=0).max() < 130
+    assert region.contains(Y_new).mean() > 0.83
+
+
+def test_a_ceiling_is_inside_and_is_the_bound():
+    Y = np.minimum(np.random.default_rng(1).normal(95, 10, (400, 2)), 100)
+    model = qt.Conformal(em()).fit(Y)
+    region = model.predict_region()
+    assert region.contains([[100, 100]]).all()
+    assert region.bounds()[1].tolist() == [100, 100]
+    assert region.bounds()[0].min() > 60
+    assert (model.sample(size=4000) == 100).mean() == pytest.approx((Y == 100).mean(), abs=0.04)
+
+
+@each_way
+def test_a_response_that_is_nearly_always_zero_leaves_no_region_empty(level_set):
+    Y = zero_inflated(600, 0, shares=[0.04])[1]
+    region = qt.Conformal(em(level=[0.1, 0.5, 0.9], level_set=level_set)).fit(Y).predict_region()
+    assert region.contains([0]).all()
+    assert np.isfinite(region.log_volume()).all()
+    assert region.bounds()[1].max() < 20
+
+
+def test_the_guarantee_holds_with_piles():
+    Y_new = zero_inflated(3000, 99, shares=[0.5, 0.3])[1]
+    fits = (qt.Conformal(em()).fit(zero_inflated(200, s, [0.5, 0.3])[1]) for s in range(25))
+    assert 0.88 < np.mean([fit.predict_region().contains(Y_new).mean() for fit in fits]) < 0.93
+
+
+def test_calibration_rows_can_disprove_a_learnt_limit_but_not_a_stated_one():
+    rng = np.random.default_rng(0)
+    old, new = rng.uniform(0.5, 5, (200, 1)), rng.uniform(-1, 5, (50, 1))
+    learnt, stated = em().fit(old), em(support={0: (0, None)}).fit(old)
+    region = qt.Conformal(learnt, prefit=True).fit(new).predict_region()
+    assert -3 < region.bounds()[0] < 0
+    assert learnt.limits_.ends[0] == 0
+    calibrated = qt.Conformal(stated, prefit=True, level=0.6).fit(new)
+    assert not calibrated.predict_region().contains([-0.1])
+
+
+def test_a_region_follows_a_trend_beyond_the_data():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (1000, 1))
+    model = em().fit(x, 4 * x + rng.normal(size=(1000, 2)))
+    lower, upper = model.predict_region([2.0]).bounds()
+    np.testing.assert_allclose([lower, upper], [[[5.85] * 2], [[10.15] * 2]], atol=0.3)
+
+
+def test_a_sharp_peak_in_one_response_does_not_draw_out_another():
+    Y = np.exp(np.random.default_rng(0).normal(size=(150, 4)) * [2, 2, 2, 0.6])
+    free, fenced = (em(transform="log", support=s).fit(Y).predict_region() for s in (None, "auto"))
+    assert fenced.bounds()[1][3] < 1.8 * Y[:, 3].max() < free.bounds()[1][3]
+    assert fenced.log_volume() == pytest.approx(free.log_volume(), abs=0.3)
+
+
+def test_counts_simulated_with_the_models_seed_are_covered():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (500, 1))
+    Y = rng.poisson(np.exp(0.5 * X), (500, 2))
+    assert em().fit(X, Y).predict_region(X).contains(Y).mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("support", "message"),
+    [
+        ({"a": (0, 1)}, "'a' has 2, outside its support"),
+        ({"a": (3, 1)}, "greater upper limit"),
+        ({"z": (0, 1)}, "'z'"),
+        ("positive", "support must be"),
+    ],
+)
+def test_a_wrong_support_is_refused(support, message):
+    with pytest.raises(ValueError, match=message):
+        em(support=support).fit(pd.DataFrame({"a": [2, 0.5, 0.1, 0.7]}))
