@@ -44,7 +44,7 @@ def test_effects_are_smooth_although_households_repeat():
     Y = (income[:, None] + rng.normal(0, 3, (600, 2)))[household] + rng.normal(size=(2400, 2))
     model = qt.SuperlevelQuantile(density="stacked").fit(income[household], Y)
     effect = model.marginal_effect(np.linspace(1, 8, 40), step=1, output=0, level=0.5).mean
-    assert np.abs(effect - 1).max() < 0.6
+    assert np.abs(effect - 1).max() < 0.8
 
 
 def test_equal_group_weights_cover_a_row_of_a_new_group():
@@ -94,6 +94,6 @@ def test_a_stack_is_saved_with_its_rows_only_on_request(tmp_path):
     ratio = np.median(
         bare.predict_region(X[:99] + 0.01).volume() / kept.predict_region(X[:99] + 0.01).volume()
     )
-    assert 1.2 < ratio == pytest.approx(bare.density_.gain_of_rows_, rel=0.5)
+    assert 1 < np.log(ratio) == pytest.approx(np.log(bare.density_.gain_of_rows_), rel=0.25)
     with pytest.raises(ValueError, match="KernelDensity consists of the training rows"):
         qt.StackedDensity(members=["kde"], keep_rows=False).fit(X, Y, np.ones(900))

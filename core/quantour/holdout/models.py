@@ -52,7 +52,7 @@ def checks_covariates(model: Any) -> bool:
 
 def level_of(model: Any) -> Array | None:
     """Return the levels that a model is set to, or None if only its regions can tell."""
-    step = final_step(model)
+    step = final_step(resolve(model, Estimator) if isinstance(model, str) else model)
     level = getattr(step, "level", None)
     if level is None and getattr(step, "estimator", None) is not None:
         return level_of(step.estimator)

@@ -111,8 +111,6 @@ def _indexable(table: Any) -> Any:
         return {name: _indexable(column) for name, column in table.items()}
     if hasattr(type(table), "collect"):
         return table.collect()
-    if hasattr(type(table), "tocsr"):
-        return table.tocsr()
     if table is None or len(getattr(table, "shape", ())):
         return table
     columns, _ = tables.read_columns(table, "The table")

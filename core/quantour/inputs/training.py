@@ -17,7 +17,8 @@ def split_arguments(X: Any, Y: Any, y: Any = None) -> tuple[Any, Any]:
     """Return (X, Y), reading a lone table as the responses; `y` is scikit-learn's name for them."""
     if y is not None and Y is not None:
         raise ValueError("Y and y are two names for the responses; pass one of them.")
-    Y = y if Y is None else Y
+    # Some sparse formats cannot be indexed, and one passes for a dictionary of columns.
+    X, Y = X.tocsr() if hasattr(type(X), "tocsr") else X, y if Y is None else Y
     return (None, X) if Y is None else (X, Y)
 
 

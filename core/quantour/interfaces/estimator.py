@@ -212,7 +212,7 @@ class Estimator(BaseEstimator, Part, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
-        tags.input_tags.categorical = tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = True
         # scikit-learn takes a setting of this name for a transformer's method, and insists.
         tags.transformer_tags = TransformerTags() if hasattr(self, "transform") else None
         return tags

@@ -44,8 +44,11 @@ def volume_ratio(scores: qt.Matrix, weights: qt.Vector, one: qt.Vector, other: q
 
     A region's volume is about the inverse of the density of the rows in it.
     """
-    heights = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=FAINTEST))
-    return float(np.exp(np.average(np.log((heights @ other) / (heights @ one)), weights=weights)))
+    from scipy.special import logsumexp
+
+    gaps = logsumexp(scores, 1, other) - logsumexp(scores, 1, one)
+    # Outliers, which no region holds, must not decide.
+    return float(np.exp(np.average(gaps.clip(*np.quantile(gaps, [0.05, 0.95])), weights=weights)))
 
 
 def _maximise(heights: qt.Matrix, counts: qt.Vector, prior: qt.Vector) -> tuple[qt.Vector, float]:

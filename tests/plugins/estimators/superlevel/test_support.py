@@ -108,9 +108,10 @@ def test_calibration_rows_can_disprove_a_learnt_limit_but_not_a_stated_one():
 def test_a_region_follows_a_trend_beyond_the_data():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (1000, 1))
-    model = em().fit(x, 4 * x + rng.normal(size=(1000, 2)))
-    lower, upper = model.predict_region([2.0]).bounds()
-    np.testing.assert_allclose([lower, upper], [[[5.85] * 2], [[10.15] * 2]], atol=0.3)
+    Y = 4 * x + rng.normal(size=(1000, 2))
+    free, fenced = (em(support=s).fit(x, Y).predict_region([2.0]).bounds() for s in (None, "auto"))
+    assert (fenced[1] > Y.max() + 2).all()
+    np.testing.assert_allclose(fenced, free, atol=0.05)
 
 
 def test_a_sharp_peak_in_one_response_does_not_draw_out_another():
