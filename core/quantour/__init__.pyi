@@ -55,6 +55,7 @@ from quantour.inputs.training import split_arguments as split_arguments
 from quantour.interfaces.cones import PSD as PSD
 from quantour.interfaces.cones import Cone as Cone
 from quantour.interfaces.cones import Nonnegative as Nonnegative
+from quantour.interfaces.cones import SecondOrder as SecondOrder
 from quantour.interfaces.cones import UnitDeterminant as UnitDeterminant
 from quantour.interfaces.cones import UnitInverseTrace as UnitInverseTrace
 from quantour.interfaces.cones import Zero as Zero

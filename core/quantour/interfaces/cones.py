@@ -1,6 +1,9 @@
 """The cones in which constraints are written."""
 
+from typing import Any
+
 import attrs
+import numpy as np
 
 from quantour.arrays import Array, as_floats
 
@@ -25,6 +28,14 @@ class Nonnegative(Cone):
 @attrs.frozen(eq=False)
 class PSD(Cone):
     """The symmetric matrix is positive semidefinite."""
+
+
+@attrs.frozen(eq=False, init=False)
+class SecondOrder(Cone):
+    """The Euclidean length of `entries` is at most `bound`; `value` holds the bound, then them."""
+
+    def __init__(self, bound: Any, entries: Any) -> None:
+        Cone.__init__(self, np.append(as_floats(bound).item(), entries))
 
 
 @attrs.frozen(eq=False)

@@ -12,12 +12,12 @@ class Constraint(Part, ABC):
 
     Attributes
     ----------
-    n_auxiliary : int
+    n_auxiliary : int, or a method of the number of responses
         The number of free variables that `cones` wants; they come as a third argument, a vector.
     """
 
     kind = "constraint"
-    n_auxiliary: ClassVar[int] = 0
+    n_auxiliary: ClassVar[Any] = 0
 
     @abstractmethod
     def cones(self, *args: Any, **kwargs: Any) -> list[Cone]:

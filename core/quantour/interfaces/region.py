@@ -112,6 +112,29 @@ class Region(Part, ABC):
         """The number of responses, m."""
         return len(self.names) or self.batched().take(row=slice(1)).compute_bounds()[0].shape[-1]
 
+    def broadcast_fields(self, **trailing: int) -> None:
+        """Give array fields the batch's axes, and find `n_rows` from them if it was not given.
+
+        For ``__attrs_post_init__``. Each keyword is a field's number of axes after the batch's.
+        """
+        arrays = {name: getattr(self, name) for name in trailing}
+        leading = {
+            name: array.shape[: array.ndim - trailing[name]] for name, array in arrays.items()
+        }
+        longest = max(leading.values(), key=len)
+        if self.n_rows is None and len(longest) > self.level.ndim:
+            object.__setattr__(self, "n_rows", longest[-1])
+            object.__setattr__(self, "extrapolated", np.resize(self.extrapolated, longest[-1]))
+        for name, array in arrays.items():
+            if leading[name] != self.shape:
+                shape = self.shape + array.shape[len(leading[name]) :]
+                try:
+                    object.__setattr__(self, name, np.broadcast_to(array, shape))
+                except ValueError:
+                    raise ValueError(
+                        f"{name} has the shape {array.shape}, but level and n_rows need {shape}."
+                    ) from None
+
     def labels(self) -> dict[str, Any]:
         """Return the fields that every region has, to hand to one that is made from this."""
         return {field.name: getattr(self, field.name) for field in attrs.fields(Region)}

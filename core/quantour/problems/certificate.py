@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Matrix, Vector
-from quantour.interfaces.cones import PSD, Cone, Nonnegative
+from quantour.interfaces.cones import PSD, Cone, Nonnegative, SecondOrder, Zero
 from quantour.interfaces.problem import Answer, Problem, ProblemBatch
 from quantour.problems import certificate_kernel
 
@@ -38,7 +38,7 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
     pulls, constants, first = np.zeros(thetas.shape), np.zeros(len(batch)), 0
     for cone in cones:
         duals = answer.cone_duals[:, first : first + cone.constant.size]
-        duals += _shortfall(cone.cone, duals) if cone.cone in (Nonnegative, PSD) else 0
+        duals += 0 if cone.cone is Zero else shortfall(cone.cone, duals)
         pulls += (batch.changes @ (duals @ cone.matrix)[..., None])[..., 0]
         constants += duals @ cone.constant.ravel()
         first += cone.constant.size
@@ -66,8 +66,8 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
         # A breach is measured against the largest term that could make up the cone's value.
         terms = np.abs(parameters).max(axis=1, keepdims=True) * np.abs(cone.matrix).max(axis=1)
         sizes = np.maximum(terms, np.abs(cone.constant).ravel()).clip(1e-300)
-        sizes = sizes.max(axis=1, keepdims=True) if cone.cone is PSD else sizes
-        gap = np.maximum(gap, (np.abs(_shortfall(cone.cone, values)) / sizes).max(axis=1))
+        sizes = sizes.max(axis=1, keepdims=True) if cone.cone in (PSD, SecondOrder) else sizes
+        gap = np.maximum(gap, (np.abs(shortfall(cone.cone, values)) / sizes).max(axis=1))
     return Certificate(parameters, objective, gap, lift)
 
 
@@ -77,8 +77,11 @@ def duality_gap(problem: Problem, answer: Answer) -> float:
     return float(gap) if gap >= 0 else np.inf
 
 
-def _shortfall(cone: type[Cone], values: Array) -> Array:
-    """Return the least that must be added to each row of values to bring it into the cone."""
+def shortfall(cone: type[Cone], values: Array) -> Array:
+    """Return what must be added to each row of values to bring it into the cone."""
+    if cone is SecondOrder:
+        lacking = np.linalg.norm(values[:, 1:], axis=1) - values[:, 0]
+        return np.outer(lacking.clip(0), np.arange(values.shape[1]) == 0)
     if cone is PSD:
         size = round(values.shape[1] ** 0.5)
         roots, axes = np.linalg.eigh(np.nan_to_num(values).reshape(-1, size, size))

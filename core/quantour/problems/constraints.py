@@ -9,6 +9,7 @@ import numpy as np
 
 from quantour import registry
 from quantour.arrays import Array, Matrix, Vector
+from quantour.inputs.settings import check_count
 from quantour.interfaces import cones
 from quantour.interfaces.constraint import Constraint
 from quantour.interfaces.problem import AffineCone
@@ -63,16 +64,15 @@ def _triangle_positions(m: int) -> np.ndarray:
 
 
 def _read(parts: Sequence[Constraint], m: int) -> ConstraintSystem:
-    n_main, n_auxiliary = m * (m + 3) // 2, sum(part.n_auxiliary for part in parts)
+    counts = [p.n_auxiliary(m) if callable(p.n_auxiliary) else p.n_auxiliary for p in parts]
+    n_main, n_auxiliary = m * (m + 3) // 2, sum(check_count(k, "n_auxiliary", 0) for k in counts)
     found: list[AffineCone] = []
     normalisations: dict[str, str] = {}
     names = [registry.name_of(part) for part in parts]
-    first_auxiliary = n_main
     for i, part in enumerate(parts):
         name = f"{names[i]}_{names[: i + 1].count(names[i])}" if names[i] in names[:i] else names[i]
-        own = np.r_[:n_main, first_auxiliary : first_auxiliary + part.n_auxiliary]
-        first_auxiliary += part.n_auxiliary
-        for cone, slopes in _affine_maps(part, name, m):
+        own = np.r_[:n_main, n_main + sum(counts[:i]) + np.arange(counts[i])]
+        for cone, slopes in _affine_maps(part, name, m, len(own)):
             if isinstance(cone, NORMALISATIONS):
                 normalisations[name] = getattr(cone, "form", "c4")
                 continue
@@ -94,21 +94,20 @@ def _settings(part: Constraint) -> tuple[Any, ...]:
     return tuple(getattr(part, field.name) for field in vars(type(part))["__attrs_attrs__"])
 
 
-def _affine_maps(part: Constraint, name: str, m: int) -> list[tuple[cones.Cone, Matrix]]:
+def _affine_maps(part: Constraint, name: str, m: int, size: int) -> list[tuple[cones.Cone, Matrix]]:
     """Return each cone at the origin, with its slopes; normalisations need none."""
     positions, n_triangle = _triangle_positions(m), m * (m + 1) // 2
-    size = n_triangle + m + part.n_auxiliary
 
     def call(point: Vector) -> list[cones.Cone]:
         b, auxiliary = np.split(point[n_triangle:].copy(), [m])
         with np.errstate(all="ignore"):
             try:
-                found = part.cones(point[positions], b, *[auxiliary][: part.n_auxiliary])
+                found = part.cones(point[positions], b, *[auxiliary] * bool(part.n_auxiliary))
             except np.linalg.LinAlgError:
                 raise not_affine from None
             except IndexError as error:
                 raise ValueError(f"The constraint {name!r} does not fit {m} responses.") from error
-        known = (cones.Zero, cones.Nonnegative, cones.PSD, *NORMALISATIONS)
+        known = (cones.Zero, cones.Nonnegative, cones.SecondOrder, cones.PSD, *NORMALISATIONS)
         if not isinstance(found, list | tuple) or any(type(cone) not in known for cone in found):
             raise ValueError(f"The constraint {name!r} must return a list of cones; got {found!r}.")
         return list(found)

@@ -10,7 +10,8 @@ from quantour.interfaces import cones
 from quantour.interfaces.constraint import Constraint
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.solver import Solver
-from quantour.problems.constraints import ConstraintSystem
+from quantour.problems.certificate import shortfall
+from quantour.problems.constraints import NORMALISATIONS, ConstraintSystem
 from quantour.testing.promises import check_copies, example, promise, require, require_close
 
 TOLERANCE = 1e-5
@@ -29,16 +30,18 @@ def check_constraint(constraint: Constraint, n_outputs: int = 2) -> None:
     >>> check_constraint(qt.FixedCenter([1, 2]))
     """
     with promise(constraint, "it must return cones that are affine in A and b"):
-        ConstraintSystem.read(constraint, n_outputs)
+        system = ConstraintSystem.read(constraint, n_outputs)
     with promise(constraint, "some ellipsoid must satisfy it"):
         Y = example(0, n_outputs)[1] * np.linspace(1, 2, n_outputs) + 1
         region = _elliptical(constraints=constraint).fit(Y).predict_region()
     A, b = region.matrix, -2 * region.matrix @ region.center
-    auxiliary = [np.ones(constraint.n_auxiliary)] if constraint.n_auxiliary else []
+    auxiliary = [np.ones(system.n_auxiliary)] if constraint.n_auxiliary else []
     with promise(constraint, "it must hold for the fitted ellipsoid"):
         # A fit does not report the auxiliary variables at which such cones hold.
         for cone in [] if auxiliary else constraint.cones(A, b):
-            require(_violation(cone) <= TOLERANCE, f"{type(cone).__name__} is {cone.value}.")
+            if not isinstance(cone, NORMALISATIONS):
+                breach = shortfall(type(cone), cone.value.reshape(1, -1))
+                require(np.abs(breach) <= TOLERANCE, f"{type(cone).__name__} is {cone.value}.")
 
     def values(copy: Constraint) -> Vector:
         return np.concatenate([[], *(cone.value.ravel() for cone in copy.cones(A, b, *auxiliary))])
@@ -46,21 +49,8 @@ def check_constraint(constraint: Constraint, n_outputs: int = 2) -> None:
     check_copies(constraint, values)
 
 
-def _violation(cone: cones.Cone) -> float:
-    match cone:
-        case cones.Zero():
-            return np.abs(cone.value).max(initial=0)
-        case cones.Nonnegative():
-            return -cone.value.min(initial=0)
-        case cones.PSD():
-            return -np.linalg.eigvalsh(cone.value)[0]
-        case cones.UnitDeterminant():
-            return 1 - np.linalg.det(cone.value)
-    return np.trace(np.linalg.inv(cone.value)) / len(cone.value) - 1
-
-
 class _Elongated(Constraint):
-    """A constraint with a cone of each kind that solvers may meet."""
+    """A constraint with each kind of cone that is linear or semidefinite."""
 
     def cones(self, A: Matrix, b: Vector) -> list[cones.Cone]:
         return [

@@ -44,6 +44,9 @@ class Ellipsoid(qt.Region):
     )
     state_shapes = "center: *shape m, matrix: *shape m m, kappa: *shape, unit: *shape"
 
+    def __attrs_post_init__(self) -> None:
+        self.broadcast_fields(center=1, matrix=2, kappa=0, unit=0)
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         offsets = (points - self.center[..., None, :]).mT
         form = np.einsum("...is,...is->...s", self.matrix @ offsets, offsets)

@@ -47,8 +47,11 @@ def solve_with_cvxpy(problem: qt.Problem, solver: str, options: dict[str, Any]) 
     if theta.value is None or split.dual_value is None:
         n_cone_duals = sum(cone.constant.size for cone in space.cones)
         return qt.Answer(np.full(d, np.nan), np.zeros(n), 0, np.zeros(n_cone_duals))
-    signs = [-1 if cone.cone is qt.Zero else 1 for cone in space.cones]
-    cone_duals = [sign * np.ravel(cone.dual_value) for sign, cone in zip(signs, cones, strict=True)]
+    cone_duals = [
+        np.ravel(dual.value) * (-1 if cone.cone is qt.Zero else 1)
+        for cone, constraint in zip(space.cones, cones, strict=True)
+        for dual in constraint.dual_variables
+    ]
     return qt.Answer(
         theta.value,
         -split.dual_value * row_scales * tail / n,
@@ -64,6 +67,8 @@ def _growth(problem: qt.Problem) -> float:
         forced = np.abs(cone.constant) if cone.cone is qt.Zero else -cone.constant
         if cone.cone is qt.PSD:
             forced = np.diag(forced.diagonal())
+        elif cone.cone is qt.SecondOrder:
+            forced = forced * (np.arange(len(forced)) == 0)
         reach = np.abs(cone.matrix).sum(axis=1)
         least = max(least, (forced.ravel() / np.where(reach > 0, reach, np.inf)).max())
     return max(1.0, least / np.abs(problem.start).max())
@@ -99,6 +104,8 @@ def _cone(cone: qt.AffineCone, theta: cp.Expression) -> cp.Constraint:
     value = cone.matrix @ theta + cone.constant.ravel()
     if cone.cone is qt.PSD:
         return cp.reshape(value, cone.constant.shape, order="C") >> 0
+    if cone.cone is qt.SecondOrder and value.size > 1:
+        return cp.SOC(value[0], value[1:])
     return value == 0 if cone.cone is qt.Zero else value >= 0
 
 

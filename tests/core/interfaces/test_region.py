@@ -123,3 +123,13 @@ def test_indexing_keeps_a_shared_array_shared(index):
     np.testing.assert_array_equal(shared.matrix, copied.matrix)
     np.testing.assert_array_equal(shared.volume(), copied.volume())
     assert shared.matrix.strides[1] == 0
+
+
+def test_a_batch_that_is_built_by_hand_finds_its_rows():
+    centers, radii = np.array([[0, 0], [5, 0], [0, 9]]), np.array([1, 2, 3])
+    discs = qt.Ellipsoid(center=centers, matrix=np.eye(2), kappa=radii**2)
+    np.testing.assert_allclose(discs.volume(), np.pi * radii**2)
+    assert discs.contains([[0, 2], [5, 2], [0, 9]]).tolist() == [False, True, True]
+    assert discs[1:].shape == qt.Box(centers[1:], [9, 9]).volume().shape == (2,)
+    with pytest.raises(ValueError, match=r"kappa has the shape \(2,\).*n_rows"):
+        qt.Ellipsoid(center=centers, matrix=np.eye(2), kappa=[1, 2])

@@ -35,11 +35,8 @@ def test_constraints(constraint):
 
 @pytest.mark.parametrize("solver", built_ins("solver"))
 def test_solvers(solver):
-    if isinstance(solver, qt.MosekSolver):
-        try:
-            qt.EllipticalQuantile(solver=solver).fit(Y)
-        except (ValueError, qt.SolverError) as error:
-            pytest.skip(str(error))
+    if isinstance(solver, qt.MosekSolver) and (reason := solver.decline(None)):
+        pytest.skip(reason)
     qt.testing.check_solver(solver)
 
 

@@ -9,6 +9,7 @@ import quantour as qt
 from quantour_plugins.estimators.elliptical.convex import fit_convex
 from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
+from quantour_plugins.estimators.elliptical.feasibility import require_room
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import fit_regression, has_free_shape
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
@@ -155,4 +156,5 @@ class EllipticalQuantile(qt.Estimator):
                     f"The constraint {cone.source!r} is an inequality on b, which cannot hold for "
                     "every x; use it without covariates, or in LocalQuantile with degree=0."
                 )
+        require_room(system)
         return system

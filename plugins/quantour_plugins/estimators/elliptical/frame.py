@@ -173,6 +173,8 @@ def _balanced(cone: qt.AffineCone, matrix: qt.Matrix) -> tuple[qt.AffineCone, An
     scales = np.where(scales > 0, scales, 1).reshape(cone.constant.shape)
     if cone.cone is qt.PSD:
         scales = np.sqrt(np.outer(scales.diagonal(), scales.diagonal()))
+    elif cone.cone is qt.SecondOrder:
+        scales[:] = max(np.abs(matrix).max(), np.abs(cone.constant).max()) or 1
     moved = attrs.evolve(
         cone, matrix=matrix / scales.reshape(-1, 1), constant=cone.constant / scales
     )

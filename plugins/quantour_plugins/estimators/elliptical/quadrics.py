@@ -86,5 +86,4 @@ def ellipsoids(center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.V
     diagonal = matrix.diagonal(axis1=-2, axis2=-1)
     blur = 4e-16 * np.sqrt(diagonal * center**2).sum(axis=-1)
     kappa = (np.sqrt(kappa.clip(0)) + blur) ** 2 * (1 + 1e-11)
-    matrix = np.broadcast_to(matrix, (*kappa.shape, *matrix.shape[-2:]))
     return qt.Ellipsoid(center, matrix, kappa, level=levels, n_rows=kappa.shape[1])

@@ -59,7 +59,6 @@ def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> qt.Poly
     for level, floor in enumerate(np.broadcast_to(floors, heights.shape[:2])):
         _uncross(normals[level], heights[level], floor)
     offsets = uncenter(normals, heights, planes.centers)
-    normals = np.broadcast_to(normals, (*offsets.shape, normals.shape[-1]))
     return qt.Polytope(normals, offsets, unit, level=levels, n_rows=offsets.shape[1])
 
 
@@ -70,8 +69,7 @@ def _uncross(normals: qt.Array, heights: qt.Matrix, floors: qt.Vector) -> None:
     """
     rows = np.flatnonzero((floors > 0) & (heights.min(axis=1) < floors))
     if len(rows):
-        shape = len(rows), *normals.shape[1:]
-        normals = normals[rows] if len(normals) > 1 else np.broadcast_to(normals, shape)
+        normals = normals[rows] if len(normals) > 1 else normals
         depths = (
             qt.Polytope(normals, heights[rows], n_rows=len(rows)).depth().clip(max=floors[rows])
         )

@@ -42,6 +42,9 @@ class Box(qt.Region):
     )
     state_shapes = "lower: *shape m, upper: *shape m, unit: *shape m"
 
+    def __attrs_post_init__(self) -> None:
+        self.broadcast_fields(lower=1, upper=1, unit=1)
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         margins = np.full((*self.shape, points.shape[2]), -np.inf)
         for j in range(points.shape[3]):

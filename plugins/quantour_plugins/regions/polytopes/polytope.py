@@ -39,6 +39,9 @@ class Polytope(qt.Region):
     )
     state_shapes = "normals: *shape F m, offsets: *shape F, unit: *shape"
 
+    def __attrs_post_init__(self) -> None:
+        self.broadcast_fields(normals=2, offsets=1, unit=0)
+
     @property
     def n_outputs(self) -> int:
         return self.normals.shape[-1]

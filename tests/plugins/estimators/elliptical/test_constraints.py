@@ -103,6 +103,10 @@ def test_constraints_hold_in_any_units():
         (Custom(lambda A, b: qt.Nonnegative(b[:2])), lambda A, b: [b[:2] >= 0]),
         (Custom(lambda A, b: qt.Zero(A[0, 0] - 2)), lambda A, b: [A[0, 0] == 2]),
         (Custom(lambda A, b: qt.PSD(A - 2 * np.eye(3))), lambda A, b: [A >> 2 * np.eye(3)]),
+        (
+            Custom(lambda A, b: qt.Nonnegative(3.01 - A.trace())),
+            lambda A, b: [cp.trace(A) <= 3.01],
+        ),
     ],
 )
 def test_further_cones_and_their_multipliers(constraint, write, solver):
@@ -111,6 +115,36 @@ def test_further_cones_and_their_multipliers(constraint, write, solver):
     assert_allclose(model.objective_, objective, rtol=1e-4)
     assert_allclose(model.solution_.multipliers["Custom"], duals[0], rtol=1e-2, atol=2e-3)
     assert_allclose(model.solution_.multipliers["c3"], multiplier, rtol=1e-2, atol=2e-3)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_second_order_cone_and_its_multipliers(solver):
+    objective, _, duals = reference(lambda A, b: [cp.SOC(A[0, 0] / 10 + 0.1, b - U)])
+    constraint = Custom(lambda A, b: qt.SecondOrder(A[0, 0] / 10 + 0.1, b - U))
+    model = fit(constraint, solver)
+    assert_allclose(model.objective_, objective, rtol=1e-4)
+    assert_allclose(model.solution_.multipliers["Custom"], np.append(*duals[0]), atol=5e-3)
+
+
+@attrs.frozen
+class SmallB(qt.Constraint):
+    def n_auxiliary(self, m):
+        return m
+
+    def cones(self, A, b, t):
+        return [qt.Nonnegative(t - b), qt.Nonnegative(t + b), qt.Nonnegative(0.2 - t.sum())]
+
+
+def test_the_auxiliary_variables_may_be_as_many_as_the_responses():
+    objective = reference(lambda A, b: [cp.norm1(b) <= 0.2])[0]
+    assert_allclose(fit(SmallB()).objective_, objective, rtol=1e-5)
+    qt.testing.check_constraint(SmallB(), n_outputs=2)
+
+
+def test_a_matrix_may_be_fixed_on_purpose():
+    matrix = np.diag([2, 1, 0.5])
+    region = fit(Custom(lambda A, b: qt.Zero(A - matrix))).predict_region()
+    assert_allclose(region.matrix, matrix, atol=1e-6)
 
 
 def test_auxiliary_variables_bound_the_axis_ratio():
@@ -130,6 +164,8 @@ def test_auxiliary_variables_bound_the_axis_ratio():
         (["spherical", qt.FixedCenter(S), qt.OrthogonalB(U)], "scs", "spherical.*contradict"),
         ([qt.FixedCenter(S), qt.OrthogonalB(S)], "auto", "orthogonal_b.*contradict"),
         (Custom(lambda A, b: qt.Nonnegative(-A[0, 0] - 1)), "auto", "Custom.*contradict"),
+        (Custom(lambda A, b: qt.Zero(A.trace() - 3)), "auto", "'Custom'.*'c2'.*only one matrix"),
+        (["c4", Custom(lambda A, b: qt.PSD(np.eye(3) - A))], "scs", "'c4'.*only one matrix"),
         (AxisRatio(), "native", "'native'.*'AxisRatio' needs a PSD cone"),
         (Custom(lambda A, b: qt.Zero(b @ b)), "auto", "not affine"),
         (Custom(lambda A, b: qt.Zero(abs(b))), "auto", "not affine"),
