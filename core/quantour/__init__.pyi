@@ -52,6 +52,7 @@ from quantour.inputs.tables import Names as Names
 from quantour.inputs.tables import check_numbers as check_numbers
 from quantour.inputs.tables import column_position as column_position
 from quantour.inputs.training import split_arguments as split_arguments
+from quantour.interfaces.calibrator import Calibrator as Calibrator
 from quantour.interfaces.cones import PSD as PSD
 from quantour.interfaces.cones import Cone as Cone
 from quantour.interfaces.cones import Nonnegative as Nonnegative

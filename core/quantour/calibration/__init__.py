@@ -1,5 +1,6 @@
 """Coverage that holds in finite samples, for any estimator."""
 
+from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.calibration.conformal import Conformal
 from quantour.calibration.regions import CrossRegion, Relabelled
 from quantour.calibration.scores import Scores
@@ -8,6 +9,8 @@ from quantour.part import Part
 COMPONENTS: dict[str, type[Part]] = {
     "conformal": Conformal,
     "cross_conformal": CrossRegion,
+    "expectation": Expectation,
+    "tolerance": Tolerance,
     "relabelled": Relabelled,
     "scores": Scores,
 }

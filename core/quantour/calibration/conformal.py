@@ -5,38 +5,31 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.calibration.margins import held_out_margins, rounding_allowance
 from quantour.calibration.regions import CrossRegion, Relabelled
 from quantour.calibration.scores import Scores, require_size, weigh_rows
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
 from quantour.holdout.rows import Rows
-from quantour.holdout.wrapper import Wrapper
+from quantour.holdout.wrapper import Wrapper, passed_on
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import read_labels
 from quantour.inputs.query import ignore_extrapolation
-from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
+from quantour.interfaces.calibrator import Calibrator
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
 from quantour.part import fitted
-
-# What calibration leaves as it is, since it changes the regions and not the density.
-PASSED_ON = ("log_density", "predict_quantile", "marginal_effect", "sample")
-OUTERMOST = "Conformal splits the user's own rows, so wrap it around the other estimator."
-
-
-def _has_centile(conformal: "Conformal") -> bool:
-    return hasattr(models.final_step(models.check_model(conformal.estimator)), "centile")
+from quantour.registry import resolve
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class Conformal(Estimator):
+class Conformal(Wrapper):
     """Expand or shrink an estimator's regions until they cover `level` of held-out rows.
 
     If the n calibration rows and a new row are exchangeable, the new row is inside with
@@ -59,6 +52,11 @@ class Conformal(Estimator):
     group_weights : {"size", "equal"}
         With groups, whether the level is the share of all rows that are inside, or the chance for
         one row of one new group. That is guaranteed in finite samples (Lee, Barber and Willett).
+    confidence : float, optional
+        Give tolerance regions: with this probability, they cover at least the level. With `by`,
+        that holds in each category separately.
+    calibrator : Calibrator or its name, optional
+        Any other rule for the thresholds.
     random_state : int or None
         Seeds the split, and the estimator if that has no seed.
 
@@ -92,7 +90,10 @@ class Conformal(Estimator):
     n_folds: int | None = None
     by: str | int | None = None
     group_weights: str = "size"
+    confidence: float | None = None
+    calibrator: Any = None
     random_state: Any = 0
+    calibrator_: Calibrator = fitted()
     estimators_: tuple[Any, ...] = fitted()
     fitted_level_: Array = fitted()
     categories_: tuple[str, ...] = fitted()
@@ -105,58 +106,47 @@ class Conformal(Estimator):
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if "scores_" in state:
             state["anchors_"] = np.arange(np.size(state["fitted_level_"]))
-        return state | {"group_weights": "size"}
+            state["calibrator_"] = Expectation()
+        return state | {"group_weights": "size", "confidence": None, "calibrator": None}
 
-    def fit(
-        self,
-        X: Any = None,
-        Y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-        *,
-        y: Any = None,
-    ) -> Self:
-        """Fit on some rows and calibrate on the others; `groups` keeps related rows together.
-
-        A row that was copied, by a join or a resample, counts once.
-        """
+    def fit_rows(self, rows: Rows) -> None:
+        """Fit on some rows and calibrate on the others. A row that was copied counts once."""
         check_choice(self.group_weights, "group_weights", ("size", "equal"))
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
         level = models.level_of(model) if self.level is None else check_level(self.level)
-        fresh = type(self)(**self.get_params(deep=False))
-        rows = fresh._read(model, *split_arguments(X, Y, y), sample_weight, groups)
+        self.calibrator_, labelled = self._calibrator(rows), rows.groups is not None
+        rows = rows.without_copies().grouped()
+        if self.calibrator_.independent_rows and rows.groups is not None:
+            rows = attrs.evolve(rows.take(np.unique(rows.groups)), groups=None)
         category = np.zeros(len(rows), dtype=int)
-        fresh.categories_ = ()
+        self.categories_ = ()
         if self.by is not None:
-            category, fresh.categories_ = fresh._read_categories(rows.X)
+            category, self.categories_ = self._read_categories(rows.X)
         folds = self._folds(model, rows, category, seed)
         members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
         samples = [weigh_rows(rows, held, self.group_weights == "equal") for held in members]
         sizes = [size for _, size in samples]
         # Refuse before the fit where the level is known by then, and after it otherwise.
-        fresh._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, groups)
+        self._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, labelled)
 
-        fresh.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
-        fresh.fitted_level_, margins = held_out_margins(fresh.estimators_, rows, folds)
+        self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+        self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
         # The upper median: a fit at an extreme level rests on few rows.
-        order = np.argsort(fresh.fitted_level_.ravel(), kind="stable")
-        fresh.anchors_ = order[[len(order) // 2]]
-        fresh.level_ = fresh.fitted_level_ if self.level is None else check_level(self.level)
-        fresh._require_sizes(sizes, fresh.level_, rows, groups)
-        fresh.scores_ = tuple(
+        order = np.argsort(self.fitted_level_.ravel(), kind="stable")
+        self.anchors_ = order[[len(order) // 2]]
+        self.level_ = self.fitted_level_ if self.level is None else check_level(self.level)
+        self._require_sizes(sizes, self.level_, rows, labelled)
+        self.scores_ = tuple(
             Scores(margins[:, held], weights, folds[held], size, int(folds.max()) + 1)
             for held, (weights, size) in zip(members, samples, strict=True)
         )
-        fresh.allowance_ = np.zeros(len(margins))
+        self.allowance_ = np.zeros(len(margins))
         if self.n_folds is None:
-            sources = fresh._sources(fresh.level_)
-            thresholds = fresh._thresholds(fresh.level_)[:, category]
-            fresh.allowance_ = rounding_allowance(
-                fresh.estimator_, rows, margins, sources, thresholds
+            sources = self._sources(self.level_)
+            thresholds = self._thresholds(self.level_)[:, category]
+            self.allowance_ = rounding_allowance(
+                self.estimator_, rows, margins, sources, thresholds
             )
-        # Assigned last, so that a fit that fails leaves the previous one whole.
-        self.__dict__ = {**vars(self), **vars(fresh)}
-        return self
 
     def predict_region(self, X: Any = None, level: Any = None, **options: Any) -> Region:
         """Return the calibrated regions, at the fitted levels or at any others.
@@ -172,7 +162,9 @@ class Conformal(Estimator):
             )
         levels = self.level_ if level is None else check_level(level)
         smallest = min(scores.size for scores in self.scores_)
-        require_size(smallest, levels, "calibration rows", "Ask for a lower level.")
+        require_size(
+            self.calibrator_, smallest, levels, "calibration rows", "Ask for a lower level."
+        )
         members, category = self._uncalibrated(X)
         sources = self._sources(levels)
         if not np.array_equal(sources, np.arange(len(members[0]))):
@@ -192,7 +184,7 @@ class Conformal(Estimator):
                 region = Relabelled(region, **labels)
         return region.take(ALL if levels.ndim else 0, 0 if X is None else ALL)
 
-    @available_if(_has_centile)
+    @passed_on
     def centile(self, X: Any = None, Y: Any = None) -> Vector:
         """Return the smallest level whose calibrated region holds each row, or 1 if none does."""
         self.require_fitted()
@@ -203,12 +195,13 @@ class Conformal(Estimator):
         centiles = np.empty(margins.shape[1])
         for code, scores in enumerate(self.scores_):
             rows = np.broadcast_to(category == code, centiles.shape)
-            found = scores.centile(source, margins[:, rows])
-            centiles[rows] = np.where(found > scores.size / (scores.size + 1), 1, found)
+            below = scores.below(source, margins[:, rows])
+            found = self.calibrator_.level(scores.size, below)
+            centiles[rows] = np.where(below < scores.size * (1 - 1e-12), found, 1)
         return centiles
 
     @property
-    def estimator_(self) -> Any:
+    def estimator_(self) -> Any:  # type: ignore[override]
         """The fitted estimator, uncalibrated."""
         return self.estimators_[0]
 
@@ -219,20 +212,14 @@ class Conformal(Estimator):
             how += f" in {len(self.estimators_)} folds"
         if self.by is not None:
             how += f", within each {self.by!r}"
-        step = models.final_step(self.estimator_)
-        single = self.n_folds is None and isinstance(step, Estimator)
-        return {"calibration": how} | (step.summary_lines() if single else {})
+        if self.calibrator_ != Expectation():
+            how += f", by {self.calibrator_!r}"
+        return {"calibration": how} | (super().summary_lines() if self.transparent else {})
 
-    def fit_arrays(self, sample: Sample, levels: Vector) -> None:
-        raise ValueError(OUTERMOST)
-
-    def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
-        raise ValueError(OUTERMOST)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in PASSED_ON and len(vars(self).get("estimators_", ())) == 1:
-            return getattr(self.estimator_, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    @property
+    def transparent(self) -> bool:
+        """Calibration changes the regions alone, but with folds there is no one fit to ask."""
+        return self.n_folds is None
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
@@ -240,14 +227,15 @@ class Conformal(Estimator):
             twin.estimator = copy.deepcopy(self.estimator)
         return twin
 
-    def _read(self, model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
+    def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
         """Check the input whole, so that messages count rows as the user does."""
+        model = models.check_model(self.estimator)
         step = models.final_step(model)
         if self.prefit and isinstance(step, Estimator):
             step.require_fitted()
         names = getattr(step, "names_", None) if self.prefit else None
         rows = Rows.read(X, Y, sample_weight, groups, names)
-        self.names_, self.covariates_ = rows.names, Covariates()
+        self.covariates_ = Covariates()
         if models.checks_covariates(model) and self.prefit:
             self.covariates_ = model.covariates_
             with ignore_extrapolation():
@@ -256,7 +244,26 @@ class Conformal(Estimator):
             self.covariates_ = check_training(X, Y, sample_weight, groups)[1]
         elif X is not None:
             self.covariates_ = Covariates(tables.read_columns(rows.X, "X")[1])
-        return rows.positive().without_copies().grouped()
+        return rows
+
+    def _calibrator(self, rows: Rows) -> Calibrator:
+        if self.confidence is not None and self.calibrator is not None:
+            raise ValueError("confidence stands for a calibrator, so give one or the other.")
+        rule = Expectation() if self.confidence is None else Tolerance(self.confidence)
+        rule = rule if self.calibrator is None else resolve(self.calibrator, Calibrator)
+        obstacles = {
+            "sample_weight": rows.weighted,
+            "groups": rows.groups is not None,
+            "n_folds": self.n_folds is not None,
+        }
+        if rule.independent_rows and any(obstacles.values()):
+            raise ValueError(
+                f"{rule!r} has no guarantee with {max(obstacles, key=obstacles.__getitem__)}: it "
+                "needs independent, equally weighted rows, held out of one fit."
+            )
+        if self.n_folds is not None and rule != Expectation():
+            raise ValueError("n_folds has its own rule, so it takes no calibrator.")
+        return rule
 
     def _read_categories(self, X: Any) -> tuple[Indices, tuple[str, ...]]:
         position = tables.column_position(self.by, self.covariates_.names, "by")
@@ -278,9 +285,9 @@ class Conformal(Estimator):
         held = splits.hold_out(rows, size, "calibration_size", [seed], category, every_label)
         return np.where(held, 0, -1)
 
-    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows, groups: Any) -> None:
+    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows, labelled: bool) -> None:
         unit = "calibration rows" if rows.groups is None else "calibration groups"
-        if groups is None and rows.groups is not None:
+        if not labelled and rows.groups is not None:
             unit += " of rows with the same responses"
         if self.categories_:
             unit += f" with {self.by!r} = {self.categories_[np.argmin(sizes)]!r}"
@@ -288,8 +295,11 @@ class Conformal(Estimator):
             unit += " (by Kish's effective number)"
         remedy = "Add data or lower the level"
         if not self.prefit and self.n_folds is None:
-            remedy += ", raise calibration_size, or use every row with n_folds=10"
-        require_size(min(sizes), levels, unit, f"{remedy}.")
+            remedy += ", or raise calibration_size"
+            remedy += (
+                "" if self.calibrator_.independent_rows else ", or use every row with n_folds=10"
+            )
+        require_size(self.calibrator_, min(sizes), levels, unit, f"{remedy}.")
 
     def _fit_without(self, model: Any, rows: Rows, folds: Indices, seed: int) -> list[Any]:
         if self.prefit:
@@ -306,8 +316,11 @@ class Conformal(Estimator):
 
     def _thresholds(self, levels: Array) -> Matrix:
         """Return the expansion for each level and category."""
-        pairs = zip(self._sources(levels), levels.ravel().tolist(), strict=True)
-        return np.array([[scores.threshold(*pair) for scores in self.scores_] for pair in pairs])
+        rule, pairs = (
+            self.calibrator_,
+            zip(self._sources(levels), levels.reshape(-1, 1), strict=True),
+        )
+        return np.array([[s.thresholds(rule, *pair)[0] for s in self.scores_] for pair in pairs])
 
     def _uncalibrated(self, X: Any) -> tuple[list[Region], Indices]:
         """Return each fit's (L, n) regions, and each row's category."""

@@ -93,7 +93,7 @@ class CrossRegion(Region):
         for level, rows, scores in self._blocks():
             share = self.limit[level, rows] * (scores.size + 1) / scores.size
             beyond = (self.limit[level, rows] - scores.size / (scores.size + 1)).clip(0)
-            for fold, (margins, below) in enumerate(scores.ladders[self.source[level]]):
+            for fold, (margins, below) in enumerate(scores.sorted[self.source[level]]):
                 if len(margins):
                     rank = np.searchsorted(below, share * below[-1], side="right")
                     ends = np.r_[-np.inf, margins, margins[-1]][rank]

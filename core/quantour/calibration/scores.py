@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.calibration.calibrators import Expectation
 from quantour.holdout.rows import Rows
-from quantour.holdout.splits import ROUNDING
 from quantour.inputs.sample import effective_size
+from quantour.interfaces.calibrator import Calibrator
 from quantour.part import Part
 
 
@@ -30,14 +31,13 @@ def weigh_rows(rows: Rows, held: Mask, equal_groups: bool) -> tuple[Vector, floa
     return weights, effective_size(np.bincount(groups, weights / weights.max()).astype(float))
 
 
-def require_size(size: float, levels: Array, unit: str, remedy: str) -> None:
+def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy: str) -> None:
     """Refuse a level at which no finite region has the guarantee."""
     level = float(levels.max())
-    if (size + 1) * level * ROUNDING > size:
-        needed = math.ceil(level / (1 - level) * (1 - 1e-11))
+    if rule.rank(size, np.array(level)) > size:
         raise ValueError(
-            f"Calibration at level {level:g} needs at least {needed} {unit}, but there are "
-            f"{math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
+            f"Calibration at level {level:g} needs at least {rule.rows_needed(level)} {unit}, but "
+            f"there are {math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
         )
 
 
@@ -63,26 +63,27 @@ class Scores(Part):
     n_folds: int = 1
     state_shapes = "margins: L n, weights: n, folds: n < K, n_folds: K"
 
-    def threshold(self, source: int, level: float) -> float:
-        """Return the ⌈(n + 1)·level⌉-th smallest margin, or its weighted counterpart."""
-        margins, cumulative = self.ladders[source][0]
-        rank = np.searchsorted(cumulative[1:], (self.size + 1) * level * ROUNDING)
-        return float(margins[min(int(rank), len(margins) - 1)])
+    def thresholds(self, rule: Calibrator, source: int, levels: Vector) -> Vector:
+        """Return the margin that each level must hold."""
+        margins, counts = self.sorted[source][0]
+        return rule.thresholds(margins, np.append(counts[1:-1], self.size), levels)
 
-    def centile(self, source: int, margins: Array) -> Array:
-        """Return the smallest level that accepts each point, given its margin under each fit."""
-        pairs = zip(self.ladders[source], margins, strict=True)
-        below = sum(weight[np.searchsorted(scores, margin)] for (scores, weight), margin in pairs)
-        # A point is inside at the levels strictly above below / (n + 1).
-        return np.asarray(below / (self.size + 1) * (1 + 4 * (1 - ROUNDING)))
+    def below(self, source: int, margins: Array) -> Array:
+        """Count the rows that fit better than each point, given its margin under each fit."""
+        pairs = zip(self.sorted[source], margins, strict=True)
+        return np.asarray(
+            sum(counts[np.searchsorted(own, margin)] for (own, counts), margin in pairs)
+        )
 
     def rank(self, source: int, margins: Array) -> Array:
-        """Return `centile`, continued so that it goes on rising beyond the last held-out row."""
-        pairs = zip(self.ladders[source], margins, strict=True)
+        """Return the least level that accepts each point, continued beyond the last row."""
+        pairs = zip(self.sorted[source], margins, strict=True)
         with np.errstate(invalid="ignore"):
             gaps = (margin - scores[-1] for (scores, _), margin in pairs if len(scores))
             beyond = np.fmax(functools.reduce(np.minimum, gaps), 0)
-        return self.centile(source, margins) + beyond / (self.spread or 1)
+        return Expectation().level(self.size, self.below(source, margins)) + beyond / (
+            self.spread or 1
+        )
 
     @functools.cached_property
     def spread(self) -> float:
@@ -91,15 +92,15 @@ class Scores(Part):
         return float(np.median(sizes)) if len(sizes) else 0.0
 
     @functools.cached_property
-    def ladders(self) -> list[list[tuple[Vector, Vector]]]:
+    def sorted(self) -> list[list[tuple[Vector, Vector]]]:
         """For each level and fold, the sorted margins and the number of rows below each."""
         weights = self.weights / self.weights.max()
         weights *= self.size / weights.sum()
 
-        def ladder(margins: Vector, weights: Vector) -> tuple[Vector, Vector]:
+        def in_order(margins: Vector, weights: Vector) -> tuple[Vector, Vector]:
             order = np.argsort(margins)
             below = np.append(0, weights[order].cumsum(dtype=np.longdouble))
             return margins[order], below.astype(float)
 
         folds = [self.folds == fold for fold in range(self.n_folds)]
-        return [[ladder(row[fold], weights[fold]) for fold in folds] for row in self.margins]
+        return [[in_order(row[fold], weights[fold]) for fold in folds] for row in self.margins]

@@ -1,8 +1,10 @@
 """The base of estimators that work through another estimator."""
 
+import functools
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.utils.metaestimators import available_if
 
@@ -27,10 +29,13 @@ class Wrapper(Estimator):
     """An estimator around another, or around a pipeline, which gets `X` as the user gave it.
 
     A subclass has the settings `estimator` and `level`, and writes `fit_rows` and `predict_region`.
+    A method of the estimator that the wrapper must adapt is marked `passed_on`. If the wrapper is
+    `transparent`, all its other methods are the wrapper's too.
     """
 
     estimator: Any
-    estimator_: Any
+    if TYPE_CHECKING:
+        estimator_: Any
 
     @abstractmethod
     def fit_rows(self, rows: Rows) -> None:
@@ -50,13 +55,17 @@ class Wrapper(Estimator):
         y: Any = None,
     ) -> Self:
         """Fit as any estimator does; see `Estimator.fit`."""
-        rows = Rows.read(*split_arguments(X, Y, y), sample_weight, groups)
         fresh = type(self)(**self.get_params(deep=False))
+        rows = fresh.read_rows(*split_arguments(X, Y, y), sample_weight, groups)
         fresh.names_ = rows.names
         fresh.fit_rows(rows.positive())
         # Assigned last, so that a fit that fails leaves the previous one whole.
         self.__dict__ = {**vars(self), **vars(fresh)}
         return self
+
+    def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
+        """Check what `fit` was given, before the rows without weight are dropped."""
+        return Rows.read(X, Y, sample_weight, groups)
 
     def fit_inner(self, rows: Rows) -> None:
         """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
@@ -74,14 +83,28 @@ class Wrapper(Estimator):
         fitted = self.__sklearn_is_fitted__()
         return models.final_step(self.estimator_ if fitted else models.check_model(self.estimator))
 
-    def ask(self, question: str, X: Any, *arguments: Any, **options: Any) -> Any:
+    @property
+    def transparent(self) -> bool:
+        """Whether the estimator's answers, other than regions and centiles, hold as they are."""
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        public = "_" not in (name[0], name[-1]) and "estimator" in vars(self)
+        if public and name not in dir(type(self)) and self.transparent:
+            method = getattr(self.inner, name, None)
+            if inspect.ismethod(method) or isinstance(method, functools.partial):
+                direct = self.__sklearn_is_fitted__() and self.estimator_ is self.inner
+                return method if direct else functools.partial(self.ask, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def ask(self, question: str, X: Any = None, *arguments: Any, **options: Any) -> Any:
         """Call a method of the fitted estimator inside, after any steps of a pipeline."""
         self.require_fitted()
         return models.ask(self.estimator_, question, X, *arguments, **options)
 
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
-        X, Y = sample.X if sample.X.shape[1] else None, sample.Y
-        self.fit_rows(Rows.read(X, Y, sample.weights, sample.groups))
+        Y = dict(zip(sample.names, sample.Y.T, strict=True))
+        self.fit(sample.X if sample.X.shape[1] else None, Y, sample.weights, sample.groups)
 
     def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
         return self.predict_region(X if X.shape[1] else None).batched()
