@@ -7,6 +7,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+import rich_click as click
+
 from quantour.cli.commands import app
 from quantour.cli.messages import tell
 from quantour.errors import SolverError
@@ -34,12 +36,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"Error: {error}")
     except MemoryError:
         tell("Error: there is not enough memory; use fewer rows, levels or responses.")
-    except Exception as error:
-        # Typer's versions differ in where their usage errors are defined.
-        if not hasattr(error, "format_message"):
-            raise
+    except click.ClickException as error:
         tell(f"Error: {error.format_message()} (see --help)")
         return 2
+    except click.Abort:
+        return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, usual)
     return 1

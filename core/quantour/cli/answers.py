@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 
+import quantour as qt
 from quantour.cli.saved import SavedModel
-from quantour.errors import SolverError
 from quantour.files.rounding import rounded
 from quantour.files.variables import renumber
-from quantour.inputs.query import ignore_extrapolation
-from quantour.runtime.batches import batches
 
 REGIONS_AT_ONCE = 2**15
 # Superlevel sets remember this many rows' thresholds from one question to the next.
@@ -17,20 +15,19 @@ DENSITY_ROWS = 2**12
 MAX_FAILURES = 1000
 
 
-def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict]:
     """Return the answers for the rows that the model accepts, and why it refuses the others."""
     cost = model.estimator.level_.size
     if hasattr(model.estimator, "centile"):
         cost = max(cost, REGIONS_AT_ONCE // DENSITY_ROWS)
-    pending = [rows[piece] for piece in batches(len(rows), cost, REGIONS_AT_ONCE) if len(rows)]
-    columns = _column_types(model, model.y[0] in rows)
+    pending = [rows[piece] for piece in qt.batches(len(rows), cost, REGIONS_AT_ONCE) if len(rows)]
     found: list[pd.DataFrame] = []
     problems: dict[int, str] = {}
     while pending:
         batch = pending.pop()
         try:
             found.append(answers(model, batch))
-        except (ValueError, SolverError) as error:
+        except (ValueError, qt.SolverError) as error:
             blamed = np.isin(np.arange(len(batch)), getattr(error, "rows", []))
             if len(problems) > MAX_FAILURES and not found and not blamed.any():
                 raise ValueError(renumber(str(error), batch.index)) from error
@@ -40,8 +37,7 @@ def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFr
             # A blamed row is asked alone, for a message of its own. Halving finds any others.
             pending += [batch.iloc[[i]] for i in np.flatnonzero(blamed)]
             pending += filter(len, (batch[~blamed].iloc[::2], batch[~blamed].iloc[1::2]))
-    table = pd.concat(found) if found else pd.DataFrame(columns=list(columns))
-    return table.astype(columns), pd.Series(problems, dtype=object)
+    return pd.concat([_blank(model, rows[:0]), *found]), problems
 
 
 def answers(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,29 +52,29 @@ def answers(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
         columns += [ends[i, ..., j] for j in range(len(model.y)) for ends in (lower, upper)]
         columns.append(rounded(volume)[i])
     columns.append(region.extrapolated)
-    types = _column_types(model, model.y[0] in rows)
-    n_of_region = len(columns)
+    table, n_of_region = _blank(model, rows), len(columns)
+    # A row without all its responses is tested at 0, and its answers are then blanked.
+    Y = rows.reindex(columns=model.y)
+    points = Y.fillna(0).to_numpy()
     if model.y[0] in rows:
-        # A row without all its responses is tested at 0, and its answers are then blanked.
-        points = rows[model.y].fillna(0).to_numpy()
         columns += list(region.contains(points))
-        if "centile" in types:
-            with ignore_extrapolation():
-                columns.append(rounded(model.estimator.centile(model.query(rows), points)))
-    values = (np.broadcast_to(column, len(rows)) for column in columns)
-    table = pd.DataFrame(dict(zip(types, values, strict=True)), rows.index).astype(types)
-    if model.y[0] in rows:
-        table.loc[rows[model.y].isna().any(axis=1), table.columns[n_of_region:]] = np.nan
+    if "centile" in table:
+        with qt.ignore_extrapolation():
+            columns.append(rounded(model.estimator.centile(model.query(rows), points)))
+    for name, column in zip(table, columns, strict=True):
+        table[name] = pd.array(np.broadcast_to(column, len(rows)), table[name].dtype)
+    table.loc[Y.isna().any(axis=1), table.columns[n_of_region:]] = np.nan
     return table
 
 
-def _column_types(model: SavedModel, has_responses: bool) -> dict[str, str]:
+def _blank(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the answers' columns, empty."""
     levels = model.estimator.level_.ravel().tolist()
     tags = [f"_{level}" if len(levels) > 1 else "" for level in levels]
     sizes = [*(f"{name}_{end}" for name in model.y for end in ("lower", "upper")), "volume"]
     types = {f"{name}{tag}": "float64" for tag in tags for name in sizes}
     types["extrapolated"] = "boolean"
-    if has_responses:
+    if model.y[0] in rows:
         types |= {f"inside{tag}": "boolean" for tag in tags}
         types |= {"centile": "float64"} if hasattr(model.estimator, "centile") else {}
-    return types
+    return pd.DataFrame(index=rows.index, columns=list(types)).astype(types)

@@ -1,62 +1,45 @@
 """``quantour compare``."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from quantour.cli import outputs
-from quantour.cli.fitting import arguments
+import quantour as qt
+from quantour.cli.fitting import read_data
 from quantour.cli.messages import tell
-from quantour.datasets import Dataset
-from quantour.files.atomic import replacing
-from quantour.files.spreadsheet import sheet_writer
-from quantour.files.variables import Roles, numbered_as
-from quantour.studies import Study
-from quantour.studies import compare as run_study
+from quantour.cli.methods import allow_rows, by_name
+from quantour.cli.outputs import check_output
+from quantour.files.variables import numbered_as
+from quantour.files.writing import write_table
 
 SHOWN = ["level", "rank", "method", "coverage", "mean_log_volume", "difference", "standard_error"]
-
-
-def _to_workbook(study: Study, path: Path) -> None:
-    with replacing(path) as stream, sheet_writer(stream) as add_rows:
-        add_rows(study.table)
-
-
-WRITERS: dict[str, Callable[[Study, Path], object]] = {
-    ".html": Study.report,
-    ".csv": Study.to_csv,
-    ".xlsx": _to_workbook,
-    ".tex": Study.to_latex,
+WRITERS: dict[str, Any] = {
+    ".html": qt.Study.report,
+    **dict.fromkeys((".csv", ".xlsx"), lambda study, path: write_table([study.table], path)),
+    ".tex": qt.Study.to_latex,
 }
 
 
-def output_kind(output: Path | None) -> str:
-    """Return the kind of file that the name asks for."""
-    return outputs.kind_by_suffix(output, tuple(WRITERS)) if output else outputs.TABLE
-
-
 def compare(
-    models: dict[str, Any],
-    name: str,
-    frame: pd.DataFrame,
-    roles: Roles,
+    data: Path,
     output: Path | None,
+    methods: list[str],
+    level: str,
+    calibrate: bool,
+    keep_rows: bool,
     options: dict[str, Any],
+    **reading: Any,
 ) -> None:
     """Run a study on one data set, print its summary, and write it out if asked."""
-    X, Y, weights, groups = arguments(frame, roles)
-    with numbered_as(frame.index):
-        study = run_study(
-            models, {name: Dataset(X, Y, sample_weight=weights, groups=groups)}, **options
-        )
-    failed = study.table[study.table["status"] != "ok"].drop_duplicates("method")
-    reasons = [f"{row.method}: {row.reason}" for row in failed.itertuples()]
-    if (study.table["status"] != "ok").all():
-        raise ValueError(f"No method could run. {reasons[0]}")
-    for reason in reasons:
-        tell(f"Could not run {reason}")
+    check_output(output, list(WRITERS), data)
+    models = {name: allow_rows(by_name(name, level, calibrate), keep_rows) for name in methods}
+    given = read_data(data, **reading)
+    with numbered_as(given.Y.index):
+        study = qt.compare(models, {data.stem: given}, **options)
+    failed = study.table[study.table["status"] != "ok"]
+    for row in failed.drop_duplicates("method").itertuples():
+        if len(failed) == len(study.table):
+            raise ValueError(f"No method could run. {row.method}: {row.reason}")
+        tell(f"Could not run {row.method}: {row.reason}")
     print(study.summary()[SHOWN].to_string(index=False, na_rep="", float_format="{:.3f}".format))
     if output:
         WRITERS[output.suffix.lower()](study, output)

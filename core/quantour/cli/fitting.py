@@ -7,85 +7,80 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quantour import registry
-from quantour.arrays import Array
-from quantour.calibration import Conformal
+import quantour as qt
 from quantour.cli.messages import tell
-from quantour.cli.methods import layers_of
+from quantour.cli.methods import allow_rows, build, configure, layers_of
+from quantour.cli.outputs import MODEL, check_output
+from quantour.datasets import Dataset
 from quantour.files.atomic import STANDARD_OUTPUT, is_open_as
-from quantour.files.dialect import Dialect
-from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
+from quantour.files.settings import Dialect, Roles
+from quantour.files.variables import name_gaps, numbered_as, read_training
 from quantour.holdout.models import predict_quietly
-from quantour.holdout.rows import Rows
-from quantour.inputs.query import ignore_extrapolation
-from quantour.inputs.sample import weighted_quantile
-from quantour.inputs.settings import random_stream
-from quantour.interfaces.estimator import Estimator
-from quantour.part import Part
-from quantour.storage import save
 
 # Enough for a median size, without predicting for a million rows.
 REPORTED_ROWS = 2000
 
 
-def read_rows(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
+def fit(
+    data: Path,
+    roles: Roles,
+    dialect: Dialect,
+    drop_missing: bool,
+    output: Path | None,
+    settings: dict[str, str],
+    seed: int,
+    keep_rows: bool,
+    **method: Any,
+) -> None:
+    """Fit, save and report."""
+    check_output(output, [MODEL], data)
+    model = allow_rows(configure(build(**method), settings, seed), keep_rows)
+    X, Y = given = read_data(data, roles, dialect, drop_missing)
+    with numbered_as(Y.index), qt.ignore_extrapolation():
+        model.fit(X, Y, given.sample_weight, **{"groups": given.groups} if roles.groups else {})
+    rows = qt.Rows.read(X, Y, given.sample_weight)
+    lines = [_describe_data(model, len(Y)), _describe_guarantee(model, roles)]
+    chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
+    with numbered_as(Y.index[chosen]):
+        lines += _describe_sizes(model, rows.take(chosen))
+    lines += _describe_gain(model)
+    # The fit and the calibration have seen every row, so their coverage would show nothing.
+    lines.append("To measure coverage on independent rows, run `quantour compare`.")
+    if output is not None:
+        qt.save(model, output, keep_rows)
+    taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
+    print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
+    tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
+
+
+def read_data(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> Dataset:
     """Return the used columns, in the rows that have their responses, weight and group."""
     frame = complete_rows(read_training(path, roles, dialect), roles.required, path, drop_missing)
     if gaps := name_gaps(frame[roles.x]):
         tell(f"Missing covariates are imputed: {gaps}.")
-    return frame
+    X, Y = frame[roles.x] if roles.x else None, frame[roles.y]
+    return Dataset(X, Y, sample_weight=frame.get(roles.weights), groups=frame.get(roles.groups))
 
 
-def complete_rows(
-    frame: pd.DataFrame, required: list[str], path: Path, drop_missing: bool
-) -> pd.DataFrame:
+def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bool) -> pd.DataFrame:
     """Name the rows that lack a required value, and drop them if the user has said so."""
     gaps, complete = name_gaps(frame[required]), frame.dropna(subset=required)
     if not len(complete):
-        first = name_gaps(frame[required][:1])
-        raise ValueError(f"Every row of {path} has a missing value, as in {first}.")
-    if gaps and not drop_missing:
+        raise ValueError(f"Every row of {path} has a missing value: {gaps}.")
+    if gaps and not drop:
         raise ValueError(f"{path} has missing values in {gaps}. Fill them, or give --drop-missing.")
     if gaps:
         tell(f"Dropped for missing values: {gaps}.")
     return complete
 
 
-def arguments(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame | pd.Series | None, ...]:
-    """Return X, Y, the weights and the groups."""
-    extras = (frame[name] if name else None for name in (roles.weights, roles.groups))
-    return frame[roles.x] if roles.x else None, frame[roles.y], *extras
-
-
-def fit(
-    model: Estimator, frame: pd.DataFrame, roles: Roles, output: Path | None, keep_rows: bool
-) -> None:
-    """Fit, save and report."""
-    X, Y, weights, groups = arguments(frame, roles)
-    with numbered_as(frame.index), ignore_extrapolation():
-        model.fit(X, Y, weights, **{} if groups is None else {"groups": groups})
-    rows = Rows.read(X, Y, weights)
-    lines = [_describe_data(model, len(frame)), _describe_guarantee(model, roles)]
-    chosen = random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
-    with numbered_as(frame.index[chosen]):
-        lines += _describe_sizes(model, rows.take(chosen))
-    lines += _describe_gain(model)
-    # The fit and the calibration have seen every row, so their coverage would show nothing.
-    lines.append("To measure coverage on independent rows, run `quantour compare`.")
-    if output is not None:
-        save(model, output, keep_rows)
-    taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
-    print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
-    tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
-
-
-def _describe_data(model: Estimator, n_rows: int) -> str:
-    layers = [layer for layer in layers_of(model) if not isinstance(layer, Conformal)]
-    method = " ".join(registry.name_of(layer) for layer in layers)
+def _describe_data(model: qt.Estimator, n_rows: int) -> str:
+    layers = [layer for layer in layers_of(model) if not isinstance(layer, qt.Conformal)]
+    method = " ".join(qt.name_of(layer) for layer in layers)
     for layer in layers:
         for kind in ("density", "weighting"):
             if part := getattr(layer, kind, None):
-                method += f", {registry.name_of(part) if isinstance(part, Part) else part} {kind}"
+                method += f", {qt.name_of(part) if isinstance(part, qt.Part) else part} {kind}"
     covariates = model.covariates_
     kinds = dict.fromkeys(covariates.dates, " (dates)")
     for name, labels in zip(covariates.names, covariates.categories, strict=True):
@@ -98,8 +93,8 @@ def _describe_data(model: Estimator, n_rows: int) -> str:
     )
 
 
-def _describe_guarantee(model: Estimator, roles: Roles) -> str:
-    if not isinstance(model, Conformal):
+def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
+    if not isinstance(model, qt.Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)
     exact = model.n_folds is None and not roles.weights
@@ -110,19 +105,19 @@ def _describe_guarantee(model: Estimator, roles: Roles) -> str:
     )
 
 
-def _describe_sizes(model: Estimator, rows: Rows) -> list[str]:
+def _describe_sizes(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     region = predict_quietly(model, rows.X)
     levels = region.level.ravel()
     volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
     return [
         f"At level {level:g}, the {'' if rows.X is None else 'median '}{size} is "
-        f"{_figure(weighted_quantile(volume, rows.weights, 0.5))}."
+        f"{_figure(qt.weighted_quantile(volume, rows.weights, 0.5))}."
         for level, volume in zip(levels, volumes, strict=True)
     ]
 
 
-def _describe_gain(model: Estimator) -> list[str]:
+def _describe_gain(model: qt.Estimator) -> list[str]:
     """Say what a density that was denied the training rows would gain from them."""
     while hasattr(model, "estimator_"):
         model = model.estimator_
@@ -134,6 +129,6 @@ def _describe_gain(model: Estimator) -> list[str]:
     return [f"The model holds no training rows. With --keep-rows, regions would be {gain}."]
 
 
-def _figure(value: Array) -> str:
+def _figure(value: qt.Array) -> str:
     rounded = float(f"{value:.4g}")
     return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"

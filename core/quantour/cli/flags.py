@@ -1,102 +1,24 @@
 """The flags that several commands share, and their syntax."""
 
+import contextlib
 import csv
-import inspect
+import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import attrs
-from typer import Argument, Option
+import rich_click as click
 
-from quantour.files.dialect import Dialect
+from quantour.files.settings import Dialect, Roles
 from quantour.registry import register_files
 
 COLUMNS, METHOD, FILE = "Columns", "Method", "How the file is written"
+PATH = click.Path(path_type=Path, readable=False)
 
 
-def flag(name: str, metavar: str | None, panel: str | None, text: str) -> Any:
-    """Declare an option."""
-    return Option(*name.split(), metavar=metavar, rich_help_panel=panel, help=text)
-
-
-Data = Annotated[Path, Argument(help="A CSV, TSV, Excel or Parquet file.")]
-Model = Annotated[Path, Argument(help="A model file, from `quantour fit` or qt.save.")]
-List = list[str] | None
-
-Y = Annotated[list[str], flag("--y", "A,B", COLUMNS, "The responses.")]
-X = Annotated[List, flag("--x", "A,B", COLUMNS, "The covariates: numbers, labels or dates.")]
-Categorical = Annotated[
-    List, flag("--categorical", "A,B", COLUMNS, "Covariates whose numbers are labels.")
-]
-Weights = Annotated[str | None, flag("--weights", "A", COLUMNS, "Survey weights.")]
-Groups = Annotated[
-    str | None, flag("--groups", "A", COLUMNS, "Rows that share a value are never split up.")
-]
-OtherY = Annotated[
-    List, flag("--y", "A,B", COLUMNS, "The responses, if the model knows them by other names.")
-]
-OtherX = Annotated[
-    List, flag("--x", "A,B", COLUMNS, "The covariates, if the model knows them by other names.")
-]
-DropMissing = Annotated[
-    bool,
-    flag("--drop-missing", None, COLUMNS, "Leave out rows that lack a response, weight or group."),
-]
-# Accepted for the scripts that give it: `predict` answers rows that have gaps.
-IdleDropMissing = Annotated[bool, Option("--drop-missing", hidden=True)]
-
-Level = Annotated[str, flag("--level", "P,Q", METHOD, "The probability inside each region.")]
-Calibrate = Annotated[
-    bool, flag("--calibrate/--no-calibrate", None, METHOD, "Guarantee coverage by held-out rows.")
-]
-KeepRows = Annotated[
-    bool,
-    flag("--keep-rows", None, METHOD, "Let the stack hold training rows, for smaller regions."),
-]
-Seed = Annotated[int, flag("--seed", "N", METHOD, "The same seed gives the same result.")]
-Plugins = Annotated[
-    list[Path] | None, flag("--plugin", "FILE", None, "Run a Python file that registers parts.")
-]
-
-DIALECT = {
-    "sep": ("CHAR", "Between cells; by default the header shows which."),
-    "decimal": ("CHAR", "The decimal mark, '.' or ',', where the numbers do not show it."),
-    "thousands": ("CHAR", "The mark between thousands."),
-    "encoding": ("NAME", "Such as cp1252; UTF-8, or what a byte-order mark says, by default."),
-    "sheet": ("NAME", "The sheet of a workbook."),
-    "date_format": ("FORMAT", "Such as %d/%m/%Y, for dates that do not start with the year."),
-    "quotes": (None, "Whether quotes enclose cells; by default, unless they enclose rows."),
-}
-
-
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a flag for each field of a `Dialect`, in place of ``dialect``, and --plugin."""
-
-    def run(plugin: Plugins, **values: Any) -> None:
-        register_files(plugin)
-        dialect = Dialect(**{name: values.pop(name) for name in DIALECT})
-        command(**values, dialect=dialect)
-
-    parameters = dict(inspect.signature(command).parameters)
-    template = parameters.pop("dialect")
-    parameters["plugin"] = template.replace(name="plugin", default=None, annotation=Plugins)
-    for field in attrs.fields(Dialect):
-        metavar, text = DIALECT[field.name]
-        name = field.name.replace("_", "-")
-        names = f"--{name}" if metavar else f"--{name}/--no-{name}"
-        option: Any = Annotated[field.type, flag(names, metavar, FILE, text)]
-        parameters[field.name] = template.replace(
-            name=field.name, default=field.default, annotation=option
-        )
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
-    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    return run
-
-
-def items(values: List) -> list[str]:
+def items(values: Sequence[str]) -> list[str]:
     """Split repeated flags at their commas; double quotes keep a comma inside a name.
 
     Examples
@@ -104,11 +26,11 @@ def items(values: List) -> list[str]:
     >>> items(['a, "b, c"', "d"])
     ['a', 'b, c', 'd']
     """
-    rows = csv.reader(values or (), skipinitialspace=True)
+    rows = csv.reader(values, skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
-def parts(values: List) -> list[str]:
+def parts(values: Sequence[str]) -> list[str]:
     """Split flags as `items` does, except that what follows ``=`` is one part's argument.
 
     Examples
@@ -117,7 +39,7 @@ def parts(values: List) -> list[str]:
     ['c4', 'fixed_center=1,2', 'diagonal']
     """
     found = []
-    for names, sign, argument in (value.partition("=") for value in values or ()):
+    for names, sign, argument in (value.partition("=") for value in values):
         listed = items([names]) or [""] * bool(sign)
         found += listed[:-1] + [name + sign + argument for name in listed[-1:]]
     return found
@@ -125,24 +47,19 @@ def parts(values: List) -> list[str]:
 
 def levels(text: str) -> float | list[float]:
     """Read ``--level`` as one probability or a list of different ones."""
-    try:
+    with contextlib.suppress(ValueError):
         values = list(dict.fromkeys(float(item) for item in items([text])))
-    except ValueError:
-        values = []
-    if not values or not all(0 < value < 1 for value in values):
-        raise ValueError(
-            f"--level must lie in the open range (0, 1), as in 0.9 or 0.5,0.9; got {text!r}."
-        )
-    return values[0] if len(values) == 1 else values
+        if values and all(0 < value < 1 for value in values):
+            return values[0] if len(values) == 1 else values
+    raise ValueError(f"--level must lie in the open range (0, 1), as in 0.5,0.9; got {text!r}.")
 
 
-def assignments(values: List, name: str) -> dict[str, str]:
+def assignments(values: Sequence[str]) -> dict[str, str]:
     """Read flags of the form NAME=VALUE."""
-    for value in values or ():
+    for value in values:
         if "=" not in value:
-            raise ValueError(f"{name} takes NAME=VALUE; got {value!r}.")
-    pairs = (value.split("=", 1) for value in values or ())
-    return {key.strip(): text.strip() for key, text in pairs}
+            raise click.BadParameter(f"it takes NAME=VALUE; got {value!r}.")
+    return {key.strip(): text.strip() for key, text in (value.split("=", 1) for value in values)}
 
 
 def literal(text: str) -> Any:
@@ -151,3 +68,80 @@ def literal(text: str) -> Any:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
         return text
+
+
+def flag(usage: str, panel: str | None, text: str, split: Any = None, **settings: Any) -> Any:
+    """Declare a flag as its help shows it. If a function splits its values, it may be repeated."""
+    names = [word for word in usage.split() if word.startswith("-")]
+    settings |= {"metavar": usage.split()[-1]} if usage.split() != names else {"is_flag": True}
+    if split:
+        settings |= {"multiple": True, "callback": lambda _, __, values: split(values)}
+    return click.option(*names, panel=panel, help=text, show_default=True, **settings)
+
+
+def output(text: str, **settings: Any) -> Any:
+    """Declare ``-o``."""
+    return flag("--output -o FILE", None, text, type=PATH, **settings)
+
+
+def together(*flags: Any) -> Callable[[Any], Any]:
+    """Declare several flags and arguments at once."""
+    return lambda command: functools.reduce(lambda so_far, add: add(so_far), flags[::-1], command)
+
+
+def gathered(cls: Any, *flags: Any) -> Callable[[Any], Any]:
+    """Declare the flags that fill the fields of a class. The command gets the instance."""
+
+    def gather(command: Any) -> Any:
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            instance = cls(**{field.name: values.pop(field.name) for field in attrs.fields(cls)})
+            command(**values, **{cls.__name__.lower(): instance})
+
+        return run
+
+    return together(*flags, gather)
+
+
+drop_missing = flag("--drop-missing", COLUMNS, "Drop rows that lack a response, weight or group.")
+plugin = flag(
+    "--plugin FILE",
+    None,
+    "Run a Python file that registers parts.",
+    register_files,
+    type=PATH,
+    expose_value=False,
+)
+training = together(
+    click.argument("data", type=PATH, help="A CSV, TSV, Excel or Parquet file."),
+    gathered(
+        Roles,
+        flag("--y A,B", COLUMNS, "The responses.", items, required=True),
+        flag("--x A,B", COLUMNS, "The covariates: numbers, labels or dates.", items),
+        flag("--categorical A,B", COLUMNS, "Covariates whose numbers are labels.", items),
+        flag("--weights A", COLUMNS, "Survey weights."),
+        flag("--groups A", COLUMNS, "Rows that share a value are never split up."),
+    ),
+    drop_missing,
+    plugin,
+    flag("--level P,Q", METHOD, "The probability inside each region.", default="0.9"),
+    flag("--calibrate/--no-calibrate", METHOD, "Guarantee coverage on new rows.", default=True),
+    flag("--keep-rows", METHOD, "Let the stack hold training rows, for smaller regions."),
+    flag("--seed N", METHOD, "The same seed gives the same result.", default=0),
+)
+saved_model = together(
+    click.argument("path", metavar="MODEL", type=PATH, help="From `quantour fit` or qt.save."),
+    flag("--y A,B", COLUMNS, "The responses, if the model knows them by other names.", items),
+    flag("--x A,B", COLUMNS, "The covariates, if the model knows them by other names.", items),
+    plugin,
+)
+dialect = gathered(
+    Dialect,
+    flag("--sep CHAR", FILE, "Between cells; by default the header shows which."),
+    flag("--decimal CHAR", FILE, "Where the numbers do not show it.", type=click.Choice(".,")),
+    flag("--thousands CHAR", FILE, "The mark between thousands."),
+    flag("--encoding NAME", FILE, "Such as cp1252; by default UTF-8, or a byte-order mark's."),
+    flag("--sheet NAME", FILE, "The sheet of a workbook."),
+    flag("--date-format FORMAT", FILE, "Such as %d/%m/%Y, unless dates start with the year."),
+    flag("--quotes/--no-quotes", FILE, "Whether quotes enclose cells.", default=None),
+)

@@ -3,52 +3,47 @@
 import functools
 from typing import Any
 
-from quantour import registry
-from quantour.calibration import Conformal
-from quantour.cli.flags import literal
-from quantour.inputs.settings import check_count
-from quantour.interfaces.density import Density
-from quantour.interfaces.estimator import Estimator
+import quantour as qt
+from quantour.cli.flags import levels, literal
+from quantour.registry import lookup
 
-KINDS = {"density": "density", "constraints": "constraint", "solver": "solver"}
+WRAPPERS = {
+    "conformal": "Every --method is calibrated already, so name the one to calibrate.",
+    "transformed": "Name the method to transform, and give --transform log, say.",
+}
 
 
 def build(
-    method: str | None,
-    level: Any,
-    weighting: str | None,
-    parts: dict[str, Any],
+    level: str,
     calibrate: bool,
+    method: str | None = None,
+    weighting: str | None = None,
     transform: str | None = None,
-) -> Estimator:
+    **parts: Any,
+) -> qt.Estimator:
     """Return the estimator that the flags describe; `parts` holds registered names by setting."""
     parts = {setting: names for setting, names in parts.items() if names}
     local = method == "local" or weighting is not None
-    if method in (None, "local"):
-        check_loss = "density" not in parts and (parts or local)
-        method = "elliptical" if check_loss else "superlevel"
-    if method == "conformal":
-        raise ValueError("Every --method is calibrated already, so name the one to calibrate.")
-    if method == "transformed":
-        raise ValueError("Name the method to transform, and give --transform log, say.")
+    if method is None or method == "local":
+        method = "elliptical" if "density" not in parts and (parts or local) else "superlevel"
+    if method in WRAPPERS:
+        raise ValueError(WRAPPERS[method])
     if method == "superlevel":
         parts.setdefault("density", "stacked")
-    model = registry.resolve(method, Estimator)
-    for setting, names in parts.items():
-        if setting not in model.get_params():
-            raise ValueError(f"--{setting} does not apply to the method {method!r}.")
-        read = functools.partial(_part, KINDS[setting])
-        parts[setting] = list(map(read, names)) if isinstance(names, list) else read(names)
-    model.set_params(level=level, **parts)
+    model = qt.resolve(method, qt.Estimator).set_params(level=levels(level))
+    for key, names in parts.items():
+        if key not in model.get_params():
+            raise ValueError(f"--{key} does not apply to the method {method!r}.")
+        read = functools.partial(_part, key.removesuffix("s"))
+        model.set_params(**{key: list(map(read, names)) if key == "constraints" else read(names)})
     if local:
-        model = registry.resolve("local", Estimator).set_params(estimator=model)
+        model = qt.resolve("local", qt.Estimator).set_params(estimator=model)
     if weighting is not None:
-        registry.lookup("weighting", weighting)
-        model.set_params(weighting=weighting)
+        model.set_params(weighting=_part("weighting", weighting))
     if transform is not None:
-        wrapper = registry.resolve("transformed", Estimator)
+        wrapper = qt.resolve("transformed", qt.Estimator)
         model = wrapper.set_params(estimator=model, transform=literal(transform))
-    return Conformal(estimator=model) if calibrate else model
+    return qt.Conformal(estimator=model) if calibrate else model
 
 
 def _part(kind: str, text: str) -> Any:
@@ -56,7 +51,7 @@ def _part(kind: str, text: str) -> Any:
     name, sign, argument = text.partition("=")
     if text == "auto":
         return text
-    cls: Any = registry.lookup(kind, name)
+    cls: Any = lookup(kind, name)
     try:
         part = cls(literal(f"[{argument}]" if "," in argument else argument)) if sign else cls()
     except (TypeError, ValueError) as error:
@@ -65,25 +60,20 @@ def _part(kind: str, text: str) -> Any:
     return part if sign else name
 
 
-def by_name(name: str, level: Any, calibrate: bool) -> Estimator:
+def by_name(name: str, level: str, calibrate: bool) -> qt.Estimator:
     """Return the method that the name of an estimator, a density or a weighting stands for."""
-    kinds = {
-        part.name: kind
-        for kind in ("weighting", "density", "estimator")
-        for part in registry.components(kind)
-    }
-    if name not in kinds:
-        known = ", ".join(sorted(kinds.keys() - {"conformal", "transformed"}))
+    kinds = {"weighting": "weighting", "density": "density", "estimator": "method"}
+    flags = {part.name: flag for kind, flag in kinds.items() for part in qt.components(kind)}
+    if name not in flags:
+        known = ", ".join(sorted(flags.keys() - WRAPPERS))
         raise ValueError(f"There is no method named {name!r}. The known ones are: {known}.")
-    role = {kinds[name]: name}
-    parts = {"density": role.get("density")}
-    return build(role.get("estimator"), level, role.get("weighting"), parts, calibrate)
+    return build(level, calibrate, **{flags[name]: name})
 
 
-def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimator:
+def configure(model: qt.Estimator, settings: dict[str, str], seed: int) -> qt.Estimator:
     """Seed every estimator, and give each setting to the outermost one that has it."""
     seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
-    model.set_params(**dict.fromkeys(seeds, check_count(seed, "--seed", least=0)))
+    model.set_params(**dict.fromkeys(seeds, qt.check_count(seed, "--seed", least=0)))
     layers = layers_of(model)
     for key, text in settings.items():
         path = key.replace(".", "__")
@@ -98,24 +88,18 @@ def configure(model: Estimator, settings: dict[str, str], seed: int) -> Estimato
     return model
 
 
-def allow_rows(model: Estimator, keep_rows: bool) -> Estimator:
+def allow_rows(model: qt.Estimator, keep_rows: bool) -> qt.Estimator:
     """Tell each density that may hold training rows whether it is allowed to."""
     for layer in layers_of(model):
-        settings = layer.get_params(deep=False)
-        if "density" not in settings:
-            continue
-        density = registry.resolve(settings["density"], Density)
-        if "keep_rows" in density.get_params(deep=False):
+        given = layer.get_params(deep=False).get("density")
+        if given is not None and hasattr(density := qt.resolve(given, qt.Density), "keep_rows"):
             # A density that is given by name takes the estimator's seed.
-            seed = {"random_state": None} if isinstance(settings["density"], str) else {}
+            seed = {"random_state": None} if isinstance(given, str) else {}
             layer.set_params(density=density.with_params(keep_rows=keep_rows, **seed))
     return model
 
 
-def layers_of(model: Any) -> list[Estimator]:
+def layers_of(model: Any) -> list[qt.Estimator]:
     """Return an estimator and those that it wraps, the outermost first."""
-    return (
-        [model, *layers_of(getattr(model, "estimator", None))]
-        if isinstance(model, Estimator)
-        else []
-    )
+    inner = getattr(model, "estimator", None)
+    return [model, *layers_of(inner)] if isinstance(model, qt.Estimator) else []

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from quantour.files.atomic import STANDARD_OUTPUT, is_open_as, open_descriptor
+from quantour.files.compression import inner_suffix
 
 MODEL, TABLE, WORKBOOK = "a model", "a table", "a workbook"
 BY_SUFFIX = {
@@ -30,21 +32,20 @@ BY_CONTENT = {
 HEAD_BYTES = 2**16
 
 
-def kind_by_suffix(output: Path, suffixes: tuple[str, ...]) -> str:
-    """Return the kind of file that `output` asks for, among those that a command writes."""
-    if output.suffix.lower() not in suffixes:
-        raise ValueError(f"-o {output} must end in one of {', '.join(suffixes)}.")
-    return BY_SUFFIX[output.suffix.lower()]
+def check_output(output: Path | None, kinds: Sequence[str], *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot or should not be written.
 
-
-def check_output(output: Path | None, kind: str, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, an output that cannot or should not be written."""
+    `kinds` are the suffixes that the command writes, and then perhaps what any other name gets.
+    """
     files = [path for path in inputs if path and path.is_file()]
     if output is None:
         for path in files:
             if is_open_as(path, STANDARD_OUTPUT):
                 raise ValueError(f"Standard output goes to the input {path}; send it elsewhere.")
         return
+    kind = BY_SUFFIX[output.suffix.lower()] if output.suffix.lower() in kinds else kinds[-1]
+    if kind in BY_SUFFIX:
+        raise ValueError(f"-o {output} must end in one of {', '.join(kinds)}.")
     if output.is_dir():
         raise ValueError(f"-o {output} is a folder; give a file's name.")
     if not output.parent.is_dir():
@@ -57,8 +58,7 @@ def check_output(output: Path | None, kind: str, *inputs: Path | None) -> None:
         return
     if not os.access(output, os.W_OK):
         raise ValueError(f"-o {output} is read-only; give another name.")
-    found = _kind_of(output)
-    if found != kind:
+    if (found := _kind_of(output)) != kind:
         raise ValueError(
             f"-o {output} would replace {found} with {kind}; give another name, or delete it first."
         )
@@ -67,9 +67,5 @@ def check_output(output: Path | None, kind: str, *inputs: Path | None) -> None:
 def _kind_of(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
-    for signature, kind in BY_CONTENT.items():
-        if re.match(signature, head, re.DOTALL):
-            return kind
-    from quantour.files.compression import inner_name
-
-    return BY_SUFFIX.get(inner_name(path).suffix.lower(), "another kind of file")
+    found = (kind for mark, kind in BY_CONTENT.items() if re.match(mark, head, re.DOTALL))
+    return next(found, BY_SUFFIX.get(inner_suffix(path), "another kind of file"))

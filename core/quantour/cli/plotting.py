@@ -4,35 +4,38 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 from quantour.cli.fitting import complete_rows
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
+from quantour.cli.outputs import check_output
 from quantour.cli.saved import SavedModel
 from quantour.files.atomic import replacing
-from quantour.files.cells import tidy
-from quantour.files.chunks import TEXT
-from quantour.files.dialect import Dialect
+from quantour.files.cells import TEXT, tidy
+from quantour.files.formats import open_table
 from quantour.files.header import find_column
-from quantour.files.table import open_table
+from quantour.files.numbers import to_numbers
+from quantour.files.settings import Dialect
 from quantour.plots import style
 
-FORMATS = (".png", ".svg", ".pdf")
 MOST_LABELS = 6
 
 
 def plot(
-    model: SavedModel,
+    path: Path,
     data: Path | None,
     dialect: Dialect,
     drop_missing: bool,
     at: dict[str, str],
     output: Path,
+    **names: list[str],
 ) -> None:
     """Draw the regions at the covariates in `at`, or else at a few values of the first."""
+    check_output(output, [".png", ".svg", ".pdf"], path, data)
+    model = SavedModel.load(path, **names)
     rows = None if data is None else _read(model, data, dialect, drop_missing)
     asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
     choices, spread = {}, False
@@ -46,10 +49,7 @@ def plot(
     region = model.regions(X)
     if region.extrapolated.any():
         tell("Some of these covariates lie outside the training data.")
-
-    matplotlib.use("Agg")
-    import matplotlib.pyplot as plt
-
+    plt.switch_backend("Agg")
     labels = [_caption(X[varied], i) for i in X.index] if varied else None
     points = None if rows is None else rows[model.y].to_numpy()
     figure = np.ravel(region.plot(points, labels=labels))[0].figure
@@ -62,13 +62,9 @@ def plot(
 
 
 def _read(model: SavedModel, data: Path, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
-    names, pieces = model.x + model.y, []
-    with open_table(data, names, dialect) as table:
-        for chunk in table.chunks():
-            table.refuse_long_rows(chunk)
-            pieces.append(table.text(chunk, names))
-    text = pd.concat(pieces)
-    return complete_rows(table.read(text, model.readers(table, text)), model.y, data, drop_missing)
+    with open_table(data, names := model.x + model.y, dialect) as table:
+        text = pd.concat(table.text(chunk, names) for chunk in table.chunks(names))
+    return complete_rows(table.read_all(text, model.readers(dialect)), model.y, data, drop_missing)
 
 
 def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[str, list[Any]]:
@@ -77,8 +73,9 @@ def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[s
     if len(found) != 1:
         raise ValueError(f"--at {name}: the model's covariates are {model.x}.")
     covariate = model.x[found[0]]
-    read = model.reader(covariate, Dialect(date_format=dialect.date_format))
-    values = read(tidy(pd.Series(items([text]) or [""], dtype=TEXT))).values
+    cells = tidy(pd.Series(items([text]) or [""], dtype=TEXT))
+    read = model.readers(dialect).get(covariate)
+    values = (read(cells) if read else to_numbers(cells, Dialect())).values
     known = model.labels.get(covariate)
     if values.isna().any() or (known and not values.isin(known).all()):
         wanted = "dates, as in 2024-01-31" if covariate in model.dates else "numbers, as in 1,2.5"

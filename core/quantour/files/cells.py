@@ -1,5 +1,6 @@
 """Text cells, and what a column of them holds."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+TEXT = "string[pyarrow]"
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 TRUTH = {"false": 0.0, "true": 1.0}
 # Numbers in anybody's spelling, sums of money, percentages and times.
@@ -17,10 +19,13 @@ MAX_NUMBERED_LABELS = 20
 
 
 class Parsed(NamedTuple):
-    """A column's values, NaN where missing or bad, and for each bad row what is wrong with it."""
+    """A column's values, NaN where missing or bad, and what is wrong with each bad text."""
 
     values: pd.Series
-    problems: pd.Series
+    faults: dict[str, str]
+
+
+Reader = Callable[[pd.Series], Parsed]
 
 
 def tidy(cells: pd.Series) -> pd.Series:

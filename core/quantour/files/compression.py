@@ -1,33 +1,37 @@
 """Text files that are compressed, as their names say."""
 
+import bz2
 import contextlib
+import gzip
+import lzma
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from pandas.io.common import get_handle, infer_compression
+DAMAGE = (gzip.BadGzipFile, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": None}
 
 
-def inner_name(path: Path) -> Path:
-    """Return a file's name without the suffix of its compression.
+def inner_suffix(path: Path) -> str:
+    """Return the suffix before that of any compression: ``.tsv`` for ``a.tsv.gz``."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
-    Examples
-    --------
-    >>> print(inner_name(Path("a.tsv.gz")), inner_name(Path("a.tsv")))
-    a.tsv a.tsv
-    """
-    return path.with_suffix("") if infer_compression(path.name, "infer") else path
+
+def through_compression(stream: IO[bytes], path: Path, mode: Any) -> Any:
+    """Open the plain bytes of the file at `path`, which is open as `stream`, in mode r or w."""
+    if path.suffix.lower() == ".zip":
+        return _only_member(stream, mode, path)
+    opener: Any = OPENERS.get(path.suffix.lower())
+    return opener(stream, mode) if opener else contextlib.nullcontext(stream)
 
 
 @contextlib.contextmanager
-def through_compression(stream: IO[bytes], path: Path, mode: str) -> Iterator[IO[bytes]]:
-    """Yield a stream of the plain bytes of the file at `path`, which is open as `stream`."""
-    method = infer_compression(path.name, "infer")
-    options = {"archive_name": path.stem} if method == "zip" and mode == "wb" else {}
-    compression = {"method": method, **options}
-    try:
-        handles = get_handle(stream, mode, compression=compression, is_text=False)
-    except (ImportError, ValueError) as error:
-        raise ValueError(f"{path}: {error}. Use an uncompressed file of one table.") from None
-    with handles:
-        yield handles.handle
+def _only_member(stream: IO[bytes], mode: Any, path: Path) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(stream, mode, zipfile.ZIP_DEFLATED) as archive:
+        names = archive.namelist() if mode == "r" else [path.stem]
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {len(names)} files; unpack the one with the table.")
+        with archive.open(names[0], mode, force_zip64=True) as member:
+            yield member

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from quantour.files.cells import MAX_NUMBERED_LABELS, Parsed, is_missing, quoted
-from quantour.files.dialect import Dialect
+from quantour.files.cells import MAX_NUMBERED_LABELS, Parsed, is_missing
+from quantour.files.settings import Dialect
 
 TIME = "(?:[ T][0-9]{1,2}[:.][0-9]{2}.*)?"
 ZONED = "[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:. ]+(?:Z|[-+][0-9:]{2,5})"
@@ -32,7 +32,7 @@ def holds_dates(cells: pd.Series, dialect: Dialect) -> bool:
     return bool(2 * dated.sum() > len(values))
 
 
-def to_dates(cells: pd.Series, dialect: Dialect, remedy: str = "") -> Parsed:
+def to_dates(cells: pd.Series, dialect: Dialect) -> Parsed:
     """Read a tidy column of dates in the stated format, or else with the year first."""
     values = _parse(cells.where(cells.str.fullmatch(f"(?:{ISO})")), "ISO8601")
     if dialect.date_format:
@@ -41,11 +41,9 @@ def to_dates(cells: pd.Series, dialect: Dialect, remedy: str = "") -> Parsed:
     if (zoned := cells.str.fullmatch(ZONED)).any():
         # The model knows on which zone's clock it reads the hour and the weekday.
         values = values.astype(str).astype(object).mask(zoned, cells).where(values.notna())
-    why = (
-        f"is not a date of the form {dialect.date_format or 'YYYY-MM-DD'}; correct it, or give "
-        f"its --date-format, such as %d/%m/%Y or %m/%d/%Y{remedy}."
-    )
-    return Parsed(values, bad.astype(object).map(lambda cell: f"{quoted(cell)} {why}"))
+    form = dialect.date_format or "YYYY-MM-DD"
+    why = f"is not a date of the form {form}; correct it, or give its --date-format, like %d/%m/%Y"
+    return Parsed(values, dict.fromkeys(bad, why))
 
 
 def _parse(cells: pd.Series, form: str) -> pd.Series:

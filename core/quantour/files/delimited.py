@@ -9,39 +9,31 @@ import csv
 import io
 import itertools
 import json
-import lzma
 import re
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from gzip import BadGzipFile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from quantour.files.chunks import TEXT, Chunk, Source
-from quantour.files.compression import through_compression
-from quantour.files.dialect import Dialect
+from quantour.files.cells import TEXT
+from quantour.files.compression import DAMAGE, through_compression
 from quantour.files.header import HEAD_ROWS, find_header
+from quantour.files.settings import Dialect
+from quantour.files.table import Chunk, Table
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 2**31 - 1
-DAMAGE = (BadGzipFile, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 NUMBER = re.compile(r" *[-+]?[0-9][0-9.,eE+-]* *")
 
 
 @contextlib.contextmanager
-def open_text(
-    path: Path, wanted: Sequence[str], dialect: Dialect, chunk_cells: int
-) -> Iterator[Source]:
+def open_text(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[Table]:
     """Open a text file or a pipe, with the separator that shows the most `wanted` names."""
     csv.field_size_limit(LONGEST_CELL)
     try:
-        with path.open("rb") as file, through_compression(file, path, "rb") as plain:
-            raw = io.BufferedReader(plain)  # type: ignore[type-var]
+        with path.open("rb") as file, through_compression(file, path, "r") as plain:
+            raw = io.BufferedReader(plain)
             # This is the standard library's reader of byte-order marks; without one it says UTF-8.
             encoding = dialect.encoding or json.detect_encoding(raw.peek(4)[:4])
             stream = io.TextIOWrapper(raw, encoding, newline="")
@@ -57,7 +49,7 @@ def open_text(
             header: list[str] = next(itertools.islice(records, n_above, None), [])
             width, first = max(1, len(header)), n_above + 2
             rows = _unswallowed(records, path, first, width) if dialect.quotes is None else records
-            yield Source(header, _chunks(rows, first, width, max(1, chunk_cells // width)), sep)
+            yield Table(path, header, _chunks(rows, first, width), dialect, sep)
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not {(dialect.encoding or error.encoding).removesuffix('-sig')} text. Give "
@@ -101,14 +93,13 @@ def _swallows_rows(record: list[str], sep: str, width: int) -> bool:
     return sum(map(len, numbers)) > len(set().union(*numbers))
 
 
-def _chunks(records: Iterator[list[str]], first: int, width: int, size: int) -> Iterator[Chunk]:
-    while rows := list(itertools.islice(records, size)):
-        index = pd.RangeIndex(first, first := first + len(rows))
-        lengths = np.array([len(row) for row in rows])
-        for i in np.flatnonzero(lengths != width):
-            if not "".join(rows[i][width:]).strip():
-                lengths[i] = min(len(rows[i]), width)
-            rows[i] = rows[i][:width] + [""] * (width - len(rows[i]))
-        cells = pd.DataFrame(rows, index, dtype=TEXT)
+def _chunks(records: Iterator[list[str]], first: int, width: int) -> Iterator[Chunk]:
+    while rows := list(itertools.islice(records, Chunk.size(width))):
+        uneven = {i: row for i, row in enumerate(rows, first) if len(row) != width}
+        short = {i: len(row) for i, row in uneven.items() if len(row) < width}
+        long = [i for i, row in uneven.items() if "".join(row[width:]).strip()]
+        for row in uneven.values():
+            row[:] = (row + [""] * width)[:width]
+        cells = pd.DataFrame(rows, range(first, first := first + len(rows)), dtype=TEXT)
         # Exports of fixed width pad their cells with NUL.
-        yield Chunk(cells.apply(lambda column: column.str.rstrip("\0")), pd.Series(lengths, index))
+        yield Chunk(cells.apply(lambda column: column.str.rstrip("\0")), long, short)

@@ -1,12 +1,11 @@
 """From text cells to labels."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from quantour.files.cells import MISSING, Parsed, is_missing, quoted, tidy
-from quantour.files.chunks import TEXT
+from quantour.files.cells import MISSING, TEXT, Parsed, Reader, is_missing, quoted, tidy
 from quantour.files.header import plain
 
 
@@ -14,16 +13,15 @@ def to_labels(cells: pd.Series) -> Parsed:
     """Read a tidy column as categories. A rarer spelling of another label is a problem."""
     labels = cells.where(~is_missing(cells))
     usual: dict[str, str] = {}
-    reasons = {
-        label: f"{quoted(label)} is spelt {quoted(usual[plain(label)])} elsewhere; correct it, or "
-        "give --categorical to keep both."
+    faults = {
+        label: f"is spelt {quoted(usual[plain(label)])} elsewhere; correct it"
         for label in labels.value_counts().index
         if usual.setdefault(plain(label), label) != label
     }
-    return Parsed(labels.astype("category"), cells[cells.isin(reasons)].astype(object).map(reasons))
+    return Parsed(labels.astype("category"), faults)
 
 
-def label_reader(known: Sequence[str]) -> Callable[[pd.Series], Parsed]:
+def label_reader(known: Sequence[str]) -> Reader:
     """Return a reader of tidy columns that spells labels as a model does.
 
     A label that is none of the model's stays as it is, for the model to accept or refuse.
@@ -39,11 +37,7 @@ def label_reader(known: Sequence[str]) -> Callable[[pd.Series], Parsed]:
         found = alike.get(_key(cell), [])
         return found[0] if len(found) == 1 else cell
 
-    def read(cells: pd.Series) -> Parsed:
-        labels = cells.map({cell: match(cell) for cell in cells.unique()})
-        return Parsed(labels.astype(object), cells[:0])
-
-    return read
+    return lambda cells: Parsed(cells.map({c: match(c) for c in cells.unique()}).astype(object), {})
 
 
 def _key(label: str) -> str:

@@ -2,13 +2,12 @@
 
 import functools
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from quantour.files.cells import TRUTH, Parsed, is_missing, quoted
-from quantour.files.dialect import Dialect
+from quantour.files.cells import TRUTH, Parsed, is_missing
+from quantour.files.settings import Dialect
 
 # A fraction with three places, or a whole number with a mark before its last three digits.
 TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -23,9 +22,7 @@ READINGS = {
 }
 
 
-def to_numbers(
-    cells: pd.Series, dialect: Dialect, doubted: bool = False, remedy: str = ""
-) -> Parsed:
+def to_numbers(cells: pd.Series, dialect: Dialect, doubted: bool = False) -> Parsed:
     """Read a tidy column as floats. If it is `doubted`, cells such as 1.500 are problems."""
     readable = cells.str.fullmatch(_grammar(dialect.mark, dialect.thousands))
     if doubted:
@@ -42,14 +39,13 @@ def to_numbers(
     truths = bad.str.lower().map(TRUTH).dropna().astype(float)
     if len(truths) > readable.sum():
         values, bad = values.fillna(truths), bad.drop(truths.index)
-    reasons = {cell: _diagnosis(cell, dialect, remedy) for cell in bad.unique()}
-    return Parsed(values.mask(infinite), bad.astype(object).map(reasons))
+    return Parsed(values.mask(infinite), {cell: _diagnosis(cell, dialect) for cell in bad.unique()})
 
 
-def marks_shown(columns: Iterable[pd.Series]) -> list[str]:
+def marks_shown(text: pd.DataFrame) -> list[str]:
     """Return the decimal marks of the cells that have one reading only, the commonest first."""
     counts = dict.fromkeys(".,", 0)
-    for cells in columns:
+    for _, cells in text.items():
         for mark, other in ".,", ",.":
             marked = cells[cells.str.contains(mark, regex=False)]
             sure = marked.str.fullmatch(_grammar(mark, other)) & ~marked.str.fullmatch(TWO_WAYS)
@@ -67,20 +63,18 @@ def looks_grouped(cells: pd.Series) -> bool:
     )
 
 
-def _diagnosis(cell: str, dialect: Dialect, remedy: str) -> str:
+def _diagnosis(cell: str, dialect: Dialect) -> str:
     """Say what is wrong with a cell, and which flags would make a number of it."""
     fitting = [flags for flags, marks in READINGS.items() if re.fullmatch(_grammar(*marks), cell)]
     if re.fullmatch(TWO_WAYS, cell):
-        why = f"is ambiguous: give {fitting[0]} if it is a fraction, or {fitting[1]} if not"
-    elif re.fullmatch(_grammar(dialect.mark, dialect.thousands), cell):
-        why = "is too large a number"
-    elif not fitting:
-        why = f"is not a number; correct or empty the cell{remedy}"
-    elif "thousands" in fitting[0]:
-        why = f"has a thousands separator; give {fitting[0]}"
-    else:
-        why = f"has a decimal {'comma' if ',' in cell else 'point'}; give {fitting[0]}"
-    return f"{quoted(cell)} {why}."
+        return f"is ambiguous: give {fitting[0]} if it is a fraction, or {fitting[1]} if not"
+    if re.fullmatch(_grammar(dialect.mark, dialect.thousands), cell):
+        return "is too large a number"
+    if not fitting:
+        return "is not a number; correct or empty the cell"
+    if "thousands" in fitting[0]:
+        return f"has a thousands separator; give {fitting[0]}"
+    return f"has a decimal {'comma' if ',' in cell else 'point'}; give {fitting[0]}"
 
 
 @functools.cache

@@ -3,27 +3,25 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from quantour.files.chunks import TEXT, Chunk, Source
-from quantour.files.dialect import Dialect
+from quantour.files.cells import TEXT
+from quantour.files.settings import Dialect
+from quantour.files.table import Chunk, Table
 
 
 @contextlib.contextmanager
-def open_parquet(
-    path: Path, wanted: Sequence[str], dialect: Dialect, chunk_cells: int
-) -> Iterator[Source]:
+def open_parquet(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[Table]:
     """Open a Parquet file, whose rows are numbered from 1."""
     from pyarrow import parquet
 
     try:
         with parquet.ParquetFile(path) as file:
             header = file.schema_arrow.names
-            batches = file.iter_batches(max(1, chunk_cells // max(1, len(header))))
-            yield Source(header, _chunks(batches, dialect.mark))
+            batches = file.iter_batches(Chunk.size(len(header)))
+            yield Table(path, header, _chunks(batches, dialect.mark), dialect)
     except pa.ArrowException as error:
         raise ValueError(f"{path} is not a readable Parquet file: {error}") from None
 
@@ -42,12 +40,8 @@ def _spell(array: pa.Array, mark: str) -> pd.Series:
         array = array.dictionary_decode()
     column = pd.Series(array, dtype=pd.ArrowDtype(array.type))
     if column.dtype.type is bytes:
-        column = pd.Series(map(_spell_bytes, array.to_pylist()), dtype=object)
+        # Older writers store text as bytes; bytes that are no text are written like \xff.
+        column = pd.Series(array.to_pylist(), dtype=object).str.decode("utf-8", "backslashreplace")
     cells = column.astype(TEXT).fillna("")
     fractional = pa.types.is_floating(array.type) or pa.types.is_decimal(array.type)
     return cells.str.replace(".", mark) if fractional else cells
-
-
-def _spell_bytes(cell: Any) -> str:
-    """Older writers store text as bytes; bytes that are no text are written like ``\\xff``."""
-    return (cell or b"").decode(errors="backslashreplace")

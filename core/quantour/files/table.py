@@ -1,21 +1,19 @@
 """A file as a table with named columns, whatever its format."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 import pandas as pd
 
-from quantour.files import numbers
-from quantour.files.cells import Parsed, tidy
-from quantour.files.chunks import Chunk, Source
-from quantour.files.dialect import Dialect
-from quantour.files.formats import open_source
+from quantour.files.cells import Reader, quoted, tidy
 from quantour.files.header import find_column
+from quantour.files.numbers import TWO_WAYS, looks_grouped, marks_shown, to_numbers
+from quantour.files.settings import Dialect
 
-Reader = Callable[..., Parsed]
+CHUNK_CELLS = 2**19
 # How many rows of the other columns are asked for the decimal mark.
 WITNESS_ROWS = 1000
 TOO_MANY = (
@@ -24,27 +22,51 @@ TOO_MANY = (
 )
 
 
-@contextlib.contextmanager
-def open_table(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Table"]:
-    """Open a file whose header has the `wanted` names; whatever stands above it is skipped."""
-    with open_source(path, wanted, dialect) as source:
-        yield Table(path, source, dialect)
+class Chunk(NamedTuple):
+    """Some rows of a file, indexed by the row numbers that a spreadsheet would show.
+
+    Attributes
+    ----------
+    cells : data frame
+        Text, so that it can be written out again as it came. The columns are positions.
+    long, short
+        The rows that were cut to the header's width; those that were padded, with their lengths.
+    originals : data frame, optional
+        In a workbook, each cell's value and number format, as a `Formatted`.
+    """
+
+    cells: pd.DataFrame
+    long: Sequence[int] = ()
+    short: Mapping[int, int] = {}
+    originals: pd.DataFrame | None = None
+
+    @staticmethod
+    def size(width: int) -> int:
+        """Return how many rows to read at once."""
+        return max(1, CHUNK_CELLS // max(1, width))
 
 
+@attrs.define
 class Table:
-    """A file that is read once, in chunks of text cells indexed by their row numbers."""
+    """An open file, which is read once. Only delimited text has a separator."""
 
-    def __init__(self, path: Path, source: Source, dialect: Dialect) -> None:
-        self.path, self._source = path, source
-        self.dialect = self._stated = dialect
-        self.header = [cell.strip() for cell in source.header]
-        self._witnesses = pd.DataFrame()
+    path: Path
+    header: Sequence[str]
+    _chunks: Iterator[Chunk]
+    dialect: Dialect
+    sep: str | None = None
+    _witnesses: pd.DataFrame | None = None
+    _shown_mark: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        self.header = [cell.strip() for cell in self.header]
         if not any(self.header):
-            raise ValueError(f"{path} is empty.")
+            raise ValueError(f"{self.path} is empty.")
 
-    def has(self, name: str) -> bool:
-        """Tell whether there is such a column."""
-        return bool(find_column(self.header, name))
+    @property
+    def mark(self) -> str:
+        """The decimal mark, as it was stated or as the numbers that were read show it."""
+        return self._shown_mark or self.dialect.mark
 
     def position(self, name: str) -> int:
         """Return where a column is, whatever its case and spacing in the file."""
@@ -57,69 +79,69 @@ class Table:
             raise ValueError(f"{self.path} has no column {name!r}; its columns are {names}.{hint}")
         return found[0]
 
-    def chunks(self) -> Iterator[Chunk]:
-        """Yield the rows that are not empty."""
-        for chunk in self._source.chunks:
-            blank = chunk.cells.drop(self.long_rows(chunk))
+    def chunks(self, names: Sequence[str], strict: bool = True) -> Iterator[Chunk]:
+        """Require some columns, and yield the rows that are not empty; if `strict`, no long one."""
+        for name in names:
+            self.position(name)
+        for chunk in self._chunks:
+            if strict and chunk.long:
+                raise ValueError(f"{self.path} row {chunk.long[0]} {TOO_MANY}")
+            blank = chunk.cells.drop(list(chunk.long))
             for position in chunk.cells:
                 blank = blank[blank[position].str.strip() == ""]
-            if len(blank) < len(chunk.cells):
-                if self._witnesses.empty:
-                    self._witnesses = chunk.cells.drop(blank.index)[:WITNESS_ROWS]
-                yield chunk.without(blank.index)
-        if self._witnesses.empty:
+            if len(cells := chunk.cells.drop(blank.index)):
+                if self._witnesses is None:
+                    self._witnesses = cells[:WITNESS_ROWS].apply(tidy)
+                yield chunk._replace(cells=cells)
+        if self._witnesses is None:
             raise ValueError(f"{self.path} has a header but no rows.")
-
-    def long_rows(self, chunk: Chunk) -> pd.Index:
-        """Return the rows that have more cells than the header."""
-        if chunk.lengths is None:
-            return chunk.cells.index[:0]
-        return chunk.lengths.index[chunk.lengths > len(self.header)]
-
-    def refuse_long_rows(self, chunk: Chunk) -> None:
-        """Raise if a row has more cells than the header."""
-        if len(rows := self.long_rows(chunk)):
-            raise ValueError(f"{self.path} row {rows[0]} {TOO_MANY}")
 
     def text(self, chunk: Chunk, names: Sequence[str]) -> pd.DataFrame:
         """Return some columns, tidied."""
         columns = {name: tidy(chunk.cells[self.position(name)]) for name in names}
         return pd.DataFrame(columns, chunk.cells.index)
 
-    def number_readers(self, numeric: pd.DataFrame) -> dict[str, Reader]:
-        """Return a reader for each tidy column of numbers, with the decimal mark that they show."""
-        doubted = [] if self._stated.stated_mark else self._settle_mark(dict(numeric.items()))
-        read = functools.partial(numbers.to_numbers, dialect=self.dialect)
-        return {name: functools.partial(read, doubted=name in doubted) for name in numeric}
+    def read(
+        self, text: pd.DataFrame, readers: Mapping[str, Reader]
+    ) -> tuple[pd.DataFrame, list[tuple[int, str, str]]]:
+        """Return the values of tidy columns, and each bad cell's row, column and fault.
 
-    def _settle_mark(self, columns: dict[str, pd.Series]) -> list[str]:
+        A column that has no reader holds numbers.
+        """
+        doubted = self._settle_mark(text[[name for name in text if name not in readers]])
+        dialect = attrs.evolve(self.dialect, decimal=self.mark)
+        columns, problems = {}, []
+        for name, cells in text.items():
+            as_numbers = functools.partial(to_numbers, dialect=dialect, doubted=name in doubted)
+            columns[name], why = readers.get(name, as_numbers)(cells)
+            bad = cells[cells.isin(why)]
+            problems += [(row, name, f"{quoted(cell)} {why[cell]}") for row, cell in bad.items()]
+        return pd.DataFrame(columns, text.index), problems
+
+    def read_all(
+        self, text: pd.DataFrame, readers: Mapping[str, Reader], guessed: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """Return the values, or raise at the first bad cell. `guessed` columns might be labels."""
+        values, problems = self.read(text, readers)
+        for row, name, fault in problems:
+            remedy = ", or give --categorical to take labels as typed" * (name in guessed)
+            raise ValueError(f"{self.path} column {name!r}, row {row}: {fault}{remedy}.")
+        return values
+
+    def _settle_mark(self, numeric: pd.DataFrame) -> list[str]:
         """Learn the decimal mark, and return the columns in which 1.500 could still be 1500.
 
         One cell such as 0,25 settles the mark for the file. Without one, 1.500 is a fraction only
         where nothing suggests a writer who puts points between thousands.
         """
-        doubted = [name for name, cells in columns.items() if numbers.looks_grouped(cells)]
-        if self.dialect.decimal:
-            return doubted
-        sep, marks = self._source.sep, numbers.marks_shown(columns.values())
+        if self.dialect.stated_mark:
+            return []
         # Between commas, or in a workbook, 1,23 may as well be a slip for 1,234.
-        if sep in (None, ","):
-            return doubted
-        if not marks and any(c.str.fullmatch(numbers.TWO_WAYS).any() for c in columns.values()):
-            others = numbers.marks_shown(tidy(cells) for _, cells in self._witnesses.items())
-            if sep == ";" and len(others) == 1:
-                marks = others
-            elif sep == ";" or "," in others:
-                return list(columns)
-        self.dialect = attrs.evolve(self.dialect, decimal=marks[0] if marks else None)
-        return doubted
-
-    def read(self, text: pd.DataFrame, readers: Mapping[str, Reader]) -> pd.DataFrame:
-        """Return the values of some tidy columns, or raise at the first bad cell."""
-        columns = {}
-        for name in text:
-            columns[name], problems = readers[name](text[name])
-            if len(problems):
-                where = f"{self.path} column {name!r}, row {problems.index[0]}"
-                raise ValueError(f"{where}: {problems.iloc[0]}")
-        return pd.DataFrame(columns, text.index)
+        if not self._shown_mark and self.sep not in (None, ","):
+            marks = marks_shown(numeric)
+            if not marks and any(numeric[name].str.fullmatch(TWO_WAYS).any() for name in numeric):
+                marks = marks_shown(self._witnesses)
+                if len(marks) != 1 if self.sep == ";" else "," in marks:
+                    return list(numeric)
+            self._shown_mark = next(iter(marks), None)
+        return [name for name in numeric if looks_grouped(numeric[name])]

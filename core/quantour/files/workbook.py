@@ -12,10 +12,11 @@ from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
-from quantour.files.chunks import TEXT, Chunk, Source
-from quantour.files.dialect import Dialect
+from quantour.files.cells import TEXT
 from quantour.files.header import HEAD_ROWS, find_header
 from quantour.files.number_formats import Formatted, in_full, shown
+from quantour.files.settings import Dialect
+from quantour.files.table import Chunk, Table
 
 EMPTY = Formatted(None)
 ERRORS = {"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!"}
@@ -23,9 +24,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ParseError)
 
 
 @contextlib.contextmanager
-def open_workbook(
-    path: Path, wanted: Sequence[str], dialect: Dialect, chunk_cells: int
-) -> Iterator[Source]:
+def open_workbook(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator[Table]:
     """Read the sheet that has the wanted columns whole, since any row may be its widest."""
     import openpyxl
 
@@ -34,28 +33,24 @@ def open_workbook(
             # It warns of the styles and extensions that it would lose if it saved the workbook.
             warnings.filterwarnings("ignore", module="openpyxl")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheet, n_above = _choose_sheet(book, path, wanted, dialect)
+            sheet, n_above = _choose_sheet(book, path, wanted, dialect.sheet)
             rows = list(_rows(sheet))[n_above:] or [[]]
     except DAMAGE:
         raise ValueError(f"{path} is not an .xlsx workbook; save it as one, or as CSV.") from None
     width = max(map(len, rows))
     header, *rows = (row + [EMPTY] * (width - len(row)) for row in rows)
-    index = pd.RangeIndex(n_above + 2, n_above + 2 + len(rows))
-    columns = {j: pd.Series([row[j] for row in rows], index, dtype=object) for j in range(width)}
-    originals = pd.DataFrame(columns, index)
-    cells = originals.map(_spell, mark=dialect.mark).astype(TEXT)
-    yield Source([_spell(cell, ".") for cell in header], iter([Chunk(cells, None, originals)]))
+    originals = pd.DataFrame(rows, range(n_above + 2, n_above + 2 + len(rows)), dtype=object)
+    chunk = Chunk(originals.map(_spell, mark=dialect.mark).astype(TEXT), originals=originals)
+    yield Table(path, [_spell(cell, ".") for cell in header], iter([chunk]), dialect)
 
 
-def _choose_sheet(
-    book: Any, path: Path, wanted: Sequence[str], dialect: Dialect
-) -> tuple[Any, int]:
+def _choose_sheet(book: Any, path: Path, wanted: Sequence[str], asked: Any) -> tuple[Any, int]:
     """Return the sheet, and how many rows lie above its header."""
     names = [sheet.title for sheet in book.worksheets]
-    if dialect.sheet not in (None, *names):
-        raise ValueError(f"{path} has no sheet {dialect.sheet!r}; it has {names}.")
+    if asked not in (None, *names):
+        raise ValueError(f"{path} has no sheet {asked!r}; it has {names}.")
     found = {}
-    for name in [dialect.sheet] if dialect.sheet else names:
+    for name in [asked] if asked else names:
         head = itertools.islice(_rows(book[name]), HEAD_ROWS)
         found[name] = find_header([[_spell(cell, ".") for cell in row] for row in head], wanted)
     name = max(found, key=lambda name: found[name][0])

@@ -3,11 +3,9 @@
 import contextlib
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-PATIENCE = 2.0
+PATIENCE, LOOK = 2.0, "{l_bar}{bar}| {remaining}"
 
 _showing = threading.Lock()
 
@@ -23,25 +21,10 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
     if not watched or not _showing.acquire(blocking=False):
         yield lambda amount: None
         return
-    started, done = time.monotonic(), 0.0
-    bar: Any = None
-
-    def advance(amount: float) -> None:
-        nonlocal bar, done
-        done += amount
-        if bar is None and time.monotonic() - started > PATIENCE:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bar.add_task(description, total=total)
-            bar.start()
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
+    from tqdm import tqdm
 
     try:
-        yield advance
+        with tqdm(None, description, total, delay=PATIENCE, leave=False, bar_format=LOOK) as bar:
+            yield bar.update
     finally:
-        if bar is not None:
-            bar.stop()
         _showing.release()

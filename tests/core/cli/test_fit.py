@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -133,3 +134,43 @@ def test_a_constraint_takes_its_argument_after_its_name(run, refusal):
     np.testing.assert_allclose([*region.center, region.matrix[0, 1]], [44, 17, 0], atol=1e-9)
     assert "fixed_center=1,2" in refusal(f"{FIT} --constraints fixed_center")
     assert "not a number" in refusal(f"{FIT} --constraints fixed_center=a,b")
+
+
+def test_a_transform_gives_the_librarys_regions_of_possible_values(run, refusal, penguins):
+    Y = pd.DataFrame(np.random.default_rng(0).lognormal(size=(300, 2)), columns=["length", "depth"])
+    Y.to_csv("p.csv")
+    run(f"{QUICK} --no-calibrate")
+    assert qt.load("m.qtr").predict_region().bounds()[0].min() < 0
+    run(f"{QUICK} --no-calibrate --transform log")
+    bounds = qt.load("m.qtr").predict_region().bounds()
+    on_logs = qt.EllipticalQuantile().fit(np.log(Y)).predict_region()
+    np.testing.assert_allclose(bounds, np.exp(on_logs.bounds()), 1e-5)
+    assert "asinh" in refusal(f"{QUICK} --transform cube")
+    assert "--transform log" in refusal(f"{FIT} --method transformed")
+
+
+def test_a_model_holds_training_rows_only_on_request(run):
+    """Neighbours follow these steps better than the stack's other members do."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 600)
+    y = rng.normal(size=40)[(40 * x).astype(int)] + 0.02 * rng.normal(size=600)
+    pd.DataFrame({"x": x, "y": y}).to_csv("steps.csv")
+
+    def n_rows_in_file():
+        with np.load("m.qtr") as arrays:
+            tables = [arrays[name] for name in arrays if name.startswith("arrays")]
+        return max(len(table) for table in tables if table.ndim == 2 and table.shape[1] == 1)
+
+    report = run("fit steps.csv --y y --x x --no-calibrate -o m.qtr").out
+    assert re.search(
+        r"no training rows. With --keep-rows, regions would be about \d+% smaller", report
+    )
+    qt.save(qt.load("m.qtr"), "copy.qtr")
+    assert n_rows_in_file() < 600
+    assert (
+        "--keep-rows"
+        not in run("fit steps.csv --y y --x x --no-calibrate -o m.qtr --keep-rows").out
+    )
+    assert n_rows_in_file() == 600
+    with pytest.raises(ValueError, match="holds training rows"):
+        qt.save(qt.load("m.qtr"), "copy.qtr")

@@ -61,10 +61,10 @@ def test_sigterm_leaves_nothing_behind(run, tmp_path):
     code = """if True:
         import signal, sys
         from quantour.cli import main, predicting
-        from quantour.files import formats
-        formats.CHUNK_CELLS, add = 500, predicting.Tally.add
-        predicting.Tally.add = lambda tally, *rows: (
-            signal.raise_signal(signal.SIGTERM) if tally.n_rows else add(tally, *rows)
+        from quantour.files import table
+        table.CHUNK_CELLS, answer = 500, predicting.answer_what_can_be
+        predicting.answer_what_can_be = lambda model, rows: (
+            signal.raise_signal(signal.SIGTERM) if rows.index[0] > 2 else answer(model, rows)
         )
         sys.exit(main("predict m.qtr p.csv -o out.xlsx".split()))
     """

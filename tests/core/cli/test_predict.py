@@ -9,7 +9,6 @@ import pytest
 
 import quantour as qt
 from quantour.cli.saved import SavedModel
-from quantour.files import formats
 
 FIT = "fit p.csv --y length,depth -o m.qtr --method elliptical"
 
@@ -27,7 +26,7 @@ def test_the_answers_are_the_librarys_in_any_chunks(run, penguins, monkeypatch):
     np.testing.assert_allclose(found[["length_upper", "depth_upper"]], region.bounds()[1], 1e-6)
     np.testing.assert_allclose(found["volume"], region.volume(), 1e-6)
     assert found["inside"].tolist() == region.contains(penguins).tolist()
-    monkeypatch.setattr(formats, "CHUNK_CELLS", 500)
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", 500)
     assert run("predict m.qtr p.csv -o out.tsv").out == ""
     pd.testing.assert_frame_equal(table(Path("out.tsv").read_text(), sep="\t"), found)
 
@@ -67,7 +66,7 @@ def test_bad_rows_name_their_cells_and_spare_the_others(chunk_cells, run, monkey
         "4000": "too few cells to reach column 'sex'",
     }
     Path("new.csv").write_text("mass,sex,length,depth\n" + "".join(f"{good}\n{b}\n" for b in bad))
-    monkeypatch.setattr(formats, "CHUNK_CELLS", chunk_cells)
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", chunk_cells)
     result = run("predict m.qtr new.csv")
     found = table(result.out)
     volume = qt.load("m.qtr").predict_region({"mass": [4000], "sex": ["male"]}).volume()[0]

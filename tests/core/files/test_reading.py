@@ -7,10 +7,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from quantour.files import formats
-from quantour.files.dialect import Dialect
-from quantour.files.table import open_table
-from quantour.files.variables import Roles, name_gaps, numbered_as, read_training
+from quantour.files.formats import open_table
+from quantour.files.settings import Dialect, Roles
+from quantour.files.variables import name_gaps, numbered_as, read_training
 
 CLEAN = "id,net pay,town\n007,1200.5,Köln\n008,-0.30000000000000004,Bonn\n009,3e2,Köln\n"
 EXPECTED = {"net pay": [1200.5, -0.30000000000000004, 300], "town": ["Köln", "Bonn", "Köln"]}
@@ -33,7 +32,7 @@ def column(*cells):
 
 def cells_of(path):
     with open_table(path, [], Dialect()) as table:
-        return [chunk.cells for chunk in table.chunks()]
+        return [chunk.cells for chunk in table.chunks([])]
 
 
 XY = Roles(["y"], ["x"], [])
@@ -138,7 +137,7 @@ def test_three_places_are_a_fraction_where_the_file_shows_it(content, read):
 @pytest.mark.parametrize(("opened", "closed"), [(0, 1), (1, 5), (2, 3), (4, 5)])
 @pytest.mark.parametrize("line", ["{i},1,{note}", "{note},{i},1"])
 def test_stray_quotes_swallow_no_rows(line, opened, closed, chunk_cells, read, monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK_CELLS", chunk_cells)
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", chunk_cells)
     notes = {opened: '"about', closed: '6"'}
     lines = [line.format(i=i, note=notes.get(i, "")) for i in range(6)]
     content = "\n".join([line.format(i="y", note="note"), *lines])
@@ -258,7 +257,7 @@ def test_missing_values_are_named_by_the_rows_of_a_spreadsheet(read):
 @pytest.mark.parametrize("extra", [",5", ",5,6"])
 @pytest.mark.parametrize("row", range(4))
 def test_a_row_that_spills_is_caught_anywhere_in_a_chunk(row, extra, read, monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK_CELLS", 4)
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", 4)
     lines = ["1,2" + extra * (i == row) for i in range(4)]
     with pytest.raises(ValueError, match=f"row {row + 3} has more cells"):
         read("\n".join(["Title", "y,x", *lines]), XY)
@@ -298,7 +297,7 @@ def test_excel(tmp_path):
 
 
 def test_parquet(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK_CELLS", 10)
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", 10)
     path = tmp_path / "data.parquet"
     frame = pd.DataFrame(EXPECTED).astype({"town": "category"})
     frame.assign(n=pd.array([1, None, 2**60 + 1]), ok=b"\xff", tags=[[1], [], None]).to_parquet(

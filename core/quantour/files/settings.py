@@ -1,4 +1,4 @@
-"""What a user says about how a file is written."""
+"""What a user says about a file: how it is written, and which columns play which part."""
 
 import codecs
 
@@ -9,9 +9,7 @@ def _separator(sep: str | None) -> str | None:
     return "\t" if sep in ("tab", r"\t") else sep
 
 
-def _codec(encoding: str | None) -> str | None:
-    if encoding is None:
-        return None
+def _codec(encoding: str) -> str:
     try:
         "".encode(encoding)
     except LookupError:
@@ -26,14 +24,12 @@ class Dialect:
     sep: str | None = attrs.field(default=None, converter=_separator)
     decimal: str | None = None
     thousands: str | None = None
-    encoding: str | None = attrs.field(default=None, converter=_codec)
+    encoding: str | None = attrs.field(default=None, converter=attrs.converters.optional(_codec))
     sheet: str | None = None
     date_format: str | None = None
     quotes: bool | None = None
 
     def __attrs_post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be '.' or ','; got {self.decimal!r}.")
         for flag, mark in (("--sep", self.sep), ("--thousands", self.thousands)):
             if mark is not None and (len(mark) != 1 or mark.isalnum()):
                 raise ValueError(f"{flag} must be one character, such as ','; got {mark!r}.")
@@ -51,3 +47,35 @@ class Dialect:
     def mark(self) -> str:
         """The decimal mark."""
         return self.stated_mark or "."
+
+
+@attrs.frozen
+class Roles:
+    """Which columns play which part; the settings behind the flags of the same names."""
+
+    y: list[str]
+    x: list[str]
+    categorical: list[str]
+    weights: str | None = None
+    groups: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        modelled = [name.casefold() for name in self.y + self.x]
+        for name in self.y + self.x:
+            if modelled.count(name.casefold()) > 1:
+                raise ValueError(f"The column {name!r} is given twice in --y and --x.")
+        for name in self.categorical:
+            if name not in self.x:
+                raise ValueError(f"--categorical {name!r} is not one of --x {self.x}.")
+        if not self.y:
+            raise ValueError("--y needs the name of at least one column.")
+
+    @property
+    def required(self) -> list[str]:
+        """The columns that may have no gaps."""
+        return list(dict.fromkeys(self.y + [name for name in (self.weights, self.groups) if name]))
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that is used."""
+        return list(dict.fromkeys(self.y + self.x + self.required))
