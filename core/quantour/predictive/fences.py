@@ -17,7 +17,7 @@ from quantour.transforms.transform import DIFFERENCE, Transform
 # The probability beyond each of a row's own extreme quantiles.
 TAIL = 0.025
 # The penalty is STRENGTH · log(1 + (distance / unit)²), and the unit is this share of the range.
-STRENGTH, UNIT = 2.0, 0.1
+STRENGTH, UNIT = 3.0, 0.1
 
 
 class Fences(NamedTuple):
