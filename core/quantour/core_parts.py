@@ -7,6 +7,7 @@ from quantour.inputs.encodings import Labels, Numbers
 from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
 from quantour.mixtures import FixedMixture, MixtureDraws
+from quantour.mixtures.density import ConditionalMixture, MarginalMixture
 from quantour.part import Part
 from quantour.predictive import Limits, Predictive
 from quantour.problems.minimize import Solution
@@ -30,6 +31,8 @@ def quantour_components() -> dict[str, type[Part]]:
         "predictive": Predictive,
         "mixture_draws": MixtureDraws,
         "fixed_mixture": FixedMixture,
+        "marginal_mixture": MarginalMixture,
+        "conditional_mixture": ConditionalMixture,
         "extra_trees": Forest,
         **calibration.COMPONENTS,
     }

@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -13,9 +13,10 @@ from quantour.inputs.sample import Sample
 from quantour.inputs.settings import random_stream
 from quantour.interfaces.distributions import Distributions
 from quantour.part import Part
+from quantour.runtime.parallel import parallel_map
 
 # Independent draws give a probability a standard error of at most 0.5 / √32768 = 0.0028.
-INDEPENDENT_DRAWS = 2**15
+INDEPENDENT_DRAWS, ROUGH_DRAWS = 2**15, 2**9
 
 
 class MissingMethodError(ValueError, NotImplementedError):
@@ -28,9 +29,15 @@ class Density(Part, ABC):
     Write `fit`, `log_density` and `sample`. Then `marginal`, `condition` and `posterior_draws` add
     features, and `at` adds speed. `SuperlevelQuantile` passes standardised columns, and responses
     without ties. A class that only ever comes out of another density sets ``kind = "value"``.
+
+    Attributes
+    ----------
+    bayesian : bool
+        Whether the fit averages over a posterior. A stack prefers such a member on few rows.
     """
 
     kind = "density"
+    bayesian: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
@@ -52,6 +59,19 @@ class Density(Part, ABC):
     def fit_sample(self, sample: Sample) -> Self:
         """As `fit`, for a density that holds rows out, and so must keep ``sample.units`` whole."""
         return self.fit(sample.X, sample.Y, sample.weights)
+
+    def cross_fit(self, sample: Sample, folds: Sequence[Any], seed: int) -> tuple[Self, Vector]:
+        """Return a fitted copy, and the log density of each fold's held-out rows, end to end.
+
+        A fold has the row numbers ``train`` and ``held_out``. The default fits to each fold and
+        then to all rows; a density that averages its folds' fits can spare a stack that cost.
+        """
+
+        def score(fold: Any) -> Matrix:
+            fitted = self.fit_sample(sample.take(fold.train))
+            return fitted.log_density(sample.X[fold.held_out], sample.Y[fold.held_out, None])
+
+        return self.fit_sample(sample), np.concatenate(parallel_map(score, folds))[:, 0]
 
     def marginal(self, outputs: Sequence[int]) -> "Density":
         """Return the density of these responses alone, in this order."""
@@ -99,7 +119,10 @@ class _Drawn(Distributions):
         return self.density.log_density(self.X, Y)
 
     def cubature(self, size: int, seed: int) -> tuple[Array, Array, Array]:
-        size = max(4 * size, INDEPENDENT_DRAWS)
+        return self.partial_cubature(size, seed, 1.0)
+
+    def partial_cubature(self, size: int, seed: int, share: float) -> tuple[Array, Array, Array]:
+        size = round(max(share**2 * max(4 * size, INDEPENDENT_DRAWS), share * size))
         # A stream for each value of x, so that the rows' errors are independent.
         keys = (zlib.crc32((x.round(4) + 0.0).tobytes()) for x in self.X)
         pairs = zip(self.X, keys, strict=True)
@@ -109,7 +132,11 @@ class _Drawn(Distributions):
     def quantile(self, output: int, levels: Vector, seed: int) -> Matrix:
         # One stream for all rows, so that the differences between rows are smooth.
         draws = (self._draw(x, 2 * INDEPENDENT_DRAWS, [seed]) for x in self.X)
-        return np.array([np.quantile(row[:, output], levels) for row in draws])
+        return np.array([np.quantile(np.sort(row[:, output]), levels) for row in draws])
+
+    def rough_range(self, outputs: int, tail: float, seed: int) -> Array:
+        draws = np.array([self._draw(x, ROUGH_DRAWS, [seed]) for x in self.X])
+        return np.quantile(draws, [tail, 1 - tail], axis=1).swapaxes(0, 1)
 
     def _draw(self, x: Vector, size: int, seed: list[int]) -> Matrix:
         return self.density.sample(x[None], size, random_stream(*seed))[0]

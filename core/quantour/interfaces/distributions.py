@@ -11,6 +11,8 @@ from quantour.runtime.batches import batches
 
 # The step of a finite difference, for columns of unit spread.
 DIFFERENCE = 1e-5
+# The levels at which a quantile function is tabulated, to be inverted.
+TABULATED = 1 / (1 + np.exp(np.linspace(14, -14, 1025)))
 
 
 class Distributions(ABC):
@@ -41,6 +43,20 @@ class Distributions(ABC):
     @abstractmethod
     def quantile(self, output: int, levels: Vector, seed: int) -> Matrix:
         """Return one response's quantiles at L levels: (k, L)."""
+
+    def cdf(self, output: int, values: Matrix, seed: int = 0) -> Matrix:
+        """Return the probability that one response is at most each of its row's (k, s) values."""
+        pairs = zip(values, self.quantile(output, TABULATED, seed), strict=True)
+        return np.array([np.interp(row, table, TABULATED, 0, 1) for row, table in pairs])
+
+    def rough_range(self, outputs: int, tail: float, seed: int) -> Array:
+        """Return (k, 2, m) ends, beyond each of which lies about `tail` of the mass, or less."""
+        levels = np.array([tail, 1 - tail])
+        return np.stack([self.quantile(j, levels, seed) for j in range(outputs)], axis=2)
+
+    def partial_cubature(self, size: int, seed: int, share: float) -> tuple[Array, Array, Array]:
+        """As `cubature`, for a member of a pool, whose errors count for just its share."""
+        return self.cubature(round(size * share), seed)
 
     def derivatives(self, rows: Indices, points: Matrix) -> tuple[Vector, Matrix, Array]:
         """Return the log density of row ``rows[i]`` at ``points[i]``, its gradient and Hessian."""

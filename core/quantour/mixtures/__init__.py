@@ -3,7 +3,8 @@
 from quantour.mixtures.covariates import affordable, is_continuous, split_covariates
 from quantour.mixtures.density import MixtureDensity
 from quantour.mixtures.draws import MixtureDraws
-from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_rows
+from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_rows, seed_clusters
+from quantour.mixtures.pooling import blend, pool
 from quantour.mixtures.regression import FixedMixture, MixtureRegression
 from quantour.mixtures.rows import RowMixtures
 
@@ -17,7 +18,10 @@ __all__ = [
     "Regression",
     "RowMixtures",
     "affordable",
+    "blend",
     "is_continuous",
+    "pool",
     "representative_rows",
+    "seed_clusters",
     "split_covariates",
 ]

@@ -6,6 +6,7 @@ import numpy as np
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.mixtures.draws import MixtureDraws
 from quantour.mixtures.grouping import group_components
+from quantour.mixtures.rows import RowMixtures
 from quantour.mixtures.tails import contrasts, sharpen
 
 
@@ -13,9 +14,7 @@ from quantour.mixtures.tails import contrasts, sharpen
 class Conditioner:
     """The components of all draws as regressions on z = (1, x), laid out for the kernel.
 
-    With L the Cholesky factor of a component's covariance, g its mean, C the joint covariates and
-    K the responses, e = L_CC⁻¹ (x_C − g_C) is standard normal. The responses then have mean
-    g_K + L_KC e and covariance L_KK L_KK', and the component's weight is κ φ(e) / det L_CC.
+    They are those of `RowMixtures.regression`, with means that move with the linear covariates.
     Slopes that all components share are applied once, outside the kernel.
     """
 
@@ -38,27 +37,31 @@ class Conditioner:
         order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
         at = np.unravel_index(order, draws.weights.shape)
         J = len(draws.joint)
-        factors = np.linalg.cholesky(draws.covariances[at])
-        means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
-        identity = np.broadcast_to(np.eye(J), (len(order), J, J))
-        gaps = np.concatenate([-means[:, :J], identity], axis=-1)
-        whitening = np.linalg.solve(factors[:, :J, :J], gaps)
-        regression = factors[:, J:, :J] @ whitening
-        regression[..., : means.shape[-1]] += means[:, J:]
-        residual = factors[:, J:, J:] @ factors[:, J:, J:].mT
-        with np.errstate(divide="ignore"):
-            constants = np.log(weights[order]).clip(-1e300)
-        constants -= np.log(np.diagonal(factors[:, :J, :J], axis1=1, axis2=2)).sum(axis=1)
-        whitening, regression, residual = (
-            np.moveaxis(array, 0, -1).copy() for array in (whitening, regression, residual)
+        parts = RowMixtures(
+            weights[None, order], draws.intercepts[at][None], draws.covariances[at][None]
         )
+        constants, whiteners, slopes, residual = (array[0] for array in parts.regression(J))
+        means = np.concatenate([draws.intercepts[at][..., None], draws.slopes[at]], axis=-1)
+        whitening = np.concatenate([-whiteners @ means[:, :J], whiteners], axis=-1)
+        regression = slopes @ whitening
+        regression[..., : means.shape[-1]] += means[:, J:]
         starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
-        columns = [*draws.linear, *draws.joint]
         contrast: Vector = np.zeros(len(starts) - 1)
         if merged and len(draws.weights) > 1:
-            contrast = contrasts(factors[:, J:, J:], weights[order], starts)
-        arrays = constants, whitening, regression, residual, starts, contrast
-        return cls(columns, *arrays, linear, shared)
+            contrast = contrasts(np.linalg.cholesky(residual), weights[order], starts)
+        arrays = (np.moveaxis(array, 0, -1).copy() for array in (whitening, regression, residual))
+        whitening, regression, residual = arrays
+        return cls(
+            [*draws.linear, *draws.joint],
+            constants,
+            whitening,
+            regression,
+            residual,
+            starts,
+            contrast,
+            linear,
+            shared,
+        )
 
     def merge(self, X: Matrix) -> tuple[Array, Array, Array]:
         """Return the log weights (up to a constant), means and covariances of each row's groups."""

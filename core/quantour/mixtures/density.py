@@ -1,10 +1,13 @@
 """The base of densities that are a Gaussian mixture at every x."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Self
 
+import attrs
 import numpy as np
 
-from quantour.arrays import Array, Matrix
+from quantour.arrays import Array, Matrix, Vector
 from quantour.interfaces.density import Density
 from quantour.mixtures.rows import RowMixtures
 from quantour.runtime.batches import batches
@@ -22,6 +25,12 @@ class MixtureDensity(Density):
     def at(self, X: Matrix) -> RowMixtures:
         return self.components(X)
 
+    def marginal(self, outputs: Sequence[int]) -> Density:
+        return MarginalMixture(self, tuple(map(int, outputs)))
+
+    def condition(self, given: Sequence[int]) -> Density:
+        return ConditionalMixture(self, tuple(map(int, given)))
+
     def log_density(self, X: Matrix, Y: Array) -> Array:
         parts = batches(len(X), budget=ROWS_AT_ONCE)
         return np.concatenate([self.components(X[rows]).log_density(Y[rows]) for rows in parts])
@@ -29,3 +38,41 @@ class MixtureDensity(Density):
     def sample(self, X: Matrix, size: int, rng: np.random.Generator) -> Array:
         parts = batches(len(X), budget=ROWS_AT_ONCE)
         return np.concatenate([self.components(X[rows]).sample(size, rng) for rows in parts])
+
+
+@attrs.frozen(eq=False)
+class _Derived(MixtureDensity):
+    """A density that follows from a fitted one, and so has nothing to learn."""
+
+    kind = "value"
+    source: MixtureDensity
+
+    def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
+        return self
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.source.holds_rows
+
+
+@attrs.frozen(eq=False)
+class MarginalMixture(_Derived):
+    """Some of the responses of a fitted mixture density."""
+
+    outputs: Sequence[int]
+    state_shapes = "source: p m=all, outputs: [m] < all"
+
+    def components(self, X: Matrix) -> RowMixtures:
+        return self.source.components(X).marginal(self.outputs)
+
+
+@attrs.frozen(eq=False)
+class ConditionalMixture(_Derived):
+    """The other responses of a fitted mixture density, given some as the last columns of X."""
+
+    given: Sequence[int]
+    state_shapes = "source: p=p-g m=m+g, given: [g] < m+g"
+
+    def components(self, X: Matrix) -> RowMixtures:
+        X, values = np.hsplit(X, [-len(self.given)])
+        return self.source.components(X).condition(self.given, values)

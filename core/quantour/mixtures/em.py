@@ -1,5 +1,6 @@
 """Expectation-maximisation for a weighted mixture of Gaussian regressions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +45,7 @@ class Regression:
         self.weights = weights * (self.size / weights.sum())
         self.n_variables, G = variables.shape[1], regressors.shape[1]
         self.columns = np.empty((1 + G + self.n_variables, len(weights)))
-        self.columns[0], self.columns[1 : G + 1], self.columns[G + 1 :] = (
-            1,
-            regressors.T,
-            variables.T,
-        )
+        np.concatenate([np.ones((1, len(weights))), regressors.T, variables.T], out=self.columns)
         rest = self.columns[1:]
         self.centre, covariance = weighted_moments(rest.T, weights)
         self.scales = np.sqrt(covariance.diagonal()[:G].clip(0))
@@ -67,71 +64,83 @@ class Regression:
         n_steps: int,
         tolerance: float = 1e-4,
         n_jobs: int | None = 1,
+        prior: Callable[[Vector, Array], tuple[Vector, Array]] | None = None,
     ) -> Estimate:
         """Fit a mixture, from a label for each row or from another mixture.
 
-        A component that falls to fewer effective rows than it has coefficients is dropped.
+        A `prior` turns the components' effective rows and covariances into their weights and
+        shrunken covariances. Without one, a component with too few rows for its fit is dropped.
         """
         from quantour.mixtures.em_kernels import regress
 
-        d, K = len(self.columns), self.n_variables
+        d, K, value = len(self.columns), self.n_variables, -np.inf
+        origin, floor = self.centre[:-K], FLOOR * np.eye(K)
         if isinstance(start, MixtureDraws):
-            moments, value = self._expect(*self._whiten(start), n_jobs)
+            intercepts = start.intercepts[0] + start.slopes[0] @ origin - self.centre[-K:]
+            fits = np.concatenate([intercepts[..., None], start.slopes[0] - self.slopes], axis=-1)
+            moments, value = self._expect(start.weights[0], fits, start.covariances[0], n_jobs)
         else:
-            moments, value = (
-                np.array([self._moments(start == c) for c in np.unique(start)]),
-                -np.inf,
-            )
+            moments = np.array([self._moments(start == c) for c in np.unique(start)])
         for _ in range(n_steps):
-            viable = moments[:, 0, 0] >= d + 2
-            viable[moments[:, 0, 0].argmax()] = True
-            moments, previous = moments[viable], value
-            sizes, M = moments[:, 0, 0], len(moments)
-            fits, covariances = np.empty((M, K, d - K)), np.empty((M, K, K))
-            components = np.empty(M), np.empty((M, K, d))
-            regress(moments, FLOOR, fits, covariances, *components)
-            moments, value = self._expect(*components, n_jobs)
+            if prior is None:
+                viable = moments[:, 0, 0] >= d + 2
+                viable[moments[:, 0, 0].argmax()] = True
+                moments = moments[viable]
+            sizes, M, previous = moments[:, 0, 0], len(moments), value
+            fits, spreads = np.empty((M, K, d - K)), np.empty((M, K, K))
+            regress(moments, fits, spreads)
+            weights, covariances = (
+                prior(sizes, spreads) if prior else (sizes / sizes.sum(), spreads + floor)
+            )
+            moments, value = self._expect(weights, fits, covariances, n_jobs)
             if abs(value - previous) < tolerance:
                 break
-        origin, slopes = self.centre[:-K], fits[..., 1:] + self.slopes
+        slopes, spread = fits[..., 1:] + self.slopes, np.array([origin, self.scales])
         intercepts = fits[..., 0] + self.centre[-K:] - slopes @ origin
-        draws = MixtureDraws(
-            sizes[None] / sizes.sum(),
-            intercepts[None],
-            slopes[None],
-            covariances[None],
-            regressor_moments=np.array([origin, self.scales]),
-        )
-        return Estimate(draws, value)
+        parameters = weights[None], intercepts[None], slopes[None], covariances[None]
+        return Estimate(MixtureDraws(*parameters, regressor_moments=spread), value)
 
     def _moments(self, rows: Mask) -> Matrix:
         columns = self.columns.compress(rows, axis=1)
         return (columns * self.weights[rows]) @ columns.T
 
-    def _expect(self, peaks: Vector, whiteners: Array, n_jobs: int | None) -> tuple[Array, float]:
+    def _expect(
+        self, weights: Vector, fits: Array, covariances: Array, n_jobs: int | None
+    ) -> tuple[Array, float]:
         """Return each component's share of the cross-products, and the mean log likelihood."""
-        from quantour.mixtures.em_kernels import expect
+        from quantour.mixtures.em_kernels import expect, whiten
 
-        d, n = self.columns.shape
+        (d, n), (M, K, _) = self.columns.shape, fits.shape
+        components = np.empty(M), np.empty((M, K, d))
+        whiten(weights, fits, covariances, *components)
 
         def task(rows: slice) -> tuple[Array, float]:
-            moments = np.zeros((len(peaks), d, d))
-            data = self.columns, self.weights, rows.start, rows.stop
-            return moments, expect(*data, peaks, whiteners, moments) / self.size
+            moments, data = np.zeros((M, d, d)), (self.columns, self.weights, rows.start, rows.stop)
+            return moments, expect(*data, *components, moments) / self.size
 
         if n <= ROWS_A_TASK:
             return task(slice(0, n))
         parts = parallel_map(task, batches(n, budget=ROWS_A_TASK), n_jobs)
         return np.sum([moments for moments, _ in parts], axis=0), sum(value for _, value in parts)
 
-    def _whiten(self, draws: MixtureDraws) -> tuple[Vector, Array]:
-        """Return a mixture's peaks and whiteners, as the kernels define them."""
-        K, slopes = self.n_variables, draws.slopes[0]
-        roots = np.linalg.inv(np.linalg.cholesky(draws.covariances[0]))
-        intercepts = draws.intercepts[0] + slopes @ self.centre[:-K] - self.centre[-K:]
-        fits = np.concatenate([intercepts[..., None], slopes - self.slopes], axis=-1)
-        scales = np.log(roots.diagonal(axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
-        return np.log(draws.weights[0]) + scales, np.concatenate([-roots @ fits, roots], axis=-1)
+
+def seed_clusters(
+    points: Matrix, weights: Vector, size: int, rng: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """Pick rows that lie far apart, by greedy k-means++. Return them, and each row's nearest.
+
+    Each is the best of three candidates: one alone would often leave a cluster without a row.
+    """
+    picks, labels = np.empty(size, dtype=int), np.zeros(len(points), dtype=int)
+    columns, nearest = np.ascontiguousarray(points.T), np.full(len(points), np.inf)
+    for c in range(size):
+        odds = np.cumsum(weights * nearest if c else weights)
+        candidates = np.searchsorted(odds, rng.random(3) * odds[-1])
+        squares = ((columns[:, None] - columns[:, candidates, None]) ** 2).sum(axis=0)
+        best = (np.minimum(nearest, squares) * weights).sum(axis=1).argmin()
+        picks[c], labels[squares[best] < nearest] = candidates[best], c
+        nearest = np.minimum(nearest, squares[best])
+    return picks, labels
 
 
 def representative_rows(weights: Vector, most: int, rng: np.random.Generator) -> Indices:

@@ -1,4 +1,4 @@
-"""The two compiled halves of a step of expectation-maximisation.
+"""The compiled steps of expectation-maximisation.
 
 The data are (d, n) `columns`: ones, then the regressors, then the K variables.
 """
@@ -65,24 +65,14 @@ def expect(
 
 
 @compiled
-def regress(
-    moments: Array,
-    floor: float,
-    fits: Array,
-    covariances: Array,
-    peaks: Vector,
-    whiteners: Array,
-) -> None:
+def regress(moments: Array, fits: Array, covariances: Array) -> None:
     """Write the (M, K, G + 1) least-squares fits to the lower triangles of the cross-products.
 
-    Write too their covariances, and the peaks and whiteners that `expect` takes.
+    Write too the covariances of their residuals.
     """
     M, K, q = fits.shape
-    gram, L, total = np.empty((q, q)), np.empty((K, K)), 0.0
+    gram = np.empty((q, q))
     for c in range(M):
-        total += moments[c, 0, 0]
-    for c in range(M):
-        size = moments[c, 0, 0]
         for a in range(q):
             for b in range(a + 1):
                 gram[a, b] = moments[c, a, b] + RIDGE * (a == b > 0)
@@ -96,10 +86,19 @@ def regress(
                 rest = moments[c, q + i, q + j] * (1 + 1e-13 * (i == j))
                 for a in range(q):
                     rest -= fits[c, i, a] * (moments[c, q + j, a] + RIDGE * (a > 0) * fits[c, j, a])
-                L[i, j] = rest / size + floor * (i == j)
-                covariances[c, i, j] = covariances[c, j, i] = L[i, j]
+                covariances[c, i, j] = covariances[c, j, i] = rest / moments[c, 0, 0]
+
+
+@compiled
+def whiten(
+    weights: Vector, fits: Array, covariances: Array, peaks: Vector, whiteners: Array
+) -> None:
+    """Write the peaks and whiteners that `expect` takes."""
+    M, K, q = fits.shape
+    for c in range(M):
+        L = covariances[c].copy()
         cholesky(L)
-        peaks[c] = math.log(size / total) - 0.5 * K * math.log(2 * math.pi)
+        peaks[c] = math.log(weights[c]) - 0.5 * K * math.log(2 * math.pi)
         for i in range(K):
             peaks[c] -= math.log(L[i, i])
             for a in range(q + K):

@@ -1,6 +1,7 @@
 """One Gaussian mixture for each query row."""
 
 import functools
+from collections.abc import Sequence
 from typing import Self
 
 import attrs
@@ -28,11 +29,26 @@ class RowMixtures(Distributions):
         Each row sums to 1. Components lighter than 1e-9 are passed over.
     means : (k, M, m) array
     covariances : (k, M, m, m) array
+
+    Examples
+    --------
+    >>> rows = RowMixtures([[1.0]], [[[0.0, 0.0]]], [[[[1.0, 0.5], [0.5, 1.0]]]])
+    >>> rows.condition([0], [[2.0]]).cdf(0, [[1.0]])
+    array([[0.5]])
     """
 
     weights: Array = attrs.field(converter=_for_kernels)
     means: Array = attrs.field(converter=_for_kernels)
     covariances: Array = attrs.field(converter=_for_kernels)
+
+    def __attrs_post_init__(self) -> None:
+        # The kernels check no index.
+        shapes = self.weights.shape, self.means.shape, self.covariances.shape
+        if self.means.ndim != 3 or shapes[::2] != (shapes[1][:2], shapes[1] + shapes[1][2:]):
+            raise ValueError(
+                "weights, means and covariances must have the shapes (k, M), (k, M, m) and "
+                f"(k, M, m, m); got {shapes}."
+            )
 
     @classmethod
     def from_logs(cls, logs: Array, means: Array, covariances: Array) -> Self:
@@ -40,10 +56,33 @@ class RowMixtures(Distributions):
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return cls(weights / weights.sum(axis=1, keepdims=True), means, covariances)
 
-    @property
-    def factors(self) -> Array:
-        """The lower Cholesky factors of the covariances."""
-        return self._factorised[0]
+    def marginal(self, outputs: Sequence[int]) -> Self:
+        """Return the mixtures of these responses alone, in this order."""
+        kept = np.array(outputs, dtype=int)
+        covariances = self.covariances[..., kept[:, None], kept]
+        return type(self)(self.weights, self.means[..., kept], covariances)
+
+    def condition(self, given: Sequence[int], values: Matrix) -> Self:
+        """Return the mixtures of the other responses, given each row's (k, g) values of these."""
+        others = np.delete(np.arange(self.means.shape[2]), list(given))
+        joint, g = self.marginal([*given, *others]), len(given)
+        logs, whiteners, slopes, covariances = joint.regression(g)
+        normals = whiteners @ (np.asarray(values)[:, None] - joint.means[..., :g])[..., None]
+        means = joint.means[..., g:] + (slopes @ normals)[..., 0]
+        return self.from_logs(logs - np.square(normals).sum(axis=(2, 3)) / 2, means, covariances)
+
+    def regression(self, g: int) -> tuple[Matrix, Array, Array, Array]:
+        """Regress each component's other variables on its first g, y₁.
+
+        Returns c, W, B and S. With e = W (y₁ − μ₁), the component's weight given y₁ is in
+        proportion to exp(c − |e|² / 2), and the others are N(μ₂ + B e, S).
+        """
+        factors, whiteners, _ = self._factorised
+        whiteners, rest = np.moveaxis(whiteners[:, :g, :g], 3, 1), factors[..., g:, g:]
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.weights).clip(-1e300)
+        logs += np.log(whiteners.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        return logs, whiteners, factors[..., g:, :g], rest @ rest.mT
 
     def take(self, rows: slice | Indices) -> Self:
         part = type(self)(self.weights[rows], self.means[rows], self.covariances[rows])
@@ -76,7 +115,10 @@ class RowMixtures(Distributions):
         ends = (self.weights.cumsum(axis=1).clip(max=1) + rows).ravel()
         chosen = np.searchsorted(ends, rng.random((k, size)) + rows, side="right")
         chosen = chosen.clip(rows * M, rows * M + M - 1)
-        draws, factors = self.means.reshape(-1, m).take(chosen, 0), self.factors.reshape(-1, m, m)
+        draws, factors = (
+            self.means.reshape(-1, m).take(chosen, 0),
+            self._factorised[0].reshape(-1, m, m),
+        )
         for j in range(m):
             draws += factors[..., j].take(chosen, 0) * rng.standard_normal((k, size, 1))
         return draws
@@ -97,6 +139,13 @@ class RowMixtures(Distributions):
         cubature_kernels.stratify(*mixture, *design, points, masses, logs)
         cubature_kernels.add_others(peaks, self.means, whiteners, points, logs)
         return points.mT, logs, masses
+
+    def cdf(self, output: int, values: Matrix, seed: int = 0) -> Matrix:
+        from scipy.special import ndtr
+
+        means, scales = self.means[..., [output]], self.covariances[..., output, [output]] ** 0.5
+        below = ndtr((np.asarray(values)[:, None] - means) / scales)
+        return (self.weights[:, None] @ below)[:, 0].clip(max=1)
 
     def quantile(self, output: int, levels: Vector, seed: int = 0) -> Matrix:
         from scipy.special import ndtri

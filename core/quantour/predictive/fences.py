@@ -38,8 +38,7 @@ class Fences(NamedTuple):
     @classmethod
     def of(cls, rows: Distributions, seen: Matrix, transform: Transform, seed: int) -> Self:
         """Place the fences, given the (2, m) range of the training rows."""
-        tails, (least, most) = np.array([TAIL, 1 - TAIL]), transform.forward(seen)
-        own = np.stack([rows.quantile(j, tails, seed) for j in range(len(transform))], axis=2)
+        own, (least, most) = rows.rough_range(len(transform), TAIL, seed), transform.forward(seen)
         places = np.stack([np.minimum(own[:, 0], least), np.maximum(own[:, 1], most)], axis=1)
         return cls(places, UNIT * (seen[1] - seen[0]), transform)
 

@@ -60,6 +60,7 @@ def check_density(density: Density, n_covariates: int = 1) -> None:
         quantiles = fitted.at(at).quantile(1, np.array([0.2, 0.7]), 0)
         below = (draws[:, :, 1, None] <= quantiles[:, None]).mean(axis=1)
         require_close(below, [[0.2, 0.7]] * 2, 0, TOLERANCE)
+        require_close(fitted.at(at).cdf(1, quantiles), below, 0, TOLERANCE)
     with promise(density, "the distributions from at() must follow log_density"):
         second, point = fitted.at(at).take(slice(1, 2)), draws[1, :1]
         require_close(np.exp(second.log_density(grid[1:])), np.exp(heights[1:]))
@@ -68,6 +69,12 @@ def check_density(density: Density, n_covariates: int = 1) -> None:
         require_close(slopes, (sides[:, :2] - sides[:, 2:]) / 2e-4, 0.01, 0.01)
         cells = second.cell_probabilities(0, np.array([EDGES, EDGES]))
         require_close(cells.cumsum(0).cumsum(1), masses[1].cumsum(0).cumsum(1), 0, TOLERANCE)
+    with promise(density, "fit must use sample_weight"):
+        # Tilting moves the second response's mean by about 0.4.
+        tilt = np.exp(0.8 * (Y[:, 1] - 0.4 * X[:, :1].sum(axis=1)))
+        tilted = density.fit(X, Y, tilt / tilt.mean()).sample(at, N_DRAWS, np.random.default_rng(0))
+        moved = np.mean(np.median(tilted[..., 1], axis=1) - np.median(draws[..., 1], axis=1))
+        require(moved > 0.15, f"Weights that raise the median by 0.4 raised it by {moved:.2f}.")
     _check_optional(fitted, at, masses)
     check_copies(fitted, lambda copy: copy.log_density(at, draws[:, :20]))
 

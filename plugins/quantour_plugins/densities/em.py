@@ -1,6 +1,5 @@
 """A Gaussian mixture by maximum likelihood."""
 
-import warnings
 from typing import Any, Self
 
 import attrs
@@ -8,12 +7,12 @@ import numpy as np
 
 import quantour as qt
 from quantour.mixtures import (
-    FLOOR,
     Estimate,
     MixtureRegression,
     Regression,
     affordable,
     representative_rows,
+    seed_clusters,
     split_covariates,
 )
 from quantour.transforms import spread_ties
@@ -22,16 +21,16 @@ SEARCH_ROWS = 5000
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16)
 # The search ends after this many sizes that are no better.
 PATIENCE = 3
-# scikit-learn's steps, which choose among the starts. The compiled ones that follow cost far less.
-FIRST_STEPS = 10
+# The steps that choose among the starts.
+FIRST_STEPS = 20
 
 
 @attrs.frozen(eq=False, slots=False)
 class EMMixture(MixtureRegression):
-    """scikit-learn's Gaussian mixture, conditioned on the covariates. It has no posterior.
+    """A Gaussian mixture by maximum likelihood, conditioned on the covariates.
 
-    scikit-learn starts the components, on up to 5,000 rows. Further EM steps bring in all rows,
-    their weights, and a slope on each linear covariate.
+    The size and the start are chosen on up to 5,000 rows, and further EM steps bring in the rest.
+    Each component has a slope on each linear covariate. There is no posterior.
 
     Parameters
     ----------
@@ -74,7 +73,7 @@ class EMMixture(MixtureRegression):
         part = Regression(variables[rows], regressors[rows], sample_weight[rows])
         fits: list[Estimate] = []
         for size in (size for size in sizes if size <= len(rows)):
-            fits.append(part.maximise(self._labels(part.residuals, size, rng), 100))
+            fits.append(part.maximise(self._best_start(part, size, rng).draws, 100))
             best = int(np.argmax([fit.criterion(part.size) for fit in fits]))
             if len(fits) - best > PATIENCE:
                 break
@@ -82,18 +81,12 @@ class EMMixture(MixtureRegression):
         final = whole.maximise(fits[best].draws, 200, 1e-5, self.n_jobs)
         return attrs.evolve(self, draws_=attrs.evolve(final.draws, joint=joint, linear=linear))
 
-    def _labels(self, residuals: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Indices:
-        """Cluster what a common regression leaves."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.mixture import GaussianMixture
-
-        if size == 1:
-            return np.zeros(len(residuals), dtype=int)
-        seed = int(rng.integers(2**31))
-        mixture = GaussianMixture(
-            size, reg_covar=100 * FLOOR, max_iter=FIRST_STEPS, n_init=self.n_init, random_state=seed
+    def _best_start(self, rows: Regression, size: int, rng: np.random.Generator) -> Estimate:
+        """Cluster what a common regression leaves, in a few ways, and keep the likeliest."""
+        starts = (
+            seed_clusters(rows.residuals, rows.weights, size, rng)[1] for _ in range(self.n_init)
         )
-        with warnings.catch_warnings():
-            # This is only a start, from which the steps go on.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            return mixture.fit_predict(residuals)
+        return max(
+            (rows.maximise(start, FIRST_STEPS) for start in starts),
+            key=lambda fit: fit.log_likelihood,
+        )

@@ -17,6 +17,7 @@ from quantour.mixtures import (
     split_covariates,
 )
 from quantour.transforms import spread_ties
+from quantour_plugins.densities.sample_density import SampleDensity
 
 MOST_KERNELS, SCORED_ROWS = 8192, 2000
 BANDWIDTHS = (0.3, 0.45, 0.6, 0.8, 1.0, 1.3)
@@ -24,7 +25,7 @@ NEIGHBOURS = (32, 128, 512)
 
 
 @attrs.frozen(eq=False, slots=False)
-class KernelDensity(MixtureRegression):
+class KernelDensity(SampleDensity, MixtureRegression):
     """An adaptive Gaussian kernel density of the responses and continuous covariates.
 
     Each row's kernel has the covariance of its nearest neighbours times the squared bandwidth, and
@@ -57,9 +58,6 @@ class KernelDensity(MixtureRegression):
     covariates: str = "auto"
     random_state: Any = None
     n_jobs: int | None = None
-
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
 
     def fit_sample(self, sample: qt.Sample) -> Self:
         X, Y, sample_weight, options = sample.X, sample.Y, sample.weights, self._options()
@@ -167,10 +165,13 @@ def _kernels(
 
 def _log_conditional(draws: MixtureDraws, points: qt.Matrix) -> qt.Vector:
     """Return log f(x, y) − log f(x) under the unmerged kernels."""
-
-    def log_leading(count: int) -> qt.Vector:
-        means, covariances = draws.intercepts[..., :count], draws.covariances[..., :count, :count]
-        kernels = RowMixtures(draws.weights, means, covariances)
-        return kernels.log_density(points[None, :, :count])[0]
-
-    return log_leading(points.shape[1]) - (log_leading(len(draws.joint)) if draws.joint else 0)
+    kernels, known = (
+        RowMixtures(draws.weights, draws.intercepts, draws.covariances),
+        len(draws.joint),
+    )
+    logs = kernels.log_density(points[None])[0]
+    return (
+        logs - kernels.marginal(range(known)).log_density(points[None, :, :known])[0]
+        if known
+        else logs
+    )

@@ -9,6 +9,7 @@ from quantour.mixtures import (
     FixedMixture,
     MixtureDraws,
     RowMixtures,
+    pool,
     split_covariates,
 )
 from quantour.mixtures.em import Regression
@@ -203,3 +204,82 @@ def test_a_tie_is_spread_by_its_weight_as_by_its_copies():
     weighted = spread_ties(values, np.random.default_rng(1), weights)
     copied = spread_ties(values.repeat(weights.astype(int), axis=0), np.random.default_rng(1))
     assert np.ptp(weighted[:200]) == pytest.approx(np.ptp(copied[:1000]), rel=0.05)
+
+
+@pytest.mark.parametrize("m", [3, 200])
+def test_rows_are_conditioned_by_the_textbook_formulas(m):
+    rows, given, rest = random_rows(m), [2, 0], [1, *range(3, m)]
+    values, at = np.array([[0.3, -1.0], [2.0, 0.5]]), np.array([[-1.0, 0.4, 9.0]] * 2)
+    conditional = rows.condition(given, values)
+    for r in range(2):
+        odds, below = [], []
+        for weight, mean, S in zip(
+            rows.weights[r], rows.means[r], rows.covariances[r], strict=True
+        ):
+            known, cross = S[np.ix_(given, given)], S[rest[-1], given]
+            slope = np.linalg.solve(known, cross)
+            centre = mean[rest[-1]] + slope @ (values[r] - mean[given])
+            odds.append(weight * stats.multivariate_normal.pdf(values[r], mean[given], known))
+            below.append(
+                stats.norm.cdf(at[r], centre, (S[rest[-1], rest[-1]] - slope @ cross) ** 0.5)
+            )
+        expected = np.average(below, axis=0, weights=odds)
+        np.testing.assert_allclose(conditional.cdf(m - 3, at)[r], expected)
+        np.testing.assert_allclose(conditional.marginal([m - 3]).cdf(0, at)[r], expected)
+
+
+def test_giving_nothing_changes_nothing():
+    rows = random_rows(3)
+    np.testing.assert_allclose(rows.condition([], np.empty((2, 0))).covariances, rows.covariances)
+
+
+def test_arrays_that_do_not_fit_together_are_refused():
+    with pytest.raises(ValueError, match="must have the shapes"):
+        RowMixtures(np.ones((2, 1)), np.zeros((2, 1, 2)), np.eye(2)[None, None])
+
+
+class Heavy(qt.Density):
+    """Independent Student-t responses around x, which count the points that they are asked for."""
+
+    drawn = 0
+
+    def fit(self, X, Y, sample_weight):
+        return self
+
+    def log_density(self, X, Y):
+        return stats.t.logpdf(Y - X[:, None], 4).sum(axis=-1)
+
+    def sample(self, X, size, rng):
+        self.drawn += len(X) * size
+        return X[:, None] + rng.standard_t(4, (len(X), size, 2))
+
+
+def test_a_pool_of_mixtures_and_a_strangers_density_is_their_average():
+    X, shares, levels = np.array([[1.0], [-2.0]]), np.array([0.5, 0.2, 0.3]), [0.01, 0.5, 0.9]
+    heavy, normals = Heavy(), [random_rows(2), random_rows(2, M=1)]
+    pooled = pool([normals[0], heavy.at(X), normals[1]], np.tile(shares, (2, 1)), shares)
+    _, logs, masses = pooled.cubature(4096, 0)
+    by_the_pool, heavy.drawn = heavy.drawn, 0
+    heavy.at(X).cubature(4096, 0)
+    assert by_the_pool < heavy.drawn / 20
+
+    rng, (a, b, c) = np.random.default_rng(0), (200_000 * shares).astype(int)
+    draws = np.hstack(
+        [normals[0].sample(a, rng), heavy.sample(X, b, rng), normals[1].sample(c, rng)]
+    )
+    each = normals[0].log_density(draws), heavy.log_density(X, draws), normals[1].log_density(draws)
+    drawn = logsumexp(each, 0, shares[:, None, None])
+    np.testing.assert_allclose(pooled.take([1]).log_density(draws[1:]), drawn[1:])
+    thresholds = np.quantile(logs, levels, axis=1, weights=masses, method="inverted_cdf")
+    np.testing.assert_allclose((drawn < thresholds[..., None]).mean(-1).T, [levels] * 2, atol=0.008)
+    quantiles = pooled.quantile(1, np.array(levels), 0)
+    np.testing.assert_allclose(
+        (draws[..., 1:] < quantiles[:, None]).mean(1), [levels] * 2, atol=0.003
+    )
+    np.testing.assert_allclose(pooled.cdf(1, quantiles), [levels] * 2, atol=1e-4)
+
+
+def test_a_pool_of_mixtures_is_a_mixture():
+    parts, shares = [random_rows(2), random_rows(2, M=1)], np.array([[0.25, 0.75], [1.0, 0.0]])
+    expected = np.hstack([parts[0].weights * shares[:, :1], shares[:, 1:]])
+    np.testing.assert_allclose(pool(parts, shares, np.ones(2)).weights, expected, atol=1e-12)

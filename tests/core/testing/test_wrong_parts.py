@@ -100,22 +100,24 @@ class Delegate(qt.Solver):
 class Normal(qt.Density):
     fault: str = ""
     m: int = 2
+    mean: float = 0.0
 
     def fit(self, X, Y, sample_weight):
-        return None if self.fault == "fit" else self
+        mean = np.average(Y[:, 1], weights=None if self.fault == "weights" else sample_weight)
+        return None if self.fault == "fit" else Normal(self.fault, 2, mean)
 
     def log_density(self, X, Y):
-        return stats.norm.logpdf(Y).sum(axis=-1) + 0.1 * (self.fault == "mass")
+        return stats.norm.logpdf(Y, self.mean).sum(axis=-1) + 0.1 * (self.fault == "mass")
 
     def sample(self, X, size, rng):
         rng = np.random.default_rng() if self.fault == "stream" else rng
-        return rng.normal(0, 1 + 0.2 * (self.fault == "draws"), (len(X), size, self.m))
+        return rng.normal(self.mean, 1 + 0.2 * (self.fault == "draws"), (len(X), size, self.m))
 
     def marginal(self, outputs):
-        return Normal("mass" if self.fault == "marginal" else "", 1)
+        return Normal("mass" if self.fault == "marginal" else "", 1, self.mean)
 
     def condition(self, given):
-        return Normal("mass" if self.fault == "condition" else "", 1)
+        return Normal("mass" if self.fault == "condition" else "", 1, self.mean)
 
 
 def cube(fault):
@@ -165,6 +167,7 @@ CASES = [
             "mass": "integrate to 1",
             "stream": "generator given",
             "draws": "draws must follow",
+            "weights": "must use sample_weight",
             "marginal": "marginal",
             "condition": "slice",
         },

@@ -13,12 +13,13 @@ from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
 from quantour_plugins.densities.gibbs.start import choose_size
 from quantour_plugins.densities.gibbs.units import standardise
+from quantour_plugins.densities.sample_density import SampleDensity
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
 
 
 @attrs.frozen(eq=False, slots=False)
-class GibbsMixture(MixtureRegression):
+class GibbsMixture(SampleDensity, MixtureRegression):
     """An overfitted mixture of Gaussian regressions, sampled by Gibbs sweeps.
 
     f(y | x) = Σ κ_m φ(y; μ_m + B_m x, Σ_m), averaged over the posterior. The prior empties the
@@ -62,6 +63,8 @@ class GibbsMixture(MixtureRegression):
     (2, True)
     """
 
+    bayesian = True
+
     n_components: int | None = None
     n_burn: int | None = None
     n_draws: int | None = None
@@ -73,7 +76,13 @@ class GibbsMixture(MixtureRegression):
     n_jobs: int | None = None
     diagnostics_: ChainDiagnostics = qt.learnt()
 
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+    def check_sample(self, sample: qt.Sample) -> None:
+        # Fewer rows could be fitted exactly, and the learnt scale would shrink to nothing.
+        n_columns = sample.X.shape[1] + sample.Y.shape[1]
+        sample.require_rows(n_columns + 2, f"a mixture of {n_columns} responses and covariates")
+        sample.require_spread()
+
+    def fit_sample(self, sample: qt.Sample) -> Self:
         n_components = _count(self.n_components, "n_components", most=MOST_COMPONENTS)
         n_chains = _count(self.n_chains, "n_chains", most=MOST_CHAINS)
         n_burn = _count(self.n_burn, "n_burn", least=0)
@@ -82,7 +91,7 @@ class GibbsMixture(MixtureRegression):
             qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
         rng = qt.random_stream(qt.check_seed(self.random_state))
 
-        sample = _checked_sample(X, Y, sample_weight).without_copies()
+        self.check_sample(sample)
         rows, units = standardise(sample, *_split(sample, self.covariates), rng)
         prior = resolve_prior(self.prior, len(units.ranges), len(units.linear))
         sampler = Sampler(rows, prior.hyperparameters(units.ranges), n_jobs=self.n_jobs)
@@ -129,24 +138,6 @@ class GibbsMixture(MixtureRegression):
 
 def _count(value: int | None, name: str, **limits: int) -> int | None:
     return None if value is None else qt.check_count(value, name, **limits)
-
-
-def _checked_sample(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> qt.Sample:
-    """Refuse what would send NaN through the compiled loop, where nothing can report it."""
-    Y, names = qt.check_numbers(Y, "Y")
-    X = qt.check_numbers(X, "X")[0] if np.size(X) else np.empty((len(Y), 0))
-    weights = qt.check_numbers(weights, "sample_weight")[0].ravel()
-    if not len(X) == len(Y) == len(weights) or weights.min() <= 0:
-        raise ValueError(
-            f"X, Y and sample_weight must have one length, and weights must be positive; got "
-            f"lengths {len(X)}, {len(Y)} and {len(weights)}, and a weight of {weights.min():g}."
-        )
-    sample = qt.Sample(X, Y, weights / weights.mean(), names)
-    # Fewer rows could be fitted exactly, and the learnt scale would shrink to nothing.
-    n_columns = X.shape[1] + Y.shape[1]
-    sample.require_rows(n_columns + 2, f"a mixture of {n_columns} responses and covariates")
-    sample.require_spread()
-    return sample
 
 
 def _split(sample: qt.Sample, covariates: str) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import seed_clusters
 from quantour_plugins.densities.gibbs.chains import Chain, Sampler
 from quantour_plugins.densities.gibbs.state import Draws, State
 
-SEEDING_ROWS, CANDIDATES = 2048, 3
+SEEDING_ROWS = 2048
 # A knockout has as many entrants as get this many sweeps each in its first round.
 MOST_ENTRANTS, FIRST_ROUND = 32, 150
 SCORED_DRAWS = 50
@@ -101,7 +102,7 @@ class Seeder:
         """Return a state with `size` components in use."""
         M, (K, G) = n_components, self.slopes.shape
         means = np.zeros((M, K))
-        means[:size] = self._scatter(size, rng)
+        means[:size] = self.residuals[seed_clusters(self.residuals, self.weights, size, rng)[0]]
         return State(
             log_weights=np.where(np.arange(M) < size, -math.log(size), -1e3),
             means=means,
@@ -116,20 +117,3 @@ class Seeder:
             slope_variances=np.full(G, self.prior.slope_spread**2 or self.prior.slope_variance),
             scale=np.diag(self.prior.scale),
         )
-
-    def _scatter(self, size: int, rng: np.random.Generator) -> qt.Matrix:
-        """Pick rows one by one, each the best of a few that lie far from those before.
-
-        This is greedy k-means++. With one candidate it would often leave a cluster without a row.
-        """
-        picks: list[int] = []
-        points = np.ascontiguousarray(self.residuals.T)
-        nearest = np.full(len(self.weights), np.inf)
-        for _ in range(size):
-            odds = np.cumsum(self.weights * nearest if picks else self.weights)
-            candidates = np.searchsorted(odds, rng.random(CANDIDATES) * odds[-1])
-            squares = ((points[:, None] - points[:, candidates, None]) ** 2).sum(axis=0)
-            best = (np.minimum(nearest, squares) * self.weights).sum(axis=1).argmin()
-            nearest = np.minimum(nearest, squares[best])
-            picks.append(candidates[best])
-        return self.residuals[picks]

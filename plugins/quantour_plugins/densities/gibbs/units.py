@@ -45,7 +45,7 @@ class Units(NamedTuple):
 def standardise(
     sample: qt.Sample, joint: tuple[int, ...], linear: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Rows, Units]:
-    """Return the rows shuffled, standardised, without ties, and with weights that sum to Kish's n.
+    """Return the rows shuffled, standardised, and with weights that sum to Kish's n.
 
     The shuffle makes the first rows a random sample, for the search for starts and for the probes.
     """
@@ -61,7 +61,7 @@ def standardise(
         # An infinite scale gives a constant regressor a slope of 0.
         centers[j], scales[j] = mean[0], np.sqrt(variance[0, 0]) or np.inf
         values = (values - centers[j]) / scales[j]
-        if j >= len(linear):
+        if 0 <= j - len(linear) < len(joint):
             values = spread_ties(values[:, None], rng, weights)[:, 0]
         ranges[j] = np.ptp(values)
         rows.fill(1 + j, values)

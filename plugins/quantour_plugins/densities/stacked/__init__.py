@@ -2,7 +2,6 @@
 
 import quantour as qt
 from quantour_plugins.densities.stacked.boosted.density import BoostedDensity, Booster
-from quantour_plugins.densities.stacked.marginals import ConditionalMixture, MarginalMixture
 from quantour_plugins.densities.stacked.neighbours.archive import Archive
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
@@ -30,8 +29,6 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "boosted": BoostedDensity,
     "shrunken_mixture": ShrunkenMixture,
     "conditioned_pool": ConditionedPool,
-    "conditional_mixture": ConditionalMixture,
-    "marginal_mixture": MarginalMixture,
     "neighbour_archive": Archive,
     "leaf_index": LeafIndex,
     "kriging": Kriging,

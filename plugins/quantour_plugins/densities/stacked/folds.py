@@ -1,7 +1,6 @@
 """Held-out rows, and the densities that make their own use of them."""
 
 import functools
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self, TypeVar
 
@@ -9,8 +8,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import is_continuous
-from quantour_plugins.densities.stacked.marginals import Reducible
+from quantour.mixtures import MixtureDensity, is_continuous
+from quantour_plugins.densities.sample_density import SampleDensity
 
 Result = TypeVar("Result")
 
@@ -37,12 +36,11 @@ class Fold(NamedTuple):
 
 
 def plan_folds(sample: qt.Sample, seed: int) -> tuple[qt.Sample, list[Fold]]:
-    """Return the sample without copies, with the groups that folds keep whole, and those folds.
+    """Return the sample, with the groups that folds keep whole, and those folds.
 
     A row with a relative on the other side of a fold would reward a density for a spike on it.
     """
     sample.require_rows(FEWEST_ROWS, "a density that is scored on held-out rows")
-    sample = sample.without_copies()
     sample = attrs.evolve(sample, groups=_blocks(sample))
     return sample, make_folds(sample.units, seed)
 
@@ -98,19 +96,10 @@ def thin(sample: qt.Sample, folds: Sequence[Fold], most: int) -> tuple[qt.Sample
 
 
 @attrs.frozen(eq=False, slots=False)
-class CrossFitted(Reducible):
-    """A density that is the average of one fit for each fold, so that scoring it costs nothing."""
+class CrossFitted(SampleDensity, MixtureDensity):
+    """A density that writes `cross_fit`, and is the average of one fit for each fold."""
 
     random_state: int | None = attrs.field(default=0, kw_only=True)
-
-    @abstractmethod
-    def cross_fit(
-        self, sample: qt.Sample, folds: Sequence[Fold], seed: int
-    ) -> tuple[Self, qt.Vector]:
-        """Return a fitted copy, and the log density of each fold's held-out rows, end to end."""
-
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
 
     def fit_sample(self, sample: qt.Sample) -> Self:
         seed = qt.check_seed(self.random_state)

@@ -7,24 +7,12 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import MixtureDensity, RowMixtures
-
-
-def blend(parts: Sequence[RowMixtures], shares: qt.Array) -> RowMixtures:
-    """Join each row's mixtures into one, given (parts,) or (k, parts) shares that sum to 1."""
-    return RowMixtures(
-        np.hstack([part.weights * shares[..., i, None] for i, part in enumerate(parts)]),
-        np.hstack([part.means for part in parts]),
-        np.hstack([part.covariances for part in parts]),
-    )
+from quantour.mixtures import pool
 
 
 @attrs.frozen(eq=False, slots=False)
 class Pool(qt.Density):
-    """A weighted average of fitted densities.
-
-    If they are all Gaussian mixtures then so is the pool, and it runs on the compiled kernels.
-    """
+    """A weighted average of fitted densities."""
 
     members_: Sequence[qt.Density] = qt.learnt()
     weights_: qt.Vector = qt.learnt()
@@ -42,15 +30,15 @@ class Pool(qt.Density):
         return np.logaddexp.reduce(logs + self.log_shares(X).T[..., None])
 
     def sample(self, X: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Array:
-        if self._mixture:
-            return self._mixture.sample(X, size, rng)
-        draws, uniform = self.members_[0].sample(X, size, rng), rng.random((len(X), size))
-        ends = np.exp(self.log_shares(X)).cumsum(axis=1).T
-        for member, start in zip(self.members_[1:], ends, strict=False):
-            draws = np.where(
-                (uniform > start[:, None])[..., None], member.sample(X, size, rng), draws
-            )
-        return draws
+        ends = np.exp(self.log_shares(X)).cumsum(axis=1)[:, None, :-1]
+        chosen, draws = (rng.random((len(X), size, 1)) > ends).sum(axis=2), None
+        for i in np.unique(chosen):
+            counts = (chosen == i).sum(axis=1, keepdims=True)
+            rows = np.flatnonzero(counts)
+            own = self.members_[i].sample(X[rows], int(counts.max()), rng)
+            draws = np.empty((len(X), size, own.shape[2])) if draws is None else draws
+            draws[chosen == i] = own[np.arange(counts.max()) < counts[rows]]
+        return np.asarray(draws)
 
     def marginal(self, outputs: Sequence[int]) -> qt.Density:
         return attrs.evolve(self, members_=[member.marginal(outputs) for member in self.members_])
@@ -62,16 +50,13 @@ class Pool(qt.Density):
         )
 
     def at(self, X: qt.Matrix) -> qt.Distributions:
-        return self._mixture.at(X) if self._mixture else super().at(X)
+        # Without weights of its own, the pool may give any member all of a row.
+        most = np.ones(len(self.members_)) if self.weights_ is None else self.weights_
+        return pool([member.at(X) for member in self.members_], np.exp(self.log_shares(X)), most)
 
     @property
     def holds_rows(self) -> bool:
         return any(member.holds_rows for member in self.members_ or ())
-
-    @property
-    def _mixture(self) -> MixtureDensity | None:
-        gaussian = all(isinstance(member, MixtureDensity) for member in self.members_)
-        return _Joined(self) if gaussian else None
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -95,15 +80,3 @@ class ConditionedPool(Pool):
         logs = logs.clip(min=np.finfo(float).min / 2) + self.evidence_.log_shares(X)
         logs -= logs.max(axis=1, keepdims=True)
         return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
-
-
-@attrs.frozen(eq=False)
-class _Joined(MixtureDensity):
-    pool: Any
-
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        return self
-
-    def components(self, X: qt.Matrix) -> RowMixtures:
-        parts = [member.components(X) for member in self.pool.members_]
-        return blend(parts, np.exp(self.pool.log_shares(X)))

@@ -11,8 +11,10 @@ import quantour as qt
 from quantour.mixtures import (
     FixedMixture,
     MixtureDraws,
+    Regression,
     RowMixtures,
-    split_covariates,
+    is_continuous,
+    seed_clusters,
 )
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold
 
@@ -46,7 +48,10 @@ class ShrunkenMixture(CrossFitted):
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:
         K, rng = qt.check_count(self.n_components, "n_components"), qt.random_stream(seed, 3)
-        draws = _fit([sample.take(fold.train[:MOST_ROWS]) for fold in folds], K, rng)
+        fits = [_fit(sample.take(fold.train[:MOST_ROWS]), K, rng) for fold in folds]
+        weights, means, covariances = map(np.array, zip(*fits, strict=True))
+        slopes, joint = np.empty((*means.shape, 0)), range(sample.X.shape[1])
+        draws = MixtureDraws(weights, means, slopes, covariances, joint)
         scores = [
             FixedMixture(draws_=draws.take(slice(k, k + 1))).log_density(
                 sample.X[fold.held_out], sample.Y[fold.held_out, None]
@@ -63,56 +68,37 @@ class ShrunkenMixture(CrossFitted):
         return FixedMixture(draws_=self.draws_)
 
 
-def _fit(samples: Sequence[qt.Sample], K: int, rng: np.random.Generator) -> MixtureDraws:
-    """Fit K components to each sample by penalised EM, all samples in step."""
-    from quantour.mixtures.em_kernels import expect
-
-    first = samples[0]
-    p, m = first.X.shape[1], first.Y.shape[1]
-    center, covariance = qt.weighted_moments((first.X, first.Y), first.weights)
+def _fit(sample: qt.Sample, K: int, rng: np.random.Generator) -> tuple[qt.Array, ...]:
+    """Return the weights, means and covariances of K components, by penalised EM."""
+    p, m = sample.X.shape[1], sample.Y.shape[1]
+    center, covariance = qt.weighted_moments((sample.X, sample.Y), sample.weights)
     scale, d = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1) ** 0.5, p + m
-    blur, prior = np.repeat([BLUR[0], BLUR[2]], [p, m]), PRIOR_ROWS * (d + 2)
-    blur[list(split_covariates(first.X, first.Y, "auto")[0])] = BLUR[1]
+    Z = (np.hstack([sample.X, sample.Y]) - center) / scale
+    blurs = [BLUR[1 if is_continuous(column) else 0] for column in sample.X.T] + [BLUR[2]] * m
+    blur, floor, pseudo_rows = np.diag(blurs), 1e-12 * np.eye(d), PRIOR_ROWS * (d + 2)
 
-    # Each component's share of the cross-products of (1, x, y).
-    tables, moments = [], np.empty((len(samples), K, 1 + d, 1 + d))
-    for sample, sums in zip(samples, moments, strict=True):
-        Z = (np.hstack([sample.X, sample.Y]) - center) / scale
-        columns = np.ascontiguousarray(np.vstack([np.ones(len(Z)), Z.T]))
-        counts = sample.weights * qt.effective_size(sample.weights) / len(Z)
-        # Many covariates must not drown the responses in the first partition.
-        shares = _partition(Z * np.repeat([min(1, m / max(p, 1)) ** 0.5, 1], [p, m]), K, rng)
-        sums[:] = (columns * (shares * counts)[:, None]) @ columns.T
-        tables.append((columns, counts, 0, len(Z)))
+    def prior(sizes: qt.Vector, covariances: qt.Array) -> tuple[qt.Vector, qt.Array]:
+        own, n = covariances + blur, sizes[:, None, None]
+        pooled = (n * own).sum(axis=0) / sizes.sum() + floor
+        relative = (np.linalg.inv(pooled) * own).sum(axis=(1, 2), keepdims=True) / d
+        relative = relative.clip(1e-10) ** ((n - 1).clip(0) / (n + 1))
+        shrunken = (n * own + pseudo_rows * relative * pooled) / (n + pseudo_rows)
+        return (sizes + 0.5) / (sizes + 0.5).sum(), shrunken
 
-    for _ in range(ITERATIONS if K > 1 else 1):
-        sizes = moments[..., :1, :1] + 1e-9
-        means, squares = moments[..., 1:, :1] / sizes, np.tril(moments[..., 1:, 1:])
-        # The diagonal's factor outweighs what the subtraction loses to rounding.
-        squares = (squares + np.tril(squares, -1).mT) * (1 + 1e-13 * np.eye(d))
-        scatter = squares + sizes * (np.diag(blur) - means * means.mT)
-        total = sizes.sum(axis=1, keepdims=True)
-        pooled = scatter.sum(axis=1, keepdims=True) / total + 1e-12 * np.eye(d)
-        relative = (np.linalg.inv(pooled) * scatter).sum(axis=(2, 3), keepdims=True) / (d * sizes)
-        relative = relative.clip(1e-10) ** ((sizes - 1).clip(0) / (sizes + 1))
-        covariances = (scatter + prior * relative * pooled) / (sizes + prior)
-        weights = ((sizes + 0.5) / (total + 0.5 * K))[..., 0, 0]
-
-        roots = np.linalg.inv(np.linalg.cholesky(covariances))
-        peaks = np.log(weights) + np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
-        whiteners, moments = np.concatenate([-roots @ means, roots], 3), np.zeros_like(moments)
-        for k, table in enumerate(tables):
-            expect(*table, peaks[k], whiteners[k], moments[k])
+    # Many covariates must not drown the responses in the first partition.
+    balanced = Z * np.repeat([min(1, m / max(p, 1)) ** 0.5, 1], [p, m])
+    rows, labels = (
+        Regression(Z, Z[:, :0], sample.weights),
+        seed_clusters(balanced, sample.weights, K, rng)[1],
+    )
+    draws = rows.maximise(labels, ITERATIONS, prior=prior).draws
     # A component of few rows is uncertain, so it predicts more widely.
-    covariances *= (1 + (d + 1) / (sizes + prior)) * np.outer(scale, scale)
-    means = center + scale * means[..., 0]
-    return MixtureDraws(weights, means, np.empty((*means.shape, 0)), covariances, tuple(range(p)))
-
-
-def _partition(Z: qt.Matrix, K: int, rng: np.random.Generator) -> qt.Matrix:
-    """Give each row to the nearest of K rows, each drawn far from those before it: (K, n)."""
-    distances, nearest = [], np.ones(len(Z))
-    for _ in range(K):
-        distances.append(np.linalg.norm(Z - rng.choice(Z, p=nearest / nearest.sum()), axis=1))
-        nearest = np.min(distances, axis=0) + 1e-12
-    return np.eye(K)[:, np.argmin(distances, axis=0)]
+    widths = 1 + (d + 1) / (rows.size * draws.weights[0, :, None, None] + pseudo_rows)
+    # If there are fewer distinct rows than K, some components come twice and share their weight.
+    at = np.arange(K) % len(widths)
+    covariances = (widths * draws.covariances[0])[at] * np.outer(scale, scale)
+    return (
+        draws.weights[0, at] / np.bincount(at)[at],
+        center + scale * draws.intercepts[0, at],
+        covariances,
+    )

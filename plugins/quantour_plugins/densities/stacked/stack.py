@@ -1,6 +1,5 @@
 """The stacked density."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,9 +9,10 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.gibbs import GibbsMixture
+from quantour_plugins.densities.sample_density import SampleDensity
 from quantour_plugins.densities.stacked import shrunken_mixture
 from quantour_plugins.densities.stacked.boosted.density import BoostedDensity
-from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, plan_folds
+from quantour_plugins.densities.stacked.folds import Fold, plan_folds
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
@@ -30,7 +30,7 @@ MIXTURE_WORK = 1.2e6
 
 
 @attrs.frozen(eq=False, slots=False)
-class StackedDensity(Pool):
+class StackedDensity(SampleDensity, Pool):
     """The average of several conditional densities that best predicts held-out rows.
 
     It needs no tuning, and of the built-in densities it gives the smallest regions on real data.
@@ -83,9 +83,6 @@ class StackedDensity(Pool):
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         return state | {"keep_rows": True, "gain_of_rows_": 1.0}
-
-    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
 
     def fit_sample(self, sample: qt.Sample) -> Self:
         from threadpoolctl import threadpool_limits
@@ -163,7 +160,7 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
 
 def _favour(members: Sequence[qt.Density], sample: qt.Sample) -> qt.Vector:
     n, p = sample.X.shape
-    posteriors = np.array([isinstance(m, GibbsMixture) and n <= VERY_FEW_ROWS for m in members])
+    posteriors = np.array([m.bayesian and n <= VERY_FEW_ROWS for m in members])
     return posteriors * (FAVOUR_WITH_COVARIATES if p else 1.0)
 
 
@@ -171,20 +168,10 @@ def _cross_fit(
     member: qt.Density, sample: qt.Sample, folds: Sequence[Fold], seed: int
 ) -> tuple[qt.Density, qt.Vector]:
     """Return a fitted member and its log density at the held-out rows."""
-    fitted: qt.Density
-    if isinstance(member, CrossFitted):
-        fitted, scores = member.cross_fit(sample, folds, seed)
-    else:
-        scores = np.concatenate(qt.parallel_map(functools.partial(_score, member, sample), folds))
-        fitted = member.fit_sample(sample)
+    fitted, scores = member.cross_fit(sample, folds, seed)
     if not (scores < np.inf).all():
         raise ValueError(
             f"The member {type(member).__name__} gave NaN or infinity as the log density of a "
             "held-out row; mend it, or take it out of members."
         )
     return fitted, scores
-
-
-def _score(member: qt.Density, sample: qt.Sample, fold: Fold) -> qt.Vector:
-    fitted, rows = member.fit_sample(sample.take(fold.train)), fold.held_out
-    return fitted.log_density(sample.X[rows], sample.Y[rows, None])[:, 0]

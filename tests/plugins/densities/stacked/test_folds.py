@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import quantour as qt
+from quantour_plugins.densities.sample_density import SampleDensity
 from quantour_plugins.densities.stacked.folds import make_folds, plan_folds, thin
 
 
@@ -19,7 +20,14 @@ def test_each_fold_parts_the_units_and_none_is_held_out_twice(n, size):
 def test_copies_of_a_row_become_its_weight():
     Y = np.random.default_rng(0).standard_normal((20, 2))
     rows = np.r_[np.arange(20), 3, 3, 7, 9]
-    sample, _ = plan_folds(qt.Sample(np.zeros((24, 1)), Y[rows], np.ones(24), (0, 1)), 0)
+
+    class Witness(SampleDensity):
+        random_state, log_density, sample = 0, None, None
+
+        def fit_sample(self, sample):
+            return sample
+
+    sample = Witness().fit(np.zeros((24, 1)), Y[rows], np.ones(24))
     np.testing.assert_array_equal(sample.Y, Y)
     np.testing.assert_allclose(sample.weights / sample.weights[0], np.bincount(rows))
 

@@ -8,11 +8,10 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import RowMixtures
+from quantour.mixtures import RowMixtures, blend
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, map_folds
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
-from quantour_plugins.densities.stacked.pool import blend
 from quantour_plugins.densities.stacked.trend import Trend, spread
 
 RATE, ROUNDS, DEPTH = 0.012, 40, 3
