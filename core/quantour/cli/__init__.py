@@ -1,7 +1,6 @@
 """The ``quantour`` command: a thin layer over the library."""
 
 import io
-import os
 import signal
 import sys
 import warnings
@@ -26,10 +25,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             return app(arguments, prog_name="quantour", standalone_mode=False) or 0
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough; Python's last flush must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
         tell(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except (ValueError, SolverError) as error:

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from quantour.arrays import Matrix, Vector
 from quantour.datasets.dataset import Dataset
@@ -51,9 +52,7 @@ def simulate(design: str | Design, n: int | None = None, random_state: Any = Non
 
 @functools.cache
 def _designs() -> dict[str, Design]:
-    from scipy.stats import multivariate_normal as normal
-    from scipy.stats import multivariate_t as student
-
+    normal, student = stats.multivariate_normal, stats.multivariate_t
     mean, shape = np.full(3, 0.2), 0.25 + 0.15 * np.eye(3)
     three = [
         normal([2, 2, 2], shape),

@@ -46,7 +46,7 @@ class Design:
     covariates: Callable[[np.random.Generator, int], Matrix] | None = None
     location: Callable[[Matrix], Matrix] | None = None
     scale: Callable[[Matrix], Vector] | None = None
-    # A worker is sent a new copy with every task, and knows by this that it has the ladder already.
+    # A worker is sent a new copy with every task, and knows by this that it has the draws already.
     _identity: uuid.UUID = attrs.field(factory=uuid.uuid4, init=False, repr=False)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Matrix | None, Matrix]:
@@ -62,7 +62,7 @@ class Design:
         if X is None and self.covariates is not None:
             raise ValueError("X is required: this design has covariates.")
         rows = np.zeros((1, 0)) if X is None else check_numbers(X, "X")[0]
-        heights, lowest, *_ = self.ladder
+        heights, lowest, *_ = self.ranked_draws()
         threshold = heights[np.ceil(levels.ravel() * DRAWS).astype(int) - 1]
         region = TrueRegion(
             self,
@@ -79,10 +79,15 @@ class Design:
         flat = noise.reshape(-1, noise.shape[-1])
         return np.reshape(self.noise.logpdf(flat) - 1e-9 * (flat**2).sum(axis=1), noise.shape[:-1])
 
-    @property
-    def ladder(self) -> tuple[Vector, Matrix, Matrix, Vector]:
-        """The falling heights of many draws; the corners and log volume of the first k of them."""
-        return _ladder(self)
+    @functools.lru_cache(maxsize=8)  # noqa: B019
+    def ranked_draws(self) -> tuple[Vector, Matrix, Matrix, Vector]:
+        """Return many draws' falling heights, and the corners and log volume of the first k."""
+        draws = self.noise.rvs(size=DRAWS, random_state=np.random.default_rng(0)).reshape(DRAWS, -1)
+        heights = self.height(draws)
+        order = np.argsort(-heights)
+        draws, heights = draws[order], heights[order]
+        log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
+        return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
 
     def _place(self, X: Matrix) -> tuple[Matrix, Vector]:
         location = np.zeros((len(X), 1)) if self.location is None else self.location(X)
@@ -93,16 +98,6 @@ class Design:
 
     def __hash__(self) -> int:
         return hash(self._identity)
-
-
-@functools.lru_cache(maxsize=8)
-def _ladder(design: Design) -> tuple[Vector, Matrix, Matrix, Vector]:
-    draws = design.noise.rvs(size=DRAWS, random_state=np.random.default_rng(0)).reshape(DRAWS, -1)
-    heights = design.height(draws)
-    order = np.argsort(-heights)
-    draws, heights = draws[order], heights[order]
-    log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
-    return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -123,7 +118,7 @@ class TrueRegion(Region):
         return attrs.evolve(self, threshold=self.threshold - t)
 
     def compute_bounds(self) -> tuple[Array, Array]:
-        _, lowest, highest, _ = self.design.ladder
+        _, lowest, highest, _ = self.design.ranked_draws()
         last = self._draws_inside() - 1
         # The outermost draws fall a little short of the contour.
         slack = self._or_extreme(0.02 * (highest[last] - lowest[last]))
@@ -132,11 +127,11 @@ class TrueRegion(Region):
         return self.location + scale * lower, self.location + scale * upper
 
     def compute_log_volume(self) -> Array:
-        log_volume = self.design.ladder[3][self._draws_inside() - 1]
+        log_volume = self.design.ranked_draws()[3][self._draws_inside() - 1]
         return self._or_extreme(log_volume[..., None])[..., 0] + self.n_outputs * np.log(self.scale)
 
     def _draws_inside(self) -> Any:
-        return DRAWS - np.searchsorted(self.design.ladder[0][::-1], self.threshold)
+        return DRAWS - np.searchsorted(self.design.ranked_draws()[0][::-1], self.threshold)
 
     def _or_extreme(self, values: Array) -> Array:
         """Put -inf for an empty region, and inf for the whole space."""

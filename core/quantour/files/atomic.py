@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -30,8 +29,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with path.open("wb") as stream:
             yield stream
     else:
-        with _through_draft(path) as stream:
-            yield stream
+        target = path.resolve()
+        try:
+            drafts = tempfile.TemporaryDirectory(prefix=".quantour-", dir=target.parent)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        # The draft has the file's own name, since gzip records it.
+        with drafts as folder:
+            with (draft := Path(folder, target.name)).open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
 
 
 def open_descriptor(path: Path) -> int | None:
@@ -52,24 +63,3 @@ def is_open_as(path: Path, descriptor: int) -> bool:
         return os.path.samestat(path.stat(), os.fstat(descriptor))
     except OSError:
         return False
-
-
-@contextlib.contextmanager
-def _through_draft(path: Path) -> Iterator[BinaryIO]:
-    target = path.resolve()
-    draft = target.with_name(f".quantour-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename == str(draft):
-            error.filename = str(path)
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()

@@ -41,8 +41,10 @@ def to_dates(cells: pd.Series, dialect: Dialect) -> Parsed:
     if (zoned := cells.str.fullmatch(ZONED)).any():
         # The model knows on which zone's clock it reads the hour and the weekday.
         values = values.astype(str).astype(object).mask(zoned, cells).where(values.notna())
-    form = dialect.date_format or "YYYY-MM-DD"
-    why = f"is not a date of the form {form}; correct it, or give its --date-format, like %d/%m/%Y"
+    why = (
+        f"is not a date of the form {dialect.date_format or 'YYYY-MM-DD'}; correct it, or give "
+        "its --date-format, such as %d/%m/%Y or %m/%d/%Y"
+    )
     return Parsed(values, dict.fromkeys(bad, why))
 
 

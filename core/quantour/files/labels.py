@@ -26,16 +26,12 @@ def label_reader(known: Sequence[str]) -> Reader:
 
     A label that is none of the model's stays as it is, for the model to accept or refuse.
     """
+    keys = pd.Series(known, [_key(label) for label in known], dtype=object)
+    alike = keys[~keys.index.duplicated(keep=False)].to_dict()
     exact = dict(zip(tidy(pd.Series(known, dtype=TEXT)), known, strict=True))
-    alike: dict[str, list[str]] = {}
-    for label in known:
-        alike.setdefault(_key(label), []).append(label)
 
     def match(cell: str) -> str | None:
-        if cell in exact or cell.lower() in MISSING:
-            return exact.get(cell)
-        found = alike.get(_key(cell), [])
-        return found[0] if len(found) == 1 else cell
+        return exact.get(cell, None if cell.lower() in MISSING else alike.get(_key(cell), cell))
 
     return lambda cells: Parsed(cells.map({c: match(c) for c in cells.unique()}).astype(object), {})
 

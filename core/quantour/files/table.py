@@ -55,7 +55,7 @@ class Table:
     _chunks: Iterator[Chunk]
     dialect: Dialect
     sep: str | None = None
-    _witnesses: pd.DataFrame | None = None
+    _witnesses: pd.DataFrame = attrs.Factory(pd.DataFrame)
     _shown_mark: str | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -90,10 +90,10 @@ class Table:
             for position in chunk.cells:
                 blank = blank[blank[position].str.strip() == ""]
             if len(cells := chunk.cells.drop(blank.index)):
-                if self._witnesses is None:
-                    self._witnesses = cells[:WITNESS_ROWS].apply(tidy)
+                if self._witnesses.empty:
+                    self._witnesses = cells[:WITNESS_ROWS]
                 yield chunk._replace(cells=cells)
-        if self._witnesses is None:
+        if self._witnesses.empty:
             raise ValueError(f"{self.path} has a header but no rows.")
 
     def text(self, chunk: Chunk, names: Sequence[str]) -> pd.DataFrame:
@@ -140,7 +140,7 @@ class Table:
         if not self._shown_mark and self.sep not in (None, ","):
             marks = marks_shown(numeric)
             if not marks and any(numeric[name].str.fullmatch(TWO_WAYS).any() for name in numeric):
-                marks = marks_shown(self._witnesses)
+                marks = marks_shown(self._witnesses.apply(tidy))
                 if len(marks) != 1 if self.sep == ";" else "," in marks:
                     return list(numeric)
             self._shown_mark = next(iter(marks), None)

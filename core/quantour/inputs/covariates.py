@@ -7,13 +7,14 @@ import numpy as np
 
 from quantour.arrays import Indices, Mask, Matrix
 from quantour.inputs import tables
-from quantour.inputs.dates import Dates, holds_dates
-from quantour.inputs.encodings import Encoding, Labels, Numbers, factorize
+from quantour.inputs.dates import Dates, is_date
+from quantour.inputs.encodings import Labels, Numbers, factorize
 from quantour.inputs.query import Query, new_labels_accepted
 from quantour.inputs.sample import check_lengths, dependent_columns, weighted_moments
 from quantour.inputs.support import Support
 from quantour.part import Part
 
+Encoding = Numbers | Labels | Dates
 # A table may be wider than this only if it is short, and so will be screened.
 MAX_COLUMNS, MAX_CELLS = 2000, 4 * 10**7
 # A word among so few numbers, with so many rows each on average, makes labels: "1", "2", "3+".
@@ -77,12 +78,11 @@ class Covariates(Part):
         columns = np.arange(X.shape[1]) if columns is None else columns
         some = X if len(columns) == X.shape[1] else X.take(columns, axis=1)
         center, covariance = weighted_moments(some, np.ones(len(X)))
-        support = Support.of(some, center, covariance)
+        support = Support.of(X, columns, center, covariance)
         # Of a full set of dummies the first goes, as when the user passes the labels themselves.
-        binary = support.two_valued(some)
+        binary = support.two_valued(X)[columns]
         order = np.concatenate([np.flatnonzero(~binary), np.flatnonzero(binary)[::-1]])
         kept = columns[np.sort(order[~dependent_columns(covariance[np.ix_(order, order)])])]
-        support = support if some is X else support.within(X, columns)
         covariates = attrs.evolve(self, kept=kept, support=support)
         return covariates, covariates._keep(X)
 
@@ -185,7 +185,7 @@ def _encoding(column: np.ndarray, name: str | int, counted: Mask) -> Encoding | 
             return Labels()
         if column.dtype == tables.CATEGORY:
             return Labels.of(column, counted)
-        if holds_dates(cells, counts):
+        if counts @ [is_date(cell) for cell in cells] > counts.sum() / 2:
             return Dates.of(column, name, counted)
         words = counts @ [not tables.is_number(cell) for cell in cells]
         few = np.count_nonzero(counts) <= min(FEW_NUMBERS, counts.sum() / ROWS_PER_NUMBER)

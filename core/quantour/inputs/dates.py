@@ -6,17 +6,19 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+import pandas as pd
 
-from quantour.arrays import Indices, Mask, Matrix, Vector
+from quantour.arrays import Mask, Matrix, Vector
 from quantour.errors import RowError
-from quantour.inputs.encodings import Encoding, Numbers, factorize
+from quantour.inputs.encodings import Numbers, factorize
+from quantour.part import Part
 
 YEAR, HARMONICS = 365.2425, (1, 2, 3)
 ISO_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-\d\d([T ]\d\d.*)?)?")
 
 
 @attrs.frozen(eq=False)
-class Dates(Encoding):
+class Dates(Part):
     """Days since 1970, and as optional columns a mark for gaps, weekdays and harmonics.
 
     Attributes
@@ -52,12 +54,8 @@ class Dates(Encoding):
         return np.hstack([time, *(_cycle(time[:, 0], period) for period in self.periods)]), False
 
 
-def holds_dates(cells: list[Any], counts: Indices) -> bool:
-    """Tell whether most rows hold a date, given the distinct cells and the rows of each."""
-    return bool(counts @ [_is_date(cell) for cell in cells] > counts.sum() / 2)
-
-
-def _is_date(cell: Any) -> bool:
+def is_date(cell: Any) -> bool:
+    """Tell whether a cell is a date, a period, or the ISO text of a date."""
     if isinstance(cell, str):
         return bool(ISO_DATE.fullmatch(cell.strip()))
     return isinstance(cell, datetime.date | np.datetime64) or hasattr(cell, "start_time")
@@ -74,10 +72,8 @@ def _cycle(days: Vector, period: float) -> Matrix:
 
 def _moment(cell: Any) -> Any:
     """Return a cell as a timestamp, or None if it is no date."""
-    import pandas as pd
-
     try:
-        return pd.Timestamp(getattr(cell, "start_time", cell)) if _is_date(cell) else None
+        return pd.Timestamp(getattr(cell, "start_time", cell)) if is_date(cell) else None
     except ValueError:
         return None
 

@@ -1,13 +1,15 @@
 """How a column of labels, or of numbers with gaps, becomes columns of numbers.
 
-An encoding gives NaN for a cell that it cannot place, and `Covariates` fills in the mean.
+An encoding's `optional` says which of its columns are used only if they help. Its `encode` returns
+the columns, and marks the rows with a label that the fit never saw. It gives NaN for a cell that it
+cannot place, and `Covariates` fills in the mean.
 """
 
-from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.errors import RowError
@@ -20,21 +22,8 @@ COMMON_ROWS, COMMON_SHARE = 20, 0.1
 MOST_DUMMIES, MOST_CELLS = 500, 2 * 10**7
 
 
-class Encoding(Part, ABC):
-    """What a fit learnt about one of the user's columns."""
-
-    @property
-    @abstractmethod
-    def optional(self) -> list[bool]:
-        """For each encoded column, whether it is used only if it helps."""
-
-    @abstractmethod
-    def encode(self, column: np.ndarray, name: str | int) -> tuple[Matrix, Mask | bool]:
-        """Return the encoded columns, and which rows hold a label that the fit never saw."""
-
-
 @attrs.frozen(eq=False)
-class Numbers(Encoding):
+class Numbers(Part):
     """Numbers with gaps: the median fills them, and a second column marks them."""
 
     fill: float
@@ -57,7 +46,7 @@ class Numbers(Encoding):
 
 
 @attrs.frozen(eq=False)
-class Labels(Encoding):
+class Labels(Part):
     """A dummy for each common label but the first, and one for the rare labels together.
 
     A rare label that was seen more than once has an optional dummy of its own. A gap counts as the
@@ -135,8 +124,6 @@ class Labels(Encoding):
 
 def factorize(column: np.ndarray) -> tuple[Indices, list[Any]]:
     """Return each row's code, and the distinct cells, among which a gap is empty text."""
-    import pandas as pd
-
     codes, cells = pd.factorize(column.astype(object, copy=False))
     distinct = [*cells, *[""] * int(codes.min() < 0)]
     return codes % len(distinct), distinct

@@ -120,7 +120,7 @@ class Sample:
     names: Names
     groups: Indices | None = None
 
-    def take(self, rows: Indices | Mask, factors: Vector | float = 1.0) -> "Sample":
+    def take(self, rows: Indices | Mask | slice, factors: Vector | float = 1.0) -> "Sample":
         """Return these rows, their weights multiplied by positive factors."""
         weights = self.weights[rows] * factors
         groups = None if self.groups is None else self.groups[rows]

@@ -1,6 +1,8 @@
 """Forward selection of encoded covariates: the optional ones, or all if the rows are too few."""
 
 import numpy as np
+from scipy.special import chdtri, ndtri
+from scipy.stats import rankdata
 
 from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.inputs.sample import Sample, effective_size, weighted_moments, whitener
@@ -30,8 +32,6 @@ def select_columns(sample: Sample, required: Mask) -> Indices:
     the least-squares residuals and of their lengths. The path is cut where the likelihood ratios
     exceed their Bonferroni bounds by most, in total.
     """
-    from scipy.special import chdtri
-
     p = len(required)
     if sample.X.size > MOST_CELLS:
         sample = sample.take(np.arange(0, len(sample.X), max(1, sample.X.size // MOST_CELLS)))
@@ -78,8 +78,6 @@ def _standardised(values: Matrix, weights: Vector) -> Matrix:
 
 def _scores(residuals: Matrix, weights: Vector) -> Matrix:
     """Return the whitened normal scores of the residuals, and of their lengths."""
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
 
     def white(values: Matrix) -> Matrix:
         mean, covariance = weighted_moments(values, weights)

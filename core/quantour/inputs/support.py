@@ -27,24 +27,20 @@ class Support(Part):
     state_shapes = "lower: w, upper: w, center: w, whitener: w _"
 
     @classmethod
-    def of(cls, X: Matrix, center: Array, covariance: Matrix) -> Self:
+    def of(cls, X: Matrix, columns: Indices, center: Array, covariance: Matrix) -> Self:
+        """Learn from some `columns` of the rows, given their moments."""
         scales = np.sqrt(covariance.diagonal().clip(0))
         scales[scales == 0] = 1
         variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
-        whitener = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
+        whitener = np.zeros((X.shape[1], len(columns)))
+        whitener[columns] = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
+        means = center if len(columns) == X.shape[1] else X.mean(axis=0)
+        means[columns] = center
         lower, upper, reach = X[0], X[0], 0.0
         for _, block in column_blocks(X):
             lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
-            reach = max(reach, float(_distances(block, center, whitener).max()))
-        return cls(lower, upper, center, whitener, reach * (1 + 1e-6))
-
-    def within(self, X: Matrix, columns: Indices) -> Self:
-        """Return this support of some `columns` as one of all `X`, which ignores the others."""
-        whitener = np.zeros((X.shape[1], len(columns)))
-        whitener[columns] = self.whitener
-        center = X.mean(axis=0)
-        center[columns] = self.center
-        return type(self)(X.min(axis=0), X.max(axis=0), center, whitener, self.reach)
+            reach = max(reach, float(_distances(block, means, whitener).max()))
+        return cls(lower, upper, means, whitener, reach * (1 + 1e-6))
 
     def excludes(self, X: Matrix) -> Mask:
         outside, used = np.empty(len(X), dtype=bool), self.whitener.any(axis=1)

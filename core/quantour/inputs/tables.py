@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from quantour.arrays import Mask, Matrix
+from quantour.arrays import Matrix
 from quantour.errors import RowError
 
 Names: TypeAlias = tuple[str | int, ...]
@@ -75,7 +75,10 @@ def as_numbers(
     """
     where = f"{argument} column {name!r}"
     if column.dtype.kind in "OUST":
-        column = np.where(is_gap(column), np.nan, column.astype(object, copy=False))
+        import pandas as pd
+
+        cells = column.astype(object, copy=False)
+        column = np.where(np.where(pd.isna(cells), "", cells) == "", np.nan, cells)
     elif gaps and column.dtype.kind == "m":
         column = column / np.timedelta64(1, "D")
     elif column.dtype.kind not in "biuf":
@@ -90,14 +93,6 @@ def as_numbers(
         fault = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "an infinity"
         raise RowError(f"{where} has {fault} at row {rows[0]}; drop or fill such rows.", rows)
     return values
-
-
-def is_gap(column: np.ndarray) -> Mask:
-    """Mark the empty cells of a column of text or objects."""
-    import pandas as pd
-
-    cells = column.astype(object, copy=False)
-    return np.where(pd.isna(cells), "", cells) == ""
 
 
 def is_number(cell: Any) -> bool:

@@ -47,11 +47,8 @@ def check_training(
         else Covariates.read(X, counted=weights > 0)
     )
     check_lengths("X", len(X), "Y", len(Y))
-    if sample_weight is not None:
-        if not weights.all():
-            groups = None if groups is None else groups[weights > 0]
-            X, Y, weights = X[weights > 0], Y[weights > 0], weights[weights > 0]
-        weights /= weights.mean()
     sample = Sample(X, Y, weights, names, groups)
-    covariates, X = covariates.narrow(X, screen(sample, covariates.optional))
+    if sample_weight is not None:
+        sample = sample.take(slice(None) if weights.all() else weights > 0)
+    covariates, X = covariates.narrow(sample.X, screen(sample, covariates.optional))
     return attrs.evolve(sample, X=X), covariates

@@ -1,8 +1,9 @@
 """Whether coverage holds across the covariates, and not only on average."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
@@ -15,9 +16,6 @@ from quantour.inputs.training import check_groups
 from quantour.metrics.marginal import check_inside, coverage, coverage_interval
 from quantour.runtime.batches import batches
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # Slabs and clusters are chosen on at most this many rows, and measured on any number.
 SEARCH_ROWS = 4000
 SLAB_CUTS = 41
@@ -25,7 +23,7 @@ SLAB_CUTS = 41
 
 def coverage_by(
     inside: Any, covariate: Any, sample_weight: Any = None, n_bins: int = 5, groups: Any = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Return the coverage within bins of equal weight, or within each category.
 
     Returns
@@ -40,8 +38,6 @@ def coverage_by(
     >>> coverage_by([True, True, True, False], ["a", "a", "b", "b"])["coverage"].tolist()
     [1.0, 0.5]
     """
-    import pandas as pd
-
     check_aligned(inside=inside, covariate=covariate, sample_weight=sample_weight, groups=groups)
     inside, weights = check_inside(inside, sample_weight)
     groups = check_groups(groups, len(weights))

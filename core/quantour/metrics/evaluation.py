@@ -1,10 +1,11 @@
 """Measuring a fitted model on held-out rows."""
 
 import time
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from quantour.arrays import Array, Mask, Matrix, Vector
 from quantour.holdout.models import checks_covariates, final_step, level_behind, predict_batches
@@ -14,16 +15,13 @@ from quantour.inputs.tables import Names
 from quantour.interfaces.region import Region
 from quantour.metrics import conditional, marginal
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # One region is expanded to at most this many points, and interpolated between them.
 EXPANSIONS = 32
 
 
 def evaluate(
     model: Any, X: Any = None, Y: Any = None, sample_weight: Any = None, groups: Any = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Return every measure of a fitted model on held-out rows, with one row for each level.
 
     A lone table is the responses. Conditional measures are NaN without covariates. The interval
@@ -37,8 +35,6 @@ def evaluate(
     >>> evaluate(model, Y[2000:])["coverage"].round(1).tolist()
     [0.5, 0.9]
     """
-    import pandas as pd
-
     rows = _read(model, X, Y, sample_weight, groups).grouped()
     return pd.DataFrame(Outcomes.of(model, rows).measures())
 

@@ -42,13 +42,10 @@ def coverage_interval(
     """
     check_aligned(inside=inside, sample_weight=sample_weight, groups=groups)
     inside, weights = check_inside(inside, sample_weight)
-    tail, codes = (
-        (1 - check_level(confidence, "confidence")) / 2,
-        check_groups(groups, len(weights)),
-    )
-    size = (
-        effective_size(weights) if codes is None else _clustered_size(inside, weights, codes, tail)
-    )
+    tail = (1 - check_level(confidence, "confidence")) / 2
+    size: Any = effective_size(weights)
+    if (codes := check_groups(groups, len(weights))) is not None:
+        size = _clustered_size(inside, weights, codes, tail)
     hits, misses = size * coverage(inside, weights), size * coverage(~inside, weights)
     lower = np.where(hits > 0, special.betaincinv(hits, misses + 1, tail), 0)
     upper = np.where(misses > 0, special.betaincinv(hits + 1, misses, 1 - tail), 1)

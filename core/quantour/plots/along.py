@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import cm, colors
 
 from quantour.arrays import Matrix, Vector
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.tables import check_numbers, column_position, read_columns
 from quantour.interfaces.region import Region
 from quantour.plots import style
-
-DASHES = ("-", "--", ":", "-.")
 
 
 def plot_along(
@@ -79,13 +78,11 @@ def _covariate(X: Any, feature: Any) -> tuple[Vector, str]:
 
 
 def _contours(ax: Any, region: Region, values: Vector, label: str) -> None:
-    from matplotlib import cm, colors
-
     palette = colors.ListedColormap(style.colors(256))
     scale = cm.ScalarMappable(colors.Normalize(values[0], values[-1]), palette)
     shades = np.asarray(scale.to_rgba(values))
     for rank, level in enumerate(region.level.argsort()[::-1]):
-        line = {"linestyle": DASHES[rank % len(DASHES)], "linewidth": 1.2}
+        line = {"linestyle": style.DASHES[rank % 4], "linewidth": 1.2}
         ax.plot([], color="0.3", label=style.percent(region.level[level]), **line)
         for row, shade in enumerate(shades):
             for curve in region.take(level, row).boundary():

@@ -3,8 +3,12 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import PercentFormatter
 
+from quantour.holdout.models import level_behind, predict_batches
+from quantour.holdout.rows import Rows
 from quantour.inputs import tables
+from quantour.metrics import coverage_by
 from quantour.plots import style
 
 
@@ -32,12 +36,6 @@ def plot_coverage(
     >>> plot_coverage(model, X[1000:], Y[1000:]).get_ylabel()
     'coverage'
     """
-    from matplotlib.ticker import PercentFormatter
-
-    from quantour.holdout.models import level_behind, predict_batches
-    from quantour.holdout.rows import Rows
-    from quantour.metrics import coverage_by
-
     columns, names = tables.read_columns(X, "X")
     position = tables.column_position(feature, names, "feature")
     rows, pieces = Rows.read(X, Y, sample_weight, groups).grouped(), []

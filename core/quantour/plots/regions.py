@@ -3,7 +3,9 @@
 import itertools
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import cbook
 
 from quantour.arrays import Matrix
 from quantour.inputs.tables import check_numbers
@@ -11,7 +13,6 @@ from quantour.interfaces.region import Region
 from quantour.plots import style
 
 MOST_REGIONS, MOST_PANEL_OUTPUTS = 400, 10
-DASHES = ("-", "--", "-.", ":")
 
 
 def plot_region(
@@ -79,17 +80,11 @@ def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
             words.insert(0, f"row {row}" if labels is None else style.plain(labels[row]))
         look = {
             "color": palette[row if n_rows > 1 else ranks[level]],
-            "linestyle": DASHES[ranks[level] % 4 if n_rows > 1 else 0],
+            "linestyle": style.DASHES[ranks[level] % 4 if n_rows > 1 else 0],
             "label": ", ".join(words) if n_levels * n_rows <= 12 else "",
         }
-        members.append((batch.take(level, row), look | _full_names(line)))
+        members.append((batch.take(level, row), look | cbook.normalize_kwargs(line, plt.Line2D)))
     return members
-
-
-def _full_names(line: dict[str, Any]) -> dict[str, Any]:
-    from matplotlib import cbook, lines
-
-    return cbook.normalize_kwargs(line, lines.Line2D)
 
 
 def _legend(ax: Any) -> Any:
@@ -130,8 +125,6 @@ def _pairs(members: Members, points: Matrix | None, titles: list[str], axes: Any
     if size >= MOST_PANEL_OUTPUTS:
         raise ValueError(f"A plot takes up to {MOST_PANEL_OUTPUTS} responses, not {size + 1}.")
     if axes is None:
-        import matplotlib.pyplot as plt
-
         figure = plt.figure(figsize=(1.5 + 2.4 * size, 1 + 2.4 * size), layout="constrained")
         axes = figure.subplots(size, size, sharex="col", sharey="row")
     if np.shape(axes) != (size, size):

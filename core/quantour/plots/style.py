@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 from quantour.arrays import Array
 from quantour.inputs.tables import Names
 
 POINTS = {"color": "0.55", "linewidths": 0, "rasterized": True}
+DASHES = ("-", "--", "-.", ":")
 MOST_POINTS = 20_000
 
 
@@ -15,8 +17,6 @@ def new_axes(ax: Any = None, **options: Any) -> Any:
     """Return the user's axes, or those of a new figure."""
     if ax is not None:
         return ax
-    import matplotlib.pyplot as plt
-
     ax = plt.figure(layout="constrained").add_subplot(**options)
     if ax.name != "3d":
         ax.spines[["top", "right"]].set_visible(False)
@@ -25,9 +25,7 @@ def new_axes(ax: Any = None, **options: Any) -> Any:
 
 def colors(count: int) -> Array:
     """Return (count, 4) colours that run from dark to light."""
-    import matplotlib
-
-    return matplotlib.colormaps["viridis"](np.linspace(0.15, 0.75, count))
+    return plt.colormaps["viridis"](np.linspace(0.15, 0.75, count))
 
 
 def plain(text: object) -> str:

@@ -79,14 +79,12 @@ def _current(cls: type[Part], state: dict[str, Any], entry: dict[str, Any]) -> P
     try:
         state = upgrade(cls, state, version)
         require_schema(cls, state)
+        check_shapes(part := rebuild(cls, state))
     except SchemaError as error:
         raise ModelFileError(
             f"does not match the installed parts: {error}. Either the file was edited, or "
             f"{plugin!r} has changed that class without an upgrade step."
         ) from error
-    part = rebuild(cls, state)
-    try:
-        check_shapes(part)
     except ShapeError as error:
         raise ModelFileError(f"is damaged, as its arrays disagree: {error}.") from error
     return part

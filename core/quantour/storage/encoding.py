@@ -12,16 +12,8 @@ from quantour.storage.shapes import ShapeError, check_shapes
 from quantour.storage.state import SchemaError, require_schema, state_of
 
 PLAIN_KINDS = "biufcmMSU"
-BIT_GENERATORS = {
-    cls.__name__: cls
-    for cls in (
-        np.random.MT19937,
-        np.random.PCG64,
-        np.random.PCG64DXSM,
-        np.random.Philox,
-        np.random.SFC64,
-    )
-}
+GENERATOR_NAMES = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+BIT_GENERATORS = {name: getattr(np.random, name) for name in GENERATOR_NAMES}
 
 
 class Encoder:

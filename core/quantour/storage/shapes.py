@@ -1,5 +1,7 @@
 """Checking parts against their `state_shapes`, since compiled kernels check no index."""
 
+import math
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,8 +9,11 @@ import numpy as np
 
 from quantour.arrays import unbroadcast
 from quantour.part import Part
-from quantour.storage.sizes import Claim, Sizes, evaluate, solve, unknowns
 from quantour.storage.state import declares_state
+
+Sizes = dict[str, Any]
+Claim = tuple[str, Any, str]
+"""A formula such as ``1+2*p``, the size or shape that was found for it, and in which field."""
 
 QUALITIES: dict[str, Callable[[np.ndarray], Any]] = {
     "int": lambda array: array.dtype.kind == "i",
@@ -50,9 +55,11 @@ def _measure(part: Part) -> Sizes:
             claims += _claims(value, shape.split(), name)
             limited += [(name, unbroadcast(np.asarray(value)), limit.strip())] if limit else []
     sizes = part.state_sizes()
-    solve(claims, sizes)
+    # A claim with several unknown names waits for the others, and is dropped if they never come.
+    while claims != (waiting := [claim for claim in claims if not _settle(*claim, sizes)]):
+        claims = waiting
     for name, indices, limit in limited:
-        end = np.inf if unknowns(limit, sizes) else evaluate(limit, sizes)
+        end = np.inf if _unknowns(limit, sizes) else _evaluate(limit, sizes)
         if indices.size and (
             indices.dtype.kind != "i" or indices.min() < 0 or indices.max() >= end
         ):
@@ -64,18 +71,18 @@ def _measure(part: Part) -> Sizes:
 
 def _claims(value: Any, words: list[str], name: str) -> Iterator[Claim]:
     if words and words[0].startswith("["):
-        yield Claim(words[0].strip("[]"), len(value), name)
+        yield words[0].strip("[]"), len(value), name
         for i, item in enumerate(value if words[1:] else ()):
             yield from _claims(item, words[1:], f"{name}[{i}]")
     elif isinstance(value, Part):
         sizes = check_shapes(value)
         for theirs, _, ours in (word.partition("=") for word in words):
             if theirs in sizes:
-                yield Claim(ours or theirs, sizes[theirs], name)
+                yield ours or theirs, sizes[theirs], name
     elif isinstance(value, np.ndarray | np.floating | np.bool_):
         yield from _axes(np.asarray(value), words, name)
     elif isinstance(value, int | np.integer) and not words[0].startswith("*"):
-        yield Claim(words[0], int(value), name)
+        yield words[0], int(value), name
 
 
 def _axes(array: np.ndarray, words: list[str], name: str) -> Iterator[Claim]:
@@ -88,4 +95,33 @@ def _axes(array: np.ndarray, words: list[str], name: str) -> Iterator[Claim]:
     for word in words:
         if word in QUALITIES and not QUALITIES[word](array):
             raise ValueError(f"{name} is not {word}")
-    return (Claim(axis, size, name) for axis, size in zip(axes, found, strict=True))
+    return ((axis, size, name) for axis, size in zip(axes, found, strict=True))
+
+
+def _settle(formula: str, value: Any, field: str, sizes: Sizes) -> bool:
+    """Add to `sizes` the name that a claim fixes, or check it; return False if it must wait."""
+    names = _unknowns(formula, sizes)
+    if isinstance(value, tuple):
+        expected = sizes.setdefault(formula, value)
+    elif formula == "_" or len(names) > 1:
+        return False
+    else:
+        for name in names:
+            at_0, at_1 = (_evaluate(formula, sizes | {name: trial}) for trial in (0, 1))
+            if at_0 == at_1:
+                return False
+            sizes[name] = max(0, (value - at_0) // (at_1 - at_0))
+        expected = _evaluate(formula, sizes)
+    if value != expected:
+        raise ValueError(f"{field} has a size of {value} where {formula} is {expected}")
+    return True
+
+
+def _evaluate(formula: str, sizes: Sizes) -> int:
+    """Return the value of a sum of products of names and whole numbers."""
+    terms = (term.split("*") for term in formula.replace("-", "+-1*").split("+"))
+    return sum(math.prod(sizes[f] if f.isidentifier() else int(f) for f in term) for term in terms)
+
+
+def _unknowns(formula: str, sizes: Sizes) -> set[str]:
+    return {name for name in re.split("[-+*]", formula) if name.isidentifier()} - sizes.keys()

@@ -1,8 +1,10 @@
 """The picture of a study: size against coverage."""
 
 import textwrap
+from itertools import cycle
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -18,12 +20,14 @@ MAX_COLUMNS = 3
 
 def plot_summary(summary: pd.DataFrame, ax: Any = None, figure: Figure | None = None) -> Any:
     """Draw a panel for each data set and level: on `ax`, in `figure`, or in a new pyplot figure."""
-    looks = _looks(summary["method"].unique().tolist())
+    marks = zip(summary["method"].unique(), cycle(COLORS), cycle(MARKERS))
+    looks: Any = {method: {"color": color, "marker": marker} for method, color, marker in marks}
     panels = list(summary.dropna(subset="level").groupby(["dataset", "level"], sort=False))
     names = [style.plain(textwrap.fill(name, 40)) for name in looks]
     handles = [Line2D([], [], linestyle="", **look) for look in looks.values()]
     if ax is None:
-        figure, axes = _new_axes(max(len(panels), 1), "\n".join(names).count("\n") + 1, figure)
+        figure = figure or plt.figure()
+        axes = _new_axes(max(len(panels), 1), "\n".join(names).count("\n") + 1, figure)
         figure.legend(handles, names, loc="outside right upper", frameon=False)
     else:
         axes = np.ravel(ax)
@@ -36,23 +40,12 @@ def plot_summary(summary: pd.DataFrame, ax: Any = None, figure: Figure | None = 
     return axes[0] if len(axes) == 1 else axes
 
 
-def _looks(methods: list[str]) -> dict[str, dict[str, Any]]:
-    return {
-        method: {"color": COLORS[index % len(COLORS)], "marker": MARKERS[index % len(MARKERS)]}
-        for index, method in enumerate(methods)
-    }
-
-
-def _new_axes(count: int, legend_lines: int, figure: Figure | None) -> tuple[Figure, Any]:
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure()
+def _new_axes(count: int, legend_lines: int, figure: Figure) -> Any:
     columns = 2 if count == 4 else min(count, MAX_COLUMNS)
     rows = -(-count // columns)
     figure.set_size_inches(3.6 * columns + 2.2, max(3.2 * rows, 0.22 * legend_lines + 0.4))
     figure.set_layout_engine("constrained")
-    return figure, np.array([figure.add_subplot(rows, columns, i + 1) for i in range(count)])
+    return np.array([figure.add_subplot(rows, columns, i + 1) for i in range(count)])
 
 
 def _panel(ax: Any, rows: pd.DataFrame, level: float, looks: dict[str, dict[str, Any]]) -> None:

@@ -17,7 +17,6 @@ from quantour.holdout.splits import check_share, hold_out
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.runtime.parallel import worker_count
-from quantour.studies.cache import Cache
 from quantour.studies.running import run_trials
 from quantour.studies.study import Study
 from quantour.studies.trial import COLUMNS, TRUTH_COLUMNS, Trial
@@ -90,7 +89,7 @@ def compare(
             labels.append({"dataset": dataset, "method": method, "split": index})
             train, test = parts[index]
             trials.append(Trial(model, rows, train, test, level, int(seeds[index]), data.design))
-    results = run_trials(trials, n_jobs, None if cache is None else Cache(cache))
+    results = run_trials(trials, n_jobs, cache)
     records = [label | row for label, found in zip(labels, results, strict=True) for row in found]
     table = pd.DataFrame(records, columns=["dataset", "method", "split", *COLUMNS])
     known = any(trial.design is not None for trial in trials)
@@ -106,13 +105,12 @@ def grid(estimator: Any, **settings: Any) -> dict[str, Any]:
     >>> list(grid(qt.EllipticalQuantile(), constraints=["c2", "c4"], solver=["scs"]))
     ['constraints=c2, solver=scs', 'constraints=c4, solver=scs']
     """
-    estimator, choices = models.check_model(estimator), []
+    estimator = models.check_model(estimator)
     for key, values in settings.items():
         if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
             raise ValueError(f"{key} must be a list of the values to try; got {values!r}.")
-        choices.append(values)
     methods: dict[str, Any] = {}
-    for values in itertools.product(*choices):
+    for values in itertools.product(*settings.values()):
         chosen = dict(zip(settings, values, strict=True))
         name = ", ".join(f"{key}={_describe(value)}" for key, value in chosen.items())
         name = name or type(estimator).__name__
@@ -138,11 +136,11 @@ def _named(items: Any, argument: str) -> list[tuple[str, Any]]:
 def _as_dataset(data: Any) -> Dataset:
     if isinstance(data, Dataset):
         return data
-    if not isinstance(data, tuple | list) or (isinstance(data, list) and len(data) != 2):
-        return Dataset(None, data)
-    if len(data) not in (1, 2):
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return Dataset(*data)
+    if isinstance(data, tuple) and len(data) != 1:
         raise ValueError("give (X, Y), or qt.datasets.Dataset(X, Y, sample_weight=, groups=).")
-    return Dataset(None, *data) if len(data) == 1 else Dataset(*data)
+    return Dataset(None, data[0] if isinstance(data, tuple) else data)
 
 
 def _read(data: Dataset, strict: bool) -> Rows:

@@ -1,13 +1,14 @@
 """Digests that change with data, settings or code, and not from one process to the next.
 
-Pickling would not do: it names classes without reading them. Code is followed as it is loaded, so
-that classes from a notebook count, and through its package's files, so that lazy imports do.
+Code is followed as it is loaded, so that classes from a notebook count, and through its package's
+files, so that lazy imports do.
 """
 
 import dis
 import functools
 import hashlib
 import importlib.util
+import pickle
 import sys
 import types
 import uuid
@@ -21,10 +22,10 @@ import numpy as np
 from quantour import registry
 from quantour.datasets.truth import Design
 from quantour.inputs.tables import read_columns
+from quantour.storage.state import OWN_PACKAGES as OWN
 
-OWN = ("quantour", "quantour_plugins")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "scs")
-PLAIN = (type(None), type(...), bool, int, float, complex, bytes, range, np.generic, np.dtype)
+PLAIN = (type(None), bool, int, float, bytes, list, tuple, np.ndarray, np.generic, np.dtype)
 WRAPPED = ("py_func", "__func__", "fget", "func", "__wrapped__")
 MUTATORS = ("append", "extend", "add", "update", "setdefault")
 
@@ -33,10 +34,7 @@ def fingerprint(value: Any) -> str:
     """Return a digest of a value, and of the code that it would run."""
     digest = hashlib.sha256()
     try:
-        for piece in _Walk().pieces(value):
-            data = piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece
-            digest.update(len(data).to_bytes(8, "little"))
-            digest.update(data)
+        _CodeReader(types.SimpleNamespace(write=digest.update)).dump(value)
     except Exception:
         # What cannot be read cannot be shown to be unchanged, so it matches nothing.
         return uuid.uuid4().hex
@@ -49,42 +47,36 @@ def environment() -> str:
     return repr([sys.version, *map(_package, OWN), *map(metadata.version, LIBRARIES)])
 
 
-class _Walk:
-    """A walk over everything that a value refers to."""
+class _CodeReader(pickle.Pickler):
+    """Writes data as pickle does, but code by what it says, where pickle would only name it."""
 
-    def __init__(self) -> None:
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream, protocol=4)
+        # Pickle's own memo would tell equal strings apart by their addresses.
+        self.fast = True
         self.seen: dict[int, tuple[int, Any]] = {}
         self.packages = functools.cache(lambda name: name if name in OWN else _package(name))
+        self.foreign = [p for p in registry.components() if _top(p.cls.__module__) not in OWN]
 
-    def pieces(self, value: Any) -> Iterator[str | bytes]:
-        yield type(value).__name__
-        if isinstance(value, PLAIN):
-            yield repr(value)
-        elif isinstance(value, str):
-            yield value
+    def persistent_id(self, value: Any) -> Any:
+        """Return what is written in a value's place, or None to write the value."""
+        if isinstance(value, str):
             # A name may stand for a plugin's part.
-            for part in registry.components():
-                if part.name == value and _top(part.cls.__module__) not in OWN:
-                    yield from self.pieces(part.cls)
-        elif isinstance(value, np.ndarray):
-            yield repr((value.shape, value.dtype))
-            yield repr(value.tolist()) if value.dtype.kind in "OT" else value.tobytes()
-        elif isinstance(value, set | frozenset):
-            yield from sorted(map(fingerprint, value))
-        elif type(value) in (list, tuple):
-            yield str(len(value))
-            for item in value:
-                yield from self.pieces(item)
-        elif id(value) in self.seen:
-            yield str(self.seen[id(value)][0])
-        else:
-            # Holding the value keeps its id from being given to another.
-            self.seen[id(value)] = len(self.seen), value
-            yield from self.pieces(self._contents(value))
+            named = [part.cls for part in self.foreign if part.name == value]
+            return [value.encode(), *named] if named else None
+        if isinstance(value, PLAIN):
+            return None
+        if id(value) in self.seen:
+            return self.seen[id(value)][0]
+        # Holding the value keeps its id from being given to another.
+        self.seen[id(value)] = len(self.seen), value
+        return self._contents(value)
 
     def _contents(self, value: Any) -> Any:
-        if isinstance(value, dict | types.MappingProxyType):
-            return list(value.items())
+        if isinstance(value, set | frozenset):
+            return sorted(map(fingerprint, value))
+        if isinstance(value, types.MappingProxyType):
+            return dict(value)
         if isinstance(value, types.ModuleType):
             return value.__name__, self.packages(_top(value.__name__))
         if isinstance(value, types.CodeType):
@@ -102,16 +94,8 @@ class _Walk:
             for name in WRAPPED:
                 inner = getattr(value, name, None)
                 if isinstance(inner, types.FunctionType) and not hasattr(value, "get_params"):
-                    return inner
-        if isinstance(value, types.MemberDescriptorType | types.GetSetDescriptorType):
-            return value.__name__
-        try:
-            recipe = value.__reduce_ex__(4)
-        except TypeError:  # Compiled code, which is known by its name.
-            return value.__name__
-        if isinstance(recipe, str):
-            return recipe
-        return type(value), [list(x) if isinstance(x, Iterator) else x for x in recipe[1:]]
+                    return [inner]
+        return None
 
     def _definition(self, value: Any) -> Any:
         package = _top(value.__module__ or "builtins")

@@ -1,18 +1,15 @@
 """A study as one HTML page."""
 
 import base64
-import html
 import io
-import string
-from collections.abc import Iterator
-from importlib import resources
 
+import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
 import quantour
 from quantour.studies.chart import plot_summary
-from quantour.studies.export import as_html
+from quantour.studies.export import display
 
 HEADINGS = {
     "level": "Level",
@@ -34,43 +31,20 @@ HEADINGS = {
 
 def render(table: pd.DataFrame, summary: pd.DataFrame, title: str) -> str:
     """Return the page, with its picture inside it."""
-    template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    counts = {"method": "method", "dataset": "data set", "split": "split"}
-    return string.Template(template).substitute(
-        title=html.escape(title),
-        scope=", ".join(_count(table[name].nunique(), noun) for name, noun in counts.items()),
-        version=quantour.__version__,
-        picture=_picture(summary),
-        sections="\n".join(_sections(table, summary)),
-        table=as_html(table.drop(columns="reason")),
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _picture(summary: pd.DataFrame) -> str:
     figure, svg = Figure(), io.BytesIO()
     plot_summary(summary, figure=figure)
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    return base64.b64encode(svg.getvalue()).decode()
-
-
-def _sections(table: pd.DataFrame, summary: pd.DataFrame) -> Iterator[str]:
-    for dataset, rows in table.groupby("dataset", sort=False):
-        yield f"<h2>{html.escape(dataset)}</h2>"
-        sizes = f"{rows['n_train'].mean():,.0f} training and {rows['n_test'].mean():,.0f} test rows"
-        yield f'<p class="note">{sizes} in the average split.</p>'
-        ranked = summary[(summary["dataset"] == dataset) & (summary["n_splits"] > 0)]
-        if len(ranked):
-            shown = ranked.filter(HEADINGS).dropna(axis=1, how="all").rename(columns=HEADINGS)
-            shown = shown.assign(Level=shown["Level"].map("{:g}".format))
-            yield f'<div class="scroll">{as_html(shown)}</div>'
-        failures = rows[rows["status"] != "ok"].groupby(["method", "status", "reason"], sort=False)
-        for (method, status, reason), splits in failures["split"].nunique().items():
-            verb = "could not run" if status == "refused" else status
-            yield (
-                f'<p class="failure"><b>{html.escape(method)}</b> {verb} on '
-                f"{_count(splits, 'split')}: {html.escape(reason)}</p>"
-            )
+    ranked = summary[summary["n_splits"] > 0].assign(level=summary["level"].map("{:g}".format))
+    rankings = {
+        dataset: rows.filter(HEADINGS).dropna(axis=1, how="all").rename(columns=HEADINGS)
+        for dataset, rows in ranked.groupby("dataset")
+    }
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return pages.get_template("report.html").render(
+        title=title,
+        version=quantour.__version__,
+        picture=base64.b64encode(svg.getvalue()).decode(),
+        rankings=rankings,
+        table=table,
+        display=display,
+    )

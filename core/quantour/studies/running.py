@@ -1,24 +1,27 @@
-"""Running a study's trials on whichever joblib backend is active."""
+"""Running a study's trials on whichever joblib backend is active, and resuming from a cache."""
 
+import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
+from typing import Any
 
+import attrs
 import joblib
 from joblib.parallel import get_active_backend
 from threadpoolctl import threadpool_limits
 
 from quantour import registry
+from quantour.files.atomic import replacing
 from quantour.runtime.progress import progress
-from quantour.studies.cache import Cache
+from quantour.studies.fingerprint import environment, fingerprint
 from quantour.studies.trial import Records, Trial
 
 
-def run_trials(trials: Sequence[Trial], n_jobs: int | None, cache: Cache | None) -> list[Records]:
-    """Return each trial's records, from the cache where they are in it."""
-    keys = [] if cache is None else cache.keys(trials)
-    found = {} if cache is None else {index: cache.get(key) for index, key in enumerate(keys)}
-    results = {index: records for index, records in found.items() if records}
+def run_trials(trials: Sequence[Trial], n_jobs: int | None, cache: Any) -> list[Records]:
+    """Return each trial's records, from the directory `cache` where they are in it."""
+    files = [] if cache is None else _cache_files(trials, Path(cache).expanduser())
+    results = {index: records for index, file in enumerate(files) if (records := _stored(file))}
 
     def pending() -> dict[int, Trial]:
         return {index: trial for index, trial in enumerate(trials) if index not in results}
@@ -29,8 +32,9 @@ def run_trials(trials: Sequence[Trial], n_jobs: int | None, cache: Cache | None)
         def keep(index: int, records: Records) -> None:
             results[index] = records
             # A failure may be the machine's, so it is tried again next time.
-            if cache is not None and records[0]["status"] == "ok":
-                cache.put(keys[index], records)
+            if files and records[0]["status"] == "ok":
+                with replacing(files[index]) as file:
+                    file.write(json.dumps({files[index].stem: records}).encode())
             advance(1)
 
         while pending() and _crash(pending(), n_jobs, keep):
@@ -39,6 +43,26 @@ def run_trials(trials: Sequence[Trial], n_jobs: int | None, cache: Cache | None)
                 if reason := _crash({index: trial}, n_jobs, keep):
                     keep(index, trial.without_result("failed", reason))
     return [results[index] for index in range(len(trials))]
+
+
+def _cache_files(trials: Sequence[Trial], directory: Path) -> list[Path]:
+    """Name a file after all that decides each trial, reading a shared data set or method once."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ValueError(f"cache must be a directory that can be written: {error}") from None
+    fields = [attrs.astuple(trial, recurse=False) for trial in trials]
+    distinct = {id(value): value for values in fields for value in values}
+    prints = {key: fingerprint(value) for key, value in distinct.items()}
+    keys = (fingerprint([environment(), *(prints[id(v)] for v in row)]) for row in fields)
+    return [directory / f"{key}.json" for key in keys]
+
+
+def _stored(file: Path) -> Records | None:
+    try:
+        return json.loads(file.read_bytes())[file.stem]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def _crash(

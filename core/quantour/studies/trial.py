@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import attrs
 import joblib
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from quantour.arrays import Mask, Vector
@@ -73,10 +74,7 @@ class Trial:
 
     def _records(self, measures: dict[str, Vector], **shared: Any) -> Records:
         shared |= {"n_train": int(self.train.sum()), "n_test": int(self.test.sum())}
-        return [
-            {name: float(values[index]) for name, values in measures.items()} | shared
-            for index in range(len(measures["level"]))
-        ]
+        return pd.DataFrame(measures).assign(**shared).to_dict("records")
 
 
 def _against_truth(outcomes: Outcomes, design: Design) -> dict[str, Vector]:

@@ -210,3 +210,10 @@ def test_plot_refuses_values_that_the_model_cannot_take(run, refusal):
     assert "covariates are ['mass', 'sex']" in refusal("plot m.qtr --at age=3 -o a.png")
     assert "takes numbers" in refusal("plot m.qtr --at mass=heavy -o a.png")
     assert "['female', 'male']" in refusal("plot m.qtr --at sex=1 -o a.png")
+
+
+def test_gzip_records_the_outputs_own_name(run):
+    """`gunzip -N` restores it."""
+    run(FIT)
+    run("predict m.qtr p.csv -o out.csv.gz")
+    assert Path("out.csv.gz").read_bytes()[10:].startswith(b"out.csv\0")

@@ -59,6 +59,6 @@ def test_an_unknown_design_lists_the_known_ones():
 
 def test_a_copy_sent_to_a_worker_reuses_the_draws_and_a_changed_design_does_not():
     design = qt.datasets.simulate("figure1").design
-    assert pickle.loads(pickle.dumps(design)).ladder is design.ladder
+    assert pickle.loads(pickle.dumps(design)).ranked_draws() is design.ranked_draws()
     standard = attrs.evolve(design, noise=stats.multivariate_normal([0, 0]))
     assert standard.true_region(level=0.95).volume() == pytest.approx(18.8, rel=0.01)
