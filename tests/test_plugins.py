@@ -28,13 +28,14 @@ def script(code, site):
 def site(tmp_path_factory):
     site = tmp_path_factory.mktemp("plugins") / "site"
     options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
-    packages = [EXAMPLES / "my-parts", EXAMPLES / "quantour-diamonds"]
+    packages = [EXAMPLES / name for name in ("my-parts", "quantour-diamonds", "quantour-student")]
     python("-m", "pip", "install", *options, *packages, site=site)
     return site
 
 
-def test_the_new_shape_passes_its_own_tests(site):
-    tests = EXAMPLES / "quantour-diamonds/tests"
+@pytest.mark.parametrize("package", ["quantour-diamonds", "quantour-student"])
+def test_an_example_passes_its_own_tests(package, site):
+    tests = EXAMPLES / package / "tests"
     assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", tests, site=site)
 
 

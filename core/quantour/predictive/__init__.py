@@ -3,22 +3,22 @@
 from quantour.predictive.limits import OUTWARDS, Limits
 from quantour.predictive.memory import Memory
 from quantour.predictive.predictive import (
-    BEYOND,
+    IMPOSSIBLE,
+    LEAST_LOGIT,
     ROWS_AT_ONCE,
-    SUMMIT,
     Cubature,
-    Landscapes,
     Predictive,
+    RowDensities,
 )
 
 __all__ = [
-    "BEYOND",
+    "IMPOSSIBLE",
+    "LEAST_LOGIT",
     "OUTWARDS",
     "ROWS_AT_ONCE",
-    "SUMMIT",
     "Cubature",
-    "Landscapes",
     "Limits",
     "Memory",
     "Predictive",
+    "RowDensities",
 ]

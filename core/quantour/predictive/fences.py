@@ -12,7 +12,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.interfaces.distributions import Distributions
-from quantour.transforms.transform import DIFFERENCE, Transform
+from quantour.transforms.transform import Transform
 
 # The probability beyond each of a row's own extreme quantiles.
 TAIL = 0.025
@@ -52,14 +52,9 @@ class Fences(NamedTuple):
         for j, (lower, upper) in enumerate(self.places.T[..., None]):
             beyond |= (Z[..., j] < lower) | (Z[..., j] > upper)
         at = np.nonzero(beyond)
-        return at, self._terms(at[0], Z[at]).sum(axis=1)
+        return at, self.terms(at[0], Z[at]).sum(axis=1)
 
-    def derivatives(self, rows: Indices, Z: Matrix) -> tuple[Vector, Matrix, Matrix]:
-        """Return the penalty of row ``rows[i]`` at ``Z[i]``, with its slopes and curvatures."""
-        down, here, up = self._terms(rows, Z + DIFFERENCE * np.array([-1, 0, 1])[:, None, None])
-        slopes = (up - down) / (2 * DIFFERENCE)
-        return here.sum(axis=1), slopes, (up + down - 2 * here) / DIFFERENCE**2
-
-    def _terms(self, rows: Indices, Z: Array) -> Array:
+    def terms(self, rows: Indices, Z: Array) -> Array:
+        """Return each response's part of the penalty of row ``rows[i]`` at ``Z[..., i, :]``."""
         within, inverse = Z.clip(self.places[rows, 0], self.places[rows, 1]), self.transform.inverse
         return 2 * STRENGTH * np.log(np.hypot(1, (inverse(Z) - inverse(within)) / self.units))

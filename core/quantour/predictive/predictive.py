@@ -19,10 +19,10 @@ from quantour.repeats import map_distinct
 from quantour.runtime.batches import batches
 from quantour.transforms.transform import Transform
 
-# The depth, and the logit, of a point that has no density.
-BEYOND = 1e300
+# The negative log density, and the logit, of a point that has no density.
+IMPOSSIBLE = 1e300
 # The logit of the densest point: a region is empty only below this cutoff.
-SUMMIT = -30.0
+LEAST_LOGIT = -30.0
 
 # Evenly spread points that keep a probability's error under 0.003, by the number of responses.
 CUBATURE_SIZES = {1: 2048, 2: 4096, 3: 6144}
@@ -32,6 +32,8 @@ ONLY_CUBATURE = 2**16
 # Cubatures of this many points stay in the processor's cache.
 POINTS_AT_ONCE = 2**16
 ROWS_AT_ONCE = 256
+# The step of a finite difference: transforms and fences are smooth on this scale.
+DIFFERENCE = 1e-4
 
 
 @attrs.frozen(slots=False)
@@ -68,9 +70,27 @@ class Predictive(Part):
         """Return the (..., 2, m) corners of the outcomes that boxes on that scale stand for."""
         return self.limits.enclose(self.transform.inverse(corners))
 
-    def at(self, X: Matrix) -> "Landscapes":
-        """Return the landscapes of (k, p) rows."""
-        return Landscapes(self, X)
+    def quantiles(self, X: Matrix, output: int, levels: Vector) -> Matrix:
+        """Return one response's quantiles: (n, L)."""
+
+        def task(rows: RowDensities) -> Array:
+            return rows.distributions.quantile(output, levels, self.seed)[:, None]
+
+        return self._response(self.map(task, X, most=4 * ROWS_AT_ONCE), output)
+
+    def posterior_quantiles(self, X: Matrix, output: int, levels: Vector) -> Array:
+        """Return those of each posterior draw: (D, n, L)."""
+        return self._response(
+            self.density.posterior_quantiles(X, output, levels, self.seed), output
+        )
+
+    def _response(self, Z: Array, output: int) -> Array:
+        Y = self.transform.take([output]).inverse(Z[..., None])
+        return self.limits.take([output]).clip(Y)[..., 0]
+
+    def at(self, X: Matrix) -> "RowDensities":
+        """Return the densities of (k, p) rows."""
+        return RowDensities(self, X)
 
     def map(
         self,
@@ -79,7 +99,7 @@ class Predictive(Part):
         *paired: Array,
         most: int = ROWS_AT_ONCE,
     ) -> Array:
-        """Do as `map_distinct` does, with a task that takes the distinct rows' landscapes."""
+        """Do as `map_distinct` does, with a task that takes the distinct rows' densities."""
 
         def answer(rows: Matrix, *parts: Array) -> Array:
             return task(self.at(rows), *parts)
@@ -100,23 +120,23 @@ class Cubature(NamedTuple):
     Attributes
     ----------
     points : (k, s, m) array
-    depths, masses : (k, s) arrays
-    solid : (k, s) array
-        A point's volume is this times the exponential of its depth.
+    scores, masses : (k, s) arrays
+    volume_factors : (k, s) array
+        A point's volume is this times the exponential of its score.
     """
 
     points: Array
-    depths: Matrix
+    scores: Matrix
     masses: Matrix
-    solid: Matrix
+    volume_factors: Matrix
 
 
 @attrs.frozen(eq=False, slots=False)
-class Landscapes:
-    """The *depth* of outcomes at k rows: minus the log density in the user's units.
+class RowDensities:
+    """The fitted density at k rows, which gives each outcome a *score*: −log f in the user's units.
 
-    Points called Z are on the fitted scale, but their depths include the Jacobian too. One that
-    is beyond a limit has the depth of its seat, and one past a fence is deeper.
+    Points called Z are on the fitted scale, but their scores include the Jacobian too. One that
+    is beyond a limit has the score of its seat, and one past a fence has a penalty added.
     """
 
     predictive: Predictive
@@ -136,38 +156,38 @@ class Landscapes:
         return Fences.of(self.distributions, seen, transform, self.predictive.seed)
 
     def take(self, rows: slice | Indices) -> Self:
-        """Return the landscapes of some of the rows."""
+        """Return the densities of some of the rows."""
         part = attrs.evolve(self, X=self.X[rows])
         vars(part)["distributions"] = self.distributions.take(rows)
         vars(part)["fences"] = self.fences and self.fences.take(rows)
         return part
 
-    def depth(self, Y: Array, fenced: bool = True) -> Array:
-        """Return the depth of (k, ..., m) points in the user's units, at most `BEYOND`."""
+    def negative_log_density(self, Y: Array, fenced: bool = True) -> Array:
+        """Return the score of (k, ..., m) points in the user's units, at most `IMPOSSIBLE`."""
         points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
         Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
-        depth = np.where(defined & ~limits.excludes(points), self.depth_at(Z, fenced), BEYOND)
-        return depth.reshape(Y.shape[:-1])
+        score = np.where(defined & ~limits.excludes(points), self.scores_at(Z, fenced), IMPOSSIBLE)
+        return score.reshape(Y.shape[:-1])
 
-    def depth_at(self, Z: Array, fenced: bool = True) -> Matrix:
-        """Return the depth of (k, s, m) points on the fitted scale."""
+    def scores_at(self, Z: Array, fenced: bool = True) -> Matrix:
+        """Return the score of (k, s, m) points on the fitted scale."""
         Z = self.predictive.fitted_limits.seat(Z)
-        depths = self._depth(Z, self.distributions.log_density(Z))
+        scores = self._score(Z, self.distributions.log_density(Z))
         if fenced and self.fences:
             at, penalties = self.fences.penalty(Z)
-            depths[at] += penalties
-        return depths
+            scores[at] += penalties
+        return scores
 
     def derivatives(self, rows: Indices, Z: Matrix) -> tuple[Vector, Matrix, Array]:
-        """Return the depth of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
+        """Return the score of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
         value, gradient, hessian = self.distributions.derivatives(rows, Z)
-        slopes, curvatures = self.predictive.transform.stretch_derivatives(Z)
-        if self.fences:
-            penalty, steeper, sharper = self.fences.derivatives(rows, Z)
-            value, slopes, curvatures = value - penalty, slopes + steeper, curvatures + sharper
+        stencil = Z + DIFFERENCE * np.array([-1, 0, 1])[:, None, None]
+        penalties = self.fences.terms(rows, stencil) if self.fences else np.zeros(stencil.shape)
+        down, here, up = penalties + self.predictive.transform.log_stretches(stencil)
         hessian = -hessian
-        hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += curvatures
-        return self._depth(Z, value), slopes - gradient, hessian
+        hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += (up + down - 2 * here) / DIFFERENCE**2
+        slopes = (up - down) / (2 * DIFFERENCE) - gradient
+        return self._score(Z, value - penalties[1].sum(axis=1)), slopes, hessian
 
     def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
         """Yield a few rows at a time, with the weighted points that stand for them."""
@@ -177,7 +197,7 @@ class Landscapes:
             part = self.take(rows)
             Z, logs, masses = part.distributions.cubature(size, self.predictive.seed)
             # Ranking the points needs no more than float32, which is twice as fast.
-            yield rows, part._cubature(Z, self._depth(Z, logs, np.float32), masses)
+            yield rows, part._cubature(Z, self._score(Z, logs, np.float32), masses)
 
     def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
         """Return a summary of each row, computing those that are not remembered."""
@@ -191,30 +211,30 @@ class Landscapes:
                 found[row] = summary
         return found
 
-    def _cubature(self, Z: Array, depths: Matrix, masses: Matrix) -> Cubature:
+    def _cubature(self, Z: Array, scores: Matrix, masses: Matrix) -> Cubature:
         """Seat the points that stand for a limit, and add the penalties beyond the fences."""
-        limits, censored = self.predictive.fitted_limits, np.zeros(depths.shape, dtype=bool)
+        limits, censored = self.predictive.fitted_limits, np.zeros(scores.shape, dtype=bool)
         for side, j in np.argwhere(np.isfinite(limits.edges)):
             censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
-        (rows, points), solid = np.nonzero(censored), np.array(masses, dtype=float)
+        (rows, points), volume_factors = np.nonzero(censored), np.array(masses, dtype=float)
         if len(rows):
             # Each row's censored points, side by side and padded to one length.
             places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
             Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
             Z[rows, points] = gathered[rows, places] = limits.seat(moved)
-            depths[rows, points] = self.depth_at(gathered, fenced=False)[rows, places]
-            solid[rows, points] *= limits.room(moved)
+            scores[rows, points] = self.scores_at(gathered, fenced=False)[rows, places]
+            volume_factors[rows, points] *= limits.room(moved)
         if self.fences:
             at, penalties = self.fences.penalty(Z)
-            depths[at] += penalties
-            solid[at] *= np.exp(-penalties)
-        return Cubature(Z, depths, masses, solid)
+            scores[at] += penalties
+            volume_factors[at] *= np.exp(-penalties)
+        return Cubature(Z, scores, masses, volume_factors)
 
-    def _depth(self, Z: Array, log_density: Array, precision: type = float) -> Array:
-        depth = np.subtract(
+    def _score(self, Z: Array, log_density: Array, precision: type = float) -> Array:
+        score = np.subtract(
             self.predictive.transform.log_stretch(Z, precision), log_density, dtype=float
         )
-        if np.isnan(depth).any():
+        if np.isnan(score).any():
             name = type(self.predictive.density).__name__
             raise SolverError(f"The density {name} returned NaN.")
-        return depth.clip(-BEYOND, BEYOND, out=depth)
+        return score.clip(-IMPOSSIBLE, IMPOSSIBLE, out=score)

@@ -10,9 +10,6 @@ from quantour.inputs.sample import weighted_moments
 from quantour.part import Part
 from quantour.transforms.maps import MAPS, Identity
 
-# The step of a finite difference: all maps are smooth on this scale.
-DIFFERENCE = 1e-4
-
 
 @attrs.frozen(eq=False)
 class Transform(Part):
@@ -88,16 +85,12 @@ class Transform(Part):
                 total += rule.log_stretch(centre + spread * Z[..., j].astype(precision), shape)
         return np.add(total, np.log(self.parameters[:, [1, 4]]).sum(), dtype=float)
 
-    def stretch_derivatives(self, Z: Matrix) -> tuple[Matrix, Matrix]:
-        """Return the first and second derivatives of `log_stretch` along each of the columns."""
-        slopes, curvatures = np.zeros((2, *Z.shape))
+    def log_stretches(self, Z: Array) -> Array:
+        """Return each column's term of `log_stretch`, up to a constant: (..., m)."""
+        terms = np.empty(Z.shape)
         for j, rule, (_, _, shape, centre, spread) in self._columns():
-            if rule is not MAPS["none"]:
-                stencil = centre + spread * Z[:, j] + DIFFERENCE * np.array([[-1], [0], [1]])
-                down, here, up = np.asarray(rule.log_stretch(stencil, shape))
-                slopes[:, j] = (up - down) * (spread / DIFFERENCE / 2)
-                curvatures[:, j] = (up + down - 2 * here) * (spread / DIFFERENCE) ** 2
-        return slopes, curvatures
+            terms[..., j] = rule.log_stretch(centre + spread * Z[..., j], shape)
+        return terms
 
     def _columns(self) -> Iterator[tuple[int, Identity, list[float]]]:
         return zip(

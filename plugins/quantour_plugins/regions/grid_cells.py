@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import BEYOND, SUMMIT, Landscapes
+from quantour.predictive import IMPOSSIBLE, LEAST_LOGIT, RowDensities
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.grid import Grid, grids
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
@@ -61,7 +61,7 @@ class GridCells(CentileRegion):
         limits = self.predictive.limits
         Z = self.predictive.transform.forward(limits.seat(points))
         logits = self.predictive.map(task, self.X, Z, most=ROWS_AT_ONCE)
-        return np.where(limits.excludes(points), BEYOND, logits)
+        return np.where(limits.excludes(points), IMPOSSIBLE, logits)
 
     def compute_log_volume(self) -> qt.Array:
         box = self.predictive.box
@@ -74,18 +74,15 @@ class GridCells(CentileRegion):
                 logs[past] = np.log(sides).sum(axis=(1, 2))
             return logs
 
-        return np.where(self.cutoff >= BEYOND / 2, np.inf, self._ask(log_volume))
+        return np.where(self.cutoff >= IMPOSSIBLE / 2, np.inf, self._ask(log_volume))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         with np.errstate(over="ignore"):
-            corners = self.predictive.box(self._ask(Grid.boxes))
-        corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
-        corners[self.cutoff >= BEYOND / 2] = [[-np.inf], [np.inf]]
-        return corners[:, :, 0], corners[:, :, 1]
+            return self._bounds(self._ask(Grid.boxes), IMPOSSIBLE / 2)
 
     def compute_boundary(self) -> Any:
         (grid,), cutoff = grids(self.predictive.at(self.X), self._along), self.cutoff[0, 0]
-        if not SUMMIT <= cutoff <= grid.last_logit:
+        if not LEAST_LOGIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
         seat = self.predictive.fitted_limits.seat
         return trace_on_axes(
@@ -108,7 +105,7 @@ class GridCells(CentileRegion):
 def _each_grid(
     question: Callable[[Grid, qt.Array], qt.Array],
     n_grid: int,
-    landscapes: Landscapes,
+    densities: RowDensities,
     values: qt.Array,
 ) -> qt.Array:
-    return np.array(list(map(question, grids(landscapes, n_grid), values)))
+    return np.array(list(map(question, grids(densities, n_grid), values)))

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import ROWS_AT_ONCE, SUMMIT, Landscapes
+from quantour.predictive import LEAST_LOGIT, ROWS_AT_ONCE, RowDensities
 from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
-from quantour_plugins.regions.level_sets.extent import DEEPEST, TRIES, extent
+from quantour_plugins.regions.level_sets.extent import LARGEST_SCORE, TRIES, extent
 from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, Profiles
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
@@ -34,70 +34,69 @@ class SuperlevelSet(CentileRegion):
         """The log of t, in the user's units, for each region."""
         region = self.batched()
         limits = region._measure(_limits, ROWS_AT_ONCE)
-        return np.where(region.cutoff < SUMMIT, np.inf, -limits).reshape(self.shape)[()]
+        return np.where(region.cutoff < LEAST_LOGIT, np.inf, -limits).reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
         return self.predictive.map(_logits, self.X, points)
 
     def compute_log_volume(self) -> qt.Array:
-        cases = [self.cutoff < SUMMIT, self.cutoff >= DEEPEST / 2]
+        cases = [self.cutoff < LEAST_LOGIT, self.cutoff >= LARGEST_SCORE / 2]
         return np.select(cases, [-np.inf, np.inf], self._measure(_log_volumes, ROWS_AT_ONCE))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         starts = len(self.cutoff) * TRIES * 2 * len(self.predictive.transform) ** 2
-        corners = self.predictive.box(self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)))
-        corners[self.cutoff < SUMMIT] = [[np.inf], [-np.inf]]
-        corners[self.cutoff >= DEEPEST / 2] = [[-np.inf], [np.inf]]
-        return corners[:, :, 0], corners[:, :, 1]
+        return self._bounds(
+            self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)), LARGEST_SCORE / 2
+        )
 
     def compute_boundary(self) -> Any:
-        if not SUMMIT <= self.cutoff[0, 0] < DEEPEST / 2:
+        if not LEAST_LOGIT <= self.cutoff[0, 0] < LARGEST_SCORE / 2:
             return super().compute_boundary()
-        landscape = self.predictive.at(self.X)
-        lower, upper = extent(landscape, self.cutoff)[0, 0]
-        limit = _limits(landscape, self.cutoff)[0, 0]
-        Z, depths, *_ = next(landscape.cubatures())[1]
-        inside = Z[depths <= max(limit, depths.min())]
+        density = self.predictive.at(self.X)
+        lower, upper = extent(density, self.cutoff)[0, 0]
+        limit = _limits(density, self.cutoff)[0, 0]
+        Z, scores, *_ = next(density.cubatures())[1]
+        inside = Z[scores <= max(limit, scores.min())]
         pad = 0.05 * (upper - lower) + 1e-9
         return trace_on_axes(
-            lambda Z: landscape.depth_at(Z[None])[0] - limit,
+            lambda Z: density.scores_at(Z[None])[0] - limit,
             graded_axes(inside.T, lower - pad, upper + pad, 4096),
             self.predictive.outcomes,
             TRACED_POINTS[len(lower)],
         )
 
 
-def _logits(landscapes: Landscapes, points: qt.Array) -> qt.Array:
-    depths = landscapes.depth(points)
-    return Profiles.of(landscapes).logit(depths.reshape(len(depths), -1)).reshape(depths.shape)
+def _logits(densities: RowDensities, points: qt.Array) -> qt.Array:
+    scores = densities.negative_log_density(points)
+    return Profiles.of(densities).logit(scores.reshape(len(scores), -1)).reshape(scores.shape)
 
 
-def _limits(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
-    """Return the depths of the contours."""
-    return Profiles.of(landscapes).depth(cutoffs)
+def _limits(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:
+    """Return the scores of the contours."""
+    return Profiles.of(densities).score(cutoffs)
 
 
-def _log_volumes(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Matrix:
-    profiles = Profiles.of(landscapes)
-    log_volumes, limits = profiles.log_volume(cutoffs), profiles.depth(cutoffs)
-    trusted = profiles.depths[:, [-LAST_KNOTS]]
-    for row, level in np.argwhere((limits > trusted + 1e-6) & (limits < DEEPEST)):
-        single = landscapes.take(slice(row, row + 1))
+def _log_volumes(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:
+    profiles = Profiles.of(densities)
+    log_volumes, limits = profiles.log_volume(cutoffs), profiles.score(cutoffs)
+    trusted = profiles.scores[:, [-LAST_KNOTS]]
+    for row, level in np.argwhere((limits > trusted + 1e-6) & (limits < LARGEST_SCORE)):
+        single = densities.take(slice(row, row + 1))
         counted = _count_log_volume(single, cutoffs[row, level], limits[row, level])
         log_volumes[row, level] = max(counted, profiles.log_volumes[row, -LAST_KNOTS])
     return log_volumes
 
 
-def _count_log_volume(landscape: Landscapes, cutoff: float, limit: float) -> float:
+def _count_log_volume(density: RowDensities, cutoff: float, limit: float) -> float:
     """Measure one row's set that reaches past the cubature, by even points in its box."""
     from scipy.stats import qmc
 
-    corners = extent(landscape, np.array([[cutoff]]))[0, 0]
-    lower, upper = corners.clip(*landscape.predictive.fitted_limits.edges)
+    corners = extent(density, np.array([[cutoff]]))[0, 0]
+    lower, upper = corners.clip(*density.predictive.fitted_limits.edges)
     if (lower >= upper).any():
         return -np.inf
     unit = qmc.Sobol(len(lower), rng=0).random_base2(min(12 + len(lower), 18))
     Z = lower + (upper - lower) * unit
-    inside = Z[landscape.depth_at(Z[None])[0] <= limit]
-    total = np.logaddexp.reduce(landscape.predictive.transform.log_stretch(inside))
+    inside = Z[density.scores_at(Z[None])[0] <= limit]
+    total = np.logaddexp.reduce(density.predictive.transform.log_stretch(inside))
     return float(total + np.log(upper - lower).sum() - np.log(len(unit)))

@@ -7,14 +7,14 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
-from quantour_plugins.densities.gibbs.start import SIZES, merit, start_chains
+from quantour_plugins.densities.gibbs.start import SIZES, penalised_fit, start_chains
 from quantour_plugins.densities.gibbs.state import Draws
 
 # What the stages of a default run may spend over all chains, in the units of `Sampler.sweep_work`.
 SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.2e9, 1.6e9, 4e8
 FEWEST_SWEEPS, MOST_SWEEPS, MOST_DRAWS = 30, 1500, 1000
 MOST_NUMBERS_KEPT = 2e8
-# A gap in merit that sampling noise does not explain.
+# A gap in penalised log likelihood that sampling noise does not explain.
 CLEAR_GAP = 3.0
 # Chains that differ by less than this, and far less than all chains do, share a mode.
 ONE_MODE = 0.08
@@ -110,10 +110,10 @@ def _untrapped(draws: list[Draws]) -> qt.Mask:
         group = ChainDiagnostics.of(draws, chosen)
         return group.converged or (chosen.sum() > 1 and group.disagreement < limit)
 
-    merits = np.array([merit(part) for part in draws])
-    for least in np.unique(merits)[1:]:
-        used = merits >= least
-        clear = merits[~used].mean() < merits[used].mean() - CLEAR_GAP
+    penalised_fits = np.array([penalised_fit(part) for part in draws])
+    for least in np.unique(penalised_fits)[1:]:
+        used = penalised_fits >= least
+        clear = penalised_fits[~used].mean() < penalised_fits[used].mean() - CLEAR_GAP
         if clear and agree(used) and (used.sum() > 1 or agree(~used)):
             return used
     return everyone.used

@@ -30,11 +30,11 @@ def choose_size(sampler: Sampler, rng: np.random.Generator) -> int:
         chains = [Chain(seeder.state(size, size, stream), stream) for stream in rng.spawn(2)]
         draws = Draws.concatenate(_trial(sampler._replace(n_components=size), chains, length)[1])
         occupied = draws.n_occupied.mean()
-        if merit(draws) > best and occupied > chosen:
+        if penalised_fit(draws) > best and occupied > chosen:
             chosen = size
-        if merit(draws) <= best or occupied < FULL * size:
+        if penalised_fit(draws) <= best or occupied < FULL * size:
             break
-        best = merit(draws)
+        best = penalised_fit(draws)
     return chosen
 
 
@@ -54,12 +54,14 @@ def start_chains(
     chains = [Chain(seeder.state(size, M, stream), stream) for size, stream in entries]
     for _ in range(n_rounds):
         chains, draws = _trial(sampler, chains, max(20, n_sweeps // (n_rounds * len(chains))))
-        best = np.argsort([-merit(part) for part in draws], kind="stable")[: len(chains) // 2]
+        best = np.argsort([-penalised_fit(part) for part in draws], kind="stable")[
+            : len(chains) // 2
+        ]
         chains = [chains[i] for i in best]
     return chains
 
 
-def merit(draws: Draws) -> float:
+def penalised_fit(draws: Draws) -> float:
     """Return the mean log likelihood, less one for each parameter of the occupied components."""
     K, G = draws.slopes.shape[2:]
     parameters = 1 + K * (K + 3) / 2 + K * G / 2

@@ -3,18 +3,8 @@
 from numpy.random import Generator
 
 import quantour as qt
+from quantour_plugins.densities.gibbs import conditionals
 from quantour_plugins.densities.gibbs.allocation import draw_allocations
-from quantour_plugins.densities.gibbs.conditionals import (
-    draw_center,
-    draw_concentrations,
-    draw_covariances,
-    draw_means,
-    draw_scale,
-    draw_shrinkage,
-    draw_slope_pooling,
-    draw_slopes,
-    draw_weights,
-)
 from quantour_plugins.densities.gibbs.state import (
     Draws,
     Hyperparameters,
@@ -43,18 +33,18 @@ def run_sweeps(
         log_likelihood = draw_allocations(rng, rows, state, scratch, probes)
         if slot >= 0:
             _keep(state, statistics, log_likelihood, draws, slot)
-        draw_weights(rng, state, statistics)
-        draw_concentrations(rng, state, prior)
-        draw_means(rng, state, statistics, prior)
-        draw_shrinkage(rng, state, prior)
-        draw_center(rng, state, prior)
+        conditionals.draw_weights(rng, state, statistics)
+        conditionals.draw_concentrations(rng, state, prior)
+        conditionals.draw_means(rng, state, statistics, prior)
+        conditionals.draw_shrinkage(rng, state, prior)
+        conditionals.draw_center(rng, state, prior)
         if state.slopes.size:
             if prior.slope_spread > 0:
-                draw_slope_pooling(rng, state, statistics, prior)
-            draw_slopes(rng, state, statistics)
+                conditionals.draw_slope_pooling(rng, state, statistics, prior)
+            conditionals.draw_slopes(rng, state, statistics)
         if prior.scale_degrees > 0:
-            draw_scale(rng, state, statistics, prior)
-        draw_covariances(rng, state, statistics, prior)
+            conditionals.draw_scale(rng, state, statistics, prior)
+        conditionals.draw_covariances(rng, state, statistics, prior)
 
 
 @step

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import Predictive
 from quantour.repeats import map_distinct
-from quantour_plugins.estimators.superlevel.quantiles import Quantiles
 
 # Rows times levels whose draws are held at once.
 BUDGET = 1024
@@ -32,7 +32,8 @@ class Effect:
     step: float
     level: qt.Array
     at: qt.Vector = attrs.field(repr=False)
-    _quantiles: Quantiles = attrs.field(repr=False)
+    _predictive: Predictive = attrs.field(repr=False)
+    _position: int = attrs.field(repr=False)
     # The rows as the density sees them, before the step and after it, side by side.
     _rows: qt.Matrix = attrs.field(repr=False)
     mean: qt.Array = attrs.field(init=False)
@@ -42,8 +43,7 @@ class Effect:
         try:
             mean = self._summarise(lambda draws: draws.mean(axis=0))
         except NotImplementedError:
-            before, after = map(self._quantiles.estimate, np.hsplit(self._rows, 2))
-            mean = after - before
+            mean = self._change(self._predictive.quantiles, self._rows)
         return mean.T.reshape(*self.level.shape, -1)
 
     def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
@@ -90,14 +90,19 @@ class Effect:
 
     def _summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
         """Reduce the (D, k, L) differences in each posterior draw to (k, L, ...), for all rows."""
-        quantiles = self._quantiles
 
         def task(rows: qt.Matrix) -> qt.Array:
-            before, after = map(quantiles.draws, np.hsplit(rows, 2))
-            return statistic(after - before)[:, None]
+            return statistic(self._change(self._predictive.posterior_quantiles, rows))[:, None]
 
-        most, n_jobs = 1 + BUDGET // self.level.size, quantiles.predictive.n_jobs
-        return map_distinct(task, self._rows, most=most, n_jobs=n_jobs)
+        return map_distinct(
+            task, self._rows, most=1 + BUDGET // self.level.size, n_jobs=self._predictive.n_jobs
+        )
+
+    def _change(self, quantiles: Callable[..., qt.Array], rows: qt.Matrix) -> qt.Array:
+        before, after = (
+            quantiles(X, self._position, self.level.ravel()) for X in np.hsplit(rows, 2)
+        )
+        return after - before
 
 
 def _label(name: str | int, letter: str) -> str:

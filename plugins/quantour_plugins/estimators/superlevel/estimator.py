@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import BEYOND, Landscapes, Limits, Predictive
+from quantour.predictive import IMPOSSIBLE, Limits, Predictive, RowDensities
 from quantour.repeats import map_distinct
 from quantour.transforms import Transform
 from quantour_plugins.estimators.superlevel.arguments import (
@@ -18,7 +18,6 @@ from quantour_plugins.estimators.superlevel.arguments import (
 )
 from quantour_plugins.estimators.superlevel.effect import Effect
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
-from quantour_plugins.estimators.superlevel.quantiles import Quantiles
 from quantour_plugins.estimators.superlevel.support import stated_limits
 
 DRAWS_AT_ONCE = 2**16
@@ -145,7 +144,8 @@ class SuperlevelQuantile(qt.Estimator):
     ) -> qt.Array:
         """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
         (query, known), levels = self._query(self.check_query(X), given), self._levels(level)
-        quantiles = self._quantiles(output, known, levels).estimate(query.X)
+        predictive, position = self._response(output, known)
+        quantiles = predictive.quantiles(query.X, position, levels.ravel())
         return quantiles.T.reshape(levels.shape + query.X.shape[: query.has_rows])[()]
 
     def marginal_effect(
@@ -167,13 +167,15 @@ class SuperlevelQuantile(qt.Estimator):
         require_support(transform.maps, moved, "X + step", (name,))
         after = query.X.copy()
         after[:, [position]] = transform.forward(moved)
+        predictive, response = self._response(output, known)
         return Effect(
             feature=name,
             output=self.names_[read_outputs(output, self.names_, known, "output")[0]],
             step=float(step),
             level=levels,
             at=at.copy(),
-            quantiles=self._quantiles(output, known, levels),
+            predictive=predictive,
+            position=response,
             rows=np.hstack([query.X, after]),
         )
 
@@ -192,8 +194,10 @@ class SuperlevelQuantile(qt.Estimator):
         if query.has_rows:
             qt.check_lengths("Y", len(Y), "X", len(query.X))
         X = np.broadcast_to(query.X, (len(Y), query.X.shape[1]))
-        depths = predictive.map(functools.partial(Landscapes.depth, fenced=False), X, Y, most=1024)
-        return np.where(depths < BEYOND / 2, -depths, -np.inf)
+        scores = predictive.map(
+            functools.partial(RowDensities.negative_log_density, fenced=False), X, Y, most=1024
+        )
+        return np.where(scores < IMPOSSIBLE / 2, -scores, -np.inf)
 
     def sample(
         self,
@@ -275,12 +279,13 @@ class SuperlevelQuantile(qt.Estimator):
     def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:
         return {}
 
-    def _quantiles(self, output: Any, known: list[int], levels: qt.Array) -> Quantiles:
+    def _response(self, output: Any, known: list[int]) -> tuple[Predictive, int]:
+        """Return the distribution of the responses that are not known, and this one's place."""
         wanted = read_outputs(output, self.names_, known, "output")
         if len(wanted) != 1:
             raise ValueError(f"output must name one of the responses {list(self.names_)}.")
         rest = read_outputs(None, self.names_, known, "output")
-        return Quantiles(self._predictive(rest, known), rest.index(wanted[0]), levels.ravel())
+        return self._predictive(rest, known), rest.index(wanted[0])
 
     def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))

@@ -1,6 +1,6 @@
 """From checked data to what a density is fitted to: transformed, standardised and without ties."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -17,15 +17,6 @@ CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
 
 
-class Prepared(NamedTuple):
-    """The two transforms, the responses' limits, and the training data on the fitted scale."""
-
-    x_transform: Transform
-    y_transform: Transform
-    limits: Limits
-    sample: qt.Sample
-
-
 def prepare(
     sample: qt.Sample,
     covariates: qt.Covariates,
@@ -33,8 +24,8 @@ def prepare(
     y_setting: Any,
     support: Any,
     seed: int,
-) -> Prepared:
-    """Learn and apply the transforms that the settings ask for."""
+) -> tuple[Transform, Transform, Limits, qt.Sample]:
+    """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale."""
     rng = qt.random_stream(seed, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
@@ -56,7 +47,7 @@ def prepare(
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
     # The units go along as groups, since spread rows no longer show which were equal.
     fitted = qt.Sample(X, Y, sample.weights, sample.names, sample.units)
-    return Prepared(x_transform, y_transform, limits, fitted)
+    return x_transform, y_transform, limits, fitted
 
 
 def covariate_names(covariates: qt.Covariates) -> qt.Names:

@@ -1,6 +1,5 @@
 """The base of regions that hold every point up to some centile."""
 
-import functools
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Self
@@ -9,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import Landscapes, Predictive
+from quantour.predictive import LEAST_LOGIT, Predictive, RowDensities
 from quantour.repeats import map_distinct
 
 
@@ -46,14 +45,21 @@ class CentileRegion(qt.Region):
     def compute_expansion(self, t: qt.Array) -> Self:
         return attrs.evolve(self, cutoff=qt.raise_bound(self.cutoff, t))
 
-    def _measure(self, measure: Callable[[Landscapes, qt.Matrix], qt.Array], most: int) -> qt.Array:
+    def _bounds(self, corners: qt.Array, unbounded: float) -> tuple[qt.Array, qt.Array]:
+        """Return the bounds of (L, n, 2, m) fitted corners; cutoffs this large hold everything."""
+        corners = self.predictive.box(corners)
+        corners[self.cutoff < LEAST_LOGIT] = [[np.inf], [-np.inf]]
+        corners[self.cutoff >= unbounded] = [[-np.inf], [np.inf]]
+        return corners[:, :, 0], corners[:, :, 1]
+
+    def _measure(
+        self, measure: Callable[[RowDensities, qt.Matrix], qt.Array], most: int
+    ) -> qt.Array:
         """Return the (L, n, ...) results of a function that maps (k, L) cutoffs to (k, L, ...)."""
-        task = functools.partial(_measure_rows, self.predictive, measure, self.X.shape[1])
+        p = self.X.shape[1]
+
+        def task(rows: qt.Matrix) -> qt.Array:
+            return measure(self.predictive.at(rows[:, :p].copy()), rows[:, p:])[:, None]
+
         rows = np.hstack([self.X, self.cutoff.T])
         return map_distinct(task, rows, most=most, n_jobs=self.predictive.n_jobs).swapaxes(0, 1)
-
-
-def _measure_rows(
-    predictive: Predictive, measure: Callable[..., qt.Array], p: int, rows: qt.Matrix
-) -> qt.Array:
-    return measure(predictive.at(rows[:, :p].copy()), rows[:, p:])[:, None]

@@ -1,55 +1,55 @@
-"""The bounding box of a superlevel set, found by climbing along its edge."""
+"""The bounding box of a superlevel set, found by Newton searches along its edge."""
 
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import OUTWARDS, Landscapes
+from quantour.predictive import OUTWARDS, RowDensities
 from quantour_plugins.regions.level_sets.profile import Profiles
 
-# Climbers for each face: each costs more with more responses.
+# Searches for each face: each costs more with more responses.
 TRIES, TRIES_WITH_MANY, MANY_RESPONSES = 4, 2, 5
 MOST_STEPS = 40
-# The share of its width by which the box is widened, for what the climb leaves.
+# The share of its width by which the box is widened, for what the searches leave.
 PADDING = 0.002
-# Depths beyond this reach further than floating point does.
-DEEPEST = 1e12
+# Thresholds on the score beyond this reach further than floating point does.
+LARGEST_SCORE = 1e12
 
 
-def extent(landscapes: Landscapes, cutoffs: qt.Matrix) -> qt.Array:
+def extent(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Array:
     """Return the (k, L, 2, m) corners, on the fitted scale, of the sets within (k, L) cutoffs."""
-    starts, limits = _starts(landscapes, cutoffs)
+    starts, limits = _starts(densities, cutoffs)
     k, L, tries, faces, m = starts.shape
     batches = qt.batches(L, k * tries * faces * m**2, 2**18)
-    climbed = [_climb(landscapes, starts[:, at], limits[:, at]).max(axis=2) for at in batches]
-    reach = np.concatenate(climbed, axis=1).reshape(k, L, 2, m)
+    found = [_search(densities, starts[:, at], limits[:, at]).max(axis=2) for at in batches]
+    reach = np.concatenate(found, axis=1).reshape(k, L, 2, m)
     return (reach + PADDING * reach.sum(axis=2, keepdims=True)) * [[-1], [1]]
 
 
-def _starts(landscapes: Landscapes, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Matrix]:
-    """Return the (k, L, tries, 2 m, m) outermost points of the cubature, and the (k, L) depths."""
+def _starts(densities: RowDensities, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Matrix]:
+    """Return the (k, L, tries, 2 m, m) outermost points of the cubature, and the (k, L) scores."""
     from quantour_plugins.regions.level_sets.extent_kernels import outermost
 
-    m, limits = len(landscapes.predictive.transform), np.empty(cutoffs.shape)
+    m, limits = len(densities.predictive.transform), np.empty(cutoffs.shape)
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
     starts = np.empty((*cutoffs.shape, tries, 2 * m, m))
-    for rows, cubature in landscapes.cubatures():
-        profiles = Profiles.note(landscapes.predictive.memory, landscapes.X[rows], cubature)
-        Z, depths = cubature.points, cubature.depths
-        limits[rows] = profiles.depth(cutoffs[rows]).clip(max=DEEPEST)
+    for rows, cubature in densities.cubatures():
+        profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
+        Z, scores = cubature.points, cubature.scores
+        limits[rows] = profiles.score(cutoffs[rows]).clip(max=LARGEST_SCORE)
         picks = np.empty(starts[rows].shape[:-1], dtype=np.intp)
-        picks.T[:] = depths.argmin(axis=1)
-        outermost(np.require(Z.mT, float, ["C", "W"]), depths, limits[rows], picks)
+        picks.T[:] = scores.argmin(axis=1)
+        outermost(np.require(Z.mT, float, ["C", "W"]), scores, limits[rows], picks)
         starts[rows] = Z[np.arange(len(Z))[:, None, None, None], picks]
     return starts, limits
 
 
-def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Array:
-    """Return how far outwards each climber gets without leaving its set: (k, L, tries, 2 m)."""
+def _search(densities: RowDensities, starts: qt.Array, limits: qt.Matrix) -> qt.Array:
+    """Return how far outwards each search gets without leaving its set: (k, L, tries, 2 m)."""
     from quantour_plugins.regions.level_sets import extent_kernels as kernels
 
-    m, pivot = starts.shape[-1], landscapes.predictive.transform.pivot
+    m, pivot = starts.shape[-1], densities.predictive.transform.pivot
     faces = np.concatenate([-np.eye(m), np.eye(m)])
-    # The Jacobian can raise a piece of almost no probability at the pivot, so a scout goes there.
+    # The Jacobian can raise a piece of almost no probability at the pivot, so it is searched too.
     anchors = np.concatenate([starts, starts[:, :, :1]], axis=2)
     heights, points = np.einsum("...fj,fj->...f", anchors, faces), anchors.copy()
     points[:, :, -1] = np.where(np.isnan(pivot), starts[:, :, 0], pivot)
@@ -60,7 +60,7 @@ def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Ar
     records = np.full((4, *heights.shape), np.inf)
     records[kernels.REACH], records[kernels.OPPOSITE] = heights, np.roll(best, m, axis=-1)
     points, anchors, active = points.reshape(-1, m), anchors.reshape(-1, m), np.flatnonzero(sent)
-    walls = landscapes.predictive.fitted_limits
+    walls = densities.predictive.fitted_limits
     furthest, bounded = (OUTWARDS * walls.edges).ravel(), np.isfinite(walls.edges).any()
     for _ in range(MOST_STEPS):
         if bounded:
@@ -69,10 +69,10 @@ def _climb(landscapes: Landscapes, starts: qt.Array, limits: qt.Matrix) -> qt.Ar
         if not len(active):
             break
         rows, sets = active // heights[0].size, active // heights[0, 0].size
-        depths, *slopes = landscapes.derivatives(rows, points.take(active, axis=0))
+        scores, *slopes = densities.derivatives(rows, points.take(active, axis=0))
         if bounded:
             _pin(walls.holds(points[active], slopes[0]), *slopes)
-        excess = depths - limits.take(sets)
+        excess = scores - limits.take(sets)
         going = kernels.advance(active, excess, *slopes, points, anchors, records.reshape(4, -1))
         active = active[:going]
     return records[kernels.REACH]

@@ -1,6 +1,6 @@
-"""Compiled steps of the climb along the edge of a superlevel set.
+"""Compiled steps of the searches along the edge of a superlevel set.
 
-Climber i heads for face ``i % (2 m)`` of the box: the m lower faces, then the m upper ones. Its
+Search i heads for face ``i % (2 m)`` of the box: the m lower faces, then the m upper ones. Its
 *height* is its coordinate across that face, counted outwards.
 """
 
@@ -12,18 +12,18 @@ from numpy import uintp
 import quantour as qt
 from quantour.kernels import cholesky, cholesky_solve
 
-# A climber has arrived once Newton's step changes the depth, and the box's width, by less.
-DEPTH_TOLERANCE, WIDTH_TOLERANCE = 0.005, 0.01
-# A point this much too deep still counts as inside.
+# A search ends once Newton's step changes the score, and the box's width, by less.
+SCORE_TOLERANCE, WIDTH_TOLERANCE = 0.005, 0.01
+# A point whose score is this much too high still counts as inside.
 SLACK = 1e-4
-# The rows of a climber's record: the greatest height found inside, the opposite face's, the longest
-# step allowed, and the excess depth of the last point if that was outside.
+# The rows of a search's record: the greatest height found inside, the opposite face's, the longest
+# step allowed, and the excess score of the last point if that was outside.
 REACH, OPPOSITE, STRIDE, MISS = range(4)
 NO_KEY = 2**63 - 1
 
 
 @qt.compiled
-def outermost(points: qt.Array, depths: qt.Matrix, limits: qt.Matrix, picks: qt.Indices) -> None:
+def outermost(points: qt.Array, scores: qt.Matrix, limits: qt.Matrix, picks: qt.Indices) -> None:
     """Write which of the (k, m, s) points within each limit are highest: (k, L, tries, 2 m).
 
     Each try has its own run of the points, so that between them they reach different lobes. It
@@ -40,7 +40,7 @@ def outermost(points: qt.Array, depths: qt.Matrix, limits: qt.Matrix, picks: qt.
                 for t in range(tries):
                     lowest, highest, limit = NO_KEY, -NO_KEY, limits[r, level]
                     for s in range(uintp(t * size // tries), uintp((t + 1) * size // tries)):
-                        key, inside = keys[s], depths[r, s] <= limit
+                        key, inside = keys[s], scores[r, s] <= limit
                         lowest = min(lowest, key if inside else NO_KEY)
                         highest = max(highest, key if inside else -NO_KEY)
                     if lowest < NO_KEY:
@@ -58,9 +58,9 @@ def advance(
     anchors: qt.Matrix,
     records: qt.Matrix,
 ) -> int:
-    """Move the active climbers, given how much too deep they are, and return how many go on.
+    """Advance the active searches, given their excess scores, and return how many go on.
 
-    Those come first in `active` afterwards. A climber takes Newton's step while that gains height
+    Those come first in `active` afterwards. A search takes Newton's step while that gains height
     or nears the edge from outside; otherwise it falls back towards its anchor, its best point.
     """
     m, going = points.shape[1], 0
@@ -77,7 +77,7 @@ def advance(
                     anchors[i, j] = points[i, j]
                 records[REACH, i], records[STRIDE, i] = height, 2 * records[STRIDE, i]
             change = _newton(excess[a], gradients[a], hessians[a], axis, sign, step, work, L)
-            if change < DEPTH_TOLERANCE and abs(step[axis]) <= WIDTH_TOLERANCE * width:
+            if change < SCORE_TOLERANCE and abs(step[axis]) <= WIDTH_TOLERANCE * width:
                 records[REACH, i] = max(records[REACH, i], height + sign * step[axis])
                 continue
             for j in range(m):
@@ -105,7 +105,7 @@ def _newton(
     work: qt.Vector,
     L: qt.Matrix,
 ) -> float:
-    """Write the step to the highest point of the quadratic model's edge; return the depth at stake.
+    """Write the step to the highest point of the quadratic model's edge; return the score at stake.
 
     The other coordinates go to their lowest point, which leaves a parabola along the axis.
     """

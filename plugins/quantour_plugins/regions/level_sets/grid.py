@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import BEYOND, OUTWARDS, SUMMIT, Landscapes, Limits
+from quantour.predictive import IMPOSSIBLE, LEAST_LOGIT, OUTWARDS, Limits, RowDensities
 from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows
 
@@ -46,18 +46,18 @@ class Grid(NamedTuple):
         from quantour_plugins.regions.level_sets.kernels import take_cells
 
         cells, widths = cells.clip(0), np.diff(sides.clip(*limits.edges[..., None]))
-        rarities = (cells + 1e-30) / (-1e-270 - _volumes(np.diff(sides)))
+        negated_densities = (cells + 1e-30) / (-1e-270 - _volumes(np.diff(sides)))
         for side, j in np.argwhere(np.isfinite(limits.ends)):
             beyond = OUTWARDS[side] * (sides[j] - limits.edges[side, j]) > 0
             seat = np.searchsorted(sides[j, 1:-1], limits.seats[side, j])
             moved = beyond[1:] & beyond[:-1] & (np.arange(len(widths[j])) != seat)
             along = cells.swapaxes(0, j)
             along[seat] += along[moved].sum(axis=0)
-            along[moved] = rarities.swapaxes(0, j)[moved] = 0
+            along[moved] = negated_densities.swapaxes(0, j)[moved] = 0
             widths[j, seat] += abs(limits.edges[side, j] - limits.ends[side, j])
         # The first axis runs fastest, as it does in a mixture's cells.
         flat, volumes = cells.T.ravel(), _volumes(widths).T.ravel()
-        order = argsort_rows(rarities.T.ravel())
+        order = argsort_rows(negated_densities.T.ravel())
         ranks, totals = np.empty(len(flat), dtype=np.int32), np.empty((2, len(flat) + 1))
         take_cells(order, flat, volumes, ranks, totals)
         return cls(edges, ranks.reshape(cells.shape).T, *totals)
@@ -71,15 +71,15 @@ class Grid(NamedTuple):
         """Return the logit of the probability that is taken before each point's cell."""
         cell = tuple(map(np.searchsorted, self.edges[:, 1:-1], np.moveaxis(Z, -1, 0)))
         lower, upper = self.edges[:, 0], self.edges[:, -1]
-        past = (np.maximum(lower - Z, Z - upper) / (upper - lower)).max(axis=-1).clip(0, BEYOND)
+        past = (np.maximum(lower - Z, Z - upper) / (upper - lower)).max(axis=-1).clip(0, IMPOSSIBLE)
         ranks = np.where(past > 0, -1, self.ranks[cell])
         return _logit(self.probabilities[ranks]) + past / STRIDE
 
     def taken(self, cutoffs: qt.Vector) -> qt.Indices:
         """Return the number of cells within each cutoff."""
-        levels = (1 + 1e-13) / (1 + np.exp(-cutoffs.clip(SUMMIT)))
+        levels = (1 + 1e-13) / (1 + np.exp(-cutoffs.clip(LEAST_LOGIT)))
         counts = np.searchsorted(self.probabilities[:-1], levels, side="right")
-        return np.where(cutoffs < SUMMIT, 0, counts)
+        return np.where(cutoffs < LEAST_LOGIT, 0, counts)
 
     def boxes(self, cutoffs: qt.Vector) -> qt.Array:
         """Return the (L, 2, m) corners of the cells within each cutoff, or of a box past them."""
@@ -87,20 +87,24 @@ class Grid(NamedTuple):
         firsts = np.array([self.ranks.min(tuple(j for j in axes if j != i)) for i in axes])
         lower = np.where(firsts < taken, self.edges[:, :-1], np.inf).min(axis=-1)
         upper = np.where(firsts < taken, self.edges[:, 1:], -np.inf).max(axis=-1)
-        past = (cutoffs - self.last_logit).clip(0, BEYOND)[:, None] * STRIDE * np.ptp(self.edges, 1)
+        past = (
+            (cutoffs - self.last_logit).clip(0, IMPOSSIBLE)[:, None]
+            * STRIDE
+            * np.ptp(self.edges, 1)
+        )
         return np.stack([lower - past, upper + past], axis=1)
 
 
-def grids(landscapes: Landscapes, n_grid: int) -> Iterable[Grid]:
+def grids(densities: RowDensities, n_grid: int) -> Iterable[Grid]:
     """Return each row's grid. Only a few are remembered; more are made one at a time."""
-    capacity = max(1, REMEMBERED_CELLS // n_grid ** len(landscapes.predictive.transform))
-    if len(landscapes.X) > capacity:
-        return _lay_grids(landscapes, n_grid)
-    return landscapes.recall(f"grid {n_grid}", lambda rows: [*_lay_grids(rows, n_grid)], capacity)
+    capacity = max(1, REMEMBERED_CELLS // n_grid ** len(densities.predictive.transform))
+    if len(densities.X) > capacity:
+        return _lay_grids(densities, n_grid)
+    return densities.recall(f"grid {n_grid}", lambda rows: [*_lay_grids(rows, n_grid)], capacity)
 
 
-def _lay_grids(landscapes: Landscapes, n_grid: int) -> Iterator[Grid]:
-    distributions, predictive = landscapes.distributions, landscapes.predictive
+def _lay_grids(densities: RowDensities, n_grid: int) -> Iterator[Grid]:
+    distributions, predictive = densities.distributions, densities.predictive
     guides = distributions.cubature(GUIDES, predictive.seed)[0]
     axes = []
     for j in range(guides.shape[2]):
@@ -120,4 +124,4 @@ def _volumes(widths: qt.Matrix) -> qt.Array:
 
 def _logit(probability: qt.Array) -> qt.Array:
     held = np.clip(probability, 1e-300, 1 - 1e-12)
-    return np.maximum(np.log(held / (1 - held)), SUMMIT)
+    return np.maximum(np.log(held / (1 - held)), LEAST_LOGIT)

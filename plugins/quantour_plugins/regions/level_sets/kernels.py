@@ -9,15 +9,15 @@ import quantour as qt
 @qt.compiled
 def accumulate(
     order: qt.Indices,
-    depths: qt.Matrix,
+    scores: qt.Matrix,
     masses: qt.Matrix,
-    rooms: qt.Matrix,
+    volume_parts: qt.Matrix,
     ranks: qt.Indices,
     out: qt.Array,
 ) -> None:
-    """Write the depth, odds and volume reached at the points of K ranks: (3, k, K).
+    """Write the score, odds and volume reached at the points of K ranks: (3, k, K).
 
-    A point's mass and volume count for half at its own depth. Points of equal depth enter the
+    A point's mass and volume count for half at its own score. Points of equal score enter the
     volume together.
     """
     size = order.shape[1]
@@ -26,16 +26,16 @@ def accumulate(
         total = volume = 0.0
         for rank in range(size):
             s = uintp(order[r, rank])
-            mass, room = masses[r, s], rooms[r, s]
-            held[rank], volumes[rank] = total + 0.5 * mass, volume + 0.5 * room
-            total, volume = total + mass, volume + room
+            mass, part = masses[r, s], volume_parts[r, s]
+            held[rank], volumes[rank] = total + 0.5 * mass, volume + 0.5 * part
+            total, volume = total + mass, volume + part
         last = 0
         for knot in range(len(ranks)):
             rank = ranks[knot]
-            depth, last = depths[r, order[r, rank]], max(last, rank)
-            while last < size - 1 and depths[r, order[r, last + 1]] == depth:
+            score, last = scores[r, order[r, rank]], max(last, rank)
+            while last < size - 1 and scores[r, order[r, last + 1]] == score:
                 last += 1
-            out[0, r, knot] = depth
+            out[0, r, knot] = score
             out[1, r, knot] = max(held[rank], 1e-12) / max(total - held[rank], 1e-14)
             out[2, r, knot] = volumes[last]
 

@@ -1,4 +1,4 @@
-"""How each row's probability and volume grow as the threshold on its density falls."""
+"""How each row's probability and volume grow with the threshold on its score, −log f."""
 
 import functools
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import SUMMIT, Cubature, Landscapes, Memory
+from quantour.predictive import LEAST_LOGIT, Cubature, Memory, RowDensities
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
 KNOTS = 256
@@ -15,29 +15,29 @@ LAST_KNOTS = 5
 REMEMBERED = 4096
 # Stands in for the volume of points that are all beyond a limit.
 LEAST = 1e-300
-# Added to depths and logits, it makes both strictly increasing, so each can be read from the other.
+# Added to scores and logits, it makes both strictly increasing, so each can be read from the other.
 RAMP = 1e-9 * np.arange(1, KNOTS + 1)
 
 
 class Profiles(NamedTuple):
-    """Increasing depths, with the logit of the probability and the log volume within each: (k, K).
+    """Increasing scores, with the logit of the probability and the log volume within each: (k, K).
 
-    Beyond the last knot the logit rises as the depth does, as in a normal tail.
+    Beyond the last knot the logit rises as the score does, as in a normal tail.
     """
 
-    depths: qt.Matrix
+    scores: qt.Matrix
     logits: qt.Matrix
     log_volumes: qt.Matrix
 
     @classmethod
-    def of(cls, landscapes: Landscapes) -> "Profiles":
+    def of(cls, densities: RowDensities) -> "Profiles":
         """Return the rows' profiles, from memory where they can be."""
 
-        def compute(missing: Landscapes) -> list[qt.Matrix]:
+        def compute(missing: RowDensities) -> list[qt.Matrix]:
             cubatures = missing.cubatures()
             return [row for _, cubature in cubatures for row in _knots(cubature).swapaxes(0, 1)]
 
-        rows = np.array(landscapes.recall("profile", compute, REMEMBERED))
+        rows = np.array(densities.recall("profile", compute, REMEMBERED))
         return cls(*rows.swapaxes(0, 1).copy())
 
     @classmethod
@@ -47,15 +47,15 @@ class Profiles(NamedTuple):
         memory.keep("profile", X, list(knots.swapaxes(0, 1)), REMEMBERED)
         return cls(*knots)
 
-    def logit(self, depths: qt.Matrix) -> qt.Matrix:
-        """Return the logit of the centile at each row's depths."""
-        beyond = np.maximum(depths - self.depths[:, -1:], 0)
-        return interpolate_rows(depths, self.depths, self.logits) + beyond
+    def logit(self, scores: qt.Matrix) -> qt.Matrix:
+        """Return the logit of the centile at each row's scores."""
+        beyond = np.maximum(scores - self.scores[:, -1:], 0)
+        return interpolate_rows(scores, self.scores, self.logits) + beyond
 
-    def depth(self, logits: qt.Matrix) -> qt.Matrix:
+    def score(self, logits: qt.Matrix) -> qt.Matrix:
         """Invert `logit`."""
         beyond = np.maximum(logits - self.logits[:, -1:], 0)
-        return interpolate_rows(logits, self.logits, self.depths) + beyond
+        return interpolate_rows(logits, self.logits, self.scores) + beyond
 
     def log_volume(self, logits: qt.Matrix) -> qt.Matrix:
         """Return the log volume within each row's logits, as far as the last knot."""
@@ -66,18 +66,20 @@ def _knots(cubature: Cubature) -> qt.Array:
     """Return the (3, k, K) profiles of k rows of weighted points."""
     from quantour_plugins.regions.level_sets.kernels import accumulate
 
-    depths, masses, solid = (np.require(array, float, ["C", "W"]) for array in cubature[1:])
-    order = argsort_rows(depths)
+    scores, masses, volume_factors = (
+        np.require(array, float, ["C", "W"]) for array in cubature[1:]
+    )
+    order = argsort_rows(scores)
     # A point stands for its probability over its density, here relative to the middle one's.
-    middle = depths[np.arange(len(depths)), order[:, order.shape[1] // 2], None]
-    rarities = depths - middle
-    np.exp(rarities.clip(-600, 600, out=rarities), out=rarities)
-    rarities *= solid
-    knots = np.empty((3, len(depths), KNOTS))
-    accumulate(order, depths, masses, rarities, _knot_ranks(order.shape[1]), knots)
+    middle = scores[np.arange(len(scores)), order[:, order.shape[1] // 2], None]
+    inverse_densities = scores - middle
+    np.exp(inverse_densities.clip(-600, 600, out=inverse_densities), out=inverse_densities)
+    inverse_densities *= volume_factors
+    knots = np.empty((3, len(scores), KNOTS))
+    accumulate(order, scores, masses, inverse_densities, _knot_ranks(order.shape[1]), knots)
     np.log(knots[1:].clip(LEAST), out=knots[1:])
     knots[:2] += RAMP
-    knots[1, :, 0] = SUMMIT
+    knots[1, :, 0] = LEAST_LOGIT
     knots[2] += middle
     return knots
 
