@@ -6,9 +6,9 @@ import numpy as np
 
 import quantour as qt
 from quantour.fast_math import exp32, log32
-from quantour_plugins.densities.gibbs.lanes import load, repeat, store, total
 from quantour_plugins.densities.gibbs.state import CHUNK, LANES, Rows, Scratch, State, Statistics
 from quantour_plugins.densities.gibbs.variates import step
+from quantour_plugins.densities.lanes import load, repeat, store, total
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 

@@ -11,7 +11,7 @@ import numpy as np
 import quantour as qt
 
 # Rows are held in blocks that fill a few vector registers, and allocated a chunk at a time.
-LANES = 32
+LANES = 32  # As in `lanes`, which cannot be imported without Numba.
 CHUNK = 8 * LANES
 
 

@@ -4,66 +4,16 @@ BLAS spends as long copying such matrices as multiplying them. This product work
 row of its result depends on no other row.
 """
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+import numpy as np
+from numpy import uintp
 
 import quantour as qt
+from quantour_plugins.densities.lanes import COUNTS, load, repeat, store
 
 # A tile of the result this high and wide fits in the registers of every common processor.
-HEIGHT, WIDTH = 6, 16
+HEIGHT, WIDTH = 6, COUNTS[32]
 # Terms summed at a time, so that the operands stay in the first cache.
 DEPTH = 128
-
-# Numba supplies an intrinsic's first argument, which a type checker cannot know.
-kernel_only: Any = intrinsic
-
-
-@kernel_only
-def _tile(_: Any, left: Any, right: Any, out: Any, place: Any) -> Any:
-    """Sum one tile over the terms from `first` to `last`, adding to it unless `add` is 0.
-
-    Numba has no vector type, so the loop is spelt out for LLVM.
-    """
-
-    def emit(context: Any, build: Any, signature: Any, arguments: Any) -> None:
-        arrays = zip(signature.args[:3], arguments, strict=False)
-        left, right, out = (context.make_array(t)(context, build, a) for t, a in arrays)
-        top, column, first, last, row_step, term_step, add = cgutils.unpack_tuple(
-            build, arguments[3]
-        )
-        height, width = cgutils.unpack_tuple(build, out.shape)
-        vector, whole = ir.VectorType(ir.FloatType(), WIDTH), top.type
-        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None)
-
-        def run(array: Any, row: Any) -> Any:
-            start = build.gep(array.data, [build.add(build.mul(row, width), column)])
-            return build.bitcast(start, vector.as_pointer())
-
-        # Rows past the end repeat the last one.
-        rows = [build.add(top, whole(i)) for i in range(HEIGHT)]
-        bottom = build.sub(height, whole(1))
-        rows = [build.select(build.icmp_signed("<", row, height), row, bottom) for row in rows]
-        sums = [cgutils.alloca_once_value(build, vector(None)) for _ in rows]
-        with build.if_then(build.icmp_signed("!=", add, whole(0))):
-            for row, total in zip(rows, sums, strict=True):
-                build.store(build.load(run(out, row), align=4), total)
-        with cgutils.for_range(build, last, start=first) as loop:
-            factors = build.load(run(right, loop.index), align=4)
-            for row, total in zip(rows, sums, strict=True):
-                at = build.add(build.mul(row, row_step), build.mul(loop.index, term_step))
-                one = build.load(build.gep(left.data, [at]))
-                lanes = build.insert_element(vector(None), one, whole(0))
-                lanes = build.shuffle_vector(lanes, lanes, lane_zero)
-                term = build.fmul(lanes, factors, flags=["contract"])
-                build.store(build.fadd(build.load(total), term, flags=["contract"]), total)
-        for row, total in zip(rows, sums, strict=True):
-            build.store(build.load(total), run(out, row), align=4)
-
-    return types.void(left, right, out, place), emit
 
 
 @qt.compiled(fastmath=False)
@@ -74,9 +24,24 @@ def multiply(left: qt.Matrix, right: qt.Matrix, out: qt.Matrix, how: tuple[bool,
     """
     transpose, add = how
     row_step, term_step = (1, left.shape[1]) if transpose else (left.shape[1], 1)
+    flat, bottom, zero = left.reshape(-1), len(out) - 1, repeat(np.float32(0))
     for first in range(0, len(right), DEPTH):
-        last = min(first + DEPTH, len(right))
         for top in range(0, len(out), HEIGHT):
-            for column in range(0, out.shape[1], WIDTH):
-                place = top, column, first, last, row_step, term_step, add + first
-                _tile(left, right, out, place)
+            # Rows past the end repeat the last one.
+            r0, r1, r2 = top, min(top + 1, bottom), min(top + 2, bottom)
+            r3, r4, r5 = min(top + 3, bottom), min(top + 4, bottom), min(top + 5, bottom)
+            for j in range(0, out.shape[1], WIDTH):
+                s0 = s1 = s2 = s3 = s4 = s5 = zero
+                if add or first:
+                    s0, s1, s2 = load(out, (r0, j)), load(out, (r1, j)), load(out, (r2, j))
+                    s3, s4, s5 = load(out, (r3, j)), load(out, (r4, j)), load(out, (r5, j))
+                for term in range(first, min(first + DEPTH, len(right))):
+                    factors, at = load(right, (term, j)), term * term_step
+                    s0 = s0 + repeat(flat[uintp(at + r0 * row_step)]) * factors
+                    s1 = s1 + repeat(flat[uintp(at + r1 * row_step)]) * factors
+                    s2 = s2 + repeat(flat[uintp(at + r2 * row_step)]) * factors
+                    s3 = s3 + repeat(flat[uintp(at + r3 * row_step)]) * factors
+                    s4 = s4 + repeat(flat[uintp(at + r4 * row_step)]) * factors
+                    s5 = s5 + repeat(flat[uintp(at + r5 * row_step)]) * factors
+                for row, sums in (r0, s0), (r1, s1), (r2, s2), (r3, s3), (r4, s4), (r5, s5):
+                    store(out, (row, j), sums)
