@@ -1,4 +1,4 @@
-"""Compiled passes over each row's points, cells or knots."""
+"""Compiled passes over each row's points or cells."""
 
 import numpy as np
 from numpy import uintp
@@ -54,19 +54,3 @@ def take_cells(
         cell = uintp(order[rank])
         held, volume = held + probabilities[cell], volume + volumes[cell]
         ranks[cell], totals[0, rank + 1], totals[1, rank + 1] = rank, held, volume
-
-
-@qt.compiled
-def interpolate(knots: qt.Matrix, values: qt.Matrix, x: qt.Matrix) -> None:
-    """Replace each x by the value there of its row's broken line, which is flat beyond its ends."""
-    for r in range(len(x)):
-        for s in range(x.shape[1]):
-            below, span = uintp(0), uintp(knots.shape[1] - 1)
-            while span > 1:
-                half = span >> uintp(1)
-                below += half if knots[r, below + half] <= x[r, s] else uintp(0)
-                span -= half
-            above = below + uintp(1)
-            share = (x[r, s] - knots[r, below]) / (knots[r, above] - knots[r, below])
-            share = min(share, 1.0) if share > 0 else 0.0
-            x[r, s] = values[r, below] + share * (values[r, above] - values[r, below])

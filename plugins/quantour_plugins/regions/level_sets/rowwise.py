@@ -1,4 +1,4 @@
-"""Sorting and interpolating every row of a matrix, faster than NumPy's own functions do."""
+"""Sorting and interpolating every row of a matrix."""
 
 import numpy as np
 
@@ -17,8 +17,4 @@ def argsort_rows(values: qt.Array) -> qt.Indices:
 
 def interpolate_rows(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix) -> qt.Matrix:
     """Do what ``np.interp`` does, for each row."""
-    from quantour_plugins.regions.level_sets.kernels import interpolate
-
-    out = np.array(x, dtype=float, order="C")
-    interpolate(np.ascontiguousarray(knots), np.ascontiguousarray(values), out)
-    return out
+    return np.array(list(map(np.interp, x, knots, values)))

@@ -143,7 +143,7 @@ def test_only_a_broken_conditional_is_caught(name, monkeypatch):
     prior = PRIORS["learnt"].hyperparameters(np.ones(K))
 
     def allocate(rng, rows, state, scratch, probes):
-        """Allocations cannot run uncompiled, but a compiled sweep of a copy begins with them."""
+        """Allocations are slow uncompiled, but a compiled sweep of a copy begins with them."""
         copy, unkept = State(*map(np.array, state)), (np.full(1, -1), Draws.empty(0, state, 0))
         sweep.run_sweeps(rng, rows, prior, copy, scratch, *unkept)
 
@@ -152,6 +152,6 @@ def test_only_a_broken_conditional_is_caught(name, monkeypatch):
     monkeypatch.setattr(sweep, "draw_allocations", allocate)
     if name:
         right = getattr(conditionals, name)
-        monkeypatch.setattr(sweep, name, lambda rng, *args: right(rng, *BROKEN[name](*args)))
+        monkeypatch.setattr(conditionals, name, lambda rng, *args: right(rng, *BROKEN[name](*args)))
     z = largest_z(PRIORS["learnt"], 500, run, n_rounds=3, n_sweeps=2)
     assert (z > LIMIT) == bool(name), z
