@@ -10,9 +10,9 @@ from sklearn.utils import _safe_indexing
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs import tables
 from quantour.inputs.labels import check_aligned
-from quantour.inputs.related import find_copies, find_groups
 from quantour.inputs.sample import check_lengths, check_weights
 from quantour.inputs.training import check_groups, split_arguments
+from quantour.repeats import find_copies, find_groups
 
 
 @attrs.frozen(eq=False)

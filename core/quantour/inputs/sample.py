@@ -10,8 +10,8 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.errors import SolverError
-from quantour.inputs.related import find_copies, find_groups
 from quantour.inputs.tables import Names, check_numbers
+from quantour.repeats import distinct_rows, find_copies, find_groups
 from quantour.runtime.batches import batches, column_blocks
 
 # Others determine a column if its residual's variance is below this share of the terms in it.
@@ -126,6 +126,17 @@ class Sample:
         groups = None if self.groups is None else self.groups[rows]
         return Sample(self.X[rows], self.Y[rows], weights / weights.mean(), self.names, groups)
 
+    def spread_rows(self, most: int) -> Indices:
+        """Return up to `most` rows that stand for all, whatever the rows' order and the units."""
+        key = np.zeros(len(self.Y))
+        for values, factor in ((self.X, 1.0), (self.Y, np.pi)):
+            mean, covariance = weighted_moments(values, self.weights)
+            precision = factor / np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf)
+            for rows in batches(*values.shape):
+                key[rows] += (values[rows] - mean) ** 2 @ precision
+        count = min(most, len(key))
+        return key.argsort()[(2 * np.arange(count) + 1) * len(key) // (2 * count)]
+
     def without_copies(self) -> "Sample":
         """Merge each row's copies into it, adding their weights, since they are no new evidence.
 
@@ -157,14 +168,12 @@ class Sample:
         head = self.Y[: 2 * needed, 0]
         if len(set(head.tolist())) >= needed:
             return
-        distinct: set[bytes] = set()
-        for rows in batches(len(self.Y), budget=4096):
-            block = np.column_stack([self.X[rows], self.Y[rows]]) + 0.0
-            distinct.update(row.tobytes() for row in np.unique(block, axis=0))
-            if len(distinct) >= needed:
+        for rows in slice(needed + 4096), slice(None):
+            count = len(distinct_rows(np.column_stack([self.X[rows], self.Y[rows]]))[0])
+            if count >= needed:
                 return
         raise ValueError(
-            f"There are {len(distinct)} distinct rows with positive weight, "
+            f"There are {count} distinct rows with positive weight, "
             f"but {purpose} needs at least {needed}."
         )
 

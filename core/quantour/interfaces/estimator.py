@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import TransformerTags
 
 from quantour import registry
-from quantour.arrays import Matrix, Vector
+from quantour.arrays import Indices, Matrix, Vector
 from quantour.errors import WindowError
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import row_labels
@@ -37,9 +37,13 @@ class Estimator(BaseEstimator, Part, ABC):
         The responses' names, or their positions.
     covariates_ : Covariates
         How the covariates are encoded, and where they lay.
+    covers : "exactly", "at least" or None
+        Declares what share of its training rows a region holds, relative to `level`.
+        `LocalQuantile` resizes such regions by hundreds of trial fits, so these must be quick.
     """
 
     kind = "estimator"
+    covers: ClassVar[str | None] = None
     # With scikit-learn's metadata routing, whatever a pipeline or a search is given comes here.
     __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
@@ -83,9 +87,10 @@ class Estimator(BaseEstimator, Part, ABC):
             raise ValueError(f"{type(self).__name__} has no local linear form; use degree=0.")
         regions, errors = [], {}
         for i, (start, stop) in enumerate(itertools.pairwise(windows.indptr)):
-            Y = dict(zip(sample.names, sample.Y[windows.indices[start:stop]].T, strict=True))
             try:
-                model = clone(self).fit(Y, sample_weight=windows.data[start:stop])
+                model = self.fit_window(
+                    sample, windows.indices[start:stop], windows.data[start:stop]
+                )
             except ValueError as error:
                 errors[i] = error
             else:
@@ -93,6 +98,11 @@ class Estimator(BaseEstimator, Part, ABC):
         if errors:
             raise WindowError(str(errors[min(errors)]), list(errors))
         return Region.concatenate(regions).batched()
+
+    def fit_window(self, sample: Sample, rows: Indices, weights: Vector) -> Self:
+        """Return a copy that is fitted to these rows' responses alone."""
+        Y = dict(zip(sample.names, sample.Y[rows].T, strict=True))
+        return clone(self).fit(Y, sample_weight=weights)
 
     def fit(
         self,

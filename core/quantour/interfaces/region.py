@@ -117,23 +117,20 @@ class Region(Part, ABC):
 
         For ``__attrs_post_init__``. Each keyword is a field's number of axes after the batch's.
         """
-        arrays = {name: getattr(self, name) for name in trailing}
-        leading = {
-            name: array.shape[: array.ndim - trailing[name]] for name, array in arrays.items()
-        }
-        longest = max(leading.values(), key=len)
-        if self.n_rows is None and len(longest) > self.level.ndim:
-            object.__setattr__(self, "n_rows", longest[-1])
-            object.__setattr__(self, "extrapolated", np.resize(self.extrapolated, longest[-1]))
-        for name, array in arrays.items():
-            if leading[name] != self.shape:
-                shape = self.shape + array.shape[len(leading[name]) :]
+        for name, count in trailing.items():
+            array = getattr(self, name)
+            leading = array.shape[: array.ndim - count]
+            if self.n_rows is None and len(leading) > self.level.ndim:
+                object.__setattr__(self, "n_rows", leading[-1])
+                object.__setattr__(self, "extrapolated", np.resize(self.extrapolated, leading[-1]))
+                return self.broadcast_fields(**trailing)
+            if leading != self.shape:
+                shape = self.shape + array.shape[len(leading) :]
                 try:
                     object.__setattr__(self, name, np.broadcast_to(array, shape))
                 except ValueError:
-                    raise ValueError(
-                        f"{name} has the shape {array.shape}, but level and n_rows need {shape}."
-                    ) from None
+                    message = f"{name} has the shape {array.shape}, but level and n_rows need"
+                    raise ValueError(f"{message} {shape}.") from None
 
     def labels(self) -> dict[str, Any]:
         """Return the fields that every region has, to hand to one that is made from this."""

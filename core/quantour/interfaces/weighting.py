@@ -1,5 +1,6 @@
 """The interface of weightings: which training rows speak for a query point."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -8,9 +9,12 @@ import numpy as np
 
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.covariates import Covariates
-from quantour.inputs.sample import Sample
+from quantour.inputs.sample import Sample, effective_size
 from quantour.inputs.tables import Names
 from quantour.part import Part
+
+# With fewer, a check-loss fit follows its own rows too closely.
+ROWS_PER_PARAMETER = 7
 
 
 @attrs.frozen(eq=False)
@@ -27,7 +31,7 @@ class LocalTask:
     rows_needed : int
         The fewest rows that a window can be fitted from.
     level : float
-        The level that the windows are for, rounded to 0.9, 0.95, 0.975 and so on.
+        The highest level.
     """
 
     sample: Sample
@@ -35,6 +39,21 @@ class LocalTask:
     degree: int = 0
     rows_needed: int = 1
     level: float = 0.9
+
+    @staticmethod
+    def n_parameters(m: int, p: int) -> int:
+        """Return about the number of parameters of an ellipsoid with slopes in p covariates."""
+        return (m + 1) * (m + 2) // 2 + (m + 1) * p
+
+    @property
+    def smallest_window(self) -> int:
+        """The fewest rows that a tuned window should hold; unequal weights call for more."""
+        (n, m), p = self.sample.Y.shape, self.sample.X.shape[1]
+        parameters = max(
+            self.n_parameters(m, p * self.degree), 0 if self.degree else self.rows_needed
+        )
+        rows = ROWS_PER_PARAMETER * parameters * n / effective_size(self.sample.weights)
+        return min(n, math.ceil(round(rows, 6)))
 
     def on(self, columns: Indices) -> Self:
         """Return the task with only these covariates."""
@@ -46,6 +65,9 @@ class LocalTask:
 
 class Weighting(Part, ABC):
     """Weights of the training rows around query points. A subclass need only write `weights`.
+
+    It learns in `fit`, or in `fit_task` if it must know more. Each other method answers one
+    question, and has a default that is always safe.
 
     Examples
     --------
@@ -88,7 +110,7 @@ class Weighting(Part, ABC):
         return None
 
     def is_automatic(self) -> bool:
-        """Tell whether the windows are tuned to the data. If so, the regions' size is tuned too."""
+        """Tell whether the windows' size is left to the data, which ``adaptive="auto"`` asks."""
         return False
 
     def summary_lines(self, names: Names) -> dict[str, str]:

@@ -14,6 +14,7 @@ from quantour.inputs.sample import check_lengths, weighted_moments, weighted_qua
 from quantour.inputs.settings import check_count, check_level, check_seed, random_stream
 from quantour.inputs.training import check_groups
 from quantour.metrics.marginal import check_inside, coverage, coverage_interval
+from quantour.repeats import distinct_rows
 from quantour.runtime.batches import batches
 
 # Slabs and clusters are chosen on at most this many rows, and measured on any number.
@@ -105,7 +106,7 @@ def cluster_error(
     levels, seed = check_level(level).reshape(-1, 1), check_seed(random_state)
     check_lengths("level", len(levels), "inside", len(hits))
     search = random_stream(seed).permutation(len(X))[:SEARCH_ROWS]
-    count = min(check_count(n_clusters, "n_clusters"), len(np.unique(X[search], axis=0)))
+    count = min(check_count(n_clusters, "n_clusters"), len(distinct_rows(X[search])[0]))
     clusters = np.zeros(len(X), dtype=int)
     if count > 1:
         means = KMeans(count, n_init=1, random_state=seed % 2**32)

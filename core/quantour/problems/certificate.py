@@ -1,6 +1,5 @@
 """Checking a solver's answers by their duality gaps."""
 
-import attrs
 import numpy as np
 
 from quantour.arrays import Array, Matrix, Vector
@@ -12,28 +11,11 @@ from quantour.problems import certificate_kernel
 PERFECT = 1e-13
 
 
-@attrs.frozen(eq=False)
-class Certificate:
-    """What is known of each answer in a batch. A failed one has a gap of NaN or infinity.
+def certify(batch: ProblemBatch, answer: Answer) -> tuple[Matrix, Vector, Vector, Vector]:
+    """Return the first four fields of `Fits`; a failed answer has a gap of NaN or infinity.
 
-    Attributes
-    ----------
-    parameters : (k, d) array
-        θ, normalised, in the space's own coordinates.
-    objective, gap : (k,) arrays
-        The loss, and the share of it by which it may exceed the optimum or break a cone.
-    lift : (k,) array
-        The largest residual among the rows on the contour, which is 0 but for rounding.
+    The answer's duals are made feasible in place.
     """
-
-    parameters: Matrix
-    objective: Vector
-    gap: Vector
-    lift: Vector
-
-
-def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
-    """Bound each answer's distance from the optimum. Makes the answer's duals feasible in place."""
     cones, thetas = batch.space.cones, answer.parameters
     pulls, constants, first = np.zeros(thetas.shape), np.zeros(len(batch)), 0
     for cone in cones:
@@ -68,12 +50,12 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
         sizes = np.maximum(terms, np.abs(cone.constant).ravel()).clip(1e-300)
         sizes = sizes.max(axis=1, keepdims=True) if cone.cone in (PSD, SecondOrder) else sizes
         gap = np.maximum(gap, (np.abs(shortfall(cone.cone, values)) / sizes).max(axis=1))
-    return Certificate(parameters, objective, gap, lift)
+    return parameters, objective, gap, lift
 
 
 def duality_gap(problem: Problem, answer: Answer) -> float:
     """Return the relative gap by which the core will judge an answer; infinite if it has none."""
-    gap = certify(ProblemBatch.of(problem), Answer.stack([answer])).gap[0]
+    gap = certify(ProblemBatch.of(problem), Answer.stack([answer]))[2][0]
     return float(gap) if gap >= 0 else np.inf
 
 

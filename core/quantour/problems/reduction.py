@@ -29,8 +29,12 @@ class Fits(NamedTuple):
 
     Attributes
     ----------
-    parameters, objective, gap, lift : arrays
-        As in `Certificate`.
+    parameters : array
+        θ, normalised.
+    objective, gap : arrays
+        The loss, and the share of it by which it may exceed the optimum or break a cone.
+    lift : array
+        The largest residual among the rows on the contour, which is 0 but for rounding.
     iterations : array of int
         Those of the last solve.
     gradient : array
@@ -104,8 +108,7 @@ class Reduction:
             # Many wrong rows mean that the rough fit misled, so a larger one starts afresh.
             misled = ~solved | (wrong > self.n_kept[pending]) | (repairs[pending] > MOST_REPAIRS)
             self.n_kept[pending] += wrong
-            first = again & ~misled & (repairs[pending] == 1)
-            self._close_in(pending[first], fits.parameters[pending[first]], wrong[first])
+            self.starts[pending[~misled]] = fits.parameters[pending[~misled]]
             bands[pending[misled]] *= 3
             repairs[pending[misled]] = 0
             self._choose_rows(pending[misled], bands[pending[misled]])
@@ -143,12 +146,6 @@ class Reduction:
         batch, _ = self._pose(problems, sizes, steps)
         rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
         self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
-
-    def _close_in(self, problems: Indices, thetas: Matrix, wrong: Indices) -> None:
-        """Move the band to answers that only the wrong rows will shift; if few, narrow it."""
-        d = self.design.n_parameters
-        sizes = 8 * d + 4 * wrong * d**0.5 + self.lengths[problems] / 100
-        self._keep_near(problems, thetas, np.minimum(sizes, self.n_kept[problems]).astype(np.intp))
 
     def _keep_near(self, problems: Indices, thetas: Matrix, sizes: Indices) -> None:
         usable = np.isfinite(thetas).all(axis=1)
@@ -190,12 +187,5 @@ class Reduction:
         gradient = np.zeros((len(batch), 0))
         if self.design.basis is not None and len(self.design.windows) == 2:
             gradient = np.add.reduceat(monomials * answer.duals, batch.offsets[:-1], axis=1).T
-        return Fits(
-            proof.parameters,
-            proof.objective,
-            proof.gap,
-            proof.lift,
-            np.asarray(answer.iterations),
-            gradient,
-            answer.cone_duals.reshape(len(batch), answer.cone_duals.size // len(batch)),
-        )
+        cone_duals = answer.cone_duals.reshape(len(batch), answer.cone_duals.size // len(batch))
+        return Fits(*proof, np.asarray(answer.iterations), gradient, cone_duals)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from quantour.problems.design import Design
-from quantour.runtime.batches import batches
+from quantour.repeats.keys import row_keys
 
 FEWEST_ROWS, PROBES = 20_000, 1024
 # Merging is worth a pass over the rows if one value holds this share of them.
@@ -16,23 +16,14 @@ def merge_ties(design: Design) -> Design:
     columns, weights = design.columns, design.weights
     if len(weights) < FEWEST_ROWS or len(design.windows) > 2:
         return design
-    mixing = np.cos(np.arange(len(columns)) ** 2)
     places = (np.arange(PROBES) * 0.6180339887 % 1 * len(weights)).astype(np.intp)
-    keys, first, counts = np.unique(
-        mixing @ columns[:, places], return_index=True, return_counts=True
-    )
-    if counts.max() < LEAST_SHARE * PROBES:
+    probes = np.unique_all(row_keys(columns[:, places], PROBES))
+    if probes.counts.max() < LEAST_SHARE * PROBES:
         return design
-    keys, frequent = keys[counts > 1], columns[:, places[first[counts > 1]]]
-    midpoints, totals = (keys[1:] + keys[:-1]) / 2, np.zeros(len(keys))
-    alone = np.empty(len(weights), dtype=bool)
-    for rows in batches(len(weights), len(columns), budget=2**16):
-        nearest = np.searchsorted(midpoints, mixing @ columns[:, rows])
-        alone[rows] = (columns[:, rows] != frequent.take(nearest, axis=1)).any(axis=0)
-        totals += np.bincount(nearest, weights[rows] * ~alone[rows], len(keys))
-    weights = np.concatenate([weights[alone], totals])
-    columns = np.concatenate([columns.compress(alone, axis=1), frequent], axis=1)
-    windows = np.array([0, len(weights)])
-    return attrs.evolve(
-        design, columns=np.ascontiguousarray(columns), weights=weights, windows=windows
-    )
+    frequent, first = probes.values[probes.counts > 1], places[probes.indices[probes.counts > 1]]
+    keys = row_keys(columns, len(weights))
+    nearest = frequent[:-1].searchsorted(keys)
+    alone = frequent[nearest] != keys
+    weights = np.append(weights[alone], np.bincount(nearest, weights * ~alone))
+    columns = columns.take(np.r_[np.flatnonzero(alone), first], axis=1)
+    return attrs.evolve(design, columns=columns, weights=weights, windows=np.r_[0, len(weights)])

@@ -1,7 +1,7 @@
 """A forest of extra trees (Geurts, Ernst and Wehenkel, 2006)."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import attrs
@@ -99,6 +99,24 @@ class Forest(Part):
         X = _standardise(X, self.center, self.scale)
         descend(X, self.roots, self.columns, self.thresholds, self.children, leaves)
         return np.ascontiguousarray(leaves.T)
+
+    def fill(self, X: Matrix, rows: Sequence[Indices]) -> tuple[Indices, Indices]:
+        """Send each tree's own `rows` of X down it, and return (starts, members).
+
+        Leaf l holds ``members[starts[l]:starts[l + 1]]``, in the order given.
+        """
+
+        def sort(tree: int) -> tuple[Indices, Indices]:
+            single = attrs.evolve(self, roots=self.roots[[tree]])
+            leaves = single.apply(X.take(rows[tree], axis=0))[:, 0]
+            # Positions ride in the low bits, as `sort` is much quicker than a stable `argsort`.
+            keys = np.sort(leaves.astype(np.int64) << 32 | np.arange(len(leaves)))
+            return (keys >> 32).astype(np.int32), rows[tree][keys & 2**32 - 1]
+
+        leaves, members = map(
+            np.concatenate, zip(*parallel_map(sort, range(len(rows))), strict=True)
+        )
+        return leaves.searchsorted(np.arange(self.n_leaves + 1)).astype(np.int32), members
 
     def state_sizes(self) -> dict[str, int]:
         return {"leaves": self.n_leaves}

@@ -4,17 +4,15 @@ A check-loss fit rests on the few rows at its contour, and so can put such rows'
 These covariates only shift a region, by their effect on its centre.
 """
 
+from typing import Any
+
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.local import trends
+from quantour_plugins.estimators import trends
 
+# A covariate has m + 1 parameters: its effects on the responses and on the size.
 ROWS_PER_PARAMETER, ENOUGH_ROWS = 5, 1000
-
-
-def fewest_rows(m: int) -> int:
-    """Return how many rows a covariate needs for its effects on m responses and on the size."""
-    return ROWS_PER_PARAMETER * (m + 1)
 
 
 def supported_columns(sample: qt.Sample) -> qt.Mask:
@@ -35,24 +33,20 @@ def _supported(sample: qt.Sample, rows: slice) -> qt.Mask:
     for some, block in qt.column_blocks(X):
         leverage[some] += ((transform @ (block - mean[:, None])) ** 2).sum(axis=0)
     # That of a row of average weight, so that a heavy row is not singled out.
-    most = max(len(X) / fewest_rows(sample.Y.shape[1]), 2 * (1 + len(transform)))
+    most = max(len(X) / (ROWS_PER_PARAMETER * (sample.Y.shape[1] + 1)), 2 * (1 + len(transform)))
     if leverage.max() >= most:
         covariance = qt.weighted_moments(X, weights * (leverage < most))[1]
     return ~qt.dependent_columns(covariance)
 
 
 def sparse_in_windows(
-    columns: qt.Matrix,
-    weights: qt.Vector,
-    starts: qt.Indices,
-    moments: tuple[qt.Matrix, qt.Array],
-    m: int,
+    columns: qt.Matrix, windows: Any, means: qt.Matrix, covariances: qt.Array, m: int
 ) -> qt.Mask:
-    """Mark, for k windows, their two-valued columns if few rows are like the query in those.
+    """Mark, for k CSR windows, their two-valued columns if few rows are like the query in those.
 
-    The (p, N) `columns` are 0 at the query, and `moments` are their means and covariances.
+    The (p, N) `columns` are 0 at the query, and have these means and covariances.
     """
-    (means, covariances), firsts = moments, starts[:-1]
+    weights, starts, firsts = windows.data, windows.indptr, windows.indptr[:-1]
     low, high = (end.reduceat(columns, firsts, axis=1).T for end in (np.minimum, np.maximum))
     # A variance reaches this bound only if all the weight is at the ends (Bhatia and Davis).
     bound = (high - means) * (means - low) * (1 - 1e-9)
@@ -65,4 +59,4 @@ def sparse_in_windows(
     levels = 1 + (slopes[:, 0] * means).sum(axis=1)
     shares = weights * (levels.repeat(sizes) - trends.map_windows(slopes, columns, starts)[0])
     rows = np.add.reduceat(weights, firsts) ** 2 / np.add.reduceat(shares**2, firsts)
-    return marks & (rows < fewest_rows(m))[:, None]
+    return marks & (rows < ROWS_PER_PARAMETER * (m + 1))[:, None]

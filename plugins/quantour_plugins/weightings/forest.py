@@ -11,7 +11,7 @@ import quantour as qt
 from quantour.trees import Forest
 from quantour_plugins.weightings.held_out import HeldOutScore, tame
 from quantour_plugins.weightings.metric import relevant_columns
-from quantour_plugins.weightings.tuned import TunedWeighting, is_auto, smallest_window
+from quantour_plugins.weightings.tuned import TunedWeighting
 
 # The most rows that a tree is split on, and that its leaves are filled with.
 MOST_GROWN, MOST_FILLED = 12_000, 50_000
@@ -95,9 +95,6 @@ class ForestWeights(TunedWeighting):
     def summary_lines(self, names: qt.Names) -> dict[str, str]:
         return {"leaf size": str(self.leaf_size_)}
 
-    def is_automatic(self) -> bool:
-        return is_auto(self.leaf_size)
-
     def widened(self) -> Self | None:
         if self.blend_ == 1 or not self.is_automatic():
             return None
@@ -121,9 +118,7 @@ class ForestWeights(TunedWeighting):
             mask[rows[:n_grown]] = True
             fillers.append(np.sort(rows[n_grown:]))
         forest = Forest.grow(X, _targets(Y), weights, grown, 1.0, rng, split_above)
-        filled = qt.parallel_map(functools.partial(_fill, forest, X), enumerate(fillers))
-        leaves, rows = map(np.concatenate, zip(*filled, strict=True))
-        starts = leaves.searchsorted(np.arange(forest.n_leaves + 1)).astype(np.int32)
+        starts, rows = forest.fill(X, fillers)
         return attrs.evolve(
             self, forest_=forest, leaf_size_=leaf_size, starts_=starts, rows_=rows, n_rows_=n
         )
@@ -142,14 +137,14 @@ class ForestWeights(TunedWeighting):
             windows[:, kept] = found.toarray()
             # Scaled so that each window's sum is its effective number of rows.
             windows *= (windows.sum(axis=1) / (windows**2).sum(axis=1).clip(1e-300))[:, None]
-            if np.median(windows.sum(axis=1)) < min(smallest_window(task), len(kept) / 2):
+            if np.median(windows.sum(axis=1)) < min(task.smallest_window, len(kept) / 2):
                 continue
             loss = float(score.weights[held] @ score.evaluate(windows, held)[0])
             if loss >= best:
                 break
             best, chosen = loss, int(leaf_size)
         chosen = round(chosen * (min(len(task.sample.Y), 2 * MOST_FILLED) / n) ** 0.4)
-        return min(chosen, max(AMPLE_LEAF, smallest_window(task) // 2))
+        return min(chosen, max(AMPLE_LEAF, task.smallest_window // 2))
 
 
 def _targets(Y: qt.Matrix) -> qt.Matrix:
@@ -158,11 +153,3 @@ def _targets(Y: qt.Matrix) -> qt.Matrix:
     first, second = np.triu_indices(m) if m <= 4 else np.diag_indices(m)
     products = Y[:, first] * Y[:, second]
     return np.column_stack([Y, np.sign(products) * np.sqrt(np.abs(products))])
-
-
-def _fill(forest: Forest, X: qt.Matrix, task: tuple[int, qt.Indices]) -> tuple[Any, Any]:
-    """Send rows down one tree, and return their leaves and the rows, in the leaves' order."""
-    tree, rows = task
-    leaves = attrs.evolve(forest, roots=forest.roots[[tree]]).apply(X.take(rows, axis=0))[:, 0]
-    keys = np.sort(leaves.astype(np.int64) << 32 | rows)
-    return (keys >> 32).astype(np.int32), keys.astype(np.int32)

@@ -3,7 +3,7 @@
 Solving the real problem for every candidate would take minutes, so an ellipsoid made of the
 window's weighted moments stands in for it. A held-out row at squared Mahalanobis distance d² costs
 
-    ½ log det Σ  +  ½ (ν + m) log(1 + d² / ν)  +  c / (the window's weight).
+    ½ log det Σ  +  ½ (ν + m) log(1 + d² / ν)  +  (its parameters) / (the window's weight).
 
 The first term is the log volume of the ellipsoids at every level, and the second charges for rows
 that they miss. The third is for what a check-loss fit to few rows loses beyond a fit by moments.
@@ -17,12 +17,10 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.weightings.tuned import n_parameters, smallest_window
 
 MOST_ROWS = 6000
 MOST_PRODUCTS = 2**20
 FREEDOM = 8.0
-PENALTY = 1.0
 RIDGE = 1e-7
 
 
@@ -74,7 +72,7 @@ class HeldOutScore:
         """Prepare the same rows, however the sample's rows and columns are ordered or scaled."""
         sample, q = task.sample, task.sample.X.shape[1] * task.degree
         most = MOST_PRODUCTS // math.comb(sample.Y.shape[1] + q + 2, 2)
-        rows = spread_rows(sample, min(MOST_ROWS, max(1000, most)))
+        rows = sample.spread_rows(min(MOST_ROWS, max(1000, most)))
         X, Y, weights = sample.X[rows], sample.Y[rows], sample.weights[rows]
         middle, spread = robust_scales(X)
         X, Y = (X - middle) / spread, (Y - np.median(Y, axis=0)) / robust_scales(Y)[1]
@@ -87,7 +85,7 @@ class HeldOutScore:
         units = np.arange(len(X))
         if sample.groups is not None and np.ptp(sample.groups[rows]):
             units = np.unique_inverse(sample.groups[rows])[1]
-        least = min(smallest_window(task), len(X) // 2, len(X) - np.bincount(units).max())
+        least = min(task.smallest_window, len(X) // 2, len(X) - np.bincount(units).max())
         return cls(X, spread, tamed, trend, weights, int(least), units)
 
     @functools.cached_property
@@ -127,21 +125,9 @@ class HeldOutScore:
         a, a_x = inverse @ z, inverse_x @ z
         distances = ((a - a_x) * z).sum(axis=(1, 2)).clip(0)
         log_det = np.linalg.slogdet(moments)[1] - np.linalg.slogdet(moments[:, :q, :q])[1]
-        power, penalty = (FREEDOM + size - q) / 2, PENALTY * n_parameters(size - q, q - 1) / mass
+        power, penalty = (FREEDOM + size - q) / 2, qt.LocalTask.n_parameters(size - q, q - 1) / mass
         scores = log_det / 2 + power * np.log1p(distances / FREEDOM) + penalty
         pull = (power / (FREEDOM + distances))[:, None, None]
         slopes = (inverse - inverse_x) / 2 - pull * (a * a.mT - a_x * a_x.mT)
         slopes[:, 0, 0] -= (slopes * moments).sum(axis=(1, 2)) + penalty
         return scores, slopes[:, first, second] * np.where(first == second, 1, 2) / mass[:, None]
-
-
-def spread_rows(sample: qt.Sample, most: int) -> qt.Indices:
-    """Return up to `most` rows, evenly spaced in their order of distance from the mean."""
-    key = np.zeros(len(sample.Y))
-    for values, factor in ((sample.X, 1.0), (sample.Y, np.pi)):
-        mean, covariance = qt.weighted_moments(values, sample.weights)
-        precision = factor / np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf)
-        for rows in qt.batches(*values.shape):
-            key[rows] += (values[rows] - mean) ** 2 @ precision
-    count = min(most, len(key))
-    return key.argsort()[(2 * np.arange(count) + 1) * len(key) // (2 * count)]

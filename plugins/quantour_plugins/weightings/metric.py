@@ -7,17 +7,15 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.weightings.held_out import HeldOutScore
-from quantour_plugins.weightings.tuned import ROWS_PER_PARAMETER, n_parameters, smallest_window
 
 STEPS = 48
 BATCH = 128
 RATE = 0.5
-MOST_SLOPES = 12
+MOST_SLOPES, ROWS_PER_PARAMETER = 12, 7
 # A widened window reaches this far beyond its last row, squared, so that the row has some weight.
 ROOM = 1.1
-# A column whose variance is a small share of the window's squared radius is ignored, and so is
-# one with a somewhat larger share that gains no more than SLIGHT in the score.
-NEGLIGIBLE, DOUBTFUL, SLIGHT = 0.01, 0.25, 1e-3
+# A column whose variance is a small share of the window's squared radius is ignored.
+NEGLIGIBLE = 0.05
 # Windows beyond this size add time, and no accuracy that matters.
 AMPLE_ROWS = 5000
 
@@ -45,8 +43,9 @@ def learn_metric(task: qt.LocalTask) -> Metric:
     """Tune on part of the sample, and narrow the result as the whole sample allows."""
     (n, p), columns = task.sample.X.shape, relevant_columns(task)
     task = task.on(columns)
-    score, least = HeldOutScore.of(task), smallest_window(task)
-    precisions = _without_idle(score, _descend(score))
+    score, least = HeldOutScore.of(task), task.smallest_window
+    precisions = _descend(score)
+    precisions *= precisions >= min(NEGLIGIBLE, precisions.max())
     precisions *= (n / len(score.X)) ** (2 / (4 + np.count_nonzero(precisions)))
     distances = _distances(score.X, precisions, _some_rows(score, BATCH))
     share = max(AMPLE_ROWS, 2 * least) / n
@@ -67,8 +66,8 @@ def relevant_columns(task: qt.LocalTask) -> qt.Indices:
     (n, m), columns = task.sample.Y.shape, np.arange(task.sample.X.shape[1])
     if not task.degree or len(columns) == 1:
         return columns
-    affordable = [p for p in range(MOST_SLOPES + 1) if ROWS_PER_PARAMETER * n_parameters(m, p) <= n]
-    if len(columns) > (most := max([2, *affordable])):
+    spare = n // ROWS_PER_PARAMETER - task.n_parameters(m, 0)
+    if len(columns) > (most := np.clip(spare // (m + 1), 2, MOST_SLOPES)):
         precisions = _descend(HeldOutScore.of(attrs.evolve(task, degree=0)))
         columns = np.sort(precisions.argsort()[-most:])
     score = HeldOutScore.of(task.on(columns))
@@ -80,18 +79,6 @@ def relevant_columns(task: qt.LocalTask) -> qt.Indices:
         if len(columns) > 1 and (reduced := _loss(*rest)) < best:
             best, (score, precisions), columns = reduced, rest, np.delete(columns, j)
     return columns
-
-
-def _without_idle(score: HeldOutScore, precisions: qt.Vector) -> qt.Vector:
-    """Return the precisions with zeros for the columns that need no bandwidth."""
-    precisions = precisions * (precisions >= min(NEGLIGIBLE, precisions.max()))
-    doubtful = np.flatnonzero((precisions > 0) & (precisions < min(DOUBTFUL, precisions.max())))
-    best = _loss(score, precisions) if len(doubtful) else 0
-    for j in doubtful[precisions[doubtful].argsort()]:
-        rest = precisions * (np.arange(len(precisions)) != j)
-        if (reduced := _loss(score, rest)) < best + SLIGHT:
-            best, precisions = reduced, rest
-    return precisions
 
 
 def _loss(score: HeldOutScore, precisions: qt.Vector) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.weightings.distance import DistanceWeighting
 from quantour_plugins.weightings.metric import learn_metric
-from quantour_plugins.weightings.tuned import is_auto
 
 EPSILON = np.finfo(float).eps
 
@@ -39,9 +38,6 @@ class KNearest(DistanceWeighting):
 
     def summary_lines(self, names: qt.Names) -> dict[str, str]:
         return {"k": str(self.k_)}
-
-    def is_automatic(self) -> bool:
-        return is_auto(self.k)
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         X = task.sample.X

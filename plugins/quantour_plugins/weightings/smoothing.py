@@ -11,7 +11,6 @@ import quantour as qt
 from quantour_plugins.weightings.bandwidths import inverse_bandwidth
 from quantour_plugins.weightings.distance import DistanceWeighting
 from quantour_plugins.weightings.metric import ROOM, learn_metric
-from quantour_plugins.weightings.tuned import is_auto
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -44,9 +43,6 @@ class SmoothingKernel(DistanceWeighting):
         pairs = zip(names, self.bandwidth_, strict=True)
         widths = ", ".join(f"{name}: {h:.3g}" for name, h in pairs if h < np.inf)
         return {"bandwidth": widths or "infinite", "widened to": f"at least {self.min_rows_} rows"}
-
-    def is_automatic(self) -> bool:
-        return is_auto(self.bandwidth)
 
     def fit_task(self, task: qt.LocalTask) -> Self:
         X = task.sample.X

@@ -9,25 +9,19 @@ import quantour as qt
 from quantour_plugins.estimators.elliptical.degeneracy import require_minimiser
 from quantour_plugins.estimators.elliptical.frame import Frame
 from quantour_plugins.estimators.elliptical.multipliers import multipliers
-from quantour_plugins.estimators.elliptical.quadrics import (
-    quadric_design,
-    read_quadrics,
-)
+from quantour_plugins.estimators.elliptical.quadrics import quadric_design, read_quadrics
+from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 
 MOST_DISTORTION, MOST_REFITS = 1e3, 4
 
 
-class ConvexFit(NamedTuple):
-    """The fields of `Quadrics`, with a level axis only, and how they were found."""
+class Fit(NamedTuple):
+    """The (L, m, m) shapes, the (L, 1 + p, m) centres over (1, x), the sizes, the solution."""
 
     matrix: qt.Array
     center: qt.Array
-    kappa: qt.Array
+    size: Any
     solution: qt.Solution
-
-    def replacing(self, levels: qt.Mask, other: "ConvexFit") -> "ConvexFit":
-        """Return this fit with another's results at some of the levels."""
-        return ConvexFit(*merge(self, other, levels))
 
 
 def merge(old: Any, new: Any, levels: qt.Mask, source: Any = slice(None)) -> Any:
@@ -37,11 +31,13 @@ def merge(old: Any, new: Any, levels: qt.Mask, source: Any = slice(None)) -> Any
         old[levels] = new[source]
     elif isinstance(old, dict):
         old = {name: merge(old[name], new[name], levels, source) for name in old}
-    elif isinstance(old, qt.Solution):
-        fields = (attrs.asdict(each, recurse=False) for each in (old, new))
-        old = qt.Solution(**merge(next(fields), next(fields), levels, source))
+    elif isinstance(old, qt.Solution | SizeCurve):
+        names = getattr(old, "by_level", ("iterations", "gap", "objective", "multipliers"))
+        fields = ({name: getattr(each, name) for name in names} for each in (old, new))
+        old = attrs.evolve(old, **merge(next(fields), next(fields), levels, source))
     elif isinstance(old, tuple):
-        old = tuple(merge(a, b, levels, source) for a, b in zip(old, new, strict=True))
+        parts = [merge(a, b, levels, source) for a, b in zip(old, new, strict=True)]
+        old = Fit(*parts) if isinstance(old, Fit) else tuple(parts)
     return old
 
 
@@ -51,7 +47,7 @@ def fit_convex(
     system: qt.ConstraintSystem,
     solver: Any,
     covariates: tuple[qt.Vector, qt.Matrix, int] | None = None,
-) -> ConvexFit:
+) -> Fit:
     """Fit all the rows. `covariates` holds X's origin, its transform, and how many are curved."""
     frame = Frame.of(system, *sample.moments)
     if not frame.space.cones:
@@ -69,7 +65,7 @@ def fit_convex(
         if not again.any():
             break
         frame = Frame.of(system, *sample.moments, guess=fit.matrix[distortion.argmax()])
-        fit = fit.replacing(again, _fit_in(frame, sample, levels[again], solver, covariates))
+        fit = merge(fit, _fit_in(frame, sample, levels[again], solver, covariates), again)
     return fit
 
 
@@ -79,7 +75,7 @@ def _fit_in(
     levels: qt.Vector,
     solver: Any,
     covariates: tuple[qt.Vector, qt.Matrix, int] | None,
-) -> ConvexFit:
+) -> Fit:
     solver = qt.choose_solver(solver, frame.space)
     tables, n_curved = [(sample.Y, frame.center, frame.transform)], 0
     if covariates is not None:
@@ -98,4 +94,4 @@ def _fit_in(
         objective=frame.scale * fits.objective[:, 0],
         multipliers=multipliers(frame, fits, matrix),
     )
-    return ConvexFit(matrix, center, kappa, solution)
+    return Fit(matrix, center, kappa, solution)

@@ -52,6 +52,8 @@ class EllipticalQuantile(qt.Estimator):
     array([0.5, 0.9])
     """
 
+    covers = "exactly"
+
     level: Any = 0.9
     constraints: Any = "c2"
     solver: Any = "auto"
@@ -90,7 +92,8 @@ class EllipticalQuantile(qt.Estimator):
                 f"{m} responses and {p} covariates make {m * (m + 3) // 2 + extra} parameters; "
                 f"the limit for an ellipsoid is {MOST_PARAMETERS}."
             )
-        return self._n_parameters(m) + extra
+        equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))
+        return max(len(equalities.matrices) + len(equalities.free), m) + 1 + extra
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
@@ -99,8 +102,8 @@ class EllipticalQuantile(qt.Estimator):
         self.limits_ = no_limits(len(levels), sample.Y.shape[1])
         if sample.X.shape[1]:
             needed = self.window_rows_needed(sample.Y.shape[1], sample.X.shape[1])
-            fit = fit_regression(sample, levels, system, self.solver, needed)
-            self.matrix_, self.center_, self.size_, solution, self.least_squares_ = fit
+            fit, self.least_squares_ = fit_regression(sample, levels, system, self.solver, needed)
+            self.matrix_, self.center_, self.size_, solution = fit
             if not system.cones_on_b():
                 centers = self._centers(checked_rows(sample) - fit.size.origin)
                 self.limits_ = center_limits(centers, sample.Y)
@@ -143,10 +146,6 @@ class EllipticalQuantile(qt.Estimator):
     def _centers(self, X: qt.Matrix) -> qt.Array:
         centers = self.center_[:, :1] + X @ self.center_[:, 1:]
         return centers if np.isinf(self.limits_).all() else centers + shifts(centers, self.limits_)
-
-    def _n_parameters(self, m: int) -> int:
-        equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))
-        return max(len(equalities.matrices) + len(equalities.free), m) + 1
 
     def _system(self, m: int, regression: bool) -> qt.ConstraintSystem:
         system = qt.ConstraintSystem.read(self.constraints, m)

@@ -4,81 +4,76 @@ The centre and the shape are Huber's M-estimates, and the logarithm of the size 
 fit that is shrunk towards a constant. Radii are quantiles of cross-validated distances.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
+import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.estimators.elliptical.convex import Fit
+from quantour_plugins.estimators.elliptical.sizes import SizeCurve
+from quantour_plugins.estimators.trends import linear_fit
 
 STEPS, FOLDS = 6, 10
 # The share of the rows that keep their whole weight, and the floor under a distance's logarithm.
 UNTRIMMED, FLOOR = 0.9, 0.2
 
 
-class Moments(NamedTuple):
-    """The (1 + p, m) centre over (1, x), the shape of determinant 1, and the slopes of log size."""
-
-    center: qt.Matrix
-    matrix: qt.Matrix
-    slopes: qt.Vector
-
-    def distances(self, X: qt.Matrix, Y: qt.Matrix) -> qt.Vector:
-        """Return each row's squared distance from its centre."""
-        residuals = Y - self.center[0] - X @ self.center[1:]
-        return np.einsum("ij,ij->i", residuals @ self.matrix, residuals)
-
-
-def fit_moments(
-    sample: qt.Sample, X: qt.Matrix, terms: qt.Matrix, levels: qt.Vector
-) -> tuple[Moments, qt.Vector]:
-    """Fit on the centred covariates `X` and the size's `terms`; return also the squared radii."""
-    Y, weights, slopes = sample.Y, sample.weights, np.zeros(terms.shape[1])
-    trimmed = weights
+def fit_least_squares(
+    sample: qt.Sample, size: SizeCurve, supported: qt.Mask, levels: qt.Vector, names: Iterable[str]
+) -> Fit:
+    """Fit with the origin and knots of `size`. The multipliers, under these `names`, are 0."""
+    X, Y, weights = sample.X - size.origin, sample.Y, sample.weights
+    terms, trimmed, zeros = size.terms(sample.X, supported), weights, np.zeros(len(levels))
+    slopes, sizes = np.zeros(terms.shape[1]), np.ones(len(Y))
     for _ in range(STEPS):
-        distances = _moments(X, Y, trimmed, slopes).distances(X, Y)
-        slopes = slopes + _size_slopes(terms, distances / _sizes(terms, slopes), weights)
-        sizes = _sizes(terms, slopes)
+        distances = _moments(X, Y, trimmed)[2]
+        slopes += _size_slopes(terms, distances / sizes, weights)
+        sizes = np.exp(terms @ slopes)
         ratios = distances / sizes
         bound = max(qt.weighted_quantile(ratios, weights, UNTRIMMED), FLOOR * ratios.mean())
         trimmed = weights / sizes * bound / np.maximum(ratios, bound)
     # Dealt by their distances, the folds are alike, and do not depend on the order of the rows.
     units = sample.units if sample.units.any() else np.arange(len(Y))
     folds = np.bincount(units, ratios).argsort().argsort()[units] % FOLDS
-    for fold in np.unique(folds):
-        out = folds == fold
-        ratios[out] = _moments(X, Y, trimmed * ~out, slopes).distances(X[out], Y[out]) / sizes[out]
+    for out in folds == np.unique(folds)[:, None]:
+        ratios[out] = _moments(X, Y, trimmed * ~out, out)[2] / sizes[out]
     wanted = (levels * (1 + 1 / qt.effective_size(weights))).clip(max=1)
-    return _moments(X, Y, trimmed, slopes), qt.weighted_quantile(ratios, weights, wanted)
+    radii = qt.weighted_quantile(ratios, weights, wanted)
+    size = attrs.evolve(
+        size,
+        logged=zeros == 0,
+        spline=np.c_[np.log(radii.clip(1e-300)), np.tile(slopes, (len(levels), 1))],
+        limits=np.outer(radii, [sizes.min(), np.e * sizes.max()]),
+    )
+    matrix, center, distances = _moments(X, Y, trimmed)
+    errors = distances - size(sample.X)
+    losses = np.average(errors * (levels[:, None] - (errors < 0)), axis=1, weights=weights)
+    numbers = zeros.astype(int), zeros, losses, dict.fromkeys(names, zeros)
+    matrix, center = (np.stack([part] * len(levels)) for part in (matrix, center))
+    return Fit(matrix, center, size, qt.Solution("least squares", "optimal", *numbers))
 
 
-def _moments(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, slopes: qt.Vector) -> Moments:
-    mean, trend = _regress(X, Y, weights)
+def _moments(
+    X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, rows: Any = slice(None)
+) -> tuple[qt.Matrix, qt.Matrix, qt.Vector]:
+    """Return the shape, of determinant 1, the centre over (1, x), and these rows' distances."""
+    mean, trend = linear_fit(X, Y, weights)
     residuals = Y - mean - X @ trend
     covariance = qt.weighted_moments(residuals, weights)[1]
     # A fold may hold the only rows that give the residuals some direction.
     covariance += 1e-12 * np.diag(Y.var(axis=0)) * (len(qt.whitener(covariance)) < Y.shape[1])
     root = qt.whitener(covariance)
     root /= np.exp(np.log(root.diagonal()).mean())
-    return Moments(np.vstack([mean, trend]), root.T @ root, slopes)
-
-
-def _regress(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> tuple[qt.Vector, qt.Matrix]:
-    """Return the intercept and the slopes."""
-    (mean, covariance), p = qt.weighted_moments((X, Y), weights), X.shape[1]
-    transform = qt.whitener(covariance[:p, :p])
-    slopes = transform.T @ (transform @ covariance[:p, p:])
-    return mean[p:] - mean[:p] @ slopes, slopes
-
-
-def _sizes(terms: qt.Matrix, slopes: qt.Vector) -> qt.Vector:
-    return np.exp(terms @ slopes)
+    return root.T @ root, np.vstack([mean, trend]), ((root @ residuals[rows].T) ** 2).sum(axis=0)
 
 
 def _size_slopes(terms: qt.Matrix, ratios: qt.Vector, weights: qt.Vector) -> qt.Vector:
     """Regress the logarithm, and shrink the slopes by the share that may be noise."""
     typical = max(qt.weighted_quantile(ratios, weights, 0.5), 1e-6 * ratios.mean())
     logs = np.log(ratios + FLOOR * typical)[:, None]
-    slopes = _regress(terms, logs, weights)[1]
+    slopes = linear_fit(terms, logs, weights)[1]
     explained, total = qt.weighted_moments((terms @ slopes, logs), weights)[1].diagonal()
     k, n = np.count_nonzero(slopes), qt.effective_size(weights)
     noise = 2 * k * (total - explained) / max(n - k - 1, 1)

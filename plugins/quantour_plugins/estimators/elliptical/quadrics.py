@@ -1,7 +1,7 @@
 """The residual z'Az + z'(g + Gx) - x̃'Cx̃, with x̃ = (1, x), as a design and as ellipsoids."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -9,23 +9,6 @@ import scipy.linalg
 
 import quantour as qt
 from quantour_plugins.estimators.elliptical.frame import Frame, triangle
-
-
-class Quadrics(NamedTuple):
-    """Ellipsoids that depend on x̃ = (1, x), in the user's units, after (L, k) leading axes.
-
-    Attributes
-    ----------
-    matrix : (..., m, m) array
-    center : (..., 1 + p, m) array
-        The centre is x̃ times this.
-    kappa : (..., 1 + p, 1 + p) array
-        κ is this quadratic form in x̃.
-    """
-
-    matrix: qt.Array
-    center: qt.Array
-    kappa: qt.Array
 
 
 @functools.cache
@@ -64,8 +47,11 @@ def quadric_design(
     return qt.Design(columns, weights, windows, pairs, basis, space)
 
 
-def read_quadrics(frame: Frame, design: qt.Design, fits: qt.Fits) -> Quadrics:
-    """Complete the square: the centre is -A⁻¹b/2, and κ is x̃'Cx̃ + centre'A centre."""
+def read_quadrics(frame: Frame, design: qt.Design, fits: qt.Fits) -> tuple[qt.Array, ...]:
+    """Complete the square: the centre is -A⁻¹b/2, and κ is x̃'Cx̃ + centre'A centre.
+
+    Return A, the centre's (1 + p, m) coefficients and κ's form, after the fits' (L, k) axes.
+    """
     m, q = len(frame.center), len(design.columns)
     # Columns (1, z, x) are reordered to (z, 1, x).
     first, second = np.r_[m, :m, m + 1 : q][design.pairs].T
@@ -78,7 +64,7 @@ def read_quadrics(frame: Frame, design: qt.Design, fits: qt.Fits) -> Quadrics:
     kappa[..., 0, 0] += fits.lift
     centers = np.linalg.solve(frame.transform, centers).mT
     centers[..., 0, :] += frame.center
-    return Quadrics(frame.user_matrix(A), centers, frame.scale * kappa)
+    return frame.user_matrix(A), centers, frame.scale * kappa
 
 
 def ellipsoids(center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.Vector) -> qt.Region:

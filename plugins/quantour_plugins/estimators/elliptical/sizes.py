@@ -40,6 +40,7 @@ class SizeCurve(qt.Part):
         "origin: p, transform: r p, quadratic: L 1+r 1+r, logged: L bool, knot_columns: k < p, "
         "knots: k, spline: L 1+p+k, limits: L 2"
     )
+    by_level = ("quadratic", "logged", "spline", "limits")
 
     @classmethod
     def of(
@@ -63,6 +64,10 @@ class SizeCurve(qt.Part):
             spline=np.zeros((n_levels, 1 + X.shape[1] + knots.size)),
             limits=np.tile([-np.inf, np.inf], (n_levels, 1)),
         )
+
+    def at(self, i: int) -> Self:
+        """Return the curve of one level."""
+        return attrs.evolve(self, **{name: getattr(self, name)[[i]] for name in self.by_level})
 
     def terms(self, X: qt.Matrix, used: qt.Mask | None = None) -> qt.Matrix:
         """Return the spline's terms, without the constant; 0 for a column that is not `used`."""

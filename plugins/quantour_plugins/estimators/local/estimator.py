@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -11,10 +12,10 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
+from quantour.repeats import map_distinct
 from quantour_plugins.estimators.local.few_rows import fit_linear, linear_is_better
 from quantour_plugins.estimators.local.resizing import held_out_expansions
-from quantour_plugins.estimators.local.windows import LocalFits
-from quantour_plugins.weightings.tuned import smallest_window
+from quantour_plugins.estimators.local.windows import LocalFits, fits_in_batches
 
 # If the rows fill fewer of the smallest windows than this, a linear fit is tried too.
 FEW_WINDOWS = 4
@@ -27,12 +28,16 @@ class LocalQuantile(qt.Estimator):
     Parameters
     ----------
     estimator : Estimator or its name
-        Any that takes sample weights.
+        Any that takes sample weights. If it gives centiles, quantiles or densities, so does this.
     weighting : Weighting or its name
         ``"epanechnikov"``, ``"gaussian"``, ``"knn"``, ``"forest"``, or an instance.
     degree : 0 or 1
         0 takes the region to be constant within a window. 1, which check-loss estimators offer,
         lets it move linearly, and so removes most of the bias at edges and on slopes.
+    adaptive : "auto" or bool
+        False gives the plain weighted fits. True also merges copied rows, mends windows that fix
+        no region, resizes the regions on held-out rows, and tries one linear fit if the rows are
+        few. ``"auto"`` is True if the weighting is automatic.
     level : float or list of floats, optional
         By default, the estimator's.
     n_jobs : int, optional
@@ -41,13 +46,12 @@ class LocalQuantile(qt.Estimator):
     Attributes
     ----------
     weighting_ : Weighting
-        The fitted weighting, with its ``bandwidth_``, ``k_`` or ``leaf_size_``. High levels need
-        wider windows: ``wider_`` holds their weightings, and ``tiers_`` says which each level has.
+        The fitted weighting, with its ``bandwidth_``, ``k_`` or ``leaf_size_``.
     linear_ : Estimator or None
-        The fit to all rows that answers instead, if they are too few for automatic windows.
+        The fit to all rows that answers instead, if they are too few for windows.
     expansions_ : (L,) array
         The margin by which each level's regions are expanded, so that they hold that level of
-        held-out rows. It is 0 unless the weighting is automatic.
+        held-out rows. It is 0 unless the fit is adaptive, and the estimator declares `covers`.
 
     Examples
     --------
@@ -63,6 +67,7 @@ class LocalQuantile(qt.Estimator):
     estimator: Any = "elliptical"
     weighting: Any = "epanechnikov"
     degree: int = 0
+    adaptive: Any = "auto"
     level: Any = None
     n_jobs: int | None = None
     estimator_: qt.Estimator = qt.fitted()
@@ -72,14 +77,12 @@ class LocalQuantile(qt.Estimator):
     Y_: qt.Matrix = qt.fitted()
     weights_: qt.Vector = qt.fitted()
     expansions_: qt.Vector = qt.fitted()
-    wider_: tuple[qt.Weighting, ...] = qt.fitted()
-    tiers_: qt.Indices = qt.fitted()
     linear_: qt.Estimator | None = qt.fitted()
     mend_: bool = qt.fitted()
     state_version = 2
     state_shapes = (
         "X_: n p finite, Y_: n m finite, weights_: n finite, expansions_: L, weighting_: n p, "
-        "weighting_.columns_: _ < p, wider_: [_] n p, tiers_: L < tiers, linear_: L"
+        "weighting_.columns_: _ < p, linear_: L"
     )
 
     def fit(
@@ -103,63 +106,85 @@ class LocalQuantile(qt.Estimator):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if "expansions_" not in state:
-            return state
-        tiers = np.zeros(len(state["expansions_"]), dtype=int)
-        return state | {"wider_": (), "tiers_": tiers, "linear_": None, "mend_": False}
-
-    def state_sizes(self) -> dict[str, Any]:
-        return super().state_sizes() | {"tiers": 1 + len(getattr(self, "wider_", ()))}
+        learnt = {"linear_": None, "mend_": False} if "expansions_" in state else {}
+        return state | learnt | {"adaptive": "auto"}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         inner = self._inner()
         needed = inner.window_rows_needed(n_outputs, n_covariates * self.degree)
-        if n_covariates and self._may_be_linear():
+        if n_covariates and self._adapts() and fits_in_batches(inner):
             return min(needed, inner.rows_needed(n_outputs, 1))
         return needed
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.estimator_, self.degree_ = self._inner(), int(self.degree)
-        self.weighting_, self.wider_ = qt.resolve(self.weighting, qt.Weighting), ()
-        self.tiers_, self.expansions_ = np.zeros(len(levels), dtype=int), np.zeros(len(levels))
-        self.linear_, (p, m) = None, (sample.X.shape[1], sample.Y.shape[1])
-        self.mend_ = tuned = bool(p) and self.weighting_.is_automatic()
-        if tuned:
+        self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
+        self.linear_, self.expansions_ = None, np.zeros(len(levels))
+        p, m = sample.X.shape[1], sample.Y.shape[1]
+        self.mend_ = adaptive = self._adapts() and p > 0
+        if adaptive:
             sample = sample.without_copies()
             related = 0 < sample.units.max() < len(sample.Y) - 1
             sample = attrs.evolve(sample, groups=sample.units if related else None)
         self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
-        sample = attrs.evolve(sample, X=self.X_)
+        sample, n = attrs.evolve(sample, X=self.X_), len(sample.Y)
         needed = self.estimator_.window_rows_needed(m, p * self.degree_)
-        task = qt.LocalTask(sample, self.covariates_, self.degree_, needed)
-        untuned = self.weighting_
-        tune = functools.cache(lambda level: untuned.fit_task(attrs.evolve(task, level=level)))
-        if tuned and self._may_be_linear() and len(sample.Y) < FEW_WINDOWS * smallest_window(task):
-            hopeless = len(sample.Y) < needed
-            if hopeless or linear_is_better(self._windows(tune(task.level), levels, sample.groups)):
-                self.linear_ = fit_linear(self.estimator_, sample, levels)
-                return
-        if p:
-            tops, self.tiers_ = np.unique(_tuning_levels(levels, tuned), return_inverse=True)
-            self.weighting_, *wider = map(tune, tops.tolist())
-            self.wider_ = tuple(wider)
-        for tier, fits in enumerate(self._fits):
-            fits.rehearse()
-            if tuned:
-                grouped = self._windows(fits.weighting, fits.levels, sample.groups)
-                self.expansions_[self.tiers_ == tier] = held_out_expansions(grouped)
+        task = qt.LocalTask(sample, self.covariates_, self.degree_, needed, float(levels.max()))
+        few = (
+            adaptive and fits_in_batches(self.estimator_) and n < FEW_WINDOWS * task.smallest_window
+        )
+        if p and not (few and n < needed):
+            self.weighting_ = self.weighting_.fit_task(task)
+        grouped = attrs.evolve(
+            self._fits, sample=attrs.evolve(self._fits.sample, groups=sample.groups)
+        )
+        if few and (n < needed or linear_is_better(grouped)):
+            self.linear_ = fit_linear(self.estimator_, sample, levels)
+            return
+        self._fits.rehearse()
+        if adaptive and self.estimator_.covers:
+            self.expansions_ = held_out_expansions(grouped)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if self.linear_ is not None:
             with qt.ignore_extrapolation():
                 return self.linear_.predict_region(X)
         with self._workers():
-            tiers = [fits.regions(X, np.arange(len(X))) for fits in self._fits]
-        region = tiers[0]
-        if self.wider_:
-            places = self.tiers_.argsort(kind="stable").argsort()
-            region = qt.Region.concatenate(tiers, axis="level").take(level=places)
+            region = self._fits.regions(X, np.arange(len(X)))
         return region.expand(self.expansions_[:, None]) if self.expansions_.any() else region
+
+    @qt.passed_on
+    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return each row's centile under the fit to its window: (n,)."""
+        return self._judge("centile", X, Y)
+
+    @qt.passed_on
+    def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return each row's log density under the fit to its window: (n,)."""
+        return self._judge("log_density", X, Y)
+
+    @qt.passed_on
+    def predict_quantile(
+        self, X: Any = None, output: Any = None, level: Any = None, given: Any = None
+    ) -> qt.Array:
+        """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
+        query, known = self.check_query(X), {}
+        if isinstance(given, Mapping):
+            qt.check_aligned(query.row_labels, given=given)
+            known = {key: np.asarray(value) for key, value in given.items() if np.ndim(value)}
+
+        def answer(model: Any, rows: qt.Indices) -> qt.Array:
+            own = {**given, **{key: known[key][rows] for key in known}} if known else given
+            quantiles = np.asarray(model.predict_quantile(None, output, level=level, given=own))
+            return quantiles.T if known else quantiles[None]
+
+        quantiles = self._each_window(answer, query, "given", *map(len, known.values()))
+        return quantiles.T if query.has_rows or known else quantiles[0]
+
+    @property
+    def inner(self) -> qt.Estimator:
+        """The estimator that is fitted to each window."""
+        return self.estimator_ if self.__sklearn_is_fitted__() else self._inner()
 
     def summary_lines(self) -> dict[str, str]:
         if self.linear_ is not None:
@@ -177,26 +202,45 @@ class LocalQuantile(qt.Estimator):
             lines["expanded by"] = ", ".join(f"{step:+.2f}" for step in self.expansions_)
         return lines
 
-    @functools.cached_property
-    def _fits(self) -> list[LocalFits]:
-        weightings, levels = (self.weighting_, *self.wider_), self.level_.ravel()
-        return [self._windows(each, levels[self.tiers_ == i]) for i, each in enumerate(weightings)]
-
-    def _windows(
-        self, weighting: qt.Weighting, levels: qt.Vector, groups: qt.Indices | None = None
-    ) -> LocalFits:
-        X, columns = self.X_, weighting.used_columns()
-        columns = np.arange(X.shape[1]) if columns is None else columns
-        seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
-        sample = qt.Sample(seen, self.Y_, self.weights_, self.names_, groups)
-        return LocalFits(
-            self.estimator_, weighting, X, sample, columns, levels, self.degree_, self.mend_
+    def _judge(self, question: str, X: Any, Y: Any) -> qt.Vector:
+        X, Y = qt.split_arguments(X, Y)
+        query = self.check_query(X)
+        qt.check_aligned(query.row_labels, Y=Y)
+        Y = qt.check_numbers(Y, "Y", self.names_)[0]
+        return self._each_window(
+            lambda model, rows: getattr(model, question)(None, Y[rows]), query, "Y", len(Y)
         )
 
-    def _may_be_linear(self) -> bool:
-        """Tell whether the windows are left to the tuning, and the estimator has a linear form."""
+    def _each_window(
+        self, answer: Callable[..., qt.Array], query: qt.Query, argument: str, *lengths: int
+    ) -> qt.Array:
+        """Gather ``answer(model, rows)`` by window, for an `argument` of these lengths."""
+        n = len(query.X) if query.has_rows else max(lengths, default=1)
+        for length in lengths:
+            qt.check_lengths(argument, length, "X", n)
+        X = np.broadcast_to(query.X, (n, query.X.shape[1]))
+
+        def task(_: qt.Matrix, rows: qt.Indices) -> qt.Array:
+            return answer(self._fits.model(X[rows[0, :1]], rows[0, 0]), rows[0])[None]
+
+        return map_distinct(
+            task, X[:, self._fits.columns], np.arange(n), most=1, n_jobs=self.n_jobs
+        )
+
+    @functools.cached_property
+    def _fits(self) -> LocalFits:
+        X, columns, levels = self.X_, self.weighting_.used_columns(), self.level_.ravel()
+        columns = np.arange(X.shape[1]) if columns is None else columns
+        seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
+        sample = qt.Sample(seen, self.Y_, self.weights_, self.names_)
+        return LocalFits(
+            self.estimator_, self.weighting_, X, sample, columns, levels, self.degree_, self.mend_
+        )
+
+    def _adapts(self) -> bool:
+        qt.check_choice(self.adaptive, "adaptive", ("auto", True, False))
         automatic = qt.resolve(self.weighting, qt.Weighting).is_automatic()
-        return automatic and type(self._inner()).fit_local is not qt.Estimator.fit_local
+        return automatic if self.adaptive == "auto" else bool(self.adaptive)
 
     def _workers(self) -> Any:
         """Return a context in which `n_jobs` binds the weighting and the solver too."""
@@ -211,9 +255,3 @@ class LocalQuantile(qt.Estimator):
             innermost = qt.resolve(innermost.estimator, qt.Estimator)
         inner.level = innermost.level if self.level is None else self.level
         return inner
-
-
-def _tuning_levels(levels: qt.Vector, tuned: bool) -> qt.Vector:
-    """Return the level that each one's windows are tuned for: 0.9, 0.95, 0.975 and so on."""
-    halvings = np.log2(0.1 / (1 - levels)).round().clip(0) * tuned
-    return (1 - 0.1 / 2**halvings).round(12)

@@ -5,9 +5,7 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
-from quantour_plugins.estimators.local.resizing import on_native_solver
 from quantour_plugins.estimators.local.windows import LocalFits
-from quantour_plugins.weightings.held_out import spread_rows
 
 # The windows stay unless, at this level, their volumes are so many times the linear fit's.
 LEVEL, TOLERATED_VOLUME, MOST_PROBES = 0.9, 2, 200
@@ -23,15 +21,14 @@ def fit_linear(estimator: qt.Estimator, sample: qt.Sample, levels: qt.Vector) ->
 def linear_is_better(fits: LocalFits) -> bool:
     """Compare the two at equal coverage, on rows that are held out of their windows."""
     sample, levels = attrs.evolve(fits.sample, X=fits.X), np.array([LEVEL])
-    rows, estimator = spread_rows(sample, MOST_PROBES), on_native_solver(fits)
-    probing = attrs.evolve(fits, estimator=estimator, levels=levels, leave_out=True)
+    rows, probing = sample.spread_rows(MOST_PROBES), fits.probing(levels)
 
     def log_volume(region: qt.Region) -> float:
         step = qt.weighted_quantile(region.margin(sample.Y[rows])[0], sample.weights[rows], LEVEL)
         return float(np.median(region.expand(step).log_volume()))
 
     try:
-        linear = fit_linear(estimator, sample, levels).predict_region(fits.X[rows])
+        linear = fit_linear(probing.estimator, sample, levels).predict_region(fits.X[rows])
     except (ValueError, qt.SolverError):  # Some constraints, for one, rule out a linear fit.
         return False
     try:

@@ -5,14 +5,10 @@ been fitted to few rows, or more, having taken the trend across the window for s
 rows whose groups are left out of their windows show by how much.
 """
 
-import attrs
 import numpy as np
-from sklearn.base import clone
 
 import quantour as qt
 from quantour_plugins.estimators.local.windows import LocalFits
-from quantour_plugins.weightings.held_out import spread_rows
-from quantour_plugins.weightings.tuned import n_parameters
 
 FEWEST_PROBES, MOST_PROBES = 400, 2000
 # The rows times parameters in the probes' windows, at each level: a base, and more for each row.
@@ -26,23 +22,16 @@ TIE = 1e-7
 
 
 def held_out_expansions(fits: LocalFits) -> qt.Vector:
-    """Return the (L,) amounts by which to expand the regions.
-
-    Boxes and conditional regions promise at least their level, so they only grow. A directional
-    level is not a coverage, and a density takes too long to fit so often.
-    """
-    unchanged, exact = np.zeros(len(fits.levels)), isinstance(fits.estimator, qt.EllipticalQuantile)
-    if not exact and not isinstance(fits.estimator, qt.BoxQuantile | qt.ConditionalQuantile):
-        return unchanged
-    sample = fits.sample
+    """Return the (L,) amounts by which to expand regions that cover exactly, or at least."""
+    sample, unchanged = fits.sample, np.zeros(len(fits.levels))
+    exact = fits.estimator.covers == "exactly"
     rows = _probes(fits, AMPLE_TO_SHRINK if exact and not fits.degree else AMPLE_TO_GROW)
     if not len(rows):
         return unchanged
     weights, size = sample.weights[rows], qt.effective_size(sample.weights[rows])
     levels = _probed_levels(fits.levels, size)
-    probing = attrs.evolve(fits, estimator=on_native_solver(fits), levels=levels, leave_out=True)
     try:
-        margins = probing.regions(fits.X, rows).margin(sample.Y[rows])
+        margins = fits.probing(levels).regions(fits.X, rows).margin(sample.Y[rows])
     except qt.WindowError:  # The sample has no row to spare.
         return unchanged
     wanted = (levels * (1 + 1 / size)).clip(max=1)
@@ -57,8 +46,8 @@ def held_out_expansions(fits: LocalFits) -> qt.Vector:
 
 def _probes(fits: LocalFits, ample: int) -> qt.Indices:
     """Return as many training rows as the size of their windows allows; none if it is ample."""
-    sample, rows = fits.sample, spread_rows(fits.sample, MOST_PROBES)
-    parameters = n_parameters(sample.Y.shape[1], len(fits.columns) * fits.degree)
+    sample, rows = fits.sample, fits.sample.spread_rows(MOST_PROBES)
+    parameters = qt.LocalTask.n_parameters(sample.Y.shape[1], len(fits.columns) * fits.degree)
     windows = fits.weigh(fits.X[rows[:: 1 + len(rows) // 16]])
     weights = np.split(windows.data * sample.weights[windows.indices], windows.indptr[1:-1])
     sizes = [qt.effective_size(w / w.max()) if len(w) else 0 for w in weights]
@@ -66,7 +55,7 @@ def _probes(fits: LocalFits, ample: int) -> qt.Indices:
         return rows[:0]
     work = WORK + WORK_PER_ROW * len(sample.Y)
     count = max(FEWEST_PROBES, int(work * len(sizes) / (1 + windows.nnz * parameters)))
-    return rows if count >= len(rows) else spread_rows(sample, count)
+    return rows if count >= len(rows) else sample.spread_rows(count)
 
 
 def _probed_levels(levels: qt.Vector, size: float) -> qt.Vector:
@@ -74,13 +63,3 @@ def _probed_levels(levels: qt.Vector, size: float) -> qt.Vector:
     grid = GRID[max(0.8, 1 - FEWEST_OUTSIDE / size) >= GRID]
     places = np.interp(levels, grid, np.arange(len(grid))).round(9)
     return grid[np.union1d(np.floor(places), np.ceil(places)).astype(int)]
-
-
-def on_native_solver(fits: LocalFits) -> qt.Estimator:
-    """Return the estimator on the fast solver, without its constraints if they need another."""
-    native = clone(fits.estimator).set_params(solver="native")
-    try:
-        attrs.evolve(fits, estimator=native).rehearse()
-    except ValueError:
-        return type(native)()
-    return native

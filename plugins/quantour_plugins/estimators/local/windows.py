@@ -1,5 +1,6 @@
 """Fitting windows in batches: weighing the rows, and widening or refusing what fails."""
 
+import copy
 import functools
 import math
 from typing import Any
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import quantour as qt
+from quantour.repeats import distinct_rows
 
 # A batch holds up to this many numbers: the larger it is, the less threads wait for each other.
 BATCH_NUMBERS = 2**21
@@ -59,33 +61,56 @@ class LocalFits:
         """Fit one window, so that wrong settings and hopeless data are refused at once."""
         n = len(self.sample.Y)
         stride = max(1, n // max(REHEARSAL_ROWS, 2 * self.rows_needed))
-        trial = attrs.evolve(self, sample=self.sample.take(np.arange(0, n, stride)))
         try:
+            trial = attrs.evolve(self, sample=self.sample.take(np.arange(0, n, stride)))
             trial._fit_everything(self.X[:1])
         except qt.WindowError:
-            try:
-                self._fit_everything(self.X[:1])
-            except qt.WindowError:
-                # The fault is then no window's, and an ordinary fit can name it.
-                Y = dict(zip(self.sample.names, self.sample.Y.T, strict=True))
-                clone(self.estimator).fit(Y, sample_weight=self.sample.weights)
-                raise
+            # If the fault is no window's, an ordinary fit can name it.
+            self.estimator.fit_window(self.sample, np.arange(n), self.sample.weights)
+            self._fit_everything(self.X[:1])
+
+    def probing(self, levels: qt.Vector) -> "LocalFits":
+        """Return quick fits for held-out rows, without constraints that need a slow solver."""
+        fits = attrs.evolve(self, estimator=clone(self.estimator), levels=levels, leave_out=True)
+        if "solver" not in self.estimator.get_params():
+            return fits
+        fits.estimator.set_params(solver="native")
+        try:
+            fits.rehearse()
+        except ValueError:
+            return attrs.evolve(fits, estimator=type(self.estimator)())
+        return fits
+
+    def model(self, at: qt.Matrix, row: int) -> Any:
+        """Return a copy of the estimator that is fitted to the window of one (1, p) point."""
+        if not len(self.columns):
+            return self.estimator.fit_window(
+                self.sample, np.arange(len(self.X)), self.sample.weights
+            )
+        window, wider = self.weigh(at), self.weighting.widened()
+        try:
+            if (size := _sizes(window, self.rows_needed)[0]) < self.rows_needed:
+                raise ValueError(f"it holds {size} rows, and {self.rows_needed} are needed.")
+            sample, window = self._prepared(window)
+            return self.estimator.fit_window(sample, window.indices, window.data)
+        except ValueError as error:
+            if wider is None:
+                raise self._refusal(row, str(error)) from error
+        return attrs.evolve(self, weighting=wider).model(at, row)
 
     def regions(self, X: qt.Matrix, rows: qt.Indices) -> qt.Region:
         """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
         points = X[np.ix_(rows, self.columns)]
         if not points.shape[1]:
             return self._fit_everything(X[:1]).take(row=0 * rows)
-        # In sorted order one window's rows are still in the cache for the next.
-        keys = np.column_stack([points, rows]) if self.leave_out else points
-        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        first, places = distinct_rows(np.column_stack([points, rows]) if self.leave_out else points)
         batches, regions = self._batches(X, rows[first]), []
         with qt.progress("Fitting windows", len(batches)) as advance:
             for some in qt.batches(len(batches), 1, BATCHES_PER_WORKER * qt.worker_count()):
                 tasks = [(X[batch], batch) for batch in batches[some]]
                 regions += qt.parallel_map(self._fit_batch, tasks)
                 advance(len(tasks))
-        return qt.Region.concatenate(regions).take(row=places.ravel())
+        return qt.Region.concatenate(regions).take(row=places)
 
     def weigh(self, at: qt.Matrix) -> Any:
         """Return the weighting's answer as a CSR array with positive entries."""
@@ -101,7 +126,7 @@ class LocalFits:
 
     def _batches(self, X: qt.Matrix, rows: qt.Indices) -> list[qt.Indices]:
         """Cut the rows into batches of about equal cost, the same for any number of workers."""
-        if type(self.estimator).fit_local is qt.Estimator.fit_local:
+        if not fits_in_batches(self.estimator):
             return list(rows[:, None])
         # Finding a window's size takes a search, so each speaks for its neighbours too.
         step = int(np.clip(len(rows) // 32, 1, 8))
@@ -127,8 +152,6 @@ class LocalFits:
             i = np.flatnonzero(failed)[rows[failed].argmin()]
             cause = f"it holds {sizes[i]} rows, and {self.rows_needed} are needed."
             raise self._refusal(int(rows[i]), cause)
-        if self._is_weighted:
-            windows.data = windows.data * self.sample.weights.take(windows.indices)
         regions: list[qt.Region] = []
         while not failed.all() and not regions:
             rest = np.flatnonzero(~failed)
@@ -148,7 +171,7 @@ class LocalFits:
         return qt.Region.concatenate(regions).take(row=failed.argsort(kind="stable").argsort())
 
     def _needles(self, region: qt.Region) -> qt.Mask:
-        if not self.mend or not isinstance(region, qt.Ellipsoid):
+        if not self.mend or self.estimator.covers != "exactly":
             return np.zeros(region.shape[1], dtype=bool)
         lower, upper = region.bounds()
         return np.asarray((upper - lower > NEEDLE * self._ranges).any(axis=(0, 2)))
@@ -162,25 +185,31 @@ class LocalFits:
         return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
-        sample, at = self.sample, at[:, self.columns]
-        if self.mend and self._has_ties:
-            sample, windows = _spread_constants(sample, windows, self._jitter)
-        return self.estimator.fit_local(sample, windows, at, self.levels, self.degree)
+        at = at[:, self.columns]
+        return self.estimator.fit_local(*self._prepared(windows), at, self.levels, self.degree)
+
+    def _prepared(self, windows: Any) -> tuple[qt.Sample, Any]:
+        """Return the sample and the windows that the estimator sees."""
+        if self._is_weighted:
+            windows = copy.copy(windows)
+            windows.data = windows.data * self.sample.weights.take(windows.indices)
+        if self._jitter is None:
+            return self.sample, windows
+        return _spread_constants(self.sample, windows, self._jitter)
 
     @functools.cached_property
-    def _has_ties(self) -> bool:
-        """Whether so many rows share a response's value that they could fill a window."""
-        ordered = np.sort(self.sample.Y, axis=0)
-        run = self.rows_needed - 1
-        return bool((ordered[run:] == ordered[:-run]).any())
-
-    @functools.cached_property
-    def _jitter(self) -> qt.Matrix:
+    def _jitter(self) -> qt.Matrix | None:
+        """Noise for each row, if so many share a response's value that they could fill a window."""
+        if not self.mend:
+            return None
+        ordered, run = np.sort(self.sample.Y, axis=0), self.rows_needed - 1
+        if (ordered[run:] != ordered[:-run]).all():
+            return None
         scales = JITTER * np.sqrt(self.sample.moments[1].diagonal())
         return qt.random_stream(0).normal(scale=scales, size=self.sample.Y.shape)
 
     def _fit_everything(self, at: qt.Matrix) -> qt.Region:
-        return self._fit(sparse.csr_array(self.sample.weights[None]), at)
+        return self._fit(sparse.csr_array(np.ones((1, len(self.sample.Y)))), at)
 
     def _refusal(self, row: int, cause: str) -> qt.WindowError:
         message = (
@@ -188,6 +217,11 @@ class LocalFits:
             'Use a wider bandwidth, "auto" or KNearest().'
         )
         return qt.WindowError(message, [int(row)])
+
+
+def fits_in_batches(estimator: qt.Estimator) -> bool:
+    """Tell whether an estimator has a `fit_local` of its own."""
+    return type(estimator).fit_local is not qt.Estimator.fit_local
 
 
 def _spread_constants(sample: qt.Sample, windows: Any, jitter: qt.Matrix) -> tuple[qt.Sample, Any]:
@@ -215,15 +249,9 @@ def _without(windows: Any, dropped: qt.Mask) -> Any:
 
 def _sizes(windows: Any, needed: int) -> qt.Indices:
     """Return the number of rows that count in each window; exact where it is under `needed`."""
-    sizes = np.diff(windows.indptr)
-    filled = np.flatnonzero(sizes)
-    if len(filled):
-        starts = windows.indptr[filled]
-        largest = np.maximum.reduceat(windows.data, starts)
-        doubtful = np.add.reduceat(windows.data, starts) < largest * (
-            needed + NEGLIGIBLE * sizes[filled]
-        )
-        for i, top in zip(filled[doubtful], largest[doubtful], strict=True):
-            weights = windows.data[windows.indptr[i] : windows.indptr[i + 1]]
-            sizes[i] = np.count_nonzero(weights >= NEGLIGIBLE * top)
+    sizes, data = np.diff(windows.indptr), windows.data
+    firsts = windows.indptr[:-1][filled := sizes > 0]
+    largest, totals = np.maximum.reduceat(data, firsts), np.add.reduceat(data, firsts)
+    if (totals < largest * (needed + NEGLIGIBLE * sizes[filled])).any():
+        sizes[filled] = np.add.reduceat(data >= NEGLIGIBLE * largest.repeat(sizes[filled]), firsts)
     return sizes

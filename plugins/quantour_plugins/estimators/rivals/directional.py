@@ -42,6 +42,8 @@ class DirectionalQuantile(HalfSpaceEstimator):
     0.5
     """
 
+    covers = None
+
     n_directions: Any = None
 
     def face_levels(self, levels: qt.Vector, m: int) -> qt.Vector:

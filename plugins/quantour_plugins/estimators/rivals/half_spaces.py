@@ -4,14 +4,14 @@ The regressions run on e: the responses less their least-squares trend, standard
 """
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.estimators import trends
 from quantour_plugins.estimators.leverage import sparse_in_windows, supported_columns
-from quantour_plugins.estimators.local import trends
 from quantour_plugins.estimators.rivals.faces import Faces, fit_faces, sort_faces
 from quantour_plugins.estimators.rivals.planes import Planes, polytopes
 
@@ -22,6 +22,8 @@ ROUNDING = 1e-12
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
 class HalfSpaceEstimator(qt.Estimator):
     """An intersection of half-spaces, which subclasses describe with `faces`."""
+
+    covers: ClassVar[str | None] = "at least"
 
     level: Any = 0.9
     solver: Any = "auto"
@@ -66,9 +68,7 @@ class HalfSpaceEstimator(qt.Estimator):
             half = np.array([0.5])
             fits = (qt.quantile_regression(sample.X, y, sample.weights, half) for y in sample.Y.T)
             self.trend_ = np.column_stack([coefficients[0, 1:] for coefficients, _ in fits])
-        residuals = sample.Y - self.y_mean_
-        for rows in qt.batches(n, p):
-            residuals[rows] -= (sample.X[rows] - self.x_mean_) @ self.trend_
+        residuals = trends.detrended(sample, self.x_mean_, self.trend_) - self.y_mean_
         maps = self.standardiser(noise[None])
         whitener = qt.whitener(covariance[:p, :p] * np.outer(supported, supported))
         tables = (sample.X, self.x_mean_, whitener), (residuals, np.zeros(m), maps[0])
@@ -105,10 +105,7 @@ class HalfSpaceEstimator(qt.Estimator):
         centers, noise = mean - maps[:, y, 0], noise * scales * scales[:, None]
         standardisers = self.standardiser(noise)
         maps[:, y] = standardisers @ maps[:, y]
-        moments = means[:, x], covariances[:, x, x]
-        kept = (
-            ~sparse_in_windows(columns[x], windows.data, starts, moments, m) if p else means[:, x]
-        )
+        kept = ~sparse_in_windows(columns[x], windows, means[:, x], covariances[:, x, x], m)
         maps[:, x] *= kept[..., None]
         design = trends.map_windows(maps, columns, starts), windows.data, starts
         faces = self.faces(m)

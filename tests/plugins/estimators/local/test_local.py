@@ -215,3 +215,38 @@ def test_queries_that_differ_only_in_idle_columns_are_fitted_once(monkeypatch):
     monkeypatch.setattr(qt.EllipticalQuantile, "fit_local", counted)
     np.testing.assert_allclose(model.predict_region(X).center, 5 * X[:, [0, 0]], atol=0.6)
     assert sum(counts) == 40
+
+
+def test_a_local_density_answers_as_the_fit_to_its_window_does():
+    x, Y = draw(600)
+    inner, at = qt.SuperlevelQuantile(level=[0.5, 0.9], density="em"), np.array([1.0, -1.0, 1.0])
+    model = qt.LocalQuantile(estimator=inner, weighting=Triangular(0.5)).fit(x, Y)
+    new, second = np.add(mean(at), [[0.2, 0], [1, 1], [-1, 0.5]]), [0.5, 1.0, 2.0]
+    centiles, logs = model.centile(at, new), model.log_density(at, new)
+    quantiles, given = (
+        model.predict_quantile(at, 0),
+        model.predict_quantile(at, 0, 0.3, {1: second}),
+    )
+    for i, window in enumerate(Triangular(0.5).weights(x[:, None], at[:, None])):
+        fit = inner.fit(Y, sample_weight=window)
+        assert centiles[i] == pytest.approx(fit.centile(new[[i]])[0])
+        assert logs[i] == pytest.approx(fit.log_density(new[[i]])[0])
+        assert quantiles[:, i] == pytest.approx(fit.predict_quantile(output=0))
+        assert given[i] == pytest.approx(fit.predict_quantile(None, 0, 0.3, {1: second[i]}))
+    assert (model.predict_region(at).contains(new) == (centiles <= [[0.5], [0.9]])).all()
+    with pytest.raises(ValueError, match="query row 1"):
+        model.centile([0, 9], new[:2])
+    with pytest.raises(ValueError, match="Y has 3 rows but X has 2"):
+        model.centile([0, 1], new)
+    assert model.fit(Y).centile(new) == pytest.approx(inner.fit(Y).centile(new))
+    assert not hasattr(qt.LocalQuantile(), "centile")
+
+
+@pytest.mark.parametrize("weighting", ["epanechnikov", qt.KNearest(200)])
+def test_a_response_that_is_another_times_the_covariate_gives_no_vast_regions(weighting):
+    rng = np.random.default_rng(0)
+    income, share = rng.lognormal(1, 0.45, 900), rng.exponential(0.09, 900)
+    Y = np.column_stack([(share * income).round(3), share])
+    region = qt.LocalQuantile(weighting=weighting, degree=1).fit(income, Y).predict_region(income)
+    assert region.volume().max() < 3 * qt.EllipticalQuantile().fit(Y).predict_region().volume()
+    assert region.contains(Y).mean() > 0.85

@@ -18,7 +18,7 @@ def coverage(model, n, m=2, samples=6):
     shares = []
     for seed in range(samples):
         X, Y = steep(600, 100 + seed, m)
-        region = model.fit(*steep(n, seed, m)).predict_region(X)
+        region = model.fit(*steep(n, seed, m)).predict_region(X).batched()
         shares.append([r.contains(Y) for r in (region, region.expand(-model.expansions_[:, None]))])
     return np.mean(shares, axis=(0, 3))
 
@@ -43,8 +43,30 @@ def test_conditional_regions_grow_to_their_level_and_never_shrink():
     assert resized[1] > 0.88 > plain[1]
 
 
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Ball(qt.Estimator):
+    covers = "exactly"
+    level: float = 0.5
+
+    def fit_arrays(self, sample, levels):
+        self.center_ = sample.moments[0]
+        distances = ((sample.Y - self.center_) ** 2).sum(axis=1)
+        self.kappa_ = qt.weighted_quantile(distances, sample.weights, self.level)
+
+    def predict_arrays(self, X, levels):
+        return qt.Ellipsoid(self.center_, np.eye(2), self.kappa_, level=levels, n_rows=len(X))
+
+
+def test_any_estimator_and_any_windows_can_be_resized():
+    model = qt.LocalQuantile(estimator=Ball(), weighting=qt.KNearest(100), adaptive=True)
+    resized, plain = coverage(model, 300, samples=2)
+    assert resized == pytest.approx(0.5, abs=0.06)
+    assert plain > 0.7
+
+
 @pytest.mark.parametrize(
-    "settings", [{"weighting": qt.Epanechnikov(0.2)}, {"estimator": "directional"}]
+    "settings",
+    [{"weighting": qt.Epanechnikov(0.2)}, {"estimator": "directional"}, {"adaptive": False}],
 )
 def test_fixed_windows_and_directional_regions_are_left_alone(settings):
     assert not qt.LocalQuantile(**settings).fit(*steep(200, 0)).expansions_.any()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quantour.inputs.related import find_copies, find_groups
+from quantour.repeats import find_copies, find_groups
 
 
 @pytest.mark.parametrize("decimals", [1, 8])

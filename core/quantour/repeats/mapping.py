@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix
+from quantour.repeats.keys import distinct_rows
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map, worker_count
 
@@ -38,11 +39,9 @@ def map_distinct(
 
 def _groups(X: Matrix, most: int, workers: int) -> Iterator[Indices]:
     """Yield (k, r) row numbers, each line of which lists the copies of one row."""
-    # Equal rows have equal keys, so sorting brings them together.
-    order = np.einsum("ij,j->i", X, np.sqrt(np.arange(X.shape[1]) + np.pi)).argsort()
-    ordered = X[order]
-    starts = np.flatnonzero(np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)]))
-    counts = np.diff(starts, append=len(X))
+    places = distinct_rows(X)[1]
+    order, counts = places.argsort(kind="stable"), np.bincount(places)
+    starts = counts.cumsum() - counts
     for count in np.unique(counts):
         lines = order[starts[counts == count, None] + np.arange(count)]
         shares = min(workers, -(-len(lines) // FEWEST_SHARED))

@@ -1,10 +1,26 @@
-"""Least-squares trends within windows, which lie end to end in arrays of columns."""
+"""Least-squares trends in a sample, and in windows that lie end to end in arrays of columns."""
 
 from typing import Any
 
 import numpy as np
 
 import quantour as qt
+
+
+def linear_fit(X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector) -> tuple[qt.Vector, qt.Matrix]:
+    """Return the intercept and the slopes; a column that earlier ones determine has none."""
+    (mean, covariance), p = qt.weighted_moments((X, Y), weights), X.shape[1]
+    transform = qt.whitener(covariance[:p, :p])
+    slopes = transform.T @ (transform @ covariance[:p, p:])
+    return mean[p:] - mean[:p] @ slopes, slopes
+
+
+def detrended(sample: qt.Sample, origin: qt.Vector, slopes: qt.Matrix) -> qt.Matrix:
+    """Return Y - (X - origin) @ slopes, without a copy of X."""
+    residuals = sample.Y.copy()
+    for rows, block in qt.column_blocks(sample.X):
+        residuals[rows] -= (block - origin[:, None]).T @ slopes
+    return residuals
 
 
 def local_regressors(
@@ -21,12 +37,14 @@ def window_moments(
     columns: qt.Matrix, weights: qt.Vector, starts: qt.Indices
 ) -> tuple[qt.Matrix, qt.Array]:
     """Return the (k, q) means and (k, q, q) covariances of (q, N) columns in k windows."""
-    from quantour_plugins.estimators.local.trend_kernels import moments
-
-    k, q = len(starts) - 1, len(columns)
-    means, covariances = np.empty((k, q)), np.empty((k, q, q))
-    moments(columns, weights, starts, means, covariances)
-    return means, covariances
+    firsts, sizes = starts[:-1], np.diff(starts)
+    shares = weights / np.add.reduceat(weights, firsts).repeat(sizes)
+    # Measured from a row, a column that is constant in a window has a variance of exactly 0.
+    centred = columns - columns[:, firsts].repeat(sizes, axis=1)
+    shifts = np.add.reduceat(centred * shares, firsts, axis=1)
+    centred -= shifts.repeat(sizes, axis=1)
+    blocks = np.split(centred * np.sqrt(shares), firsts[1:], axis=1)
+    return (columns[:, firsts] + shifts).T, np.array([block @ block.T for block in blocks])
 
 
 def regress(covariance: qt.Array, x: slice, y: slice) -> tuple[qt.Array, qt.Array]:
@@ -45,8 +63,5 @@ def regress(covariance: qt.Array, x: slice, y: slice) -> tuple[qt.Array, qt.Arra
 
 def map_windows(maps: qt.Array, columns: qt.Matrix, starts: qt.Indices) -> qt.Matrix:
     """Multiply each window of the (q, N) columns by its own matrix, (k, r, q), into (r, N)."""
-    from quantour_plugins.estimators.local.trend_kernels import add_products
-
-    mapped = np.zeros((maps.shape[1], columns.shape[1]))
-    add_products(np.ascontiguousarray(maps), columns, starts, mapped)
-    return mapped
+    spans = zip(maps, starts, starts[1:], strict=False)
+    return np.hstack([each @ columns[:, start:stop] for each, start, stop in spans])

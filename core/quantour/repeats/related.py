@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from quantour.arrays import Indices, Mask, Matrix
+from quantour.repeats.keys import row_keys, scramble
 
 # Repeats are no accident if there are so many, and so many times what rounding would make.
 FEWEST_REPEATED, EXCESS = 3, 4.0
@@ -32,18 +33,18 @@ def find_copies(columns: Iterable[np.ndarray], Y: Matrix) -> Indices | None:
     """
     if _all_differ(Y[:, 0]):
         return None
-    outcomes, columns = _keys(Y.T, len(Y)), list(columns)
+    outcomes, columns = row_keys(Y.T, len(Y)), list(columns)
     # In a lone column nothing tells copies from popular values.
     if len(columns) + Y.shape[1] == 1 or _all_differ(outcomes):
         return None
-    keys = outcomes + _keys(columns, len(Y), first=Y.shape[1])
+    keys = outcomes + row_keys(columns, len(Y), first=Y.shape[1])
     massed = _in_point_mass(outcomes)
     _, first, counts = np.unique(keys[~massed], return_index=True, return_counts=True)
     if not _beyond_chance(keys[~massed][first], Y[~massed][first], counts):
         return None
     # A point mass is made of many rows, which were presumably copied as often as the others.
     batch = np.where(massed, _ranks(keys) // int(np.median(counts)), 0)
-    return _firsts(keys + _mix(batch.astype(np.uint64)))
+    return _firsts(keys + scramble(batch.astype(np.uint64)))
 
 
 def find_groups(columns: Iterable[np.ndarray], Y: Matrix) -> Indices | None:
@@ -56,7 +57,7 @@ def find_groups(columns: Iterable[np.ndarray], Y: Matrix) -> Indices | None:
     distinct = Y if copies is None else Y[originals]
     if Y.shape[1] == 1 or _all_differ(distinct[:, 0]):
         return copies
-    outcomes = _keys(distinct.T, len(distinct))
+    outcomes = row_keys(distinct.T, len(distinct))
     rows = np.flatnonzero(~_in_point_mass(outcomes))
     _, first, counts = np.unique(outcomes[rows], return_index=True, return_counts=True)
     if not _beyond_chance(outcomes[rows[first]], distinct[rows[first]], counts):
@@ -78,7 +79,7 @@ def _beyond_chance(keys: np.ndarray, Y: Matrix, counts: Indices) -> bool:
         # The chance that two rows agree in this response: as seen, or as its finest step implies.
         middle = np.subtract(*np.quantile(values, [0.75, 0.25]))
         chance = max(_pairs(ties) / (n * (n - 1)), np.diff(values).min() / (2 * middle))
-        alike = np.unique(keys - _keys([column], n, first=j), return_counts=True)[1]
+        alike = np.unique(keys - row_keys([column], n, first=j), return_counts=True)[1]
         if repeated <= EXCESS * chance * _pairs(alike):
             return False
     return True
@@ -108,23 +109,3 @@ def _ranks(keys: np.ndarray) -> Indices:
     order, ranks = np.argsort(keys, kind="stable"), np.empty(len(keys), dtype=int)
     ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     return ranks
-
-
-def _keys(columns: Iterable[np.ndarray], n: int, first: int = 0) -> np.ndarray:
-    """Return a 64-bit key for each row: the sum of its columns', which count from `first`."""
-    keys = np.zeros(n, dtype=np.uint64)
-    for j, column in enumerate(columns, first):
-        if column.dtype.kind not in "biuf":
-            import pandas as pd
-
-            column = pd.factorize(column.astype(object, copy=False))[0]
-        bits = np.add(column, 0.0, dtype=float).view(np.uint64)
-        keys += _mix(bits + _mix(np.array([j + 1], dtype=np.uint64)))
-    return keys
-
-
-def _mix(bits: np.ndarray) -> np.ndarray:
-    """Scramble integers, so that sums of them seldom coincide (the SplitMix64 finaliser)."""
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
