@@ -123,8 +123,8 @@ class Region(Part, ABC):
             if self.n_rows is None and len(leading) > self.level.ndim:
                 object.__setattr__(self, "n_rows", leading[-1])
                 object.__setattr__(self, "extrapolated", np.resize(self.extrapolated, leading[-1]))
-                return self.broadcast_fields(**trailing)
-            if leading != self.shape:
+                self.broadcast_fields(**trailing)
+            elif leading != self.shape:
                 shape = self.shape + array.shape[len(leading) :]
                 try:
                     object.__setattr__(self, name, np.broadcast_to(array, shape))

@@ -24,6 +24,6 @@ def merge_ties(design: Design) -> Design:
     keys = row_keys(columns, len(weights))
     nearest = frequent[:-1].searchsorted(keys)
     alone = frequent[nearest] != keys
-    weights = np.append(weights[alone], np.bincount(nearest, weights * ~alone))
-    columns = columns.take(np.r_[np.flatnonzero(alone), first], axis=1)
+    weights = np.concatenate([weights[alone], np.bincount(nearest, weights * ~alone)])
+    columns = columns.take(np.append(np.flatnonzero(alone), first), axis=1)
     return attrs.evolve(design, columns=columns, weights=weights, windows=np.r_[0, len(weights)])

@@ -93,22 +93,17 @@ class Forest(Part):
 
     def apply(self, X: Matrix) -> Indices:
         """Return the leaf of each row in each tree: (n, p) -> (n, trees)."""
-        from quantour.trees.kernels import descend
-
-        leaves = np.empty((len(self.roots), len(X)), dtype=np.int32)
-        X = _standardise(X, self.center, self.scale)
-        descend(X, self.roots, self.columns, self.thresholds, self.children, leaves)
-        return np.ascontiguousarray(leaves.T)
+        return self._descend(_standardise(X, self.center, self.scale), self.roots).T.copy()
 
     def fill(self, X: Matrix, rows: Sequence[Indices]) -> tuple[Indices, Indices]:
         """Send each tree's own `rows` of X down it, and return (starts, members).
 
         Leaf l holds ``members[starts[l]:starts[l + 1]]``, in the order given.
         """
+        standard = _standardise(X, self.center, self.scale)
 
         def sort(tree: int) -> tuple[Indices, Indices]:
-            single = attrs.evolve(self, roots=self.roots[[tree]])
-            leaves = single.apply(X.take(rows[tree], axis=0))[:, 0]
+            leaves = self._descend(standard.take(rows[tree], axis=0), self.roots[[tree]])[0]
             # Positions ride in the low bits, as `sort` is much quicker than a stable `argsort`.
             keys = np.sort(leaves.astype(np.int64) << 32 | np.arange(len(leaves)))
             return (keys >> 32).astype(np.int32), rows[tree][keys & 2**32 - 1]
@@ -117,6 +112,13 @@ class Forest(Part):
             np.concatenate, zip(*parallel_map(sort, range(len(rows))), strict=True)
         )
         return leaves.searchsorted(np.arange(self.n_leaves + 1)).astype(np.int32), members
+
+    def _descend(self, standard: Matrix, roots: Indices) -> Indices:
+        from quantour.trees.kernels import descend
+
+        leaves = np.empty((len(roots), len(standard)), dtype=np.int32)
+        descend(standard, roots, self.columns, self.thresholds, self.children, leaves)
+        return leaves
 
     def state_sizes(self) -> dict[str, int]:
         return {"leaves": self.n_leaves}

@@ -75,17 +75,17 @@ class LeafIndex(qt.Part):
         halves = np.array([rng.permutation(count)[units] < count // 2 for _ in range(pairs)])
         grown, order = np.vstack([halves, ~halves]), rng.permutation(n).astype(np.int32)
         forest = Forest.grow(points, targets, weights, grown, column_share, rng, leaf_size)
-        parts = [points[rows] for rows in qt.batches(n, budget=ROWS_A_TASK)]
-        leaves = np.vstack(qt.parallel_map(forest.apply, parts))
-        lists = qt.parallel_map(functools.partial(_sort_by_leaf, order), leaves.T)
-        ends = self.starts[-1] + np.bincount(leaves.ravel()).cumsum()
+        starts, rows = forest.fill(points, [order] * len(grown))
+        leaves = np.empty(grown.shape, np.int32)
+        numbers = np.arange(forest.n_leaves).repeat(np.diff(starts)).reshape(grown.shape)
+        np.put_along_axis(leaves, rows.reshape(grown.shape), numbers + len(self.starts) - 1, axis=1)
         index = type(self)(
             [*self.forests, forest],
-            np.concatenate([self.starts, ends], dtype=np.int32),
-            np.concatenate([self.rows, *lists]),
+            np.concatenate([self.starts, self.starts[-1] + starts[1:]], dtype=np.int32),
+            np.concatenate([self.rows, rows]),
             self.largest_leaf,
         )
-        return index, np.where(grown.T, np.int32(-1), leaves + (len(self.starts) - 1))
+        return index, np.where(grown, np.int32(-1), leaves).T.copy()
 
     def leaves(self, points: qt.Matrix) -> qt.Indices:
         """Return the leaves of new rows: (k, trees)."""
@@ -142,9 +142,3 @@ class LeafIndex(qt.Part):
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         return state | {"largest_leaf": 12}
-
-
-def _sort_by_leaf(order: qt.Indices, leaves: qt.Indices) -> qt.Indices:
-    # Positions ride in the low bits, as `sort` is much quicker than a stable `argsort`.
-    keys = np.sort(leaves[order].astype(np.int64) << 32 | np.arange(len(order)))
-    return order[keys & 2**32 - 1]
