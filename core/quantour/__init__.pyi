@@ -33,7 +33,9 @@ from quantour.holdout.wrapper import Wrapper as Wrapper
 from quantour.holdout.wrapper import passed_on as passed_on
 from quantour.inputs.covariates import Covariates as Covariates
 from quantour.inputs.labels import check_aligned as check_aligned
+from quantour.inputs.labels import row_labels as row_labels
 from quantour.inputs.query import Query as Query
+from quantour.inputs.query import accept_new_labels as accept_new_labels
 from quantour.inputs.query import ignore_extrapolation as ignore_extrapolation
 from quantour.inputs.sample import Sample as Sample
 from quantour.inputs.sample import check_lengths as check_lengths
@@ -51,6 +53,9 @@ from quantour.inputs.settings import random_stream as random_stream
 from quantour.inputs.tables import Names as Names
 from quantour.inputs.tables import check_numbers as check_numbers
 from quantour.inputs.tables import column_position as column_position
+from quantour.inputs.tables import gap_patterns as gap_patterns
+from quantour.inputs.tables import replace_column as replace_column
+from quantour.inputs.tables import table_columns as table_columns
 from quantour.inputs.training import split_arguments as split_arguments
 from quantour.interfaces.calibrator import Calibrator as Calibrator
 from quantour.interfaces.cones import PSD as PSD
@@ -99,6 +104,7 @@ from quantour.runtime.parallel import worker_count as worker_count
 from quantour.runtime.progress import progress as progress
 from quantour.storage import load as load
 from quantour.storage import save as save
+from quantour.storage.foreign import Foreign as Foreign
 from quantour.studies import Study as Study
 from quantour.studies import compare as compare
 from quantour.studies import grid as grid
@@ -120,6 +126,8 @@ from quantour_plugins.densities.stacked import NeighbourDensity as NeighbourDens
 from quantour_plugins.densities.stacked import NetworkDensity as NetworkDensity
 from quantour_plugins.densities.stacked import ShrunkenMixture as ShrunkenMixture
 from quantour_plugins.densities.stacked import StackedDensity as StackedDensity
+from quantour_plugins.estimators.around import Around as Around
+from quantour_plugins.estimators.band import Band as Band
 from quantour_plugins.estimators.elliptical import EllipticalQuantile as EllipticalQuantile
 from quantour_plugins.estimators.local import LocalQuantile as LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile as BoxQuantile
@@ -129,8 +137,10 @@ from quantour_plugins.estimators.superlevel import SuperlevelQuantile as Superle
 from quantour_plugins.estimators.transformed import Transformed as Transformed
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells as GridCells
+from quantour_plugins.regions.moved import MovedRegion as MovedRegion
 from quantour_plugins.regions.polytopes import Box as Box
 from quantour_plugins.regions.polytopes import Polytope as Polytope
+from quantour_plugins.regions.quantile_box import QuantileBox as QuantileBox
 from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
 from quantour_plugins.regions.transformed import TransformedRegion as TransformedRegion
 from quantour_plugins.solvers import ClarabelSolver as ClarabelSolver

@@ -12,6 +12,7 @@ from quantour.part import Part
 from quantour.predictive import Limits, Predictive
 from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
+from quantour.storage.foreign import Foreign
 from quantour.transforms import Transform
 from quantour.trees import Forest
 
@@ -25,6 +26,7 @@ def quantour_components() -> dict[str, type[Part]]:
         "dates": Dates,
         "support": Support,
         "list": RegionList,
+        "foreign": Foreign,
         "solution": Solution,
         "transform": Transform,
         "limits": Limits,

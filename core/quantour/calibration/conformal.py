@@ -130,6 +130,8 @@ class Conformal(Wrapper):
         self._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, labelled)
 
         self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+        if isinstance(model, Wrapper) and not models.checks_covariates(model):
+            self.covariates_ = self.estimator_.covariates_
         self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
         # The upper median: a fit at an extreme level rests on few rows.
         order = np.argsort(self.fitted_level_.ravel(), kind="stable")
@@ -186,19 +188,22 @@ class Conformal(Wrapper):
 
     @passed_on
     def centile(self, X: Any = None, Y: Any = None) -> Vector:
-        """Return the smallest level whose calibrated region holds each row, or 1 if none does."""
+        """Return the smallest level whose calibrated region holds each row, or 1 if none does.
+
+        A row with gaps is judged on the responses that it has.
+        """
         self.require_fitted()
         X, Y = split_arguments(X, Y)
         members, category = self._uncalibrated(X)
         source, row = self.anchors_[0], 0 if X is None else ALL
-        margins = np.stack([member.take(source, row).margin(Y) for member in members])
+        margins = np.stack([member.take(source, row).margin(Y, gaps=True) for member in members])
         centiles = np.empty(margins.shape[1])
         for code, scores in enumerate(self.scores_):
             rows = np.broadcast_to(category == code, centiles.shape)
             below = scores.below(source, margins[:, rows])
             found = self.calibrator_.level(scores.size, below)
             centiles[rows] = np.where(below < scores.size * (1 - 1e-12), found, 1)
-        return centiles
+        return np.where(np.isnan(margins[0]), np.nan, centiles)
 
     @property
     def estimator_(self) -> Any:  # type: ignore[override]
@@ -243,7 +248,8 @@ class Conformal(Wrapper):
         elif models.checks_covariates(model):
             self.covariates_ = check_training(X, Y, sample_weight, groups)[1]
         elif X is not None:
-            self.covariates_ = Covariates(tables.read_columns(rows.X, "X")[1])
+            self.covariates_ = Covariates(tuple(tables.table_columns(rows.X)))
+        self.check_rows(rows)
         return rows
 
     def _calibrator(self, rows: Rows) -> Calibrator:
@@ -277,7 +283,7 @@ class Conformal(Wrapper):
         if self.prefit:
             return np.zeros(len(rows), dtype=int)
         # A pipeline's own encoder may refuse a label that it never saw.
-        every_label = not models.checks_covariates(model)
+        every_label = models.has_pipeline(model)
         if self.n_folds is not None:
             n_folds = check_count(self.n_folds, "n_folds", least=2)
             return splits.assign_folds(rows, n_folds, [seed], category, every_label)

@@ -1,5 +1,6 @@
 """The regions that calibration makes out of other regions."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -34,6 +35,9 @@ class Relabelled(Region):
 
     def compute_log_volume(self) -> Array:
         return self.region.compute_log_volume()
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        return attrs.evolve(self, region=self.region.compute_marginal(outputs))
 
     def compute_boundary(self) -> Any:
         return self.region.compute_boundary()
@@ -105,6 +109,9 @@ class CrossRegion(Region):
     def compute_log_volume(self) -> Array:
         # Each point costs a margin under every fit.
         return count_log_volume(self, thrift=4)
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        return attrs.evolve(self, members=tuple(m.compute_marginal(outputs) for m in self.members))
 
     def _blocks(self) -> list[tuple[int, Indices, Scores]]:
         return [

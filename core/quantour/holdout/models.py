@@ -44,10 +44,16 @@ def final_step(model: Any) -> Any:
 
 def checks_covariates(model: Any) -> bool:
     """Tell whether `X` meets quantour's checks as it is; a pipeline may first fill its gaps."""
-    if not isinstance(model, Estimator):
+    if not isinstance(model, Estimator) or not model.reads_covariates:
         return False
     inner = getattr(model, "estimator", None)
     return inner is None or isinstance(inner, str) or checks_covariates(inner)
+
+
+def has_pipeline(model: Any) -> bool:
+    """Tell whether a model, or one that it wraps, is a pipeline or some other foreign object."""
+    inner = getattr(model, "estimator", None)
+    return not isinstance(model, Estimator | str) or (inner is not None and has_pipeline(inner))
 
 
 def level_of(model: Any) -> Array | None:

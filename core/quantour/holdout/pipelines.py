@@ -31,9 +31,8 @@ def predict_region(model: Any, X: Any = None, **options: Any) -> Region:
     """
     if is_pipeline(model):
         transformed = model[:-1].transform(X) if len(model) > 1 else X
-        region, index = predict_region(model[-1], transformed, **options), row_labels(X)
-        same_rows = index is not None and len(index) == region.n_rows
-        return attrs.evolve(region, row_labels=index) if same_rows else region
+        region = predict_region(model[-1], transformed, **options)
+        return attrs.evolve(region, row_labels=row_labels(X, region.n_rows))
     if hasattr(model, "best_estimator_"):
         return predict_region(model.best_estimator_, X, **options)
     if not hasattr(model, "predict_region"):

@@ -99,8 +99,9 @@ class Rows:
         return attrs.evolve(self, groups=find_groups(self._columns(), self.values))
 
     def _columns(self) -> Iterator[np.ndarray]:
-        if self.X is not None:
-            yield from tables.read_columns(self.X, "X")[0]
+        X = self.X[:, 0] if len(getattr(self.X, "shape", ())) == 3 else self.X
+        if X is not None:
+            yield from tables.table_columns(X).values()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -113,6 +114,8 @@ def _indexable(table: Any) -> Any:
         return table.collect()
     if table is None or len(getattr(table, "shape", ())):
         return table
+    if isinstance(table, list) and table and np.ndim(table[0]) > 1:
+        return np.asarray(table)
     columns, _ = tables.read_columns(table, "The table")
     return columns[0] if len(columns) == 1 else np.transpose(columns)
 

@@ -13,6 +13,7 @@ from quantour.holdout import models
 from quantour.holdout.rows import Rows
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.query import ignore_extrapolation
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.training import split_arguments
@@ -65,11 +66,22 @@ class Wrapper(Estimator):
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
         """Check what `fit` was given, before the rows without weight are dropped."""
-        return Rows.read(X, Y, sample_weight, groups)
+        rows = Rows.read(X, Y, sample_weight, groups)
+        self.check_rows(rows)
+        return rows
+
+    def check_rows(self, rows: Rows) -> None:
+        """Refuse bad rows before any split, so that messages count them as the user does."""
+        if isinstance(model := self.unfitted(), Wrapper):
+            model.check_rows(rows)
+
+    def unfitted(self) -> Any:
+        """Return the model that the setting `estimator` stands for."""
+        return models.check_model(self.estimator)
 
     def fit_inner(self, rows: Rows) -> None:
         """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
-        model = models.fresh_copy(models.check_model(self.estimator), None, self.level)
+        model = models.fresh_copy(self.unfitted(), None, self.level)
         self.estimator_ = models.fit_model(model, rows)
         self.level_ = check_level(models.level_of(model))
         if isinstance(model, Estimator):
@@ -80,8 +92,9 @@ class Wrapper(Estimator):
     @property
     def inner(self) -> Any:
         """The estimator that makes the inner regions: fitted, if this one is."""
-        fitted = self.__sklearn_is_fitted__()
-        return models.final_step(self.estimator_ if fitted else models.check_model(self.estimator))
+        return models.final_step(
+            self.estimator_ if hasattr(self, "estimator_") else self.unfitted()
+        )
 
     @property
     def transparent(self) -> bool:
@@ -94,6 +107,7 @@ class Wrapper(Estimator):
             method = getattr(self.inner, name, None)
             if inspect.ismethod(method) or isinstance(method, functools.partial):
                 direct = self.__sklearn_is_fitted__() and self.estimator_ is self.inner
+                direct &= type(self).ask is Wrapper.ask
                 return method if direct else functools.partial(self.ask, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -101,6 +115,20 @@ class Wrapper(Estimator):
         """Call a method of the fitted estimator inside, after any steps of a pipeline."""
         self.require_fitted()
         return models.ask(self.estimator_, question, X, *arguments, **options)
+
+    @passed_on
+    def explain(self, X: Any = None, Y: Any = None) -> Any:
+        """Return the estimator's account of each row, with this model's own centile."""
+        X, Y = split_arguments(X, Y)
+        with ignore_extrapolation():
+            account = self.ask("explain", X, Y)
+        return account.assign(centile=self.centile(X, Y))
+
+    @passed_on
+    def admit(self, Y: Matrix) -> None:
+        """Let the estimator give up the learnt limits that these outcomes disprove."""
+        if self.transparent:
+            self.inner.admit(Y)
 
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
         Y = dict(zip(sample.names, sample.Y.T, strict=True))

@@ -27,9 +27,12 @@ def read_labels(column: Any, argument: str) -> tuple[Indices, tuple[str, ...]]:
     return ranks[codes], tuple(labels.tolist())
 
 
-def row_labels(table: Any) -> Any:
-    """Return the pandas index of a table, or of the first column that has one; or else None."""
-    return next((index for _, index in _indexes("", table)), None)
+def row_labels(table: Any, n_rows: int | None) -> Any:
+    """Return the pandas index of a table, or of the first column that has one; or else None.
+
+    A series that stands for one row is indexed by the columns, which `n_rows` tells apart.
+    """
+    return next((index for _, index in _indexes("", table) if len(index) == n_rows), None)
 
 
 def check_aligned(X_index: Any = None, /, **arguments: Any) -> None:

@@ -2,12 +2,12 @@
 
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from quantour.arrays import Matrix
+from quantour.arrays import Indices, Matrix
 from quantour.errors import RowError
 
 Names: TypeAlias = tuple[str | int, ...]
@@ -17,17 +17,51 @@ CATEGORY = np.dtypes.StringDType(na_object=None)
 """The type of a column that its frame declares categorical, even if its labels are numbers."""
 
 
-def check_numbers(data: Any, argument: str, expected: Names | None = None) -> tuple[Matrix, Names]:
+def check_numbers(
+    data: Any, argument: str, expected: Names | None = None, gaps: bool = False
+) -> tuple[Matrix, Names]:
     """Return a finite, C-ordered float64 matrix and its column names.
 
     With `expected`, a frame's columns are matched by name and any others are ignored. The matrix
-    may share memory with `data`.
+    may share memory with `data`. With `gaps`, empty cells are allowed, and become NaN.
     """
     columns, names = read_columns(data, argument, expected)
     if (matrix := finite_matrix(columns)) is not None:
         return matrix, names
     pairs = zip(columns, names, strict=True)
-    return np.column_stack([as_numbers(column, argument, name) for column, name in pairs]), names
+    return np.column_stack(
+        [as_numbers(cells, argument, name, gaps) for cells, name in pairs]
+    ), names
+
+
+def gap_patterns(Y: Matrix) -> Iterator[tuple[Indices, list[int]]]:
+    """Yield the rows that have the same columns, and those columns, unless they have none."""
+    patterns, which = np.unique(~np.isnan(Y), axis=0, return_inverse=True)
+    for k in np.flatnonzero(patterns.any(axis=1)):
+        yield np.flatnonzero(which == k), np.flatnonzero(patterns[k]).tolist()
+
+
+def table_columns(X: Any, expected: Names | None = None) -> dict[str | int, np.ndarray]:
+    """Return the columns of `X` by name. An array of more than two axes has none."""
+    if not isinstance(X, Mapping) and len(getattr(X, "shape", ())) > 2:
+        return {}
+    columns, names = read_columns(X, "X", expected)
+    return dict(zip(names, columns, strict=True))
+
+
+def replace_column(X: Any, name: str | int, values: np.ndarray) -> Any:
+    """Return a table of the same kind, in which one column has these values."""
+    import narwhals as nw
+
+    if isinstance(X, Mapping):
+        return {**X, name: values}
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        key = next(column for column in frame.columns if str(column) == str(name))
+        series = nw.new_series(key, values.tolist(), backend=frame.implementation)
+        return frame.with_columns(series).to_native()
+    columns = {**table_columns(X), name: values}
+    return np.column_stack(list(columns.values())).reshape(np.shape(X))
 
 
 def finite_matrix(columns: Any) -> Matrix | None:

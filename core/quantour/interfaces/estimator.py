@@ -44,6 +44,8 @@ class Estimator(BaseEstimator, Part, ABC):
 
     kind = "estimator"
     covers: ClassVar[str | None] = None
+    # False if X may be anything that some other code takes, such as a user's own model.
+    reads_covariates: ClassVar[bool] = True
     # With scikit-learn's metadata routing, whatever a pipeline or a search is given comes here.
     __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
@@ -128,7 +130,7 @@ class Estimator(BaseEstimator, Part, ABC):
             out whole groups.
         """
         level = check_level(self.level)
-        sample, covariates = check_training(*split_arguments(X, Y, y), sample_weight, groups)
+        sample, covariates = self.read_training(*split_arguments(X, Y, y), sample_weight, groups)
         m, p = sample.Y.shape[1], sample.X.shape[1]
         needed, sizes = self.rows_needed(m, p), f"responses: {m}; covariates and dummies: {p}"
         sample.require_rows(needed, f"{type(self).__name__} ({sizes})")
@@ -142,6 +144,10 @@ class Estimator(BaseEstimator, Part, ABC):
         self.__dict__ = vars(fresh)
         return self
 
+    def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
+        """Check and encode the covariates, responses, weights and groups that `fit` was given."""
+        return check_training(*arguments)
+
     def predict_region(self, X: Any = None) -> Region:
         """Return the region for each row of `X`, or the one region of a fit without covariates."""
         query = self.check_query(X)
@@ -151,11 +157,8 @@ class Estimator(BaseEstimator, Part, ABC):
     def check_query(self, X: Any) -> Query:
         """Check query rows against the fit, and encode them."""
         self.require_fitted()
-        query, index = self.covariates_.query(X), row_labels(X)
-        # A series that stands for one row is indexed by the columns.
-        if index is None or len(index) != len(query.X):
-            return query
-        return attrs.evolve(query, row_labels=index)
+        query = self.covariates_.query(X)
+        return attrs.evolve(query, row_labels=row_labels(X, len(query.X)))
 
     def require_fitted(self) -> None:
         """Refuse to go on before `fit`."""

@@ -14,7 +14,7 @@ from quantour.geometry.volume import count_log_volume
 from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
-from quantour.inputs.tables import Names, check_numbers
+from quantour.inputs.tables import Names, check_numbers, gap_patterns
 from quantour.part import Part
 from quantour.runtime.batches import batches
 
@@ -102,6 +102,13 @@ class Region(Part, ABC):
         """Outline a (1, 1) region's projection onto each pair of responses (i, j), i < j."""
         return trace_shadows(self.take(0, 0))
 
+    def compute_marginal(self, outputs: Sequence[int]) -> "Region":
+        """Return the region of the same probability for these responses alone, if there is one."""
+        raise ValueError(
+            f"Y has gaps (NaN), but {type(self).__name__} cannot judge a row on some of its "
+            "responses; superlevel sets and bands can."
+        )
+
     @property
     def shape(self) -> tuple[int, ...]:
         """(), (L,), (n,) or (L, n)."""
@@ -136,19 +143,22 @@ class Region(Part, ABC):
         """Return the fields that every region has, to hand to one that is made from this."""
         return {field.name: getattr(self, field.name) for field in attrs.fields(Region)}
 
-    def margin(self, Y: Any) -> Array:
+    def margin(self, Y: Any, gaps: bool = False) -> Array:
         """Return how far outside each point is: at most 0 inside, and comparable across rows.
 
         Without a row axis every point meets every region, giving ``shape + (len(Y),)``. With one,
-        ``Y[i]`` meets region ``i``, giving ``shape``.
+        ``Y[i]`` meets region ``i``, giving ``shape``. With `gaps`, a point is judged on the
+        responses that it has, if the region can do that; with none, its margin is NaN.
         """
         if self.n_rows == 0 and not len(Y):
             return np.zeros(self.shape)
         check_aligned(self.row_labels, Y=Y)
-        Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)))
+        Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)), gaps)
         region, pieces = self.batched(), batches(len(Y), self.level.size * Y.shape[1])
         if self.n_rows is not None:
             check_lengths("Y", len(Y), "the region", self.n_rows)
+        if gaps and np.isnan(Y).any():
+            return region._partial_margin(Y, self.n_rows is None).reshape(*self.level.shape, -1)
         margins = np.empty((self.level.size, len(Y)))
         for rows in pieces:
             if self.n_rows is None:
@@ -156,6 +166,15 @@ class Region(Part, ABC):
             else:
                 margins[:, rows] = region.take(row=rows).compute_margin(Y[None, rows, None])[..., 0]
         return margins.reshape((*self.level.shape, len(Y)))
+
+    def _partial_margin(self, Y: Array, shared: bool) -> Array:
+        margins = np.full((self.level.size, len(Y)), np.nan)
+        for rows, present in gap_patterns(Y):
+            part = self if shared else self.take(row=rows)
+            if len(present) < Y.shape[1]:
+                part = attrs.evolve(part.compute_marginal(present), names=tuple(present))
+            margins[:, rows] = part.take(row=0 if shared else ALL).margin(Y[rows][:, present])
+        return margins
 
     def contains(self, Y: Any) -> Mask:
         """Tell which points are inside, the contour included. Shapes are as for `margin`."""

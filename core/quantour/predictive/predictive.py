@@ -1,7 +1,7 @@
 """A fitted density, seen from the user's units."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import attrs
@@ -61,6 +61,12 @@ class Predictive(Part):
     def fitted_limits(self) -> Limits:
         """The limits on the fitted scale."""
         return self.limits.on_scale(self.transform)
+
+    def marginal(self, outputs: Sequence[int]) -> Self:
+        """Return the density of these responses alone."""
+        transform, limits = self.transform.take(outputs), self.limits.take(outputs)
+        density = self.density.marginal(outputs)
+        return attrs.evolve(self, density=density, transform=transform, limits=limits)
 
     def outcomes(self, Z: Array) -> Array:
         """Return the outcomes that (..., m) points of the fitted scale stand for."""

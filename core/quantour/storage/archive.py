@@ -64,15 +64,15 @@ def save(model: Part, path: str | os.PathLike[str], keep_rows: bool = False) -> 
                 npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote.
+def load(path: str | os.PathLike[str], predictor: Any = None) -> Any:
+    """Read what `save` wrote. `predictor` is that of an `Around`, which no file holds.
 
     A ``ValueError`` says whether the file is foreign, truncated or damaged, from a newer format,
     in need of a plugin, or has a part whose fields are not those of its class.
     """
     with Path(path).open("rb") as stream:
         try:
-            return _read(stream)
+            return _read(stream, predictor)
         except ModelFileError as error:
             raise ValueError(f"{path} {error}") from None
         except DAMAGE as error:
@@ -86,7 +86,7 @@ def _member(index: int) -> str:
     return f"arrays/{index}.npy"
 
 
-def _read(stream: IO[bytes]) -> Part:
+def _read(stream: IO[bytes], predictor: Any) -> Part:
     # A zip's directory is at its end, so a truncated one is known only by its first bytes.
     if not b"PK\x03\x04".startswith(stream.read(4)):
         raise ModelFileError(FOREIGN)
@@ -107,7 +107,7 @@ def _read(stream: IO[bytes]) -> Part:
                 f"up to version {VERSION}; upgrade quantour."
             )
         array = functools.cache(functools.partial(_read_array, archive))
-        model = Decoder(document["parts"], array).decode(document["root"])
+        model = Decoder(document["parts"], array, predictor).decode(document["root"])
     if not isinstance(model, Part):
         raise TypeError("it holds no model")
     return model

@@ -8,6 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
+from quantour.storage.foreign import Foreign
 from quantour.storage.shapes import ShapeError, check_shapes
 from quantour.storage.state import SchemaError, rebuild, require_schema, upgrade
 
@@ -19,13 +20,17 @@ class ModelFileError(ValueError):
 class Decoder:
     """Rebuilds a file's parts in order, so that each can refer only to earlier ones."""
 
-    def __init__(self, parts: list[dict[str, Any]], array: Callable[[int], np.ndarray]) -> None:
-        self._array = array
+    def __init__(
+        self, parts: list[dict[str, Any]], array: Callable[[int], np.ndarray], predictor: Any
+    ) -> None:
+        self._array, self._predictor = array, predictor
         self._parts: list[Any] = []
         classes = [_registered(part["kind"], part["name"], part["plugin"]) for part in parts]
         for (cls, added), part in zip(classes, parts, strict=True):
             state = {name: self.decode(code) for name, code in part["state"].items()}
             self._parts.append(state if added is None else _current(cls, state | added, part))
+        if predictor is not None and not any(isinstance(part, Foreign) for part in self._parts):
+            raise ModelFileError("holds a model that needs no predictor; load it without one.")
 
     def decode(self, code: Any) -> Any:
         """Return the value that `Encoder.encode` was given."""
@@ -35,7 +40,8 @@ class Decoder:
             case list():
                 return [self.decode(item) for item in code]
             case {"part": int(index)}:
-                return self._parts[index]
+                replaced = isinstance(self._parts[index], Foreign) and self._predictor is not None
+                return self._predictor if replaced else self._parts[index]
             case {"array": int(index)}:
                 return self._array(index)
             case {"float": str(text)}:

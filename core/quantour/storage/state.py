@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from quantour.part import Part
+from quantour.storage.foreign import stand_in
 
 OWN_PACKAGES = ("quantour", "quantour_plugins")
 SKLEARN_SETTINGS = ("_metadata_request", "_sklearn_")
@@ -41,6 +42,8 @@ def state_of(part: Part) -> dict[str, Any]:
         for name, value in vars(part).items()
         if not isinstance(getattr(cls, name, None), functools.cached_property)
     }
+    foreign = (name for name, field in _fields(cls).items() if field.metadata.get("foreign"))
+    state |= {name: stand_in(state[name]) for name in foreign}
     return {name: value for name, value in state.items() if _is_saved(cls, name)}
 
 

@@ -81,8 +81,9 @@ def compare(
             strict = all(map(models.checks_covariates, methods.values()))
             if split == "grouped" and data.groups is None:
                 raise ValueError("split='grouped' needs qt.datasets.Dataset(X, Y, groups=...).")
+            every_label = any(map(models.has_pipeline, methods.values()))
             rows = _read(data, strict)
-            parts = list(_split(rows, split, n_splits, test_size, seed, every_label=not strict))
+            parts = list(_split(rows, split, n_splits, test_size, seed, every_label))
         except ValueError as error:
             raise ValueError(f"In the data set {dataset!r}: {error}") from None
         for (method, model), index in itertools.product(methods.items(), range(n_splits)):

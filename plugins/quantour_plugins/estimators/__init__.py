@@ -1,6 +1,8 @@
 """Built-in estimators."""
 
 import quantour as qt
+from quantour_plugins.estimators import around
+from quantour_plugins.estimators.band import Band
 from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
@@ -19,4 +21,6 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "conditional": ConditionalQuantile,
         "transformed": Transformed,
         "superlevel": SuperlevelQuantile,
+        "band": Band,
+        **around.COMPONENTS,
     }

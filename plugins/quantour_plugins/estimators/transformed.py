@@ -13,6 +13,7 @@ from quantour_plugins.estimators.superlevel.arguments import (
     read_outputs,
     require_support,
 )
+from quantour_plugins.estimators.superlevel.explanation import FAR
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -44,9 +45,13 @@ class Transformed(qt.Wrapper):
     transform_: Transform = qt.fitted()
     state_shapes = "estimator_: m, transform_: m"
 
+    def check_rows(self, rows: qt.Rows) -> None:
+        maps = read_maps(self.transform, rows.names, "transform", automatic=False)
+        require_support(maps, rows.positive().values, "Y", rows.names)
+        super().check_rows(rows)
+
     def fit_rows(self, rows: qt.Rows) -> None:
         maps = read_maps(self.transform, rows.names, "transform", automatic=False)
-        require_support(maps, rows.values, "Y", rows.names)
         self.transform_ = Transform.learn(maps, rows.values)
         self.fit_inner(rows.with_responses(self.transform_.forward(rows.values)))
 
@@ -71,8 +76,20 @@ class Transformed(qt.Wrapper):
     @qt.passed_on
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return the estimator's centiles, or 1 where the transform is not defined."""
-        X, Z, possible = self._outcomes(X, Y)
-        return np.where(possible, self.ask("centile", X, Z), 1)
+        return self.ask("centile", *self._with_gaps(X, Y))
+
+    @qt.passed_on
+    def explain(self, X: Any = None, Y: Any = None) -> Any:
+        """Return the estimator's account of each row."""
+        return self.ask("explain", *self._with_gaps(X, Y))
+
+    @qt.passed_on
+    def probability(
+        self, X: Any = None, lower: Any = None, upper: Any = None, **options: Any
+    ) -> qt.Array:
+        """Return the estimator's probability that the responses are all within limits."""
+        lower, upper = (self._forward({"given": side}, False)["given"] for side in (lower, upper))
+        return self.ask("probability", X, lower, upper, **self._forward(options))
 
     @qt.passed_on
     def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
@@ -92,13 +109,21 @@ class Transformed(qt.Wrapper):
         scale = ", ".join(f"{name}({column})" for column, name in pairs if name != "none")
         return {"scale": scale or "unchanged"} | super().summary_lines()
 
+    def _with_gaps(self, X: Any, Y: Any) -> tuple[Any, qt.Matrix]:
+        """Transform outcomes that may have gaps. One outside its domain goes far out."""
+        self.require_fitted()
+        X, Y = qt.split_arguments(X, Y)
+        qt.check_aligned(X=X, Y=Y)
+        Z = self.transform_.forward(qt.check_numbers(Y, "Y", self.names_, gaps=True)[0])
+        return X, np.nan_to_num(Z, nan=np.nan, posinf=FAR, neginf=-FAR)
+
     def _outcomes(self, X: Any, Y: Any) -> tuple[Any, qt.Matrix, qt.Mask]:
         self.require_fitted()
         X, Y = qt.split_arguments(X, Y)
         qt.check_aligned(X=X, Y=Y)
         return X, *self.transform_.forward_where_defined(qt.check_numbers(Y, "Y", self.names_)[0])
 
-    def _forward(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _forward(self, options: dict[str, Any], strict: bool = True) -> dict[str, Any]:
         """Transform the responses that are `given`."""
         if not isinstance(options.get("given"), Mapping):
             return options
@@ -106,8 +131,11 @@ class Transformed(qt.Wrapper):
         for key, value in options["given"].items():
             transform = self.transform_.take([qt.column_position(key, self.names_, "given")])
             values = qt.check_numbers({str(key): value}, "given")[0]
-            require_support(transform.maps, values, "given", (key,))
-            given[key] = transform.forward(values).reshape(np.shape(value))[()]
+            if strict:
+                require_support(transform.maps, values, "given", (key,))
+            given[key] = np.nan_to_num(transform.forward(values), posinf=FAR, neginf=-FAR).reshape(
+                np.shape(value)
+            )[()]
         return options | {"given": given}
 
     def _wanted(self, outputs: Any, options: dict[str, Any]) -> Transform:

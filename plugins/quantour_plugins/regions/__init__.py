@@ -3,7 +3,9 @@
 import quantour as qt
 from quantour_plugins.regions.ellipsoid import Ellipsoid
 from quantour_plugins.regions.grid_cells import GridCells
+from quantour_plugins.regions.moved import MovedRegion
 from quantour_plugins.regions.polytopes import Box, Polytope
+from quantour_plugins.regions.quantile_box import QuantileBox
 from quantour_plugins.regions.superlevel_set import SuperlevelSet
 from quantour_plugins.regions.transformed import TransformedRegion
 
@@ -15,6 +17,8 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "grid_cells": GridCells,
         "superlevel_set": SuperlevelSet,
         "transformed_region": TransformedRegion,
+        "moved": MovedRegion,
+        "quantile_box": QuantileBox,
         "box": Box,
         "polytope": Polytope,
     }

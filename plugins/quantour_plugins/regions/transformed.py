@@ -1,5 +1,6 @@
 """A region of another scale, seen in the user's units."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -40,6 +41,10 @@ class TransformedRegion(qt.Region):
 
     def compute_log_volume(self) -> qt.Array:
         return qt.count_log_volume(self.region, log_weight=self.transform.log_stretch)
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        region = self.region.compute_marginal(outputs)
+        return attrs.evolve(self, region=region, transform=self.transform.take(outputs))
 
     def compute_boundary(self) -> Any:
         boundary, inverse = self.region.compute_boundary(), self.transform.inverse

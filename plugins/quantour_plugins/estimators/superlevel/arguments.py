@@ -9,21 +9,45 @@ import quantour as qt
 from quantour.transforms import MAPS, Identity
 
 
-def read_given(given: Any, names: qt.Names, n_rows: int | None) -> tuple[list[int], qt.Matrix]:
+def read_given(
+    given: Any, names: qt.Names, n_rows: int | None, argument: str = "given"
+) -> tuple[list[int], qt.Matrix]:
     """Return the positions of the given responses, and their values in one row or in each."""
     if given is None or (isinstance(given, Mapping) and not given):
         return [], np.zeros((1, 0))
     if not isinstance(given, Mapping):
-        raise ValueError(f"given must map responses to values, as {{{names[-1]!r}: 1.5}} does.")
-    positions = _positions(list(given), names, "given")
-    columns = [
-        qt.check_numbers({str(key): value}, "given")[0][:, 0] for key, value in given.items()
-    ]
+        raise ValueError(
+            f"{argument} must map responses to values, as {{{names[-1]!r}: 1.5}} does."
+        )
+    positions = _positions(list(given), names, argument)
+    columns = [qt.check_numbers({str(key): given[key]}, argument)[0][:, 0] for key in given]
     expected = n_rows or max(len(column) for column in columns)
     for key, column in zip(given, columns, strict=True):
         if len(column) not in (1, expected):
-            raise ValueError(f"given has {len(column)} values of {key!r} for {expected} rows.")
+            raise ValueError(f"{argument} has {len(column)} values of {key!r} for {expected} rows.")
     return positions, np.column_stack(np.broadcast_arrays(*columns))
+
+
+def read_box(
+    lower: Any, upper: Any, names: qt.Names, n_rows: int | None
+) -> tuple[list[int], qt.Array]:
+    """Return the responses that have limits, and the (2, n, those) corners of the boxes."""
+    sides = []
+    for limits, argument, free in (lower, "lower", -np.inf), (upper, "upper", np.inf):
+        if np.ndim(limits) == 1 and len(limits) == len(names):
+            limits = dict(
+                limits.items() if hasattr(limits, "items") else zip(names, limits, strict=True)
+            )
+        if isinstance(limits, Mapping):
+            limits = {k: v for k, v in limits.items() if v is not None and np.any(v != free)}
+        sides.append(read_given(limits, names, n_rows, argument))
+    wanted, n = sorted({*sides[0][0], *sides[1][0]}), n_rows or max(len(v) for _, v in sides)
+    if not wanted:
+        raise ValueError(f"probability needs a limit, such as lower={{{names[0]!r}: 1.5}}.")
+    corners = np.full((2, n, len(names)), [[[-np.inf]], [[np.inf]]])
+    for corner, (positions, values) in zip(corners, sides, strict=True):
+        corner[:, positions] = values
+    return wanted, corners[..., wanted]
 
 
 def read_outputs(outputs: Any, names: qt.Names, given: list[int], argument: str) -> list[int]:

@@ -1,7 +1,8 @@
 """The change in a response's quantiles when one covariate moves."""
 
+import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -14,6 +15,36 @@ from quantour.repeats import map_distinct
 BUDGET = 1024
 
 
+class Change(NamedTuple):
+    """A step in one covariate: its values `at` first, and the rows before and after."""
+
+    feature: str | int
+    step: Any
+    at: np.ndarray
+    before: Any
+    after: Any
+
+
+def check_step(step: Any) -> float:
+    """Return a step that is one number."""
+    if not isinstance(step, numbers.Real) or not np.isfinite(float(step)):
+        raise ValueError(
+            f"step must be a finite number, or two values of a category; got {step!r}."
+        )
+    return float(step)
+
+
+def read_change(X: Any, names: qt.Names, feature: Any, step: Any) -> Change:
+    """Make the step in the user's own table: by a number, or from one value to another."""
+    name = names[qt.column_position(feature, names, "feature")]
+    column = qt.table_columns(X, names)[name]
+    if np.shape(step) == (2,):
+        before, after = (qt.replace_column(X, name, np.full(len(column), value)) for value in step)
+        return Change(name, tuple(step), np.arange(len(column)), before, after)
+    step, at = check_step(step), qt.check_numbers({name: column}, "X")[0][:, 0]
+    return Change(name, step, at, X, qt.replace_column(X, name, at + step))
+
+
 @attrs.frozen(eq=False, slots=False, kw_only=True)
 class Effect:
     """Quantile-specific marginal effects, Q(level | x + step) − Q(level | x), in the user's units.
@@ -24,12 +55,12 @@ class Effect:
         The posterior mean, or the estimate of a density that has no posterior.
     level : array of shape () or (L,)
     at : (n,) array
-        The covariate's values before the step.
+        The covariate's values before the step; for a step between two values, the rows' numbers.
     """
 
     feature: str | int
     output: str | int
-    step: float
+    step: float | tuple[Any, Any]
     level: qt.Array
     at: qt.Vector = attrs.field(repr=False)
     _predictive: Predictive = attrs.field(repr=False)
@@ -55,6 +86,17 @@ class Effect:
         lower, upper = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
         return lower.reshape(self.mean.shape), upper.reshape(self.mean.shape)
 
+    def to_frame(self, probability: float = 0.9) -> Any:
+        """Return a line for each level and row, with any credible interval."""
+        import pandas as pd
+
+        curves, n = self._curves(probability), len(self.at)
+        columns = {"level": self.level.repeat(n), self._across: np.tile(self.at, self.level.size)}
+        return pd.DataFrame(
+            columns
+            | dict(zip(("effect", "lower", "upper"), curves.reshape(len(curves), -1), strict=False))
+        )
+
     def plot(self, ax: Any = None, probability: float = 0.9) -> Any:
         """Draw the effects with their credible bands, if there are any, and return the axes.
 
@@ -63,12 +105,8 @@ class Effect:
         import matplotlib.pyplot as plt
 
         ax = ax or plt.subplots(layout="constrained")[1]
-        try:
-            curves = np.array([self.mean, *self.interval(probability)])
-        except NotImplementedError:
-            curves = self.mean[None]
-        curves = curves.reshape(len(curves), self.level.size, -1)
-        across, lines = ("level", self.level.ravel()), (_label(self.feature, "x"), self.at)
+        curves = self._curves(probability)
+        across, lines = ("level", self.level.ravel()), (_label(self._across, "x"), self.at)
         if len(self.at) > self.level.size:
             across, lines = lines, across
         else:
@@ -82,11 +120,28 @@ class Effect:
                 ax.fill_between(x, *band, color=colour, alpha=0.18, linewidth=2 * (len(x) == 1))
         ax.axhline(0, color="0.6", linewidth=0.8, zorder=0)
         ax.set_xlabel(across[0])
-        change = f"{_label(self.feature, 'x')} {self.step:+,g}"
+        step = (
+            "from {} to {}".format(*self.step)
+            if isinstance(self.step, tuple)
+            else f"{self.step:+,g}"
+        )
+        change = f"{_label(self.feature, 'x')} {_label(step, '')}"
         ax.set_ylabel(f"change in {_label(self.output, 'y')} for {change}")
         if len(colours) <= 12:
             ax.legend(title=lines[0], frameon=False)
         return ax
+
+    @property
+    def _across(self) -> str | int:
+        return "row" if isinstance(self.step, tuple) else self.feature
+
+    def _curves(self, probability: float) -> qt.Array:
+        """Return the mean, and the ends of the interval if there is one: (1 or 3, L, n)."""
+        try:
+            curves = np.array([self.mean, *self.interval(probability)])
+        except NotImplementedError:
+            curves = self.mean[None]
+        return curves.reshape(len(curves), self.level.size, -1)
 
     def _summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
         """Reduce the (D, k, L) differences in each posterior draw to (k, L, ...), for all rows."""

@@ -1,7 +1,6 @@
 """Quantile regions as superlevel sets of a conditional density."""
 
 import functools
-import numbers
 from typing import Any
 
 import attrs
@@ -12,12 +11,15 @@ from quantour.predictive import IMPOSSIBLE, Limits, Predictive, RowDensities
 from quantour.repeats import map_distinct
 from quantour.transforms import Transform
 from quantour_plugins.estimators.superlevel.arguments import (
+    read_box,
     read_given,
     read_outputs,
     require_support,
 )
-from quantour_plugins.estimators.superlevel.effect import Effect
+from quantour_plugins.estimators.superlevel.effect import Change, Effect, check_step, read_change
+from quantour_plugins.estimators.superlevel.explanation import explanation, response_centiles
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
+from quantour_plugins.estimators.superlevel.probability import box_probability
 from quantour_plugins.estimators.superlevel.support import stated_limits
 
 DRAWS_AT_ONCE = 2**16
@@ -100,15 +102,7 @@ class SuperlevelQuantile(qt.Estimator):
         self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), sample.without_copies()
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
-            sample,
-            self.covariates_,
-            self.covariate_transform,
-            self.transform,
-            self.support,
-            self.seed_,
-        )
-        self.density_ = density.fit_sample(prepared)
+        self.density_ = self._fit_density(density, sample)
 
     def admit(self, Y: qt.Matrix) -> None:
         """Give up the learnt limits that these (n, m) outcomes disprove. Stated ones stay."""
@@ -152,38 +146,78 @@ class SuperlevelQuantile(qt.Estimator):
         self,
         X: Any,
         feature: Any = 0,
-        step: float = 1.0,
+        step: Any = 1.0,
         output: Any = None,
         level: Any = None,
         given: Any = None,
     ) -> Effect:
-        """Return the change in one response's quantiles when the covariate `feature` rises."""
-        if not isinstance(step, numbers.Real) or not np.isfinite(step):
-            raise ValueError(f"step must be a finite number; got {step!r}.")
-        checked, levels = self.check_query(X), self._levels(level)
+        """Return the change in one response's quantiles when the covariate `feature` moves.
+
+        It rises by `step`, or goes from the first of two values to the second, as a category must.
+        """
+        if np.ndim(step) == 1:
+            self.require_fitted()
+            change = read_change(X, self.covariates_.names, feature, step)
+            return self.effect_of(change, output, level, given)
+        checked, step = self.check_query(X), check_step(step)
         (query, known), position = self._query(checked, given), self.covariates_.position(feature)
         at, name = checked.X[:, position], covariate_names(self.covariates_)[position]
         transform, moved = self.covariate_transform_.take([position]), at[:, None] + step
         require_support(transform.maps, moved, "X + step", (name,))
         after = query.X.copy()
         after[:, [position]] = transform.forward(moved)
-        predictive, response = self._response(output, known)
-        return Effect(
-            feature=name,
-            output=self.names_[read_outputs(output, self.names_, known, "output")[0]],
-            step=float(step),
-            level=levels,
-            at=at.copy(),
-            predictive=predictive,
-            position=response,
-            rows=np.hstack([query.X, after]),
-        )
+        return self._effect(Change(name, step, at.copy(), query.X, after), output, level, known)
+
+    def effect_of(
+        self, change: Change, output: Any = None, level: Any = None, given: Any = None
+    ) -> Effect:
+        """Return the change in one response's quantiles from one table of covariates to another."""
+        before, known = self._query(self.check_query(change.before), given)
+        after = self._query(self.check_query(change.after), given)[0]
+        return self._effect(change._replace(before=before.X, after=after.X), output, level, known)
 
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return the smallest level whose region holds each row: (n,)."""
+        """Return the smallest level whose region holds each row: (n,).
+
+        A row with gaps is judged on the responses that it has.
+        """
         X, Y = qt.split_arguments(X, Y)
         # The margin is the centile's logit less the level's, which is 0 at a half.
-        return 0.5 + 0.5 * np.tanh(self.predict_region(X, level=0.5).margin(Y) / 2)
+        return 0.5 + 0.5 * np.tanh(self.predict_region(X, level=0.5).margin(Y, gaps=True) / 2)
+
+    def explain(self, X: Any = None, Y: Any = None) -> Any:
+        """Return a data frame that says of each row which response is unusual, and which way.
+
+        Its columns are ``centile``; ``reason``, the response that is most extreme given the others;
+        ``direction``, "high" or "low"; and each response's own centile, alone (``<name>_centile``)
+        and given the others (``<name>_given_rest``). `Y` may have gaps.
+        """
+        X, Y = qt.split_arguments(X, Y)
+        centiles, values = self.centile(X, Y), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        with qt.ignore_extrapolation():
+            query = self._query(self.check_query(X), None)[0]
+        rows = np.broadcast_to(query.X, (len(values), query.X.shape[1]))
+        found = response_centiles(self._predictive, rows, values)
+        index = qt.row_labels(Y, len(values)) if query.row_labels is None else query.row_labels
+        return explanation(self.names_, centiles, found, index)
+
+    def probability(
+        self, X: Any = None, lower: Any = None, upper: Any = None, given: Any = None
+    ) -> qt.Array:
+        """Return the probability that the responses are all within limits: (n,).
+
+        `lower` and `upper` map responses to one value, or to one for each row. The limits count
+        as inside, and a response that neither names is free.
+        """
+        query, known = self._query(self.check_query(X), given)
+        qt.check_aligned(query.row_labels, lower=lower, upper=upper)
+        wanted, corners = read_box(
+            lower, upper, self.names_, len(query.X) if query.has_rows else None
+        )
+        wanted = read_outputs(wanted, self.names_, known, "the limits")
+        rows = np.broadcast_to(query.X, (corners.shape[1], query.X.shape[1]))
+        found = box_probability(self._predictive(wanted, known), rows, *corners)
+        return found if query.has_rows or len(found) > 1 else found[0]
 
     def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return log f(y | x) of each row, in the user's units: (n,)."""
@@ -240,6 +274,30 @@ class SuperlevelQuantile(qt.Estimator):
         ours = {"random_state": self.seed_, "n_jobs": self.n_jobs}
         unset = {key: ours[key] for key in ours if key in own and (named or own[key] is None)}
         return density.with_params(**unset) if unset else density
+
+    def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
+        return density.fit_sample(self._prepare(sample))
+
+    def _prepare(self, sample: qt.Sample) -> qt.Sample:
+        """Learn the transforms and limits, and return the sample as the density sees it."""
+        settings = self.covariate_transform, self.transform, self.support, self.seed_
+        self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
+            sample, self.covariates_, *settings
+        )
+        return prepared
+
+    def _effect(self, change: Change, output: Any, level: Any, known: list[int]) -> Effect:
+        levels, (predictive, response) = self._levels(level), self._response(output, known)
+        return Effect(
+            feature=change.feature,
+            output=self.names_[read_outputs(output, self.names_, known, "output")[0]],
+            step=change.step,
+            level=levels,
+            at=change.at,
+            predictive=predictive,
+            position=response,
+            rows=np.hstack([change.before, change.after]),
+        )
 
     def _levels(self, level: Any) -> qt.Array:
         return self.level_ if level is None else qt.check_level(level)

@@ -1,7 +1,7 @@
 """The base of regions that hold every point up to some centile."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import attrs
@@ -51,6 +51,9 @@ class CentileRegion(qt.Region):
         corners[self.cutoff < LEAST_LOGIT] = [[np.inf], [-np.inf]]
         corners[self.cutoff >= unbounded] = [[-np.inf], [np.inf]]
         return corners[:, :, 0], corners[:, :, 1]
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        return attrs.evolve(self, predictive=self.predictive.marginal(outputs))
 
     def _measure(
         self, measure: Callable[[RowDensities, qt.Matrix], qt.Array], most: int

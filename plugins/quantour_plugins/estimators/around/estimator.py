@@ -1,0 +1,183 @@
+"""Regions around a user's own model, predictions or scenarios."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.base import clone
+
+import quantour as qt
+from quantour_plugins.estimators.around.forecasts import Forecasts, names_columns, read_forecasts
+from quantour_plugins.estimators.around.offset import Located, OffsetSuperlevel
+from quantour_plugins.estimators.around.spread import SpreadLaw
+from quantour_plugins.estimators.superlevel import SuperlevelQuantile
+from quantour_plugins.estimators.superlevel.effect import Effect, read_change
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Around(qt.Wrapper):
+    """Regions around predictions that you already have, from a model of their errors.
+
+    It learns the errors' bias, size and shape from the predictions, the scenarios' spread and the
+    other covariates. Fit it on rows that the predictor was not trained on.
+
+    Parameters
+    ----------
+    predictor : fitted model, function, list of columns, or None
+        A model's ``predict``, or a function, gets `X` as you gave it, and returns (n, m)
+        predictions or (n, k, m) scenarios. It is never refitted, and never saved. A list names the
+        columns of `X` that hold the predictions, in the responses' order. With None, `X` itself is
+        the predictions or scenarios.
+    estimator : estimator or its registered name, optional
+        Models the errors. By default, superlevel sets of a stack that holds no training rows.
+        Superlevel sets keep to the responses' possible values, and answer every question.
+    level : float or list of floats, optional
+        The estimator's own by default, or 0.9.
+    random_state : int or None
+        Seeds the default estimator.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> forecasts = rng.uniform(0, 10, (500, 2))
+    >>> Y = forecasts + [1, 0] + rng.normal(0, 0.1, (500, 2))
+    >>> Around(estimator="elliptical").fit(forecasts, Y).predict_region([5, 5]).contains([6, 5])
+    array([ True])
+    """
+
+    reads_covariates = False
+
+    predictor: Any = attrs.field(default=None, kw_only=False, metadata={"foreign": True})
+    estimator: Any = None
+    level: Any = None
+    random_state: Any = 0
+    estimator_: Any = qt.fitted()
+    spread_: SpreadLaw | None = qt.fitted()
+    state_shapes = "estimator_: m, spread_: m"
+
+    @property
+    def transparent(self) -> bool:
+        """Superlevel sets answer in the responses' units; other estimators, in the errors'."""
+        return isinstance(self.inner, OffsetSuperlevel)
+
+    def unfitted(self) -> Any:
+        if self.estimator is None:
+            stack = qt.StackedDensity(keep_rows=False, random_state=None)
+            return OffsetSuperlevel(density=stack, random_state=self.random_state)
+        model = super().unfitted()
+        return OffsetSuperlevel.like(model) if type(model) is SuperlevelQuantile else model
+
+    def check_rows(self, rows: qt.Rows) -> None:
+        self._forecasts(rows.X, rows.names, self._columns(rows).names, len(rows))
+
+    def fit_rows(self, rows: qt.Rows) -> None:
+        covariates = self._columns(rows)
+        forecasts = self._forecasts(rows.X, rows.names, covariates.names, len(rows))
+        self.spread_ = None
+        if forecasts.spread is not None:
+            errors = rows.values - forecasts.location
+            self.spread_ = SpreadLaw.fit(forecasts.spread, errors, rows.weights)
+        X = self._located(forecasts)
+        if self.transparent:
+            self.fit_inner(attrs.evolve(rows, X=X))
+        else:
+            errors = (rows.values - X.location) / _scale(X)
+            self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(errors))
+        self.covariates_ = covariates
+
+    def ask(self, question: str, X: Any = None, *arguments: Any, **options: Any) -> Any:
+        located = self._read(X)
+        # A label that the predictor knows must not be refused here.
+        with qt.accept_new_labels():
+            X = located if self.transparent else located.covariates
+            return super().ask(question, X, *arguments, **options)
+
+    def predict_region(self, X: Any = None, **options: Any) -> qt.Region:
+        """Return the regions. Further arguments, such as `level`, are the estimator's."""
+        if self.transparent:
+            return self.ask("predict_region", X, **options)
+        if options.keys() & {"outputs", "given"}:
+            raise ValueError("outputs and given need the default estimator, or superlevel sets.")
+        at = self._read(X)
+        with qt.accept_new_labels():
+            region = super().ask("predict_region", at.covariates, **options)
+        labels = region.labels() | {"row_labels": at.row_labels}
+        return qt.MovedRegion(region, at.location, _scale(at), **labels)
+
+    @qt.passed_on
+    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return the smallest level whose region holds the responses that each row has."""
+        if self.transparent:
+            return self.ask("centile", X, Y)
+        at, values = self._read(X), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        qt.check_aligned(X=X, Y=Y)
+        qt.check_lengths("Y", len(values), "X", len(at.location))
+        with qt.accept_new_labels():
+            return super().ask("centile", at.covariates, (values - at.location) / _scale(at))
+
+    @property
+    def marginal_effect(self) -> Any:
+        """As `SuperlevelQuantile.marginal_effect`, through the predictor and its errors alike."""
+        if not self.transparent:
+            raise AttributeError("marginal_effect needs the default estimator, or superlevel sets.")
+        return self._marginal_effect
+
+    def _marginal_effect(
+        self, X: Any, feature: Any = 0, step: Any = 1.0, *others: Any, **options: Any
+    ) -> Effect:
+        self.require_fitted()
+        change = read_change(X, self.covariates_.names, feature, step)
+        change = change._replace(before=self._read(change.before), after=self._read(change.after))
+        with qt.accept_new_labels():
+            return self.estimator_.effect_of(change, *others, **options)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, without the predictor's own, which nothing here may change."""
+        settings = super().get_params(deep)
+        return {key: settings[key] for key in settings if not key.startswith("predictor__")}
+
+    def __sklearn_clone__(self) -> Self:
+        settings = self.get_params(deep=False) | {"estimator": clone(self.estimator, safe=False)}
+        return type(self)(**settings)
+
+    def _read(self, X: Any) -> Located:
+        self.require_fitted()
+        located = self._located(self._forecasts(X, self.names_, self.covariates_.names))
+        return located._replace(row_labels=qt.row_labels(X, len(located.location)))
+
+    def _columns(self, rows: qt.Rows) -> qt.Covariates:
+        """Return how to read `X`. It has no columns if only the predictor can read it."""
+        try:
+            table = qt.table_columns(rows.X)
+            # The outcomes themselves will not be there at prediction.
+            outcomes = dict(zip(rows.names, rows.values.T, strict=True))
+            known = [
+                k
+                for k in table
+                if isinstance(k, int) or not np.array_equal(table[k], outcomes.get(k, ()))
+            ]
+            return qt.Covariates.read(rows.X, tuple(known))[0] if known else qt.Covariates()
+        except ValueError:
+            if names_columns(self.predictor):
+                raise
+            return qt.Covariates()
+
+    def _forecasts(self, X: Any, names: qt.Names, columns: qt.Names, n: int = 0) -> Forecasts:
+        forecasts = read_forecasts(self.predictor, X, names, columns)
+        qt.check_lengths(
+            "The predictions", len(forecasts.location), "Y", n or len(forecasts.location)
+        )
+        return forecasts
+
+    def _located(self, forecasts: Forecasts) -> Located:
+        if (forecasts.spread is None) != (self.spread_ is None):
+            kind = "predictions" if self.spread_ is None else "scenarios"
+            raise ValueError(f"The fit had {kind}, so every query needs {kind} too.")
+        scale = None
+        if self.spread_ is not None and forecasts.spread is not None:
+            scale = self.spread_.scale(forecasts.spread)
+        return Located(forecasts.covariates, forecasts.location, scale)
+
+
+def _scale(X: Located) -> qt.Matrix:
+    return np.ones(X.location.shape) if X.scale is None else X.scale

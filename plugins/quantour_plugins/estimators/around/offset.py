@@ -1,0 +1,191 @@
+"""Superlevel sets of the errors, on the same scale and within the same limits as the responses.
+
+The density models (T(y) − T(prediction)) / scale, where T is the responses' transform. Limits,
+piles and every question are then those of the responses, and a region follows the prediction
+however far that goes.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour.transforms import MAPS
+from quantour_plugins.estimators.superlevel import SuperlevelQuantile
+
+
+class Located(NamedTuple):
+    """The covariates of n rows, with their (n, m) predictions and, perhaps, their errors' size."""
+
+    covariates: Any
+    location: qt.Matrix
+    scale: qt.Matrix | None
+    row_labels: Any = None
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class OffsetSuperlevel(SuperlevelQuantile):
+    """A `SuperlevelQuantile` whose `X` is `Located`, and whose rows end in 2 m columns for that."""
+
+    state_version = 1
+    state_shapes = "density_: p=p+m+m"
+
+    @classmethod
+    def like(cls, estimator: SuperlevelQuantile) -> Self:
+        """Return one with the same settings."""
+        return cls(**estimator.get_params(deep=False))
+
+    def read_training(self, *arguments: Any) -> tuple[qt.Sample, qt.Covariates]:
+        X, *others = arguments
+        sample, covariates = super().read_training(X.covariates, *others)
+        return attrs.evolve(sample, X=np.hstack([sample.X, _offsets(X)])), covariates
+
+    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
+        return super().rows_needed(n_outputs, n_covariates - 2 * n_outputs)
+
+    def check_query(self, X: Any) -> qt.Query:
+        query = super().check_query(X.covariates)
+        return attrs.evolve(query, X=np.hstack([query.X, _offsets(X)]), row_labels=X.row_labels)
+
+    def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
+        X, offsets = np.hsplit(sample.X, [-2 * len(self.names_)])
+        prepared = self._prepare(attrs.evolve(sample, X=X, groups=sample.units))
+        location, scale = np.hsplit(self._on_scale(offsets), 2)
+        errors = (prepared.Y - location) / scale
+        bias, covariance = qt.weighted_moments(errors, prepared.weights)
+        size, outputs = np.sqrt(covariance.diagonal()), tuple(range(len(bias)))
+        if not size.all():
+            name = self.names_[size.argmin()]
+            raise ValueError(f"The predictions of {name!r} have no error, so no region fits.")
+        source = density.fit_sample(attrs.evolve(prepared, Y=(errors - bias) / size))
+        return OffsetDensity(source, bias, size, outputs)
+
+    def _encode(self, X: qt.Matrix) -> qt.Matrix:
+        X, offsets = np.hsplit(X, [-2 * len(self.names_)])
+        return np.hstack([super()._encode(X), self._on_scale(offsets)])
+
+    def _on_scale(self, offsets: qt.Matrix) -> qt.Matrix:
+        """Carry the locations and scales to the fitted scale."""
+        location, scale = np.hsplit(offsets, 2)
+        # Near a limit the transform is steep, so a prediction counts as no nearer than the data.
+        domains = np.array([MAPS[name].support for name in self.transform_.maps]).T
+        limited = np.isfinite(self.limits_.ends) | np.isfinite(domains)
+        inner = np.where(limited, self.range_, domains)
+        Z = self.transform_.forward(location.clip(*inner))
+        stretches = np.column_stack(
+            [self.transform_.take([j]).log_stretch(Z[:, [j]]) for j in range(Z.shape[1])]
+        )
+        return np.hstack([Z, np.where(scale > 0, scale * np.exp(-stretches), 1)])
+
+
+def _offsets(X: Located) -> qt.Matrix:
+    return np.hstack([X.location, np.zeros(X.location.shape) if X.scale is None else X.scale])
+
+
+@attrs.frozen(eq=False)
+class OffsetDensity(qt.Density):
+    """The density of location + scale · (bias + size · e), where `source` is that of e.
+
+    The columns of X are the source's covariates, m locations, m scales, and the `given` responses.
+    """
+
+    kind = "value"
+
+    source: qt.Density
+    bias: qt.Vector
+    size: qt.Vector
+    outputs: tuple[int, ...]
+    given: tuple[int, ...] = ()
+    state_shapes = "bias: M, size: M, outputs: [m] < M, given: [g] < M, source: p=p-M-M m"
+
+    def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
+        return self
+
+    def at(self, X: qt.Matrix) -> qt.Distributions:
+        X, location, scale = self._split(X)
+        return MovedDistributions(self.source.at(X), location, scale)
+
+    def log_density(self, X: qt.Matrix, Y: qt.Array) -> qt.Array:
+        return self.at(X).log_density(Y)
+
+    def sample(self, X: qt.Matrix, size: int, rng: np.random.Generator) -> qt.Array:
+        X, location, scale = self._split(X)
+        return location[:, None] + scale[:, None] * self.source.sample(X, size, rng)
+
+    def marginal(self, outputs: Sequence[int]) -> Self:
+        kept = tuple(self.outputs[j] for j in outputs)
+        return attrs.evolve(self, source=self.source.marginal(outputs), outputs=kept)
+
+    def condition(self, given: Sequence[int]) -> Self:
+        known = tuple(self.outputs[j] for j in given)
+        rest = tuple(j for j in self.outputs if j not in known)
+        source = self.source.condition(given)
+        return attrs.evolve(self, source=source, outputs=rest, given=self.given + known)
+
+    def posterior_draws(self) -> Sequence[qt.Density]:
+        return [attrs.evolve(self, source=draw) for draw in self.source.posterior_draws()]
+
+    def posterior_quantiles(
+        self, X: qt.Matrix, output: int, levels: qt.Vector, seed: int
+    ) -> qt.Array:
+        X, location, scale = self._split(X)
+        errors = self.source.posterior_quantiles(X, output, levels, seed)
+        return location[:, [output]] + scale[:, [output]] * errors
+
+    def summary(self) -> str:
+        return f"of the errors: {type(self.source).__name__}\n{self.source.summary()}"
+
+    def _split(self, X: qt.Matrix) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix]:
+        """Return the source's rows, and the outputs' locations and scales."""
+        m, end = len(self.bias), X.shape[1] - len(self.given)
+        X, location, scale, values = np.hsplit(X, [end - 2 * m, end - m, end])
+        location, scale = location + scale * self.bias, scale * self.size
+        given, outputs = list(self.given), list(self.outputs)
+        errors = (values - location[:, given]) / scale[:, given]
+        return np.hstack([X, errors]), location[:, outputs], scale[:, outputs]
+
+
+@attrs.frozen(eq=False)
+class MovedDistributions(qt.Distributions):
+    """The distributions of location + scale · e at k rows, each of those being (k, m)."""
+
+    errors: qt.Distributions
+    location: qt.Matrix
+    scale: qt.Matrix
+
+    def take(self, rows: slice | qt.Indices) -> Self:
+        return type(self)(self.errors.take(rows), self.location[rows], self.scale[rows])
+
+    def log_density(self, Y: qt.Array) -> qt.Array:
+        logs = self.errors.log_density((Y - self.location[:, None]) / self.scale[:, None])
+        return logs - np.log(self.scale).sum(axis=1, keepdims=True)
+
+    def cubature(self, size: int, seed: int) -> tuple[qt.Array, qt.Array, qt.Array]:
+        errors, logs, masses = self.errors.cubature(size, seed)
+        points = (errors.mT * self.scale[..., None] + self.location[..., None]).mT
+        return points, logs - np.log(self.scale).sum(axis=1, keepdims=True), masses
+
+    def quantile(self, output: int, levels: qt.Vector, seed: int) -> qt.Matrix:
+        errors = self.errors.quantile(output, levels, seed)
+        return self.location[:, [output]] + self.scale[:, [output]] * errors
+
+    def cdf(self, output: int, values: qt.Matrix, seed: int = 0) -> qt.Matrix:
+        errors = (values - self.location[:, [output]]) / self.scale[:, [output]]
+        return self.errors.cdf(output, errors, seed)
+
+    def derivatives(
+        self, rows: qt.Indices, points: qt.Matrix
+    ) -> tuple[qt.Vector, qt.Matrix, qt.Array]:
+        scale = self.scale[rows]
+        logs, slopes, bends = self.errors.derivatives(rows, (points - self.location[rows]) / scale)
+        return (
+            logs - np.log(scale).sum(axis=1),
+            slopes / scale,
+            bends / scale[:, None] / scale[..., None],
+        )
+
+    def cell_probabilities(self, row: int, edges: qt.Matrix) -> qt.Array:
+        errors = (edges - self.location[row, :, None]) / self.scale[row, :, None]
+        return self.errors.cell_probabilities(row, errors)

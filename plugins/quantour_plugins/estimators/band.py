@@ -1,0 +1,138 @@
+"""Limits for each response that hold all at once."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.special import erf
+
+import quantour as qt
+
+SIDES = ("both", "upper", "lower")
+# The normal scores at which the limits are tabulated. Draws cannot tell the last few.
+SCORES = np.r_[1e-3, 0.25, np.arange(0.5, 3.6, 0.25), 4, 4.5, 5]
+DRAWS, DRAWN_SCORES = 2**14, SCORES[:-3]
+# The rows whose draws tell how often all responses are within their limits together.
+SIMULATED_ROWS = 256
+LEVELS = 1 / (1 + np.exp(np.linspace(9, -9, 361)))
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Band(qt.Wrapper):
+    """A lower and an upper limit for each response, which all hold together at the level.
+
+    Every response gets the same probability, as much as their dependence requires. The result is a
+    `Box`, far narrower than the bounding box of a joint region.
+
+    Parameters
+    ----------
+    estimator : estimator, its registered name, or a pipeline that ends in one
+        Any that has ``predict_quantile`` or ``sample``. Without draws, the responses are taken to
+        be independent.
+    sides : {"both", "upper", "lower"}, or a dict of them by response
+        Which limits there are; the others are infinite. A dictionary's default is "both".
+    level : float or list of floats, optional
+        The estimator's own by default.
+
+    Attributes
+    ----------
+    cutoffs_ : array
+        The normal score of each response's limits, at each of a grid of joint levels.
+
+    Examples
+    --------
+    >>> Y = np.random.default_rng(0).normal(size=(5000, 2))
+    >>> model = Band(qt.SuperlevelQuantile(density="em", level=0.81), sides={1: "upper"})
+    >>> np.round(model.fit(Y).predict_region().bounds(), 1)
+    array([[-1.6, -inf],
+           [ 1.6,  1.3]])
+    """
+
+    estimator: Any = attrs.field(default="superlevel", kw_only=False)
+    sides: Any = "both"
+    level: Any = None
+    estimator_: Any = qt.fitted()
+    sides_: tuple[str, ...] = qt.fitted()
+    cutoffs_: qt.Vector = qt.fitted()
+    state_shapes = f"estimator_: m, sides_: [m], cutoffs_: {len(LEVELS)}"
+
+    @property
+    def transparent(self) -> bool:
+        """A band leaves the estimator's distribution as it is."""
+        return True
+
+    def fit_rows(self, rows: qt.Rows) -> None:
+        if not hasattr(self.inner, "predict_quantile") and not hasattr(self.inner, "sample"):
+            raise ValueError(
+                f"Band needs quantiles or draws, which {type(self.inner).__name__} does not give; "
+                "use SuperlevelQuantile or Around. BoxQuantile gives limits by itself."
+            )
+        self.sides_ = _read_sides(self.sides, rows.names)
+        self.fit_inner(rows)
+        self.cutoffs_ = np.interp(LEVELS ** (1 / len(rows.names)), _content(SCORES), SCORES)
+        if hasattr(self.inner, "sample"):
+            self.cutoffs_ = np.quantile(self._simulated_scores(rows), LEVELS)
+
+    def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:
+        """Return the boxes, at the fitted levels or at any others."""
+        self.require_fitted()
+        levels = self.level_ if level is None else qt.check_level(level)
+        labels = self.ask("predict_region", X).batched().labels() | {"level": levels.ravel()}
+        cutoffs = np.interp(levels.reshape(-1, 1), LEVELS, self.cutoffs_)
+        with qt.ignore_extrapolation():
+            scores, sides = self._tabulate(X)
+        boxes = qt.QuantileBox.of(scores, sides, cutoffs.repeat(len(sides), axis=1), **labels)
+        return boxes.take(slice(None) if levels.ndim else 0, 0 if X is None else slice(None))
+
+    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
+        """Return the smallest level whose band holds the responses that each row has."""
+        X, Y = qt.split_arguments(X, Y)
+        box: Any = self.predict_region(X, level=0.5)
+        return np.interp(box.margin(Y, gaps=True) + box.cutoff, self.cutoffs_, LEVELS, right=1)
+
+    def summary_lines(self) -> dict[str, str]:
+        each = _content(np.interp(self.level_.ravel(), LEVELS, self.cutoffs_))
+        return {"each response": ", ".join(f"{p:.3g}" for p in each)} | super().summary_lines()
+
+    def _simulated_scores(self, rows: qt.Rows) -> qt.Array:
+        chosen = qt.random_stream(0).choice(
+            len(rows), SIMULATED_ROWS, p=rows.weights / rows.weights.sum()
+        )
+        X, m = rows.take(chosen).X, len(rows.names)
+        with qt.ignore_extrapolation():
+            scores, sides = self._tabulate(X)
+            draws = np.reshape(self.ask("sample", X, DRAWS // len(sides)), (1, len(sides), -1, m))
+        labels = {"level": [0.5], "n_rows": len(sides)}
+        boxes = qt.QuantileBox.of(scores, sides, np.zeros((1, len(sides))), **labels)
+        return boxes.compute_margin(draws).clip(max=2 * SCORES[-1])
+
+    def _tabulate(self, X: Any) -> tuple[qt.Vector, qt.Array]:
+        """Return K scores, and the (n, K, 2, m) sides that `QuantileBox` takes."""
+        exact, m = hasattr(self.inner, "predict_quantile"), len(self.names_)
+        scores, sides = SCORES if exact else DRAWN_SCORES, np.array(self.sides_)
+        tails = (1 - _content(scores))[:, None] / np.where(sides == "both", 2, 1)
+        levels = np.stack([tails, 1 - tails], axis=1)
+        if exact:
+            asked = zip(self.names_, levels.reshape(-1, m).T, strict=True)
+            found = [self.ask("predict_quantile", X, name, level=at) for name, at in asked]
+        else:
+            draws = np.reshape(self.ask("sample", X, DRAWS), (-1, DRAWS, m))
+            found = [np.quantile(draws[..., j], levels[..., j].ravel(), axis=1) for j in range(m)]
+        table = np.reshape(found, (m, len(scores), 2, -1)).transpose(3, 1, 2, 0) * [[-1], [1]]
+        table[..., [sides == "upper", sides == "lower"]] = np.inf
+        return scores, np.maximum.accumulate(table, axis=1)
+
+
+def _content(scores: qt.Array) -> qt.Array:
+    return np.asarray(erf(scores / np.sqrt(2)))
+
+
+def _read_sides(sides: Any, names: qt.Names) -> tuple[str, ...]:
+    if isinstance(sides, Mapping):
+        chosen = {qt.column_position(key, names, "sides"): sides[key] for key in sides}
+    else:
+        chosen = dict.fromkeys(range(len(names)), sides)
+    for side in chosen.values():
+        qt.check_choice(side, "sides", SIDES)
+    return tuple(chosen.get(j, "both") for j in range(len(names)))

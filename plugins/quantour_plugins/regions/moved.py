@@ -1,0 +1,63 @@
+"""A region of errors, put around each row's prediction."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+
+
+@attrs.frozen(eq=False, repr=False)
+class MovedRegion(qt.Region):
+    """The outcomes ``location + scale * e``, for the errors e in `region`.
+
+    Attributes
+    ----------
+    location, scale : (n, m) arrays
+
+    Examples
+    --------
+    >>> MovedRegion(qt.Box([0, 0], [1, 1]), np.array([5.0, 0]), np.array([1.0, 3])).bounds()
+    (array([5., 0.]), array([6., 3.]))
+    """
+
+    region: qt.Region
+    location: qt.Array = qt.region_field("row")
+    scale: qt.Array = qt.region_field("row")
+    state_shapes = "region: *shape m, location: *rows m, scale: *rows m"
+
+    def compute_margin(self, points: qt.Array) -> qt.Array:
+        return self.region.compute_margin((points - self.location[:, None]) / self.scale[:, None])
+
+    def compute_expansion(self, t: qt.Array) -> Self:
+        return attrs.evolve(self, region=self.region.compute_expansion(t))
+
+    def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
+        lower, upper = self.region.compute_bounds()
+        return self._outcomes(lower), self._outcomes(upper)
+
+    def compute_log_volume(self) -> qt.Array:
+        return self.region.compute_log_volume() + np.log(self.scale).sum(axis=-1)
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        region, kept = self.region.compute_marginal(outputs), (..., list(outputs))
+        return attrs.evolve(
+            self, region=region, location=self.location[kept], scale=self.scale[kept]
+        )
+
+    def compute_boundary(self) -> Any:
+        boundary = self.region.compute_boundary()
+        if isinstance(boundary, qt.Surface):
+            return qt.Surface(self._outcomes(boundary.vertices), boundary.faces)
+        return [*map(self._outcomes, boundary)] if self.n_outputs == 2 else self._outcomes(boundary)
+
+    def compute_shadows(self) -> dict[tuple[int, int], list[qt.Matrix]]:
+        return {
+            pair: [self.location[0, pair] + self.scale[0, pair] * curve for curve in curves]
+            for pair, curves in self.region.compute_shadows().items()
+        }
+
+    def _outcomes(self, errors: qt.Array) -> qt.Array:
+        return self.location + self.scale * errors

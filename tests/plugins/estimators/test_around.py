@@ -1,0 +1,170 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
+
+import quantour as qt
+
+pytestmark = pytest.mark.filterwarnings("ignore::quantour.ExtrapolationWarning")
+# That of the 90% region of a standard normal pair.
+AREA = 14.47
+EM = qt.SuperlevelQuantile(density="em")
+
+
+def table(n, seed):
+    """Forecasts that are 1 too low in u, with errors that are three times as large on holidays."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(-50, 50, (n, 2)), columns=["fu", "fv"])
+    X["day"] = rng.choice(["work", "holiday"], n)
+    size = np.where(X.day == "holiday", 3.0, 1.0)
+    Y = X[["fu", "fv"]].to_numpy() + [1, 0] + size[:, None] * rng.normal(size=(n, 2))
+    return X, pd.DataFrame(Y, columns=["u", "v"]), size
+
+
+def forecast(X):
+    return X[["fu", "fv"]].to_numpy()
+
+
+(X, Y, _), (X_NEW, Y_NEW, SIZES) = table(1200, 0), table(600, 1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return qt.Conformal(qt.Around(["fu", "fv"])).fit(X, Y)
+
+
+def test_bias_and_size_are_learnt_from_the_other_columns(model):
+    region = model.predict_region(X_NEW)
+    assert region.contains(Y_NEW).mean() == pytest.approx(0.9, abs=0.05)
+    for size in 1, 3:
+        assert np.median(region.volume()[size == SIZES]) == pytest.approx(AREA * size**2, rel=0.3)
+
+
+def test_regions_follow_a_prediction_far_beyond_the_fit(model):
+    lower, upper = model.predict_region({"fu": [900], "fv": [-700], "day": ["work"]}).bounds()
+    np.testing.assert_allclose((lower + upper) / 2, [[901, -700]], rtol=0.02)
+
+
+def test_every_question_is_answered_in_the_responses_units(model):
+    at = {"fu": [10.0], "fv": [-20.0], "day": ["work"]}
+    assert model.predict_quantile(at, "u", level=0.5) == pytest.approx(11, abs=0.3)
+    assert model.predict_quantile(at, "v", level=0.5, given={"u": 12}) == pytest.approx(
+        -20, abs=0.3
+    )
+    assert model.probability(at, lower={"u": 11}, upper={"v": -20}) == pytest.approx(0.25, abs=0.1)
+    assert model.sample(at, 2000).mean(axis=1)[0] == pytest.approx([11, -20], abs=0.3)
+    assert model.log_density(at, [11, -20]) == pytest.approx(-np.log(2 * np.pi), abs=0.35)
+    assert model.marginal_effect(at, "fu", 2, "u", level=0.5).mean == pytest.approx(2, abs=0.1)
+    wider = model.marginal_effect(X_NEW, "day", ("work", "holiday"), "u", level=0.8413).mean
+    assert wider.mean() == pytest.approx(2, abs=0.6)
+    account = model.explain(at, [np.nan, -26]).iloc[0]
+    assert (account.reason, account.direction, account.centile) == ("v", "low", 1)
+
+
+@pytest.mark.parametrize("estimator", [EM, "elliptical", qt.BoxQuantile(), qt.LocalQuantile()])
+def test_all_kinds_of_predictor_agree(estimator):
+    plain, outcomes = X[["fu", "fv"]][:300], Y[:300]
+    ways = [
+        (None, plain.to_numpy()),
+        (None, pl.from_pandas(plain)),
+        ([0, 1], plain.to_numpy()),
+        (["fu", "fv"], plain.join(outcomes)),
+        (lambda rows: rows[:, :, 0, 0], plain.to_numpy()[..., None, None]),
+    ]
+    regions = [
+        qt.Around(p, estimator=estimator).fit(x, outcomes).predict_region(x[:50]) for p, x in ways
+    ]
+    for region in regions:
+        np.testing.assert_allclose(region.bounds(), regions[0].bounds())
+    assert regions[0].contains(outcomes[:50]).mean() > 0.78
+    assert np.abs(regions[0][0].margin(regions[0][0].boundary()[0])).max() < 0.05
+
+
+def test_fifty_rows_are_enough():
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        F = rng.normal(0, 20, (250, 2))
+        outcomes = F + rng.normal(size=F.shape)
+        region = qt.Around().fit(F[:50], outcomes[:50]).predict_region(F[50:])
+        ratios.append([region.contains(outcomes[50:]).mean(), np.median(region.volume()) / AREA])
+    coverage, size = np.mean(ratios, axis=0)
+    assert coverage > 0.83
+    assert size < 1.5
+
+
+def test_regions_keep_to_the_responses_support():
+    rng = np.random.default_rng(0)
+    F = rng.normal(1, 2, (600, 2))
+    rain = (F + rng.normal(size=F.shape)).clip(0)
+    region = qt.Conformal(qt.Around()).fit(F[:400], rain[:400]).predict_region(F[400:])
+    assert region.bounds()[0].min() == 0
+    assert np.isfinite(region.log_volume()).all()
+    assert region.contains(rain[400:]).mean() > 0.82
+
+
+@pytest.mark.parametrize("estimator", [None, "elliptical"])
+def test_scenarios_that_are_too_narrow_are_widened_row_by_row(estimator):
+    rng = np.random.default_rng(0)
+    centre, size = rng.normal(0, 5, (1400, 1, 2)), 10 ** rng.uniform(0, 1, (1400, 1, 1))
+    scenarios = centre + size / 2 * rng.normal(size=(1400, 50, 2))
+    outcomes = (centre + size * rng.normal(size=(1400, 1, 2)))[:, 0]
+    model = qt.Conformal(qt.Around(estimator=estimator)).fit(scenarios[:1200], outcomes[:1200])
+    ratios = model.predict_region(scenarios[1200:]).volume() / (AREA * size[1200:, 0, 0] ** 2)
+    assert 0.8 < stats.gmean(ratios) < 1.25
+
+
+def test_a_foreign_model_is_neither_changed_nor_saved(tmp_path):
+    plain, path = X[["fu", "fv"]], tmp_path / "m.qtr"
+    forest = RandomForestRegressor(5).fit(plain[:600], Y[:600])
+    trees, model = forest.estimators_, clone(qt.Conformal(qt.Around(forest, estimator=EM)))
+    expected = model.fit(plain[600:], Y[600:]).predict_region(plain[:3]).volume()
+    assert forest.estimators_ is trees
+    assert forest.random_state is None
+    qt.save(model, path)
+    np.testing.assert_array_equal(
+        qt.load(path, predictor=forest).predict_region(plain[:3]).volume(), expected
+    )
+    with pytest.raises(ValueError, match=r"RandomForestRegressor, is not stored.*predictor="):
+        qt.load(path).predict_region(plain[:3])
+
+
+def test_columns_need_no_predictor_after_loading(model, tmp_path):
+    qt.save(model, tmp_path / "m.qtr")
+    np.testing.assert_array_equal(
+        qt.load(tmp_path / "m.qtr").centile(X[:5], Y[:5]), model.centile(X[:5], Y[:5])
+    )
+    with pytest.raises(ValueError, match="needs no predictor"):
+        qt.load(tmp_path / "m.qtr", predictor=forecast)
+
+
+def test_a_study_compares_models_around_scenarios_and_columns():
+    scenarios = forecast(X)[:300, None] + np.random.default_rng(0).normal(size=(300, 9, 2))
+    for predictor, rows in (None, scenarios), (["fu", "fv"], X[:300]):
+        method = qt.Conformal(qt.Around(predictor, estimator=EM))
+        found = qt.compare({"around": method}, {"table": (rows, Y[:300])}, n_splits=2).table
+        assert found["coverage"].mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("predictor", "rows", "message"),
+    [
+        (lambda X: forecast(X)[:, :1], X, r"shape \(1200, 1\).*\(1200, 2\)"),
+        (lambda X: forecast(X)[:9], X, r"shape \(9, 2\)"),
+        (lambda X: 1 / 0, X, "predictor raised ZeroDivisionError"),
+        (RandomForestRegressor(), X, "predictor raised NotFittedError"),
+        (forecast, X.assign(fu=X.fu.mask(X.index == 700)), r"missing \(NaN\).* row 700"),
+        (["fu", "fv"], X.assign(fv=X.fv.mask(X.index == 700)), r"'fv' has a missing.* row 700"),
+        (["fu"], X, "names 1 columns"),
+        (["fu", "fw"], X, "'fw'"),
+        (3.5, X, "must be a fitted model"),
+        (None, None, "X is required"),
+        (None, Y, "have no error"),
+    ],
+)
+def test_errors_name_their_cause(predictor, rows, message):
+    with pytest.raises(ValueError, match=message):
+        qt.Conformal(qt.Around(predictor, estimator=EM)).fit(rows, Y)
