@@ -48,6 +48,8 @@ nav:
       - local.md
       - rivals.md
       - calibration.md
+      - around.md
+      - questions.md
   - Tools:
       - studies.md
       - command-line.md
@@ -60,6 +62,7 @@ nav:
       - benchmarks/superlevel.md
       - benchmarks/gibbs.md
       - benchmarks/local.md
+      - benchmarks/around.md
       - benchmarks/studies.md
   - Background:
       - mathematics.md
