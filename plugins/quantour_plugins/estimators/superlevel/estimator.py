@@ -188,7 +188,7 @@ class SuperlevelQuantile(qt.Estimator):
     def explain(self, X: Any = None, Y: Any = None) -> Any:
         """Return a data frame that says of each row which response is unusual, and which way.
 
-        Its columns are ``centile``; ``reason``, the response that is most extreme given the others;
+        Its columns are ``centile``; ``reason``, the most extreme response, alone or given the rest;
         ``direction``, "high" or "low"; and each response's own centile, alone (``<name>_centile``)
         and given the others (``<name>_given_rest``). `Y` may have gaps.
         """

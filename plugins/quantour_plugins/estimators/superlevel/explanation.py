@@ -19,21 +19,20 @@ FAR = 1e6
 def response_centiles(
     view: Callable[[list[int], list[int]], Predictive], X: qt.Matrix, Y: qt.Matrix
 ) -> qt.Array:
-    """Return each response's centile alone and given the rest, and how extreme that is: (3, n, m).
+    """Return each response's centile and normal score, alone and given the rest: (2, n, m, 2).
 
     `view` gives the distribution of some responses given others. Gaps in `Y` stay gaps.
     """
-    joint, found = view(list(range(Y.shape[1])), []), np.full((3, *Y.shape), np.nan)
+    joint, found = view(list(range(Y.shape[1])), []), np.full((2, *Y.shape, 2), np.nan)
     Z = joint.transform.forward(joint.limits.seat(Y)).clip(-FAR, FAR)
-    found[0] = joint.map(_alone, X, np.nan_to_num(Z)) + 0 * Y
+    found[0] = joint.map(_locate, X, np.nan_to_num(Z)) + 0 * Y[..., None]
     for rows, present in qt.gap_patterns(Y):
         for j in present:
             others = [i for i in present if i != j]
             given = np.hstack([X[rows], Z[rows][:, others]])
-            found[1:, rows, j] = view([j], others).map(_given, given, Z[rows, j]).T
+            found[1, rows, j] = view([j], others).map(_locate, given, Z[rows, j, None])[:, 0]
     lower, upper = joint.limits.ends
-    for beyond, centile in (lower > Y, 0), (upper < Y, 1):
-        found[:, beyond] = [[centile], [centile], [np.inf]]
+    found[:, lower > Y], found[:, upper < Y] = (0, -np.inf), (1, np.inf)
     return found
 
 
@@ -41,9 +40,10 @@ def explanation(names: qt.Names, centiles: qt.Vector, found: qt.Array, index: An
     """Lay out the rows' centiles and `response_centiles` as a data frame."""
     import pandas as pd
 
-    alone, given, extremes = found
-    worst, judged = np.nan_to_num(extremes, nan=-1).argmax(axis=1), ~np.isnan(centiles)
-    high = given[np.arange(len(worst)), worst] > 0.5
+    # Responses that move together are each ordinary given the rest, so extremes alone count too.
+    (alone, given), scores = found[..., 0], np.hstack(list(found[..., 1]))
+    worst, judged = np.nan_to_num(np.abs(scores), nan=-1).argmax(axis=1), ~np.isnan(centiles)
+    high, worst = scores[np.arange(len(worst)), worst] > 0, worst % len(names)
     columns: dict[str, Any] = {
         "centile": centiles,
         "reason": np.array([*names, None], dtype=object)[np.where(judged, worst, -1)],
@@ -54,17 +54,16 @@ def explanation(names: qt.Names, centiles: qt.Vector, found: qt.Array, index: An
     return pd.DataFrame(columns, index=index)
 
 
-def _alone(rows: Any, Z: qt.Array) -> qt.Array:
-    cdf, seed = rows.distributions.cdf, rows.predictive.seed
-    return np.stack([cdf(j, Z[..., j], seed) for j in range(Z.shape[2])], axis=2)
-
-
-def _given(rows: Any, Z: qt.Matrix) -> qt.Array:
+def _locate(rows: Any, Z: qt.Array) -> qt.Array:
+    """Return the centile and the normal score of each response: (k, r, m) -> (k, r, m, 2)."""
     from scipy.special import ndtri
 
-    centiles = rows.distributions.cdf(0, Z, rows.predictive.seed)
-    lower, middle, upper = rows.distributions.quantile(0, SPREAD, rows.predictive.seed).T[..., None]
-    scores, distances = np.abs(ndtri(centiles)), 2 * np.abs(Z - middle) / (upper - lower)
-    return np.stack(
-        [centiles, np.where(scores < LARGEST_SCORE, scores, LARGEST_SCORE + distances)], 2
-    )
+    distributions, seed, found = rows.distributions, rows.predictive.seed, np.empty((*Z.shape, 2))
+    for j in range(Z.shape[2]):
+        centiles = distributions.cdf(j, Z[..., j], seed)
+        lower, middle, upper = distributions.quantile(j, SPREAD, seed).T[..., None]
+        scores, distances = ndtri(centiles), 2 * (Z[..., j] - middle) / (upper - lower)
+        far = np.sign(distances) * LARGEST_SCORE + distances
+        found[..., j, 0] = centiles
+        found[..., j, 1] = np.where(np.abs(scores) < LARGEST_SCORE, scores, far)
+    return found

@@ -60,6 +60,11 @@ def test_a_response_can_be_usual_alone_and_unusual_given_the_rest(model):
     assert model.explain(WOMAN, [np.nan] * 4).isna().all(axis=None)
 
 
+def test_responses_that_are_high_together_are_the_reason(model):
+    account = model.explain(WOMAN, [3.5, 3.6, 3.5, 1.2]).iloc[0]
+    assert (account.reason, account.direction) == ("b", "high")
+
+
 def test_the_probability_of_a_box(model):
     truth = stats.multivariate_normal(cov=COVARIANCE[:2, :2], seed=0).cdf(
         [np.inf, 0.5], lower_limit=[-1, -np.inf]
