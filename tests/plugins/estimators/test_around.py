@@ -132,6 +132,13 @@ def test_a_foreign_model_is_neither_changed_nor_saved(tmp_path):
         qt.load(path).predict_region(plain[:3])
 
 
+def test_an_estimator_that_cannot_take_errors_says_so():
+    with pytest.raises(ValueError, match=r"predictions' errors.*log transform"):
+        qt.Around(forecast, estimator=qt.Transformed()).fit(X, Y)
+    with pytest.raises(ValueError, match="no predictor of its own"):
+        qt.Around(forecast, estimator=qt.Around()).fit(X, Y)
+
+
 def test_columns_need_no_predictor_after_loading(model, tmp_path):
     qt.save(model, tmp_path / "m.qtr")
     np.testing.assert_array_equal(

@@ -65,6 +65,8 @@ class Around(qt.Wrapper):
             stack = qt.StackedDensity(keep_rows=False, random_state=None)
             return OffsetSuperlevel(density=stack, random_state=self.random_state)
         model = super().unfitted()
+        if not getattr(model, "reads_covariates", True):
+            raise ValueError("estimator models the errors, so it takes no predictor of its own.")
         return OffsetSuperlevel.like(model) if type(model) is SuperlevelQuantile else model
 
     def check_rows(self, rows: qt.Rows) -> None:
@@ -82,7 +84,10 @@ class Around(qt.Wrapper):
             self.fit_inner(attrs.evolve(rows, X=X))
         else:
             errors = (rows.values - X.location) / _scale(X)
-            self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(errors))
+            try:
+                self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(errors))
+            except ValueError as error:
+                raise ValueError(f"In the fit to the predictions' errors: {error}") from error
         self.covariates_ = covariates
 
     def ask(self, question: str, X: Any = None, *arguments: Any, **options: Any) -> Any:
