@@ -136,6 +136,7 @@ from quantour_plugins.estimators.rivals import DirectionalQuantile as Directiona
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
 from quantour_plugins.estimators.transformed import Transformed as Transformed
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
+from quantour_plugins.regions.global_set import GlobalSet as GlobalSet
 from quantour_plugins.regions.grid_cells import GridCells as GridCells
 from quantour_plugins.regions.moved import MovedRegion as MovedRegion
 from quantour_plugins.regions.polytopes import Box as Box

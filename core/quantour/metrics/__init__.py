@@ -4,7 +4,12 @@
 ``region.log_volume()``, of shape (n,) or (L, n), and return a number or one for each level.
 """
 
-from quantour.metrics.conditional import cluster_error, coverage_by, worst_slab_coverage
+from quantour.metrics.conditional import (
+    cluster_error,
+    conditional_error,
+    coverage_by,
+    worst_slab_coverage,
+)
 from quantour.metrics.evaluation import evaluate, score
 from quantour.metrics.marginal import (
     coverage,
@@ -16,6 +21,7 @@ from quantour.metrics.marginal import (
 
 __all__ = [
     "cluster_error",
+    "conditional_error",
     "coverage",
     "coverage_by",
     "coverage_interval",

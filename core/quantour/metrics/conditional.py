@@ -20,6 +20,7 @@ from quantour.runtime.batches import batches
 # Slabs and clusters are chosen on at most this many rows, and measured on any number.
 SEARCH_ROWS = 4000
 SLAB_CUTS = 41
+FOLDS = 5
 
 
 def coverage_by(
@@ -115,6 +116,41 @@ def cluster_error(
     shares = np.array([np.bincount(clusters, weights * row) for row in hits])
     errors = shares[:, totals > 0] / totals[totals > 0] - levels
     return np.sqrt(errors**2 @ totals[totals > 0] / totals.sum()).reshape(shape)[()]
+
+
+def conditional_error(
+    inside: Any, X: Any, level: Any, sample_weight: Any = None, random_state: Any = 0
+) -> Array:
+    """Estimate the mean distance of the coverage at x from `level`, with a classifier.
+
+    Boosted trees guess, for held-out rows, whether the coverage there is too high or too low, and
+    are paid each row's excess in that direction. This excess risk of the target coverage (L1-ERT,
+    arXiv 2512.11779) is on average at most the true distance, and 0 if coverage is even.
+    """
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    shape, hits, X, weights = _standardise(inside, X, sample_weight)
+    levels, seed = check_level(level).reshape(-1, 1), check_seed(random_state)
+    check_lengths("level", len(levels), "inside", len(hits))
+    if len(X) < 2 * FOLDS:
+        raise ValueError(f"conditional_error needs {2 * FOLDS} rows; got {len(X)}.")
+    X, folds = (
+        X if X.size else np.zeros((len(X), 1)),
+        random_stream(seed).permutation(len(X)) % FOLDS,
+    )
+    trees = HistGradientBoostingRegressor(
+        max_iter=60,
+        max_depth=3,
+        min_samples_leaf=50,
+        early_stopping=False,
+        random_state=seed % 2**32,
+    )
+    excess, signs = hits - levels, np.empty(hits.shape)
+    for row, fold in np.ndindex(len(hits), FOLDS):
+        fitted, held = folds != fold, folds == fold
+        trees.fit(X[fitted], excess[row, fitted], weights[fitted])
+        signs[row, held] = np.sign(trees.predict(X[held]))
+    return np.asarray(np.average(signs * excess, axis=1, weights=weights)).reshape(shape)[()]
 
 
 def _bins(covariate: Any, weights: Vector, n_bins: int) -> tuple[Indices, list[str], Vector]:

@@ -2,6 +2,7 @@
 
 import quantour as qt
 from quantour_plugins.regions.ellipsoid import Ellipsoid
+from quantour_plugins.regions.global_set import GlobalSet
 from quantour_plugins.regions.grid_cells import GridCells
 from quantour_plugins.regions.moved import MovedRegion
 from quantour_plugins.regions.polytopes import Box, Polytope
@@ -19,6 +20,7 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "transformed_region": TransformedRegion,
         "moved": MovedRegion,
         "quantile_box": QuantileBox,
+        "global_set": GlobalSet,
         "box": Box,
         "polytope": Polytope,
     }

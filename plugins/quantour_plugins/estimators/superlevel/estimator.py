@@ -21,6 +21,7 @@ from quantour_plugins.estimators.superlevel.explanation import explanation, resp
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.probability import box_probability
 from quantour_plugins.estimators.superlevel.support import stated_limits
+from quantour_plugins.estimators.superlevel.thresholds import LOGITS, global_thresholds
 
 DRAWS_AT_ONCE = 2**16
 
@@ -37,8 +38,9 @@ class SuperlevelQuantile(qt.Estimator):
     level : float or list of floats
     density : str or Density
         "gibbs", "em", "kde", "stacked", or any other.
-    level_set : {"auto", "grid"}
+    level_set : {"auto", "global", "grid"}
         Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
+        "global" gives all rows one threshold: the least mean volume, at the price of even coverage.
     transform, covariate_transform : str, None, list or dict
         "auto", None, "log", "log1p", "logit", "asinh" or "yeo-johnson", for all columns or for
         each. They only help the fit: all results are in the user's units.
@@ -82,6 +84,7 @@ class SuperlevelQuantile(qt.Estimator):
     transform_: Transform = qt.fitted()
     density_: qt.Density = qt.fitted()
     limits_: Limits = qt.fitted()
+    thresholds_: qt.Vector | None = qt.fitted()
     state_shapes = (
         "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m"
     )
@@ -90,19 +93,23 @@ class SuperlevelQuantile(qt.Estimator):
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if "names_" in state:
             state["limits_"] = Limits.none(len(state["names_"]))
+            state["thresholds_"] = None
         return state | {"support": None}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         return n_outputs + n_covariates + 2
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        qt.check_choice(self.level_set, "level_set", ("auto", "grid"))
+        qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid"))
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), sample.without_copies()
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        self.density_ = self._fit_density(density, sample)
+        self.density_, self.thresholds_ = self._fit_density(density, sample), None
+        if self.level_set == "global":
+            rows = self._encode(sample.X)
+            self.thresholds_ = global_thresholds(self._predictive(), rows, sample.weights)
 
     def admit(self, Y: qt.Matrix) -> None:
         """Give up the learnt limits that these (n, m) outcomes disprove. Stated ones stay."""
@@ -130,6 +137,8 @@ class SuperlevelQuantile(qt.Estimator):
         """
         query, known = self._query(self.check_query(X), given)
         wanted, levels = read_outputs(outputs, self.names_, known, "outputs"), self._levels(level)
+        if self.thresholds_ is not None and len(wanted) < len(self.names_):
+            raise ValueError("level_set='global' has a threshold for the joint region alone.")
         region = self._region(self._predictive(wanted, known), query.X, levels.ravel())
         return query.label(region, levels, tuple(self.names_[j] for j in wanted))
 
@@ -183,7 +192,11 @@ class SuperlevelQuantile(qt.Estimator):
         """
         X, Y = qt.split_arguments(X, Y)
         # The margin is the centile's logit less the level's, which is 0 at a half.
-        return 0.5 + 0.5 * np.tanh(self.predict_region(X, level=0.5).margin(Y, gaps=True) / 2)
+        logits = self.predict_region(X, level=0.5).margin(Y, gaps=True)
+        if self.thresholds_ is not None:
+            margins = np.interp(0, LOGITS, self.thresholds_) - self.thresholds_
+            logits = np.interp(logits, margins, LOGITS, -np.inf, np.inf)
+        return 0.5 + 0.5 * np.tanh(logits / 2)
 
     def explain(self, X: Any = None, Y: Any = None) -> Any:
         """Return a data frame that says of each row which response is unusual, and which way.
@@ -347,6 +360,9 @@ class SuperlevelQuantile(qt.Estimator):
 
     def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
+        if self.thresholds_ is not None:
+            thresholds = np.interp(cutoff, LOGITS, self.thresholds_)
+            return qt.GlobalSet(predictive, thresholds, X, level=levels, n_rows=len(X))
         if self.level_set == "grid":
             return qt.GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
         return qt.SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))
