@@ -25,6 +25,8 @@ from quantour.errors import SolverError as SolverError
 from quantour.errors import WindowError as WindowError
 from quantour.geometry.boundary import Surface as Surface
 from quantour.geometry.boundary import trace_boundary as trace_boundary
+from quantour.geometry.extreme import box_extreme as box_extreme
+from quantour.geometry.extreme import search_extreme as search_extreme
 from quantour.geometry.rounding import raise_bound as raise_bound
 from quantour.geometry.volume import count_log_volume as count_log_volume
 from quantour.holdout.pipelines import predict_region as predict_region
@@ -45,6 +47,7 @@ from quantour.inputs.sample import effective_size as effective_size
 from quantour.inputs.sample import weighted_moments as weighted_moments
 from quantour.inputs.sample import weighted_quantile as weighted_quantile
 from quantour.inputs.sample import whitener as whitener
+from quantour.inputs.series import windows as windows
 from quantour.inputs.settings import check_choice as check_choice
 from quantour.inputs.settings import check_count as check_count
 from quantour.inputs.settings import check_level as check_level

@@ -8,6 +8,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices
 from quantour.calibration.scores import Scores
+from quantour.geometry.extreme import TRIES, search_extreme
 from quantour.geometry.rounding import raise_bound
 from quantour.geometry.volume import count_log_volume
 from quantour.interfaces.region import Region, region_field
@@ -38,6 +39,9 @@ class Relabelled(Region):
 
     def compute_marginal(self, outputs: Sequence[int]) -> Self:
         return attrs.evolve(self, region=self.region.compute_marginal(outputs))
+
+    def compute_extreme(self, directions: Array) -> Array:
+        return self.region.compute_extreme(directions)
 
     def compute_boundary(self) -> Any:
         return self.region.compute_boundary()
@@ -92,6 +96,15 @@ class CrossRegion(Region):
 
     def compute_bounds(self) -> tuple[Array, Array]:
         """Return a box that holds the region, a little wider than the smallest."""
+        corners = np.array([member.compute_bounds() for member in self._covering()])
+        return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+    def compute_extreme(self, directions: Array) -> Array:
+        starts = [member.compute_extreme(directions) for member in self._covering()[:TRIES]]
+        return search_extreme(self, directions, np.stack(starts, axis=2))
+
+    def _covering(self) -> list[Region]:
+        """Return the members, expanded so that together they hold the region."""
         # A point inside beats at most the limit's share of the rows, and so of some fold's rows.
         reach = np.full((len(self.members), *self.shape), -np.inf)
         for level, rows, scores in self._blocks():
@@ -102,9 +115,7 @@ class CrossRegion(Region):
                     rank = np.searchsorted(below, share * below[-1], side="right")
                     ends = np.r_[-np.inf, margins, margins[-1]][rank]
                     reach[fold, level, rows] = ends + beyond * (scores.spread or 1)
-        pairs = zip(self.members, reach, strict=True)
-        corners = np.array([member.compute_expansion(t).compute_bounds() for member, t in pairs])
-        return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+        return [member.compute_expansion(t) for member, t in zip(self.members, reach, strict=True)]
 
     def compute_log_volume(self) -> Array:
         # Each point costs a margin under every fit.

@@ -1,5 +1,8 @@
 """What a model says of some rows, as the columns that ``predict`` writes."""
 
+import itertools
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -13,9 +16,13 @@ REGIONS_AT_ONCE = 2**15
 DENSITY_ROWS = 2**12
 # If this many rows fail, none has succeeded and the error blames none, they are not at fault.
 MAX_FAILURES = 1000
+INSIDE, LOWER = "^inside(_[0-9.e-]+)?$", "_lower(_[0-9.e-]+)?$"
+REASONS = ["reason", "direction"]
 
 
-def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict]:
+def answer_what_can_be(
+    model: SavedModel, rows: pd.DataFrame, explain: bool
+) -> tuple[pd.DataFrame, dict]:
     """Return the answers for the rows that the model accepts, and why it refuses the others."""
     cost = model.estimator.level_.size
     if hasattr(model.estimator, "centile"):
@@ -26,7 +33,7 @@ def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFr
     while pending:
         batch = pending.pop()
         try:
-            found.append(answers(model, batch))
+            found.append(answers(model, batch, explain))
         except (ValueError, qt.SolverError) as error:
             blamed = np.isin(np.arange(len(batch)), getattr(error, "rows", []))
             if len(problems) > MAX_FAILURES and not found and not blamed.any():
@@ -37,44 +44,35 @@ def answer_what_can_be(model: SavedModel, rows: pd.DataFrame) -> tuple[pd.DataFr
             # A blamed row is asked alone, for a message of its own. Halving finds any others.
             pending += [batch.iloc[[i]] for i in np.flatnonzero(blamed)]
             pending += filter(len, (batch[~blamed].iloc[::2], batch[~blamed].iloc[1::2]))
-    return pd.concat([_blank(model, rows[:0]), *found]), problems
+    return pd.concat(found) if found else pd.DataFrame(), problems
 
 
-def answers(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return each row's bounds and volumes, and where it lies if `rows` has the responses."""
-    region = model.regions(rows)
-    (lower, upper), volume = region.bounds(), region.volume()
-    with np.errstate(invalid="ignore"):
-        width = upper - lower
-    lower, upper = rounded(lower, width, -1), rounded(upper, width, 1)
-    columns: list[np.ndarray] = []
-    for i in range(len(region)):
-        columns += [ends[i, ..., j] for j in range(len(model.y)) for ends in (lower, upper)]
-        columns.append(rounded(volume)[i])
-    columns.append(region.extrapolated)
-    table, n_of_region = _blank(model, rows), len(columns)
-    # A row without all its responses is tested at 0, and its answers are then blanked.
-    Y = rows.reindex(columns=model.y)
-    points = Y.fillna(0).to_numpy()
-    if model.y[0] in rows:
-        columns += list(region.contains(points))
-    if "centile" in table:
+def answers(model: SavedModel, rows: pd.DataFrame, explain: bool = False) -> pd.DataFrame:
+    """Return each row's bounds and volumes, and where it lies if `rows` has the responses.
+
+    Only the rows outside some region get a reason, unless all are to be explained in full.
+    """
+    Y = rows[model.y].to_numpy() if model.y[0] in rows else None
+    table = model.regions(rows).to_frame(Y)
+    table = table.iloc[np.arange(len(rows)) % len(table)].set_axis(rows.index)
+    if Y is not None and hasattr(model.estimator, "centile"):
         with qt.ignore_extrapolation():
-            columns.append(rounded(model.estimator.centile(model.query(rows), points)))
-    for name, column in zip(table, columns, strict=True):
-        table[name] = pd.array(np.broadcast_to(column, len(rows)), table[name].dtype)
-    table.loc[Y.isna().any(axis=1), table.columns[n_of_region:]] = np.nan
-    return table
+            table["centile"] = model.estimator.centile(model.query(rows), Y)
+    if Y is not None and hasattr(model.estimator, "explain"):
+        asked = ~table.filter(regex=INSIDE).all(axis=1) | explain
+        account = model.explain(rows[asked]) if asked.any() else pd.DataFrame(columns=REASONS)
+        table = table.join(account.drop(columns="centile") if explain else account[REASONS])
+    return _rounded(table.astype({"extrapolated": "boolean"}))
 
 
-def _blank(model: SavedModel, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the answers' columns, empty."""
-    levels = model.estimator.level_.ravel().tolist()
-    tags = [f"_{level}" if len(levels) > 1 else "" for level in levels]
-    sizes = [*(f"{name}_{end}" for name in model.y for end in ("lower", "upper")), "volume"]
-    types = {f"{name}{tag}": "float64" for tag in tags for name in sizes}
-    types["extrapolated"] = "boolean"
-    if model.y[0] in rows:
-        types |= {f"inside{tag}": "boolean" for tag in tags}
-        types |= {"centile": "float64"} if hasattr(model.estimator, "centile") else {}
-    return pd.DataFrame(index=rows.index, columns=list(types)).astype(types)
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Round the numbers for reading, and each pair of bounds outwards."""
+    numbers = {name: values.to_numpy() for name, values in table.select_dtypes(float).items()}
+    columns = {name: rounded(values) for name, values in numbers.items()}
+    for lower, upper in itertools.pairwise(numbers):
+        if re.search(LOWER, lower):
+            with np.errstate(invalid="ignore"):
+                width = numbers[upper] - numbers[lower]
+            columns[lower] = rounded(numbers[lower], width, -1)
+            columns[upper] = rounded(numbers[upper], width, 1)
+    return pd.DataFrame(dict(table.items()) | columns)

@@ -39,10 +39,11 @@ def fit(**given: Any) -> None:
 @flags.saved_model
 @click.argument("data", type=PATH, required=False, help="The new rows, if there are covariates.")
 @flags.output("A .csv, .tsv or .xlsx file; CSV on standard output by default.")
+@flag("--explain", None, "Add each response's centile, and a reason for every row.")
 @flag("--drop-missing", None, "Rows with gaps are answered.", hidden=True, expose_value=False)
 @flags.dialect
 def predict(**given: Any) -> None:
-    """Write each row with its region's bounds and volume, and whether it is inside."""
+    """Write each row with its region's bounds and volume, whether it is inside, and why not."""
     from quantour.cli import predicting
 
     predicting.predict(**given)
@@ -53,10 +54,12 @@ def predict(**given: Any) -> None:
 @click.argument("data", type=PATH, required=False, help="Rows to draw under the regions.")
 @flags.output("A .png, .svg or .pdf file.", required=True)
 @flag("--at NAME=A,B", None, "A covariate's values; typical by default.", assignments)
+@flag("--row N", None, "Draw this row's case; its number is a spreadsheet's.", type=int)
+@flag("--fan", None, "Draw the responses side by side, as steps ahead.")
 @flags.drop_missing
 @flags.dialect
 def plot(**given: Any) -> None:
-    """Draw a model's regions, at a few values of a covariate if it has any."""
+    """Draw a model's regions, at a few values of a covariate, or one row's case."""
     from quantour.cli import plotting
 
     plotting.plot(**given)

@@ -5,6 +5,7 @@ from typing import Any
 
 import quantour as qt
 from quantour.cli.fitting import read_data
+from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, by_name
 from quantour.cli.outputs import check_output
@@ -23,15 +24,15 @@ def compare(
     data: Path,
     output: Path | None,
     methods: list[str],
-    level: str,
-    calibrate: bool,
+    goal: Goal,
     keep_rows: bool,
     options: dict[str, Any],
     **reading: Any,
 ) -> None:
     """Run a study on one data set, print its summary, and write it out if asked."""
     check_output(output, list(WRITERS), data)
-    models = {name: allow_rows(by_name(name, level, calibrate), keep_rows) for name in methods}
+    roles = reading["roles"]
+    models = {name: allow_rows(by_name(name, goal, roles), keep_rows) for name in methods}
     given = read_data(data, **reading)
     with numbered_as(given.Y.index):
         study = qt.compare(models, {data.stem: given}, **options)

@@ -1,5 +1,6 @@
 """``quantour fit``."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -34,16 +35,16 @@ def fit(
 ) -> None:
     """Fit, save and report."""
     check_output(output, [MODEL], data)
-    model = allow_rows(configure(build(**method), settings, seed), keep_rows)
+    model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
     X, Y = given = read_data(data, roles, dialect, drop_missing)
     with numbered_as(Y.index), qt.ignore_extrapolation():
         model.fit(X, Y, given.sample_weight, **{"groups": given.groups} if roles.groups else {})
     rows = qt.Rows.read(X, Y, given.sample_weight)
-    lines = [_describe_data(model, len(Y)), _describe_guarantee(model, roles)]
+    lines = [_describe_data(model, len(Y), dialect), _describe_guarantee(model, roles)]
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     with numbered_as(Y.index[chosen]):
         lines += _describe_sizes(model, rows.take(chosen))
-    lines += _describe_gain(model)
+    lines += _describe_support(model) + _describe_gain(model)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
     lines.append("To measure coverage on independent rows, run `quantour compare`.")
     if output is not None:
@@ -58,7 +59,7 @@ def read_data(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) ->
     frame = complete_rows(read_training(path, roles, dialect), roles.required, path, drop_missing)
     if gaps := name_gaps(frame[roles.x]):
         tell(f"Missing covariates are imputed: {gaps}.")
-    X, Y = frame[roles.x] if roles.x else None, frame[roles.y]
+    X, Y = frame[roles.covariates] if roles.covariates else None, frame[roles.y]
     return Dataset(X, Y, sample_weight=frame.get(roles.weights), groups=frame.get(roles.groups))
 
 
@@ -74,7 +75,7 @@ def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bo
     return complete
 
 
-def _describe_data(model: qt.Estimator, n_rows: int) -> str:
+def _describe_data(model: qt.Estimator, n_rows: int, dialect: Dialect) -> str:
     layers = [layer for layer in layers_of(model) if not isinstance(layer, qt.Conformal)]
     method = " ".join(qt.name_of(layer) for layer in layers)
     for layer in layers:
@@ -87,9 +88,11 @@ def _describe_data(model: qt.Estimator, n_rows: int) -> str:
         if labels is not None:
             kinds[name] = f" ({sum(map(bool, labels))} labels)" if labels else " (not used)"
     given = [f"{name}{kinds.get(name, '')}" for name in covariates.names]
+    chosen = " and".join(f" {condition}" for condition in dialect.where)
     return (
         f"Regions for {', '.join(map(str, model.names_))}"
-        f"{' given ' + ', '.join(given) if given else ''}, from {n_rows:,} rows ({method})."
+        f"{' given ' + ', '.join(given) if given else ''}, from {n_rows:,} rows"
+        f"{chosen and ' with'}{chosen} ({method})."
     )
 
 
@@ -99,8 +102,9 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
     held = sum(len(scores.weights) for scores in model.scores_)
     exact = model.n_folds is None and not roles.weights
     exact &= model.group_weights == "equal" or all(s.size == len(s.weights) for s in model.scores_)
+    sure = f"with {100 * model.confidence:g}% confidence" if model.confidence else "on average"
     return (
-        f"Calibrated on {held:,} held-out rows: on average, coverage of new rows like these is "
+        f"Calibrated on {held:,} held-out rows: {sure}, coverage of new rows like these is "
         f"{'at least' if exact else 'about'} the level."
     )
 
@@ -108,12 +112,43 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
 def _describe_sizes(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     region = predict_quietly(model, rows.X)
     levels = region.level.ravel()
+    if any(qt.name_of(layer) == "band" for layer in layers_of(model)):
+        return _describe_limits(region.batched(), rows)
     volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
     return [
         f"At level {level:g}, the {'' if rows.X is None else 'median '}{size} is "
         f"{_figure(qt.weighted_quantile(volume, rows.weights, 0.5))}."
         for level, volume in zip(levels, volumes, strict=True)
+    ]
+
+
+def _describe_limits(region: qt.Region, rows: qt.Rows) -> list[str]:
+    lines, width = [], max(len(str(name)) for name in rows.names)
+    for level, *corners in zip(region.level, *region.bounds(), strict=True):
+        lines.append(f"At level {level:g}, the {'' if rows.X is None else 'median '}limits are:")
+        for name, ends in zip(rows.names, np.transpose(corners, (2, 0, 1)), strict=True):
+            lower, upper = (
+                _figure(qt.weighted_quantile(end + np.zeros(len(rows)), rows.weights, 0.5))
+                for end in ends
+            )
+            words = f"{lower} to {upper}".replace("-inf to", "up to").replace("to inf", "or more")
+            lines.append(f"  {name:{width}}  {words}")
+    return lines
+
+
+def _describe_support(model: qt.Estimator) -> list[str]:
+    """Name the limits other than 0, since one that was learnt may be an accident of the sample."""
+    while hasattr(model, "estimator_") and not hasattr(model, "transform_"):
+        model = model.estimator_
+    limits: Any = getattr(model, "limits_", None)
+    ends = getattr(limits, "ends", np.zeros((2, 0)))
+    odd = np.flatnonzero((np.isfinite(ends) & (ends != 0)).any(axis=0))
+    if not (names := [model.names_[j] for j in odd]):
+        return []
+    return [
+        f"No region passes the limits {limits.take(odd).describe(names)}. To change them, give "
+        f"--set 'support={json.dumps({names[0]: [0, None]})}', say."
     ]
 
 

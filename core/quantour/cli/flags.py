@@ -4,6 +4,7 @@ import contextlib
 import csv
 import functools
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,22 @@ from typing import Any
 import attrs
 import rich_click as click
 
-from quantour.files.settings import Dialect, Roles
+from quantour.files.settings import Condition, Dialect, Roles
 from quantour.registry import register_files
 
-COLUMNS, METHOD, FILE = "Columns", "Method", "How the file is written"
+COLUMNS, METHOD, FILE = "Rows and columns", "Method", "How the file is written"
 PATH = click.Path(path_type=Path, readable=False)
+
+
+@attrs.frozen
+class Goal:
+    """What the regions must do, whatever the method: the flags of the same names."""
+
+    level: str
+    calibrate: bool
+    confidence: float | None
+    band: bool
+    sides: list[str]
 
 
 def items(values: Sequence[str]) -> list[str]:
@@ -62,6 +74,17 @@ def assignments(values: Sequence[str]) -> dict[str, str]:
     return {key.strip(): text.strip() for key, text in (value.split("=", 1) for value in values)}
 
 
+def conditions(values: Sequence[str]) -> tuple[Condition, ...]:
+    """Read flags such as ``age>=50`` and ``site=a,b``."""
+    found = []
+    for value in values:
+        match = re.fullmatch("(.+?)(==|!=|<=|>=|=|<|>)(.*)", value)
+        if not match or not items([match[3]]):
+            raise click.BadParameter(f"it takes NAME=A,B, or one of != < <= > >=; got {value!r}.")
+        found.append(Condition(match[1].strip(), match[2].replace("==", "="), items([match[3]])))
+    return tuple(found)
+
+
 def literal(text: str) -> Any:
     """Read a setting as JSON, as Python's True, False or None, or else as a word."""
     try:
@@ -103,7 +126,7 @@ def gathered(cls: Any, *flags: Any) -> Callable[[Any], Any]:
     return together(*flags, gather)
 
 
-drop_missing = flag("--drop-missing", COLUMNS, "Drop rows that lack a response, weight or group.")
+drop_missing = flag("--drop-missing", COLUMNS, "Drop rows that lack more than a covariate.")
 plugin = flag(
     "--plugin FILE",
     None,
@@ -121,11 +144,18 @@ training = together(
         flag("--categorical A,B", COLUMNS, "Covariates whose numbers are labels.", items),
         flag("--weights A", COLUMNS, "Survey weights."),
         flag("--groups A", COLUMNS, "Rows that share a value are never split up."),
+        flag("--predictions A,B", COLUMNS, "Your own model's, in the order of --y.", items),
     ),
     drop_missing,
     plugin,
-    flag("--level P,Q", METHOD, "The probability inside each region.", default="0.9"),
-    flag("--calibrate/--no-calibrate", METHOD, "Guarantee coverage on new rows.", default=True),
+    gathered(
+        Goal,
+        flag("--level P,Q", METHOD, "The probability inside each region.", default="0.9"),
+        flag("--calibrate/--no-calibrate", METHOD, "Guarantee coverage on new rows.", default=True),
+        flag("--confidence P", METHOD, "Cover the level with this probability.", type=float),
+        flag("--band", METHOD, "Give limits for each response, which hold all at once."),
+        flag("--sides A=SIDE", METHOD, "A band's limits: upper, lower or both.", items),
+    ),
     flag("--keep-rows", METHOD, "Let the stack hold training rows, for smaller regions."),
     flag("--seed N", METHOD, "The same seed gives the same result.", default=0),
 )
@@ -137,6 +167,7 @@ saved_model = together(
 )
 dialect = gathered(
     Dialect,
+    flag("--where A=VALUE", COLUMNS, "Use only these rows; also != < <= > >=.", conditions),
     flag("--sep CHAR", FILE, "Between cells; by default the header shows which."),
     flag("--decimal CHAR", FILE, "Where the numbers do not show it.", type=click.Choice(".,")),
     flag("--thousands CHAR", FILE, "The mark between thousands."),

@@ -4,18 +4,22 @@ import functools
 from typing import Any
 
 import quantour as qt
-from quantour.cli.flags import levels, literal
+from quantour.cli.flags import Goal, levels, literal
+from quantour.files.header import find_column
+from quantour.files.settings import Roles
 from quantour.registry import lookup
 
 WRAPPERS = {
     "conformal": "Every --method is calibrated already, so name the one to calibrate.",
     "transformed": "Name the method to transform, and give --transform log, say.",
+    "around": "Name the columns of your own model's predictions with --predictions.",
+    "band": "Give --band, with any method that has a density.",
 }
 
 
 def build(
-    level: str,
-    calibrate: bool,
+    goal: Goal,
+    roles: Roles,
     method: str | None = None,
     weighting: str | None = None,
     transform: str | None = None,
@@ -30,7 +34,7 @@ def build(
         raise ValueError(WRAPPERS[method])
     if method == "superlevel":
         parts.setdefault("density", "stacked")
-    model = qt.resolve(method, qt.Estimator).set_params(level=levels(level))
+    model = qt.resolve(method, qt.Estimator).set_params(level=levels(goal.level))
     for key, names in parts.items():
         if key not in model.get_params():
             raise ValueError(f"--{key} does not apply to the method {method!r}.")
@@ -40,10 +44,37 @@ def build(
         model = qt.resolve("local", qt.Estimator).set_params(estimator=model)
     if weighting is not None:
         model.set_params(weighting=_part("weighting", weighting))
-    if transform is not None:
-        wrapper = qt.resolve("transformed", qt.Estimator)
-        model = wrapper.set_params(estimator=model, transform=literal(transform))
-    return qt.Conformal(estimator=model) if calibrate else model
+    if transform is not None and roles.predictions:
+        if method != "superlevel" or local:
+            raise ValueError("With --predictions, only superlevel sets take a --transform.")
+        model.set_params(transform=literal(transform))
+    elif transform is not None:
+        model = _wrap("transformed", model, transform=literal(transform))
+    if roles.predictions:
+        model = _wrap("around", model, predictor=roles.predictions)
+    # A box is a band already.
+    if goal.sides or (goal.band and method != "box"):
+        model = _wrap("band", model, sides=_sides(goal.sides, roles.y))
+    if goal.confidence is not None and not goal.calibrate:
+        raise ValueError("--confidence comes from calibration, so leave out --no-calibrate.")
+    return qt.Conformal(model, confidence=goal.confidence) if goal.calibrate else model
+
+
+def _wrap(name: str, model: qt.Estimator, **settings: Any) -> qt.Estimator:
+    return qt.resolve(name, qt.Estimator).set_params(estimator=model, **settings)
+
+
+def _sides(given: list[str], responses: list[str]) -> dict[str, str]:
+    """Read ``upper,A=both``: a side alone is that of every response which is not named."""
+    sides: dict[str, str] = {}
+    for name, _, side in (item.rpartition("=") for item in given):
+        found = find_column(responses, name)
+        if name and not found:
+            raise ValueError(f"--sides {name}={side}: the responses are {responses}.")
+        sides = (
+            sides | {responses[found[0]]: side} if name else dict.fromkeys(responses, side) | sides
+        )
+    return sides
 
 
 def _part(kind: str, text: str) -> Any:
@@ -60,14 +91,14 @@ def _part(kind: str, text: str) -> Any:
     return part if sign else name
 
 
-def by_name(name: str, level: str, calibrate: bool) -> qt.Estimator:
+def by_name(name: str, goal: Goal, roles: Roles) -> qt.Estimator:
     """Return the method that the name of an estimator, a density or a weighting stands for."""
     kinds = {"weighting": "weighting", "density": "density", "estimator": "method"}
     flags = {part.name: flag for kind, flag in kinds.items() for part in qt.components(kind)}
     if name not in flags:
         known = ", ".join(sorted(flags.keys() - WRAPPERS))
         raise ValueError(f"There is no method named {name!r}. The known ones are: {known}.")
-    return build(level, calibrate, **{flags[name]: name})
+    return build(goal, roles, **{flags[name]: name})
 
 
 def configure(model: qt.Estimator, settings: dict[str, str], seed: int) -> qt.Estimator:

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
+import quantour as qt
 from quantour.cli.fitting import complete_rows
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
@@ -19,9 +20,11 @@ from quantour.files.formats import open_table
 from quantour.files.header import find_column
 from quantour.files.numbers import to_numbers
 from quantour.files.settings import Dialect
-from quantour.plots import style
+from quantour.files.variables import numbered_as
+from quantour.plots import plot_explanation, plot_fan, plot_region, style
+from quantour.plots.regions import MOST_PANEL_OUTPUTS
 
-MOST_LABELS = 6
+MOST_LABELS, MOST_HELD = 6, 12
 
 
 def plot(
@@ -30,41 +33,80 @@ def plot(
     dialect: Dialect,
     drop_missing: bool,
     at: dict[str, str],
+    row: int | None,
+    fan: bool,
     output: Path,
     **names: list[str],
 ) -> None:
-    """Draw the regions at the covariates in `at`, or else at a few values of the first."""
+    """Draw one row's case, or the regions at some values of the covariates."""
     check_output(output, [".png", ".svg", ".pdf"], path, data)
+    if row is not None and (data is None or at):
+        raise ValueError("--row takes its covariates from a file, so give one, and no --at.")
     model = SavedModel.load(path, **names)
-    rows = None if data is None else _read(model, data, dialect, drop_missing)
-    asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
-    choices, spread = {}, False
-    for j, name in enumerate(model.x):
-        usual = _usual_values(model, j, rows)
-        choices[name] = asked.get(name, usual[: 1 if asked or spread else None])
-        spread |= len(usual) > 1
-    varied = [name for name in model.x if len(choices[name]) > 1]
-    X = pd.DataFrame(list(itertools.product(*choices.values())), columns=model.x)
-    X = X.sort_values(varied, ignore_index=True)
-    region = model.regions(X)
-    if region.extrapolated.any():
-        tell("Some of these covariates lie outside the training data.")
     plt.switch_backend("Agg")
-    labels = [_caption(X[varied], i) for i in X.index] if varied else None
-    points = None if rows is None else rows[model.y].to_numpy()
-    figure = np.ravel(region.plot(points, labels=labels))[0].figure
-    held = X.drop(columns=varied).dropna(axis=1)
-    figure.suptitle(style.plain(_caption(held, 0)), size="medium", wrap=True)
+    if data is not None and row is not None:
+        axes, title = _case(model, _read(model, data, dialect, row), fan), f"{data.name}, row {row}"
+    else:
+        rows = data and complete_rows(_read(model, data, dialect), model.y, data, drop_missing)
+        axes, title = _typical(model, rows, at, dialect, fan)
+    figure = np.ravel(axes)[0].figure
+    figure.suptitle(style.plain(title), size="medium", wrap=True)
     with replacing(output) as stream:
         figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
     plt.close(figure)
     tell(f"Saved {output}.")
 
 
-def _read(model: SavedModel, data: Path, dialect: Dialect, drop_missing: bool) -> pd.DataFrame:
+def _case(model: SavedModel, row: pd.DataFrame, fan: bool) -> Any:
+    """Draw a row's explanation if the model has one, and otherwise its regions and outcome."""
+    region, outcome = _regions(model, row), row[model.y]
+    explained = hasattr(model.estimator, "explain") and outcome.notna().any(axis=None)
+    if fan or len(model.y) > MOST_PANEL_OUTPUTS:
+        return plot_fan(region, outcome, labels=[""])
+    if explained:
+        return plot_explanation(model.explain(row), outcome, region)
+    return region.plot(outcome if outcome.notna().all(axis=None) else None)
+
+
+def _typical(
+    model: SavedModel, rows: pd.DataFrame | None, at: dict[str, str], dialect: Dialect, fan: bool
+) -> tuple[Any, str]:
+    """Draw the regions at the covariates in `at`, or else at a few values of the first."""
+    asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
+    choices, spread = {}, False
+    for j, name in enumerate(model.x):
+        # Predictions move together, so none is varied alone.
+        usual = _usual_values(model, j, rows)[: 1 if name in model.predictions else None]
+        choices[name] = asked.get(name, usual[: 1 if asked or spread else None])
+        spread |= len(usual) > 1
+    varied = [name for name in model.x if len(choices[name]) > 1]
+    X = pd.DataFrame(list(itertools.product(*choices.values())), columns=model.x)
+    X = X.sort_values(varied, ignore_index=True)
+    labels = [_caption(X[varied], i) for i in X.index] if varied else None
+    points = None if rows is None else rows[model.y].to_numpy()
+    axes = (plot_fan if fan else plot_region)(_regions(model, X), points, labels=labels)
+    held = X.drop(columns=varied).dropna(axis=1)
+    return axes, _caption(held.iloc[:, :MOST_HELD], 0) + ", …" * (held.shape[1] > MOST_HELD)
+
+
+def _regions(model: SavedModel, rows: pd.DataFrame) -> qt.Region:
+    with numbered_as(rows.index):
+        region = model.regions(rows)
+    if region.extrapolated.any():
+        tell("Some of these covariates lie outside the training data.")
+    return region
+
+
+def _read(model: SavedModel, data: Path, dialect: Dialect, row: int | None = None) -> pd.DataFrame:
+    """Return all rows, or one, which need not have outcomes."""
     with open_table(data, names := model.x + model.y, dialect) as table:
+        if row is not None:
+            names = model.x + [name for name in model.y if find_column(table.header, name)]
         text = pd.concat(table.text(chunk, names) for chunk in table.chunks(names))
-    return complete_rows(table.read_all(text, model.readers(dialect)), model.y, data, drop_missing)
+    if row is not None and row not in text.index:
+        raise ValueError(f"{data} has no row {row}; it has {text.index[0]} to {text.index[-1]}.")
+    rows = table.read_all(text if row is None else text.loc[[row]], model.readers(dialect))
+    return rows.reindex(columns=model.x + model.y)
 
 
 def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[str, list[Any]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from quantour.cli.answers import answer_what_can_be, answers
+from quantour.cli.answers import INSIDE, answer_what_can_be, answers
 from quantour.cli.messages import tell
 from quantour.cli.outputs import TABLE, check_output
 from quantour.cli.saved import SavedModel
@@ -21,9 +21,16 @@ from quantour.files.table import TOO_MANY, Chunk, Table
 from quantour.files.variables import name_gaps
 from quantour.files.writing import write_table
 
+Results = Iterator[tuple[Chunk, pd.DataFrame]]
+
 
 def predict(
-    path: Path, data: Path | None, dialect: Dialect, output: Path | None, **names: list[str]
+    path: Path,
+    data: Path | None,
+    dialect: Dialect,
+    output: Path | None,
+    explain: bool,
+    **names: list[str],
 ) -> None:
     """Write the rows of `data` with what the model says of each, a chunk at a time."""
     as_workbook = output is not None and output.suffix.lower() == ".xlsx"
@@ -31,17 +38,21 @@ def predict(
         raise ValueError(f"-o {output}: end the name in .csv, .tsv or .xlsx.")
     check_output(output, [".xlsx", TABLE], path, data)
     model = SavedModel.load(path, **names)
+    if explain and not hasattr(model.estimator, "explain"):
+        raise ValueError("--explain needs a model with a density, such as the default.")
     if data is None and model.x:
         raise ValueError(f"Give a file of new rows with the columns {model.x}.")
     if data is None:
         return write_table([answers(model, pd.DataFrame(index=[0]))], output, dialect.mark)
     with open_table(data, model.x + model.y, dialect) as table:
-        pieces = (_joined(table, *pair, as_workbook) for pair in _results(model, table))
+        pieces = (
+            _joined(table, *pair, as_workbook) for pair in _aligned(_results(model, table, explain))
+        )
         # The decimal mark is known once some numbers have been read.
         return write_table(itertools.chain([next(pieces)], pieces), output, table.mark)
 
 
-def _results(model: SavedModel, table: Table) -> Iterator[tuple[Chunk, pd.DataFrame]]:
+def _results(model: SavedModel, table: Table, explain: bool) -> Results:
     """Yield each chunk with a line of results for every row, and then count the rows of note."""
     absent = [name for name in model.y if not find_column(table.header, name)]
     readers, n_rows, n_bad, first = model.readers(table.dialect), 0, 0, ""
@@ -53,13 +64,10 @@ def _results(model: SavedModel, table: Table) -> Iterator[tuple[Chunk, pd.DataFr
         text = table.text(chunk, model.x if absent else model.x + model.y)
         rows, faults = table.read(text.drop(list(problems)), readers)
         problems |= {row: f"column {name!r}: {fault}." for row, name, fault in faults[::-1]}
-        found, refused = answer_what_can_be(model, rows[~rows.index.isin(problems)])
+        found, refused = answer_what_can_be(model, rows[~rows.index.isin(problems)], explain)
         problems, rows = problems | refused, rows.loc[found.index]
-        if not absent and (gaps := name_gaps(rows[model.y].sort_index())):
-            tell(f"`inside` is left empty for missing responses: {gaps}.")
         n_rows, n_bad = n_rows + len(text), n_bad + len(problems)
-        notes["lack a covariate, which was imputed."] += rows[model.x].isna().any(axis=1).sum()
-        notes["lie outside the training data (extrapolated)."] += found["extrapolated"].sum()
+        notes.update(_notes(model, rows, found) if len(found) else {})
         if problems and not first:
             first = f"row {min(problems)}, {problems[min(problems)]}"
         yield chunk, found.reindex(text.index).assign(problem=pd.Series(problems, dtype=object))
@@ -69,6 +77,33 @@ def _results(model: SavedModel, table: Table) -> Iterator[tuple[Chunk, pd.DataFr
     notes[f"have no results; the column `{column}` says why. The first is {first}"] = n_bad
     for note, count in (+notes).items():
         tell(f"{count:,} of {n_rows:,} rows {note}")
+
+
+def _notes(model: SavedModel, rows: pd.DataFrame, found: pd.DataFrame) -> dict[str, int]:
+    """Count the rows of which each remark holds."""
+    notes = {
+        "lack a covariate, which was imputed.": rows[model.x].isna().any(axis=1).sum(),
+        "lie outside the training data (extrapolated).": found["extrapolated"].sum(),
+    }
+    for name, inside in found.filter(regex=INSIDE).items():
+        partial = rows[model.y].isna().any(axis=1) & inside.notna()
+        notes["lack a response, and are judged on those that they have."] = partial.sum()
+        notes[f"are outside their region (`{name}` is false)."] = (~inside).sum()
+    unjudged = found.filter(regex=INSIDE).isna().any(axis=1)
+    if gaps := name_gaps(rows[unjudged].filter(model.y).sort_index()):
+        tell(f"`inside` is left empty for missing responses: {gaps}.")
+    return notes
+
+
+def _aligned(results: Results) -> Results:
+    """Give every chunk the same columns; one in which no row could be answered has none."""
+    waiting, blank = [], None
+    for pair in results:
+        waiting.append(pair)
+        blank = pair[1][:0] if "extrapolated" in pair[1] else blank
+        while waiting and blank is not None:
+            chunk, found = waiting.pop(0)
+            yield chunk, found.reindex(columns=blank.columns).astype(blank.dtypes)
 
 
 def _uneven_rows(table: Table, chunk: Chunk, covariates: list[str]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """What a user says about a file: how it is written, and which columns play which part."""
 
 import codecs
+from typing import NamedTuple
 
 import attrs
 
@@ -17,6 +18,17 @@ def _codec(encoding: str) -> str:
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
+class Condition(NamedTuple):
+    """What a row's cell in one column must be, such as ``age>=50`` or ``site=a,b``."""
+
+    name: str
+    sign: str
+    values: list[str]
+
+    def __str__(self) -> str:
+        return self.name + self.sign + ",".join(self.values)
+
+
 @attrs.frozen
 class Dialect:
     """The settings behind the flags of the same names. What is None, the file decides."""
@@ -28,6 +40,7 @@ class Dialect:
     sheet: str | None = None
     date_format: str | None = None
     quotes: bool | None = None
+    where: tuple[Condition, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         for flag, mark in (("--sep", self.sep), ("--thousands", self.thousands)):
@@ -58,22 +71,33 @@ class Roles:
     categorical: list[str]
     weights: str | None = None
     groups: str | None = None
+    predictions: list[str] = attrs.Factory(list)
 
     def __attrs_post_init__(self) -> None:
-        modelled = [name.casefold() for name in self.y + self.x]
-        for name in self.y + self.x:
+        modelled = [name.casefold() for name in self.y + self.covariates]
+        for name in self.y + self.covariates:
             if modelled.count(name.casefold()) > 1:
-                raise ValueError(f"The column {name!r} is given twice in --y and --x.")
+                raise ValueError(
+                    f"The column {name!r} is given twice in --y, --x and --predictions."
+                )
         for name in self.categorical:
             if name not in self.x:
                 raise ValueError(f"--categorical {name!r} is not one of --x {self.x}.")
         if not self.y:
             raise ValueError("--y needs the name of at least one column.")
+        if self.predictions and len(self.predictions) != len(self.y):
+            raise ValueError(f"--predictions needs one column for each of --y {self.y}, in order.")
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns of X."""
+        return [name for name in self.x if name not in self.predictions] + self.predictions
 
     @property
     def required(self) -> list[str]:
         """The columns that may have no gaps."""
-        return list(dict.fromkeys(self.y + [name for name in (self.weights, self.groups) if name]))
+        others = [name for name in (self.weights, self.groups) if name]
+        return list(dict.fromkeys(self.y + self.predictions + others))
 
     @property
     def names(self) -> list[str]:

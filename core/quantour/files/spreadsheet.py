@@ -9,6 +9,7 @@ from typing import IO, Any
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import get_column_letter
 
 from quantour.files.number_formats import Formatted
 
@@ -28,6 +29,9 @@ def write_sheet(pieces: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
             n_rows += len(header) + len(table)
             if n_rows > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
                 raise ValueError(f"A sheet ends at {MAX_ROWS:,} × {MAX_COLUMNS:,}; write a .csv.")
+            if header:
+                _fit_widths(sheet, table)
+            sheet.auto_filter.ref = f"A1:{get_column_letter(table.shape[1])}{n_rows}"
             for row in (*header, *table.astype(object).itertuples(index=False, name=None)):
                 sheet.append([_cell(sheet, content) for content in row])
     book.save(stream)
@@ -45,6 +49,12 @@ def with_numbers(cells: pd.Series, mark: str) -> pd.Series:
 
     plain = cells.str.fullmatch(f"-?(?:0|[1-9][0-9]{{0,14}})(?:{re.escape(mark)}[0-9]{{1,20}})?")
     return cells.astype(object).mask(plain, cells[plain].astype(object).map(number))
+
+
+def _fit_widths(sheet: Any, table: pd.DataFrame) -> None:
+    """Leave room for each heading with its filter's button, and for a date."""
+    for j, name in enumerate(table.columns, 1):
+        sheet.column_dimensions[get_column_letter(j)].width = min(max(len(str(name)) + 4, 11), 40)
 
 
 def _cell(sheet: Any, content: Any) -> Any:

@@ -9,6 +9,7 @@ import attrs
 import pandas as pd
 
 from quantour.files.cells import Reader, quoted, tidy
+from quantour.files.conditions import meets
 from quantour.files.header import find_column
 from quantour.files.numbers import TWO_WAYS, looks_grouped, marks_shown, to_numbers
 from quantour.files.settings import Dialect
@@ -80,9 +81,10 @@ class Table:
         return found[0]
 
     def chunks(self, names: Sequence[str], strict: bool = True) -> Iterator[Chunk]:
-        """Require some columns, and yield the rows that are not empty; if `strict`, no long one."""
+        """Require some columns, and yield the chosen, non-empty rows; if `strict`, no long one."""
         for name in names:
             self.position(name)
+        n_chosen = 0
         for chunk in self._chunks:
             if strict and chunk.long:
                 raise ValueError(f"{self.path} row {chunk.long[0]} {TOO_MANY}")
@@ -92,9 +94,14 @@ class Table:
             if len(cells := chunk.cells.drop(blank.index)):
                 if self._witnesses.empty:
                     self._witnesses = cells[:WITNESS_ROWS]
-                yield chunk._replace(cells=cells)
+                if len(cells := self._chosen(cells, chunk.long)):
+                    n_chosen += len(cells)
+                    yield chunk._replace(cells=cells)
         if self._witnesses.empty:
             raise ValueError(f"{self.path} has a header but no rows.")
+        if not n_chosen:
+            conditions = " and ".join(map(str, self.dialect.where))
+            raise ValueError(f"No row of {self.path} has {conditions}.")
 
     def text(self, chunk: Chunk, names: Sequence[str]) -> pd.DataFrame:
         """Return some columns, tidied."""
@@ -127,6 +134,17 @@ class Table:
             remedy = ", or give --categorical to take labels as typed" * (name in guessed)
             raise ValueError(f"{self.path} column {name!r}, row {row}: {fault}{remedy}.")
         return values
+
+    def _chosen(self, cells: pd.DataFrame, long: Sequence[int]) -> pd.DataFrame:
+        """Return the rows that meet every condition, and the long ones, which cannot be judged."""
+        for condition in self.dialect.where:
+            text = self.text(Chunk(cells[~cells.index.isin(long)]), [condition.name])
+            self._settle_mark(text)
+            dialect = attrs.evolve(self.dialect, decimal=self.mark)
+            reader = functools.partial(meets, condition=condition, dialect=dialect)
+            met = self.read_all(text, {condition.name: reader})[condition.name]
+            cells = cells.drop(met.index[~met.astype(bool)])
+        return cells
 
     def _settle_mark(self, numeric: pd.DataFrame) -> list[str]:
         """Learn the decimal mark, and return the columns in which 1.500 could still be 1500.

@@ -27,13 +27,13 @@ def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
     readers: dict[str, Reader] = dict.fromkeys(roles.categorical, _as_typed)
     if roles.groups and roles.groups not in roles.x:
         readers[roles.groups] = lambda cells: Parsed(cells.mask(is_missing(cells)), {})
-    free = [name for name in roles.x if name not in (*readers, roles.weights)]
+    free = [name for name in roles.x if name not in (*readers, roles.weights, *roles.predictions)]
     for name in free:
         if holds_dates(answered[name], dialect):
             readers[name] = functools.partial(to_dates, dialect=dialect)
         elif not holds_numbers(answered[name]):
             readers[name] = to_labels
-    amounts = (*roles.y, roles.weights)
+    amounts = (*roles.y, *roles.predictions, roles.weights)
     frame = table.read_all(answered, {k: readers[k] for k in readers if k not in amounts}, free)
     refuse_totals(path, frame[roles.y], labels)
     return frame.reindex(text.index)

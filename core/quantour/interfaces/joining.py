@@ -83,6 +83,9 @@ class RegionList(Region):
     def compute_log_volume(self) -> Array:
         return self._gather(lambda member, _: member.compute_log_volume())
 
+    def compute_extreme(self, directions: Array) -> Array:
+        return self._gather(lambda member, at: member.compute_extreme(directions[at][None, None]))
+
     def compute_boundary(self) -> Any:
         return self.members[0, 0].compute_boundary()
 

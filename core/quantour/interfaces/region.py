@@ -1,7 +1,7 @@
 """The interface of regions: batches of sets of outcomes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
@@ -9,12 +9,13 @@ import numpy as np
 
 from quantour.arrays import Array, Mask, as_floats, unbroadcast
 from quantour.geometry.boundary import trace_boundary
+from quantour.geometry.extreme import search_extreme
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
 from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
-from quantour.inputs.tables import Names, check_numbers, gap_patterns
+from quantour.inputs.tables import Names, check_numbers, column_position, gap_patterns
 from quantour.part import Part
 from quantour.runtime.batches import batches
 
@@ -38,6 +39,28 @@ def _index(values: np.ndarray, axis: int, index: Any) -> np.ndarray:
     chosen, core = np.arange(values.shape[axis])[index, ...], unbroadcast(values)
     shape = (*values.shape[:axis], len(chosen), *values.shape[axis + 1 :])
     return np.broadcast_to(core[at] if values.strides[axis] else core, shape)
+
+
+def _read_direction(direction: Any, names: Names, shape: tuple[int, ...]) -> Array:
+    """Return ``shape + (m,)`` directions whose largest entries are ±1."""
+    keys = list(direction.keys()) if hasattr(direction, "keys") else []
+    if isinstance(direction, Mapping) or any(isinstance(key, str) for key in keys):
+        weights = {column_position(key, names, "direction"): direction[key] for key in keys}
+        columns = np.broadcast_arrays(*(weights.get(j, 0) for j in range(len(names))))
+        direction = np.stack(columns, axis=-1)
+    wanted = (*shape, len(names))
+    try:
+        values = np.atleast_1d(as_floats(direction))
+        directions = np.broadcast_to(values.reshape(*values.shape[:-1], len(names)), wanted)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"direction must be a number for each of the responses {list(names)}, an array of "
+            f"shape {wanted}, or a dictionary by response."
+        ) from None
+    sizes = np.abs(directions).max(axis=-1, keepdims=True)
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError("direction must be finite, and not all 0.")
+    return directions / sizes
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True, slots=False)
@@ -92,6 +115,10 @@ class Region(Part, ABC):
     def compute_log_volume(self) -> Array:
         """Return the (L, n) log volumes. The default counts quasi-random points in the bounds."""
         return count_log_volume(self)
+
+    def compute_extreme(self, directions: Array) -> Array:
+        """Return the furthest points in (L, n, m) directions, or NaN. The default searches."""
+        return search_extreme(self, directions)
 
     def compute_boundary(self) -> Any:
         """Return the boundary of a (1, 1) region. The default traces the margin's zero contour."""
@@ -215,6 +242,43 @@ class Region(Part, ABC):
             return (np.zeros((*self.shape, len(self.names))),) * 2
         lower, upper = self.batched().compute_bounds()
         return lower.reshape((*self.shape, -1)), upper.reshape((*self.shape, -1))
+
+    def extreme(self, direction: Any) -> Array:
+        """Return the point of each region that is furthest in a direction: ``shape + (m,)``.
+
+        It maximises ``direction @ y``, and so is the worst case of a weighted sum. It is exact for
+        ellipsoids, boxes and polytopes; in other shapes it is the best point that a search finds.
+        An empty region gives NaN, and one that has no end that way gives infinities.
+
+        Parameters
+        ----------
+        direction : array that broadcasts to ``shape + (m,)``, or weights by response
+            In a dictionary, series or frame, a response that is left out has the weight 0.
+
+        Examples
+        --------
+        >>> import quantour as qt
+        >>> disc = qt.Ellipsoid([0, 0], np.eye(2), 25, names=("food", "rent"))
+        >>> disc.extreme([3, 4]), disc.extreme({"rent": -1})
+        (array([3., 4.]), array([ 0., -5.]))
+        """
+        if 0 in self.shape:
+            return self.bounds()[0]
+        region, names = self.batched(), self.names or tuple(range(self.n_outputs))
+        directions = _read_direction(direction, names, self.shape)
+        points = region.compute_extreme(directions.reshape((*region.shape, -1)))
+        return points.reshape(directions.shape)
+
+    def to_frame(self, Y: Any = None) -> Any:
+        """Return a data frame with a line for each row, as ``quantour predict`` writes.
+
+        Its columns are ``<name>_lower`` and ``<name>_upper`` for each response, ``volume`` and
+        ``extrapolated``. Outcomes `Y` add ``inside``, which judges a row on the responses that it
+        has if the region can, and is otherwise NA. With several levels, a name ends in its level.
+        """
+        from quantour.interfaces.frames import region_frame
+
+        return region_frame(self, Y)
 
     def boundary(self) -> Any:
         """Return the boundary of one region.

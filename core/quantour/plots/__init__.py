@@ -2,7 +2,17 @@
 
 from quantour.plots import style
 from quantour.plots.along import plot_along
-from quantour.plots.coverage import plot_coverage
+from quantour.plots.coverage import plot_coverage, plot_rolling_coverage
+from quantour.plots.explanation import plot_explanation
+from quantour.plots.fan import plot_fan
 from quantour.plots.regions import plot_region
 
-__all__ = ["plot_along", "plot_coverage", "plot_region", "style"]
+__all__ = [
+    "plot_along",
+    "plot_coverage",
+    "plot_explanation",
+    "plot_fan",
+    "plot_region",
+    "plot_rolling_coverage",
+    "style",
+]

@@ -1,13 +1,17 @@
-"""Coverage along a covariate."""
+"""Coverage along a covariate, and over time."""
 
 from typing import Any
 
 import numpy as np
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from quantour.holdout.models import level_behind, predict_batches
 from quantour.holdout.rows import Rows
 from quantour.inputs import tables
+from quantour.inputs.settings import check_count
+from quantour.interfaces.frames import verdicts
+from quantour.interfaces.region import Region
 from quantour.metrics import coverage_by
 from quantour.plots import style
 
@@ -61,4 +65,47 @@ def plot_coverage(
         ax.legend(title="level", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set(xlabel=style.axis_labels(names, "x")[position], ylabel="coverage")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def plot_rolling_coverage(region: Region, Y: Any, window: int = 90, ax: Any = None) -> Any:
+    """Draw the coverage of the last `window` rows, for regions and outcomes in time order.
+
+    Dashed lines are the levels. Independent rows would stay in the shaded range 95% of the time.
+    The axis shows the dates in the index of `Y`, if it has any. Return the axes.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> Y = np.random.default_rng(0).normal(size=(900, 2))
+    >>> region = qt.EllipticalQuantile().fit(Y[:500]).predict_region()
+    >>> plot_rolling_coverage(region, Y[500:]).get_ylabel()
+    'coverage of the last 90 rows'
+    """
+    from scipy.stats import binom
+
+    inside = verdicts(region, Y).dropna().astype(float)
+    if check_count(window, "window") >= len(inside):
+        raise ValueError(f"window must be less than the {len(inside)} rows that have outcomes.")
+    inside = inside.to_timestamp() if hasattr(inside.index, "to_timestamp") else inside
+    dated, levels = inside.index.dtype.kind == "M", region.level.ravel().tolist()
+    if dated and not inside.index.is_monotonic_increasing:
+        raise ValueError("The rows are not in time order; sort them by date.")
+    ax = style.new_axes(ax, size=(8, 4))
+    times = inside.index if dated else np.arange(len(inside))
+    for (_, hits), level, color in zip(
+        inside.items(), levels, style.colors(len(levels)), strict=True
+    ):
+        label = f"{hits.mean():.1%} in all"
+        if np.isfinite(level):
+            label = f"level {style.percent(level)}: {label}"
+            ax.axhline(level, color=color, linestyle="--", linewidth=0.8)
+            chance = np.divide(binom.interval(0.95, window, level), window)
+            ax.axhspan(*chance, color=color, alpha=0.12, linewidth=0)
+        ax.plot(times, hits.rolling(window).mean(), color=color, linewidth=1.2, label=label)
+    if dated:
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    ax.set(xlabel="" if dated else "row", ylabel=f"coverage of the last {window} rows")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    style.legend_above(ax)
     return ax

@@ -11,6 +11,7 @@ from quantour.arrays import Matrix
 from quantour.inputs.tables import check_numbers
 from quantour.interfaces.region import Region
 from quantour.plots import style
+from quantour.plots.fan import plot_fan
 
 MOST_REGIONS, MOST_PANEL_OUTPUTS = 400, 10
 
@@ -27,7 +28,7 @@ def plot_region(
     """Draw a batch of regions, and return the axes.
 
     One response gives intervals, and two give contours. More give a panel for each pair, showing
-    the region's shadow, and the result is an array of axes.
+    the region's shadow, and the result is an array of axes. Over ten give a `plot_fan`.
 
     Parameters
     ----------
@@ -42,6 +43,8 @@ def plot_region(
         Matplotlib settings for the outlines, such as ``color`` or ``label``.
     """
     batch, m = region.batched(), region.n_outputs
+    if m > MOST_PANEL_OUTPUTS and not surface:
+        return plot_fan(region, data, ax=ax, labels=labels, **line)
     if np.prod(batch.shape) > MOST_REGIONS:
         raise ValueError(
             f"A plot takes up to {MOST_REGIONS} regions, not {batch.shape}; index them."
@@ -122,8 +125,6 @@ def _intervals(members: Members, points: Matrix | None, title: str, ax: Any) -> 
 
 def _pairs(members: Members, points: Matrix | None, titles: list[str], axes: Any) -> Any:
     size = len(titles) - 1
-    if size >= MOST_PANEL_OUTPUTS:
-        raise ValueError(f"A plot takes up to {MOST_PANEL_OUTPUTS} responses, not {size + 1}.")
     if axes is None:
         figure = plt.figure(figsize=(1.5 + 2.4 * size, 1 + 2.4 * size), layout="constrained")
         axes = figure.subplots(size, size, sharex="col", sharey="row")

@@ -4,20 +4,22 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
 from quantour.arrays import Array
 from quantour.inputs.tables import Names
 
 POINTS = {"color": "0.55", "linewidths": 0, "rasterized": True}
+ALERT = "#c4301c"
 DASHES = ("-", "--", "-.", ":")
 MOST_POINTS = 20_000
 
 
-def new_axes(ax: Any = None, **options: Any) -> Any:
+def new_axes(ax: Any = None, size: Any = None, **options: Any) -> Any:
     """Return the user's axes, or those of a new figure."""
     if ax is not None:
         return ax
-    ax = plt.figure(layout="constrained").add_subplot(**options)
+    ax = plt.figure(figsize=size, layout="constrained").add_subplot(**options)
     if ax.name != "3d":
         ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -49,3 +51,21 @@ def scatter(ax: Any, points: Array) -> None:
         points = np.random.default_rng(0).choice(points, MOST_POINTS, replace=False, shuffle=False)
     size = float(np.clip(250 / len(points) ** 0.5, 2, 14))
     ax.scatter(*points.T, s=size, alpha=0.6, zorder=1, **POINTS)
+
+
+def legend_above(ax: Any, columns: int = 3) -> None:
+    """Put the legend between the axes and their title, where it hides nothing."""
+    if count := len(ax.get_legend_handles_labels()[0]):
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
+        ax.legend(frameon=False, ncols=columns, fontsize="small", **place)
+        title = ax.get_title("left")
+        ax.set_title(title, loc="left", size="medium", pad=10 + 15 * -(-count // columns))
+
+
+def verdict(levels: Array, inside: Any) -> str:
+    """Name the largest region that an outcome is outside, or else the smallest; "" if unknown."""
+    if pd.isna(inside).any():
+        return ""
+    missed = levels[~np.asarray(inside, dtype=bool)]
+    side, level = ("outside", missed.max()) if len(missed) else ("inside", levels.min())
+    return f"{side} the {'' if np.isnan(level) else percent(level) + ' '}region"

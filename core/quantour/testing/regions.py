@@ -17,7 +17,7 @@ N_POINTS, N_ROWS = 2**13, 3
 
 
 def check_region(region: Region) -> None:
-    """Check that margin, expansion, bounds, volume, boundary and indexing describe one set.
+    """Check that margin, expansion, bounds, volume, extreme, boundary and indexing agree.
 
     Pass bounded regions that are not empty, best with several levels and rows that differ.
 
@@ -61,6 +61,7 @@ def check_region(region: Region) -> None:
                 batch[level, row].margin(points[level, row, :50]), margins[level, row, :50]
             )
     _check_expansion(batch, points[:, :, ::16], margins[:, :, ::16])
+    _check_extreme(batch, points, margins, upper - lower)
     if batch.n_outputs <= 3:
         _check_boundary(batch[0, 0], (upper - lower)[0, 0])
     check_copies(batch, lambda copy: copy.compute_margin(points[:, :, :50]))
@@ -81,6 +82,22 @@ def _check_expansion(batch: Region, points: Array, margins: Array) -> None:
         empty = batch.expand(-np.inf)
         require(~(empty.compute_margin(points) <= 0) | (margins == -np.inf), "Points are inside.")
         require((empty.volume() == 0) | (margins == -np.inf).any(axis=-1), "Its volume is not 0.")
+
+
+def _check_extreme(batch: Region, points: Array, margins: Array, widths: Array) -> None:
+    directions = np.random.default_rng(0).normal(size=widths.shape) / widths
+    with promise(batch, "its extreme must be a point of the region"):
+        extremes = batch.extreme(directions)
+        require(np.isfinite(extremes), "Some are not finite.")
+        # Rounding may leave it just outside, so points a little nearer the others count too.
+        nearby = extremes[:, :, None] + 1e-6 * (points[:, :, :N_POINTS:8] - extremes[:, :, None])
+        nearby[:, :, 0] = extremes
+        require(batch.compute_margin(nearby).min(axis=-1) <= 1e-6)
+    with promise(batch, "no point inside may be further in the direction than its extreme"):
+        gains = ((points - extremes[:, :, None]) @ directions[..., None])[..., 0]
+        require(gains[margins <= 0] <= 0.02)
+    with promise(batch, "an empty region's extreme must be NaN"):
+        require(np.isnan(batch.expand(-np.inf).extreme(directions)) | (margins == -np.inf).any())
 
 
 def _check_boundary(single: Region, widths: Array) -> None:

@@ -91,6 +91,22 @@ class Band(qt.Wrapper):
         box: Any = self.predict_region(X, level=0.5)
         return np.interp(box.margin(Y, gaps=True) + box.cutoff, self.cutoffs_, LEVELS, right=1)
 
+    @qt.passed_on
+    def explain(self, X: Any = None, Y: Any = None) -> Any:
+        """Return the estimator's account; the reason is the response furthest past its limits."""
+        X, Y = qt.split_arguments(X, Y)
+        account, values = super().explain(X, Y), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        with qt.ignore_extrapolation():
+            box = self.predict_region(X, level=0.5)
+        alone = np.where(np.eye(len(self.names_), dtype=bool)[:, None], values, np.nan)
+        margins = np.nan_to_num([box.margin(one, gaps=True) for one in alone], nan=-np.inf)
+        worst, rows = margins.argmax(axis=0), np.arange(len(values))
+        centiles = account[[f"{name}_centile" for name in self.names_]].to_numpy()[rows, worst]
+        judged = account["reason"].notna()
+        account.loc[judged, "reason"] = np.array(self.names_, dtype=object)[worst][judged]
+        account.loc[judged, "direction"] = np.where(centiles > 0.5, "high", "low")[judged]
+        return account
+
     def summary_lines(self) -> dict[str, str]:
         each = _content(np.interp(self.level_.ravel(), LEVELS, self.cutoffs_))
         return {"each response": ", ".join(f"{p:.3g}" for p in each)} | super().summary_lines()

@@ -62,6 +62,16 @@ class Ellipsoid(qt.Region):
         reach = np.where(self.kappa[..., None] < 0, -np.inf, reach)
         return self.center - reach, self.center + reach
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        scales, balanced = self._balanced()
+        scaled = scales * directions
+        steps = (np.linalg.inv(balanced) @ scaled[..., None])[..., 0]
+        with np.errstate(invalid="ignore"):
+            reach = np.sqrt(self.kappa / (steps * scaled).sum(axis=-1))[..., None]
+            points = self.center + scales * steps * reach
+        whole = qt.box_extreme(-reach, reach, directions)
+        return np.where(reach == np.inf, whole, points)
+
     def compute_log_volume(self) -> qt.Array:
         scales, balanced = self._balanced()
         half = scales.shape[-1] / 2

@@ -80,6 +80,15 @@ class GridCells(CentileRegion):
         with np.errstate(over="ignore"):
             return self._bounds(self._ask(Grid.boxes), IMPOSSIBLE / 2)
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        def corners(densities: RowDensities, cutoffs: qt.Matrix, aims: qt.Array) -> qt.Array:
+            rows = zip(grids(densities, self._along), cutoffs, aims, strict=True)
+            return np.array([grid.extremes(at, aim, self.predictive.box) for grid, at, aim in rows])
+
+        points = self._measure(corners, ROWS_AT_ONCE, directions)
+        whole = qt.box_extreme(np.array([-np.inf]), np.array([np.inf]), directions)
+        return np.where(self.cutoff[..., None] >= IMPOSSIBLE / 2, whole, points)
+
     def compute_boundary(self) -> Any:
         (grid,), cutoff = grids(self.predictive.at(self.X), self._along), self.cutoff[0, 0]
         if not LEAST_LOGIT <= cutoff <= grid.last_logit:

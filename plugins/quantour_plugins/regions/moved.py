@@ -38,6 +38,9 @@ class MovedRegion(qt.Region):
         lower, upper = self.region.compute_bounds()
         return self._outcomes(lower), self._outcomes(upper)
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        return self._outcomes(self.region.compute_extreme(directions * self.scale))
+
     def compute_log_volume(self) -> qt.Array:
         return self.region.compute_log_volume() + np.log(self.scale).sum(axis=-1)
 

@@ -49,6 +49,10 @@ class SuperlevelSet(CentileRegion):
             self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)), LARGEST_SCORE / 2
         )
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        starts = self._measure(_highest_points, ROWS_AT_ONCE, directions)
+        return qt.search_extreme(self, directions, starts)
+
     def compute_boundary(self) -> Any:
         if not LEAST_LOGIT <= self.cutoff[0, 0] < LARGEST_SCORE / 2:
             return super().compute_boundary()
@@ -74,6 +78,20 @@ def _logits(densities: RowDensities, points: qt.Array) -> qt.Array:
 def _limits(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:
     """Return the scores of the contours."""
     return Profiles.of(densities).score(cutoffs)
+
+
+def _highest_points(densities: RowDensities, cutoffs: qt.Matrix, directions: qt.Array) -> qt.Array:
+    """Return the furthest point inside in each of a few runs of the cubature: (k, L, tries, m)."""
+    found = np.empty((*cutoffs.shape, TRIES, directions.shape[-1]))
+    for rows, cubature in densities.cubatures():
+        profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
+        Y = densities.predictive.outcomes(cubature.points)
+        inside = cubature.scores[:, None] <= profiles.score(cutoffs[rows])[..., None]
+        heights = np.where(inside, directions[rows] @ Y.mT, -np.inf)
+        for i, run in enumerate(np.array_split(np.arange(Y.shape[1]), TRIES)):
+            picks = run[heights[..., run].argmax(axis=-1)]
+            found[rows, :, i] = np.take_along_axis(Y, picks[..., None], axis=1)
+    return found
 
 
 def _log_volumes(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:

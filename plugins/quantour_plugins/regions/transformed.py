@@ -9,6 +9,8 @@ import numpy as np
 import quantour as qt
 from quantour.transforms import Transform
 
+MOST_PEAKS = 32
+
 
 @attrs.frozen(eq=False, repr=False)
 class TransformedRegion(qt.Region):
@@ -38,6 +40,14 @@ class TransformedRegion(qt.Region):
         lower, upper = self.region.compute_bounds()
         empty, inverse = lower > upper, self.transform.inverse
         return np.where(empty, np.inf, inverse(lower)), np.where(empty, -np.inf, inverse(upper))
+
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        inverse, starts = self.transform.inverse, [directions]
+        # A convex map can put a peak near the end of each axis.
+        for j in np.abs(directions).max(axis=(0, 1)).nonzero()[0][:MOST_PEAKS]:
+            starts.append(directions * np.where(np.arange(len(self.transform)) == j, 1, 1e-3))
+        points = np.stack([self.region.compute_extreme(start) for start in starts], axis=2)
+        return inverse(qt.search_extreme(self.region, directions, points, inverse))
 
     def compute_log_volume(self) -> qt.Array:
         return qt.count_log_volume(self.region, log_weight=self.transform.log_stretch)

@@ -63,8 +63,8 @@ def test_sigterm_leaves_nothing_behind(run, tmp_path):
         from quantour.cli import main, predicting
         from quantour.files import table
         table.CHUNK_CELLS, answer = 500, predicting.answer_what_can_be
-        predicting.answer_what_can_be = lambda model, rows: (
-            signal.raise_signal(signal.SIGTERM) if rows.index[0] > 2 else answer(model, rows)
+        predicting.answer_what_can_be = lambda model, rows, *rest: (
+            signal.raise_signal(signal.SIGTERM) if rows.index[0] > 2 else answer(model, rows, *rest)
         )
         sys.exit(main("predict m.qtr p.csv -o out.xlsx".split()))
     """

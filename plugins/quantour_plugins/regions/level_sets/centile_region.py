@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import LEAST_LOGIT, Predictive, RowDensities
+from quantour.predictive import LEAST_LOGIT, Predictive
 from quantour.repeats import map_distinct
 
 
@@ -56,13 +56,19 @@ class CentileRegion(qt.Region):
         return attrs.evolve(self, predictive=self.predictive.marginal(outputs))
 
     def _measure(
-        self, measure: Callable[[RowDensities, qt.Matrix], qt.Array], most: int
+        self, measure: Callable[..., qt.Array], most: int, directions: qt.Array | None = None
     ) -> qt.Array:
-        """Return the (L, n, ...) results of a function that maps (k, L) cutoffs to (k, L, ...)."""
-        p = self.X.shape[1]
+        """Return the (L, n, ...) results of a function that maps (k, L) cutoffs to (k, L, ...).
+
+        With `directions`, it also gets those of its rows: (k, L, m).
+        """
+        (n, p), L = self.X.shape, len(self.cutoff)
+        given = [] if directions is None else [directions.swapaxes(0, 1).reshape(n, -1)]
 
         def task(rows: qt.Matrix) -> qt.Array:
-            return measure(self.predictive.at(rows[:, :p].copy()), rows[:, p:])[:, None]
+            X, cutoffs, aims = np.hsplit(rows, [p, p + L])
+            extra = [aims.reshape(len(rows), L, -1)] if given else []
+            return measure(self.predictive.at(X.copy()), cutoffs, *extra)[:, None]
 
-        rows = np.hstack([self.X, self.cutoff.T])
+        rows = np.hstack([self.X, self.cutoff.T, *given])
         return map_distinct(task, rows, most=most, n_jobs=self.predictive.n_jobs).swapaxes(0, 1)

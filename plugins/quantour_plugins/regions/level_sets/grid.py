@@ -1,7 +1,7 @@
 """One row's grid, with its cells ranked from the densest down."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +93,25 @@ class Grid(NamedTuple):
             * np.ptp(self.edges, 1)
         )
         return np.stack([lower - past, upper + past], axis=1)
+
+    def extremes(
+        self, cutoffs: qt.Vector, directions: qt.Matrix, outcomes: Callable[[qt.Array], qt.Array]
+    ) -> qt.Matrix:
+        """Return the (L, m) furthest corners of the cells; `outcomes` is `Predictive.box`."""
+        cells = np.stack([self.edges[:, :-1].T, self.edges[:, 1:].T], axis=1)
+        # A little within each cell, since an edge belongs to one of its two cells alone.
+        cells = outcomes(cells - 1e-9 * OUTWARDS * np.diff(cells, axis=1))
+        found, axes = np.full(directions.shape, np.nan), np.arange(len(self.edges))
+        for i, (taken, aim) in enumerate(zip(self.taken(cutoffs), directions, strict=True)):
+            if cutoffs[i] > self.last_logit:
+                with np.errstate(over="ignore"):
+                    lower, upper = outcomes(self.boxes(cutoffs[[i]])[0])
+                found[i] = qt.box_extreme(lower, upper, aim)
+            elif taken:
+                ends = qt.box_extreme(cells[:, 0], cells[:, 1], aim)
+                corners = ends[np.argwhere(self.ranks < taken), axes]
+                found[i] = corners[(corners @ aim).argmax()]
+        return found
 
 
 def grids(densities: RowDensities, n_grid: int) -> Iterable[Grid]:

@@ -63,6 +63,9 @@ class Box(qt.Region):
         empty = (self.lower > self.upper).any(axis=-1, keepdims=True)
         return np.where(empty, np.inf, self.lower), np.where(empty, -np.inf, self.upper)
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        return qt.box_extreme(self.lower, self.upper, directions)
+
     def compute_log_volume(self) -> qt.Array:
         widths = self.upper - self.lower
         solid = (widths > 0).all(axis=-1)

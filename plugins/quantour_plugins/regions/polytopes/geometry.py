@@ -9,17 +9,17 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.regions.polytopes import kernels
-from quantour_plugins.regions.polytopes.simplex_kernels import deepest_points, extents
+from quantour_plugins.regions.polytopes.simplex_kernels import FAR, extents, furthest_points
 
 # The most polygons that an exact volume may be summed from, above three dimensions.
 MOST_POLYGONS = 12_000
 NEWTON_STEPS = 8
 
 
-def measure(task: tuple[str, qt.Array, qt.Matrix]) -> qt.Array:
-    """Return the named quantity of `Balanced`, given it, the normals and the offsets."""
-    quantity, normals, offsets = task
-    return getattr(Balanced.of(normals, offsets), quantity)()
+def measure(task: tuple[Any, ...]) -> qt.Array:
+    """Return the named quantity of `Balanced`, given it, normals, offsets and its arguments."""
+    quantity, normals, offsets, *arguments = task
+    return getattr(Balanced.of(normals, offsets), quantity)(*arguments)
 
 
 @attrs.frozen(eq=False)
@@ -76,6 +76,23 @@ class Balanced:
         lengths = np.sqrt((self.axes**2).sum(axis=2))
         corners = self._extents(self.axes / lengths[..., None])
         return self.origin[:, None] + corners * lengths[:, None]
+
+    def extremes(self, directions: qt.Matrix) -> qt.Matrix:
+        """Return the (k, m) furthest points: NaN if there is none, and inf if there is no end."""
+        aims = (directions[:, None] @ self.axes)[:, 0]
+        aims /= np.linalg.norm(aims, axis=1, keepdims=True)
+        points, heights = _furthest(self.A, self.b, aims)
+        # Where the furthest face has no end, the simplex method stops far along it.
+        if (far := np.isfinite(heights) & (np.abs(points).max(axis=1) > FAR / 1e3)).any():
+            cube = np.tile(np.kron([[1], [-1]], np.eye(aims.shape[1])), (far.sum(), 1, 1))
+            A = np.hstack([self.A[far], cube])
+            b = np.hstack([self.b[far], np.full(cube.shape[:2], 10.0)])
+            near, reached = _furthest(A, b, aims[far])
+            points[far] = np.where((reached >= heights[far] - 1e-9)[:, None], near, points[far])
+        points = self.origin + (self.axes @ points[..., None])[..., 0]
+        return np.select(
+            [heights[:, None] == -np.inf, heights[:, None] == np.inf], [np.nan, np.inf], points
+        )
 
     def depths(self) -> qt.Vector:
         """Return by how much all the offsets could fall before each polytope is empty."""
@@ -134,9 +151,14 @@ def _deepest(A: qt.Array, b: qt.Matrix, rates: Any = None) -> tuple[qt.Matrix, q
     """
     rates = np.sqrt((A**2).sum(axis=2)) if rates is None else rates
     lifted = np.concatenate([A, rates[..., None]], axis=2)
-    balls = np.empty((len(b), A.shape[2] + 1))
-    deepest_points(lifted, b, balls)
-    return balls[:, :-1], balls[:, -1]
+    points, depths = _furthest(lifted, b, np.tile(np.eye(A.shape[2] + 1)[-1], (len(b), 1)))
+    return points[:, :-1], depths
+
+
+def _furthest(A: qt.Array, b: qt.Matrix, directions: qt.Matrix) -> tuple[qt.Matrix, qt.Vector]:
+    points, heights = np.empty(directions.shape), np.empty(len(b))
+    furthest_points(A, b, np.ascontiguousarray(directions), points, heights)
+    return points, heights
 
 
 @functools.cache

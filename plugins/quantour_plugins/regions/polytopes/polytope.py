@@ -65,6 +65,10 @@ class Polytope(qt.Region):
         corners = self._measure("bounds", (2, self.n_outputs))
         return corners[:, :, 0], corners[:, :, 1]
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        points = self._measure("extremes", (self.n_outputs,), directions)
+        return np.where(np.isinf(points), qt.box_extreme(-points, points, directions), points)
+
     def compute_log_volume(self) -> qt.Array:
         return self._measure("log_volumes", ())
 
@@ -78,14 +82,18 @@ class Polytope(qt.Region):
             return np.column_stack([lower[0], upper[0]])
         return Balanced.of(self.normals[0], self.offsets[0]).boundary()
 
-    def _measure(self, quantity: str, shape: tuple[int, ...]) -> qt.Array:
+    def _measure(self, quantity: str, shape: tuple[int, ...], *given: qt.Array) -> qt.Array:
         """Compute one of `Balanced`'s quantities for every region, in batches of rows."""
         from quantour_plugins.regions.polytopes.geometry import measure
 
         normals, (n_levels, n) = _unshared(self.normals), self.shape
         pieces = qt.batches(n, normals[0, 0].size * self.n_outputs, budget=2**17)
         tasks = [
-            (quantity, planes[rows] if len(planes) > 1 else planes, self.offsets[level, rows])
+            (
+                quantity,
+                planes[rows] if len(planes) > 1 else planes,
+                *(array[level, rows] for array in (self.offsets, *given)),
+            )
             for level, planes in enumerate(np.broadcast_to(normals, (n_levels, *normals.shape[1:])))
             for rows in pieces
         ]

@@ -83,10 +83,10 @@ def extents(A: qt.Array, b: qt.Matrix, directions: qt.Array, out: qt.Array) -> N
 
 
 @qt.compiled
-def deepest_points(A: qt.Array, b: qt.Matrix, out: qt.Matrix) -> None:
-    """Fill each polytope's point with the largest last coordinate."""
-    m = A.shape[2]
-    c, work = np.zeros(m), np.empty((m + 3, m))
-    c[m - 1] = 1.0
+def furthest_points(
+    A: qt.Array, b: qt.Matrix, directions: qt.Matrix, points: qt.Matrix, heights: qt.Vector
+) -> None:
+    """Fill each polytope's furthest point in its direction, and how far that is."""
+    work = np.empty((A.shape[2] + 3, A.shape[2]))
     for i in range(len(A)):
-        out[i, m - 1] = _maximise(A[i], b[i], c, out[i], work)
+        heights[i] = _maximise(A[i], b[i], directions[i], points[i], work)

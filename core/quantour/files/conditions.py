@@ -1,0 +1,39 @@
+"""Choosing rows by their cells, as ``--where`` does."""
+
+import operator
+
+import pandas as pd
+
+from quantour.files.cells import TEXT, TRUTH, Parsed, is_missing, tidy
+from quantour.files.dates import holds_dates, to_dates
+from quantour.files.header import plain
+from quantour.files.numbers import to_numbers
+from quantour.files.settings import Condition, Dialect
+
+ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def meets(cells: pd.Series, condition: Condition, dialect: Dialect) -> Parsed:
+    """Mark the tidy cells that meet a condition, which a missing one never does.
+
+    Numbers and dates are compared as such, and labels in any case and spacing.
+    """
+    wanted, ordered = tidy(pd.Series(condition.values, dtype=TEXT)), condition.sign in ORDERS
+    if holds_dates(wanted, dialect):
+        values, faults = to_dates(cells, dialect)
+        values, targets = (
+            pd.to_datetime(dates, format="ISO8601", utc=True)
+            for dates in (values, to_dates(wanted, dialect).values)
+        )
+    else:
+        values, faults = to_numbers(cells, dialect)
+        values = values.fillna(cells.str.lower().map(TRUTH).astype(float))
+        targets = to_numbers(wanted, Dialect()).values
+    if ordered and (len(targets) > 1 or targets.isna().any()):
+        raise ValueError(f"--where {condition}: {condition.sign} takes one number or date.")
+    if ordered:
+        return Parsed(ORDERS[condition.sign](values, targets[0]), faults)
+    labels = set(map(plain, wanted))
+    equal = cells.isin([cell for cell in cells.unique() if plain(cell) in labels])
+    equal |= values.isin(targets.dropna())
+    return Parsed(equal if condition.sign == "=" else ~equal & ~is_missing(cells), {})
