@@ -17,10 +17,13 @@ from quantour.arrays import Vector as Vector
 from quantour.arrays import as_floats as as_floats
 from quantour.arrays import unbroadcast as unbroadcast
 from quantour.calibration import Conformal as Conformal
+from quantour.calibration.regions import relabel as relabel
 from quantour.errors import ExtrapolationWarning as ExtrapolationWarning
 from quantour.errors import IterationLimitError as IterationLimitError
 from quantour.errors import PluginWarning as PluginWarning
+from quantour.errors import RepeatedRowError as RepeatedRowError
 from quantour.errors import RowError as RowError
+from quantour.errors import RowOrderError as RowOrderError
 from quantour.errors import SolverError as SolverError
 from quantour.errors import WindowError as WindowError
 from quantour.geometry.boundary import Surface as Surface
@@ -34,6 +37,7 @@ from quantour.holdout.rows import Rows as Rows
 from quantour.holdout.wrapper import Wrapper as Wrapper
 from quantour.holdout.wrapper import passed_on as passed_on
 from quantour.inputs.covariates import Covariates as Covariates
+from quantour.inputs.dates import row_dates as row_dates
 from quantour.inputs.labels import check_aligned as check_aligned
 from quantour.inputs.labels import row_labels as row_labels
 from quantour.inputs.query import Query as Query
@@ -133,6 +137,7 @@ from quantour_plugins.estimators.around import Around as Around
 from quantour_plugins.estimators.band import Band as Band
 from quantour_plugins.estimators.elliptical import EllipticalQuantile as EllipticalQuantile
 from quantour_plugins.estimators.local import LocalQuantile as LocalQuantile
+from quantour_plugins.estimators.online import Online as Online
 from quantour_plugins.estimators.rivals import BoxQuantile as BoxQuantile
 from quantour_plugins.estimators.rivals import ConditionalQuantile as ConditionalQuantile
 from quantour_plugins.estimators.rivals import DirectionalQuantile as DirectionalQuantile
@@ -145,6 +150,7 @@ from quantour_plugins.regions.moved import MovedRegion as MovedRegion
 from quantour_plugins.regions.polytopes import Box as Box
 from quantour_plugins.regions.polytopes import Polytope as Polytope
 from quantour_plugins.regions.quantile_box import QuantileBox as QuantileBox
+from quantour_plugins.regions.student_ellipsoid import StudentEllipsoid as StudentEllipsoid
 from quantour_plugins.regions.superlevel_set import SuperlevelSet as SuperlevelSet
 from quantour_plugins.regions.transformed import TransformedRegion as TransformedRegion
 from quantour_plugins.solvers import ClarabelSolver as ClarabelSolver

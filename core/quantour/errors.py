@@ -25,6 +25,14 @@ class WindowError(RowError):
     """The data around some query points cannot be fitted; `rows` says which points."""
 
 
+class RowOrderError(RowError):
+    """Rows that must come in time order do not; `rows` says which are early."""
+
+
+class RepeatedRowError(RowError):
+    """Rows that must each come once have dates that were seen before; `rows` says which."""
+
+
 class ExtrapolationWarning(UserWarning):
     """Some query rows lie outside the training data; ``region.extrapolated`` says which."""
 

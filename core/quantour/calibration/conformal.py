@@ -9,7 +9,7 @@ import numpy as np
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.calibration.margins import held_out_margins, rounding_allowance
-from quantour.calibration.regions import CrossRegion, Relabelled
+from quantour.calibration.regions import CrossRegion, relabel
 from quantour.calibration.scores import Scores, require_size, weigh_rows
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
@@ -181,9 +181,8 @@ class Conformal(Wrapper):
             # Rounding was measured only at the calibrated levels.
             slack = self.allowance_[sources, None] + 1e-12 * self.scores_[0].spread
             t = self._thresholds(levels) + slack
-            region = region.expand(t[:, category])
-            if not np.array_equal(region.level, levels.ravel()):
-                region = Relabelled(region, **labels)
+            region = attrs.evolve(region.expand(t[:, category]), names=self.names_)
+            region = relabel(region, levels.ravel())
         return region.take(ALL if levels.ndim else 0, 0 if X is None else ALL)
 
     @passed_on

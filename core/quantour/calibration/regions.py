@@ -55,6 +55,13 @@ class Relabelled(Region):
         return getattr(self.region, name)
 
 
+def relabel(region: Region, levels: Array) -> Region:
+    """Return (L, n) regions under the (L,) levels that they have been expanded to cover."""
+    if np.array_equal(region.level, levels):
+        return region
+    return attrs.evolve(Relabelled(region, **region.labels()), level=levels)
+
+
 @attrs.frozen(eq=False, repr=False)
 class CrossRegion(Region):
     """The cross-conformal region of K fits: the points that few held-out rows fit better than.

@@ -44,11 +44,12 @@ class Rows:
         sample_weight: Any = None,
         groups: Any = None,
         names: tables.Names | None = None,
+        gaps: bool = False,
     ) -> Self:
         """Check everything but the contents of `X`. A lone table is the responses."""
         X, Y = map(_indexable, split_arguments(X, Y))
         check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
-        values, names = tables.check_numbers(Y, "Y", names)
+        values, names = tables.check_numbers(Y, "Y", names, gaps)
         if np.shape(Y) == (values.shape[1],) and len(values) == 1:
             X, Y = (np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X), values
         if X is not None:

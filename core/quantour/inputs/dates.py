@@ -10,6 +10,7 @@ import pandas as pd
 
 from quantour.arrays import Mask, Matrix, Vector
 from quantour.errors import RowError
+from quantour.inputs import tables
 from quantour.inputs.encodings import Numbers, factorize
 from quantour.part import Part
 
@@ -59,6 +60,30 @@ def is_date(cell: Any) -> bool:
     if isinstance(cell, str):
         return bool(ISO_DATE.fullmatch(cell.strip()))
     return isinstance(cell, datetime.date | np.datetime64) or hasattr(cell, "start_time")
+
+
+def row_dates(
+    X: Any, Y: Any = None, names: tables.Names | None = None
+) -> dict[str | int | None, Any]:
+    """Return each date column of `X` as a pandas index, after an index of dates under None."""
+    found: dict[str | int | None, Any] = {}
+    for table in Y, X:
+        index = getattr(table, "index", None)
+        # One row of a frame is a series, which has the row's date for its name.
+        if isinstance(table, pd.Series) and isinstance(table.name, pd.Timestamp | pd.Period):
+            index = pd.Index([table.name])
+        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+            found[None] = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+    try:
+        columns = {} if X is None else tables.table_columns(X, names)
+    except ValueError:
+        return found
+    for name, column in columns.items():
+        first = _moment(column[0]) if column.dtype.kind not in "biuf" and len(column) else None
+        if first is not None:
+            moments = column if column.dtype.kind == "M" else list(map(_moment, column))
+            found[name] = pd.to_datetime(moments, utc=first.tz is not None)
+    return found
 
 
 def _cycle(days: Vector, period: float) -> Matrix:

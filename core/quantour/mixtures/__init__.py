@@ -7,6 +7,7 @@ from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_row
 from quantour.mixtures.pooling import blend, pool
 from quantour.mixtures.regression import FixedMixture, MixtureRegression
 from quantour.mixtures.rows import RowMixtures
+from quantour.mixtures.students import RowStudents, banded, fit_tails, student_log_density
 
 __all__ = [
     "FLOOR",
@@ -17,11 +18,15 @@ __all__ = [
     "MixtureRegression",
     "Regression",
     "RowMixtures",
+    "RowStudents",
     "affordable",
+    "banded",
     "blend",
+    "fit_tails",
     "is_continuous",
     "pool",
     "representative_rows",
     "seed_clusters",
     "split_covariates",
+    "student_log_density",
 ]

@@ -1,7 +1,7 @@
 """Built-in estimators."""
 
 import quantour as qt
-from quantour_plugins.estimators import around
+from quantour_plugins.estimators import around, online
 from quantour_plugins.estimators.band import Band
 from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
@@ -23,4 +23,5 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "superlevel": SuperlevelQuantile,
         "band": Band,
         **around.COMPONENTS,
+        **online.COMPONENTS,
     }

@@ -68,7 +68,7 @@ class Band(qt.Wrapper):
                 f"Band needs quantiles or draws, which {type(self.inner).__name__} does not give; "
                 "use SuperlevelQuantile or Around. BoxQuantile gives limits by itself."
             )
-        self.sides_ = _read_sides(self.sides, rows.names)
+        self.sides_ = read_sides(self.sides, rows.names)
         self.fit_inner(rows)
         self.cutoffs_ = np.interp(LEVELS ** (1 / len(rows.names)), _content(SCORES), SCORES)
         if hasattr(self.inner, "sample"):
@@ -144,7 +144,8 @@ def _content(scores: qt.Array) -> qt.Array:
     return np.asarray(erf(scores / np.sqrt(2)))
 
 
-def _read_sides(sides: Any, names: qt.Names) -> tuple[str, ...]:
+def read_sides(sides: Any, names: qt.Names) -> tuple[str, ...]:
+    """Return the sides of each response."""
     if isinstance(sides, Mapping):
         chosen = {qt.column_position(key, names, "sides"): sides[key] for key in sides}
     else:

@@ -1,5 +1,6 @@
 """Boxes with sides parallel to the axes."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -70,6 +71,12 @@ class Box(qt.Region):
         widths = self.upper - self.lower
         solid = (widths > 0).all(axis=-1)
         return np.where(solid, np.log(np.where(widths > 0, widths, 1)).sum(axis=-1), -np.inf)
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        """Return the limits of these responses, which hold together at least as often."""
+        kept = (..., list(outputs))
+        lower, upper, unit = self.lower[kept], self.upper[kept], self.unit[kept]
+        return attrs.evolve(self, lower=lower, upper=upper, unit=unit)
 
     def compute_boundary(self) -> Any:
         lower, upper = self.lower[0, 0], self.upper[0, 0]

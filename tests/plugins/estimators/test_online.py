@@ -1,0 +1,232 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import quantour as qt
+
+M = 4
+COLUMNS = [f"f{j}" for j in range(M)]
+CORRELATION = 0.7 ** np.abs(np.subtract.outer(range(M), range(M)))
+ESTIMATORS = {
+    "around": qt.Around(),
+    "band": qt.Band(qt.Around(), sides={0: "upper", 1: "lower"}),
+    "ellipse": qt.Around(estimator="elliptical"),
+    "box": qt.BoxQuantile(),
+}
+every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
+
+
+def series(n, seed=0):
+    rng = np.random.default_rng(seed)
+    F = rng.uniform(0, 10, (n, M))
+    return F, F + rng.multivariate_normal(np.zeros(M), CORRELATION, n)
+
+
+def dated(n, index=False):
+    F, Y = series(n)
+    days = pd.date_range("2024-01-01", periods=n)
+    X, Y = pd.DataFrame(F, columns=COLUMNS), pd.DataFrame(Y, columns=list("abcd"))
+    return (X.set_index(days), Y.set_index(days)) if index else (X.assign(day=days), Y)
+
+
+def bounds(region):
+    return np.array(region.bounds())
+
+
+@every_estimator
+@pytest.mark.parametrize("delay", [1, 3])
+def test_a_backtest_is_the_loop_and_survives_a_file(name, delay, tmp_path):
+    F, Y = series(230)
+    Y[[190, 205]], Y[[199, 210], 1] = np.nan, np.nan
+    model = qt.Online(ESTIMATORS[name], level=[0.9, 0.5], delay=delay).fit(F[:200], Y[:200])
+    regions = model.backtest(F[200:], Y[200:])
+    at_once = copy.deepcopy(model).update(F[200:], Y[200:])
+    assert regions.shape == (2, 30)
+    for t in range(200, 230):
+        issued = model.predict_region(F[t])
+        np.testing.assert_allclose(bounds(issued[:, 0]), bounds(regions[:, t - 200]), rtol=1e-12)
+        assert model.update(F[t], Y[t]) is model
+        if t % 10 == 0:
+            qt.save(model, tmp_path / "model.qtr")
+            before, model = model, qt.load(tmp_path / "model.qtr")
+            assert np.array_equal(*(bounds(m.predict_region(F[:3])) for m in (before, model)))
+    np.testing.assert_allclose(*(bounds(m.predict_region(F[:3])) for m in (at_once, model)))
+
+
+@every_estimator
+@pytest.mark.parametrize("changed", [196, 199, 210])
+def test_an_outcome_first_counts_after_the_delay(name, changed):
+    def issued(Y):
+        model = qt.Online(ESTIMATORS[name], delay=5).fit(F[:200], Y[:200])
+        return bounds(model.backtest(F[200:], Y[200:]))
+
+    F, Y = series(220)
+    Y[changed] = F[changed]
+    other = Y.copy()
+    other[changed:] += 50
+    differs = (issued(Y) != issued(other)).any(axis=(0, 2))
+    assert 200 + differs.argmax() == changed + 5
+
+
+@every_estimator
+@pytest.mark.parametrize("delay", [1, 7])
+def test_coverage_keeps_to_its_bound_on_hostile_sequences(name, delay):
+    F, Y = series(2200)
+    t = np.arange(2200)[:, None]
+    sizes = np.where(t // 150 % 2, 30, 0.1) * np.where(t % 97 == 0, 1e6, 1)
+    Y = np.where(t < 200, Y, F + (Y - F) * sizes + 100 * (t > 1500))
+    levels = np.array([0.5, 0.85, 0.9])
+    model = qt.Online(ESTIMATORS[name], level=levels, delay=delay).fit(F[:200], Y[:200])
+    regions = model.backtest(F[200:], Y[200:])
+    inside = regions.contains(Y[200:])
+    assert (np.diff(inside.astype(int), axis=0) >= 0).all()
+    assert np.isfinite(bounds(regions[2])[..., 2:]).all()
+    # Every miss of these very regions, and nothing else, has moved the thresholds.
+    start, end = model.tracker_, model.update(F[200:], Y[200:]).tracker_
+    drift = (end.states - start.states) / (start.step * 2000)
+    np.testing.assert_allclose(levels - inside.mean(axis=1), drift, atol=delay / 2000)
+    assert np.abs(drift).max() < (0.04 if name in ("around", "band") else 0.15)
+
+
+@pytest.mark.parametrize("name", ["around", "ellipse"])
+def test_an_opponent_who_sees_the_region_cannot_spoil_the_coverage(name):
+    F, Y = series(700)
+    model, inside = qt.Online(ESTIMATORS[name]).fit(F[:200], Y[:200]), []
+    for f in F[200:]:
+        region = model.predict_region(f)
+        lower, upper = bounds(region)[:, 0]
+        # Just outside if it can, and otherwise at the centre.
+        y = (lower + upper) / 2
+        y[0] = upper[0] + 1e-6 if upper[0] < f[0] + 6 else y[0]
+        inside.append(region.contains(y)[0])
+        model.update(f, y)
+    assert abs(np.mean(inside) - 0.9) < 0.05
+
+
+def test_bias_scale_and_shape_follow_a_break():
+    F, Y = series(900)
+    flipped = np.array([1, -1, 1, -1])
+    Y[300:] = F[300:] + 8 + 3 * flipped * (Y - F)[300:]
+    model = qt.Online(qt.Around()).fit(F[:300], Y[:300])
+    late = model.backtest(F[300:], Y[300:])[-300:]
+    truth = qt.Ellipsoid(np.zeros(M), np.linalg.inv(9 * CORRELATION), stats.chi2.ppf(0.9, M))
+    assert np.exp((late.log_volume().mean() - truth.log_volume()) / M) < 1.12
+    assert abs((late.center - F[-300:]).mean() - 8) < 0.5
+
+
+def test_errors_that_vanish_or_explode_leave_regions_finite():
+    F, Y = series(900)
+    Y[200:500], Y[600] = F[200:500], 1e200
+    regions = qt.Online(qt.Around()).fit(F[:200], Y[:200]).backtest(F[200:], Y[200:])
+    assert np.isfinite(regions.log_volume()).all()
+    assert regions[-200:].contains(Y[-200:]).mean() > 0.8
+
+
+def test_a_learnt_limit_is_given_up_when_outcomes_pass_it():
+    Y = np.abs(np.random.default_rng(0).normal(size=(700, 2)))
+    Y[300:] -= 1
+    model = qt.Online(qt.SuperlevelQuantile(density="em")).fit(Y[:300])
+    assert (model.predict_region().bounds()[0] >= 0).all()
+    assert model.backtest(Y[300:])[-200:].contains(Y[-200:]).mean() > 0.8
+    assert (model.predict_region().bounds()[0] >= 0).all()
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_dates_show_rows_that_are_repeated_or_out_of_order(index):
+    X, Y = dated(110, index)
+    model = qt.Online(qt.Around(COLUMNS)).fit(X[:100], Y[:100]).update(X[102:104], Y[102:104])
+    before = bounds(model.predict_region(X[105:]))
+    for rows in [103], [5], [105, 105], [103, 104]:
+        with pytest.raises(qt.RepeatedRowError, match="given twice"):
+            model.update(X.iloc[rows], Y.iloc[rows])
+    for rows in [101], [106, 105]:
+        with pytest.raises(qt.RowOrderError, match="out of order"):
+            model.update(X.iloc[rows], Y.iloc[rows])
+    with pytest.raises(qt.RepeatedRowError):
+        model.update(X.iloc[103], Y.iloc[103])
+    with pytest.raises(qt.RepeatedRowError):
+        model.backtest(X[102:], Y[102:])
+    with pytest.raises(qt.RowOrderError):
+        qt.Online(qt.Around(COLUMNS)).fit(X[::-1], Y[::-1])
+    assert np.array_equal(before, bounds(model.predict_region(X[105:])))
+    assert model.last_date_ == pd.Timestamp("2024-04-13")
+    assert model.is_new(X, Y).tolist() == [False] * 104 + [True] * 6
+
+
+@pytest.mark.parametrize("estimator", [None, "elliptical"])
+def test_outcomes_that_come_late_are_judged_against_their_own_regions(estimator):
+    X, Y = dated(240, index=True)
+    fitted = qt.Online(qt.Around(COLUMNS, estimator=estimator), delay=4).fit(X[:200], Y[:200])
+    expected = bounds(fitted.backtest(X[200:], Y[200:]))
+    recorded, behind = copy.deepcopy(fitted), copy.deepcopy(fitted)
+    for t in range(200, 240):
+        # One user records each day at once; the other only when its outcome is known.
+        for model in recorded, behind:
+            found = bounds(model.predict_region(X[t : t + 1]))[:, 0]
+            np.testing.assert_allclose(found, expected[:, t - 200], rtol=1e-9)
+        recorded.update(X[t : t + 1], Y[t : t + 1] * np.nan)
+        if t >= 203:
+            assert recorded.is_new(X[t - 3 : t - 2], Y[t - 3 : t - 2])
+            for model in recorded, behind:
+                model.update(X[t - 3 : t - 2], Y[t - 3 : t - 2])
+
+
+@every_estimator
+def test_the_state_is_bounded(name, tmp_path):
+    F, Y = series(1800)
+    model, sizes = qt.Online(ESTIMATORS[name], delay=2).fit(F[:200], Y[:200]), []
+    for rows in slice(200, 1000), slice(1000, None):
+        qt.save(model.update(F[rows], Y[rows]), tmp_path / "model.qtr")
+        sizes.append((tmp_path / "model.qtr").stat().st_size)
+    assert sizes[1] < 1.03 * sizes[0]
+
+
+@pytest.mark.parametrize("name", ["around", "band"])
+def test_centiles_agree_with_the_regions_and_are_uniform(name):
+    F, Y = series(1500)
+    model = qt.Online(ESTIMATORS[name]).fit(F[:800], Y[:800])
+    F, Y = F[800:], Y[800:]
+    Y[::5, 2] = np.nan
+    centiles = model.centile(F, Y)
+    for level in None, 0.3:
+        inside = model.predict_region(F, level=level).margin(Y, gaps=True) <= 0
+        assert np.array_equal(inside, centiles <= (level or 0.9))
+    assert stats.kstest(centiles, "uniform").statistic < 0.12
+
+
+def test_questions_are_answered_from_the_latest_errors():
+    F, Y = series(900)
+    Y[400:, 0] += 5
+    model = qt.Online(qt.Around()).fit(F[:400], Y[:400]).update(F[400:], Y[400:])
+    f = np.full((1, M), 5.0)
+    truth = stats.multivariate_normal(cov=CORRELATION[:2, :2]).cdf([1, 1])
+    assert abs(model.probability(f, upper={0: 11, 1: 6})[0] - truth) < 0.08
+    account = model.explain(f, f + np.array([5, 0, -4, 0])).iloc[0]
+    assert (account.reason, account.direction) == (2, "low") and account.centile > 0.99
+    assert abs(model.marginal_effect(f, 1, output=1, level=0.5).to_frame().effect[0] - 1) < 0.1
+
+
+def test_a_users_model_and_scenarios(tmp_path):
+    def sampler(X):
+        return X[:, None, :M] + X[:, None, M:] * np.array([[-1.0], [0], [1]])
+
+    (F, Y), spread = series(500), np.exp(np.random.default_rng(1).normal(size=(500, 1)))
+    X, Y = np.hstack([F, spread]), F + (Y - F) * spread
+    qt.save(qt.Online(qt.Around(sampler)).fit(X[:300], Y[:300]), tmp_path / "model.qtr")
+    regions = qt.load(tmp_path / "model.qtr", predictor=sampler).backtest(X[300:], Y[300:])
+    assert np.corrcoef(regions.log_volume(), np.log(spread[300:, 0]))[0, 1] > 0.95
+
+
+def test_bad_input_is_refused():
+    F, Y = series(100)
+    with pytest.raises(ValueError, match="delay"):
+        qt.Online(qt.Around(), delay=0).fit(F, Y)
+    with pytest.raises(ValueError, match="needs 30 rows"):
+        qt.Online(qt.Around(), delay=80).fit(F, Y)
+    with pytest.raises(ValueError, match="no sample_weight"):
+        qt.Online(qt.Around()).fit(F, Y, sample_weight=F[:, 0])
+    with pytest.raises(ValueError, match="must match"):
+        qt.Online(qt.Around()).fit(F, Y).update(F[:3], Y[:2])
