@@ -132,6 +132,7 @@ from quantour_plugins.densities.stacked import BoostedDensity as BoostedDensity
 from quantour_plugins.densities.stacked import NeighbourDensity as NeighbourDensity
 from quantour_plugins.densities.stacked import NetworkDensity as NetworkDensity
 from quantour_plugins.densities.stacked import ShrunkenMixture as ShrunkenMixture
+from quantour_plugins.densities.stacked import ShrunkenStudent as ShrunkenStudent
 from quantour_plugins.densities.stacked import StackedDensity as StackedDensity
 from quantour_plugins.estimators.around import Around as Around
 from quantour_plugins.estimators.band import Band as Band

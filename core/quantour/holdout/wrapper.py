@@ -83,7 +83,7 @@ class Wrapper(Estimator):
         """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
         model = models.fresh_copy(self.unfitted(), None, self.level)
         self.estimator_ = models.fit_model(model, rows)
-        self.level_ = check_level(models.level_of(model))
+        self.level_ = check_level(getattr(model, "level_", models.level_of(model)))
         if isinstance(model, Estimator):
             self.covariates_ = model.covariates_
         else:

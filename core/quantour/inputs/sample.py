@@ -197,7 +197,9 @@ class Sample:
         if not np.isfinite(covariance).all():
             name = self.names[int(np.abs(self.Y).max(axis=0).argmax())]
             raise ValueError(f"Y column {name!r} is too large to square; rescale it.")
-        dependent = dependent_columns(covariance)
+        # So few rows always lie in one; an estimator that accepts them gives the covariance a form.
+        wide = len(self.Y) <= len(covariance)
+        dependent = covariance.diagonal() <= 0 if wide else dependent_columns(covariance)
         if not dependent.any():
             return
         j, scales = int(dependent.argmax()), np.sqrt(covariance.diagonal().clip(0))

@@ -7,9 +7,17 @@ from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_row
 from quantour.mixtures.pooling import blend, pool
 from quantour.mixtures.regression import FixedMixture, MixtureRegression
 from quantour.mixtures.rows import RowMixtures
-from quantour.mixtures.students import RowStudents, banded, fit_tails, student_log_density
+from quantour.mixtures.students import (
+    FEW_RESPONSES,
+    RowStudents,
+    banded,
+    fit_tails,
+    has_many_responses,
+    student_log_density,
+)
 
 __all__ = [
+    "FEW_RESPONSES",
     "FLOOR",
     "Estimate",
     "FixedMixture",
@@ -23,6 +31,7 @@ __all__ = [
     "banded",
     "blend",
     "fit_tails",
+    "has_many_responses",
     "is_continuous",
     "pool",
     "representative_rows",

@@ -13,6 +13,14 @@ from quantour.mixtures import sphere
 
 # From tails that leave a variance to tails that are all but normal.
 FREEDOMS = (2.5, 1000.0)
+# Mixtures serve up to the first number of responses, and with enough rows up to the second.
+FEW_RESPONSES, SOME_RESPONSES = 12, 32
+
+
+def has_many_responses(Y: Matrix) -> bool:
+    """Tell whether these rows are too wide for mixtures of unstructured covariances."""
+    n, m = Y.shape
+    return m > SOME_RESPONSES or (m > FEW_RESPONSES and n < 4 * m**2)
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -129,7 +129,9 @@ class Band(qt.Wrapper):
         scores, sides = SCORES if exact else DRAWN_SCORES, np.array(self.sides_)
         tails = (1 - _content(scores))[:, None] / np.where(sides == "both", 2, 1)
         levels = np.stack([tails, 1 - tails], axis=1)
-        if exact:
+        if hasattr(self.inner, "quantile_table"):
+            found = self.ask("quantile_table", X, levels.reshape(-1, m).T).T
+        elif exact:
             asked = zip(self.names_, levels.reshape(-1, m).T, strict=True)
             found = [self.ask("predict_quantile", X, name, level=at) for name, at in asked]
         else:

@@ -14,6 +14,7 @@ ARGUMENTS = {
 }
 # These come out of other densities' methods, and are checked through them.
 DERIVED = ("conditional_mixture", "conditioned_pool", "fixed_mixture", "marginal_mixture")
+NEED_PREDICTIONS = ("around", "offset_superlevel", "online", "filtered_errors")
 Y = np.random.default_rng(0).normal(size=(200, 2))
 
 
@@ -52,7 +53,9 @@ def test_densities(density, n_covariates):
 
 
 @pytest.mark.parametrize("n_covariates", [0, 1])
-@pytest.mark.parametrize("estimator", built_ins("estimator", without=["superlevel", "local"]))
+@pytest.mark.parametrize(
+    "estimator", built_ins("estimator", without=["superlevel", "local", *NEED_PREDICTIONS])
+)
 def test_check_loss_estimators(estimator, n_covariates):
     qt.testing.check_estimator(estimator, n_covariates)
 
@@ -64,6 +67,7 @@ COMBINATIONS = {
     "local_linear": lambda: qt.LocalQuantile(estimator=qt.BoxQuantile(), weighting="knn", degree=1),
     "conformal": lambda: qt.Conformal(estimator=qt.SuperlevelQuantile(density="em")),
     "cross_conformal": lambda: qt.Conformal(estimator=qt.EllipticalQuantile(), n_folds=3),
+    "online": lambda: qt.Online(qt.EllipticalQuantile()),
 }
 
 

@@ -10,6 +10,7 @@ from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.pool import ConditionedPool
 from quantour_plugins.densities.stacked.shrunken_mixture import ShrunkenMixture
+from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.stack import StackedDensity
 from quantour_plugins.densities.stacked.trend import Trend
 
@@ -19,6 +20,7 @@ __all__ = [
     "NeighbourDensity",
     "NetworkDensity",
     "ShrunkenMixture",
+    "ShrunkenStudent",
     "StackedDensity",
 ]
 
@@ -28,6 +30,7 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "neighbours": NeighbourDensity,
     "boosted": BoostedDensity,
     "shrunken_mixture": ShrunkenMixture,
+    "shrunken_student": ShrunkenStudent,
     "conditioned_pool": ConditionedPool,
     "neighbour_archive": Archive,
     "leaf_index": LeafIndex,

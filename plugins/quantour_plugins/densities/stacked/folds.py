@@ -97,7 +97,7 @@ def thin(sample: qt.Sample, folds: Sequence[Fold], most: int) -> tuple[qt.Sample
 
 @attrs.frozen(eq=False, slots=False)
 class CrossFitted(SampleDensity, MixtureDensity):
-    """A density that writes `cross_fit`, and is the average of one fit for each fold."""
+    """A density that writes `cross_fit`, and makes its own use of the folds."""
 
     random_state: int | None = attrs.field(default=0, kw_only=True)
 

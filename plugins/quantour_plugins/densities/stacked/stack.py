@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import has_many_responses
 from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.sample_density import SampleDensity
 from quantour_plugins.densities.stacked import shrunken_mixture
@@ -16,6 +17,7 @@ from quantour_plugins.densities.stacked.folds import Fold, plan_folds
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
+from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
 
 # So few rows rank the members unreliably, and a posterior is the best guess until they do.
@@ -145,6 +147,8 @@ class StackedDensity(SampleDensity, Pool):
 
 
 def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
+    if has_many_responses(sample.Y):
+        return [ShrunkenStudent()]
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import RowStudents
 from quantour.transforms import MAPS
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
 
@@ -105,7 +106,11 @@ class OffsetDensity(qt.Density):
 
     def at(self, X: qt.Matrix) -> qt.Distributions:
         X, location, scale = self._split(X)
-        return MovedDistributions(self.source.at(X), location, scale)
+        errors = self.source.at(X)
+        if isinstance(errors, RowStudents):
+            location, scale = location + scale * errors.location, scale * errors.scale
+            return attrs.evolve(errors, location=location, scale=scale)
+        return MovedDistributions(errors, location, scale)
 
     def log_density(self, X: qt.Matrix, Y: qt.Array) -> qt.Array:
         return self.at(X).log_density(Y)

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import FEW_RESPONSES, has_many_responses
 from quantour.predictive import IMPOSSIBLE, Limits, Predictive, RowDensities
 from quantour.repeats import map_distinct
 from quantour.transforms import Transform
@@ -17,6 +18,11 @@ from quantour_plugins.estimators.superlevel.arguments import (
     require_support,
 )
 from quantour_plugins.estimators.superlevel.effect import Change, Effect, check_step, read_change
+from quantour_plugins.estimators.superlevel.ellipsoids import (
+    ellipsoid_centiles,
+    ellipsoids,
+    students_at,
+)
 from quantour_plugins.estimators.superlevel.explanation import explanation, response_centiles
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
 from quantour_plugins.estimators.superlevel.probability import box_probability
@@ -24,6 +30,7 @@ from quantour_plugins.estimators.superlevel.support import stated_limits
 from quantour_plugins.estimators.superlevel.thresholds import LOGITS, global_thresholds
 
 DRAWS_AT_ONCE = 2**16
+MOST_RESPONSES, FEWEST_WIDE_ROWS = 200, 30
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -37,7 +44,8 @@ class SuperlevelQuantile(qt.Estimator):
     ----------
     level : float or list of floats
     density : str or Density
-        "gibbs", "em", "kde", "stacked", or any other.
+        "gibbs", "em", "kde", "stacked", or any other. With many responses, up to 200, the name
+        "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms or limits.
     level_set : {"auto", "global", "grid"}
         Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
         "global" gives all rows one threshold: the least mean volume, at the price of even coverage.
@@ -97,7 +105,14 @@ class SuperlevelQuantile(qt.Estimator):
         return state | {"support": None}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
-        return n_outputs + n_covariates + 2
+        if n_outputs > MOST_RESPONSES:
+            raise ValueError(
+                f"Y has {n_outputs} responses, but the limit is {MOST_RESPONSES}; average "
+                "neighbouring ones, or model fewer."
+            )
+        needed = n_outputs + n_covariates + 2
+        structured = n_outputs > FEW_RESPONSES and self._offers_student()
+        return min(needed, FEWEST_WIDE_ROWS) if structured else needed
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid"))
@@ -105,6 +120,8 @@ class SuperlevelQuantile(qt.Estimator):
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), sample.without_copies()
+        if self.density == "gibbs" and has_many_responses(sample.Y):
+            density = qt.ShrunkenStudent(random_state=self.seed_)
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
         self.density_, self.thresholds_ = self._fit_density(density, sample), None
         if self.level_set == "global":
@@ -151,6 +168,16 @@ class SuperlevelQuantile(qt.Estimator):
         quantiles = predictive.quantiles(query.X, position, levels.ravel())
         return quantiles.T.reshape(levels.shape + query.X.shape[: query.has_rows])[()]
 
+    def quantile_table(self, X: Any, levels: qt.Matrix) -> qt.Array:
+        """Return every response's quantiles at its own levels: (m, K) -> (n, K, m)."""
+        predictive = self._predictive()
+
+        def task(rows: RowDensities) -> qt.Array:
+            found = [rows.distributions.quantile(j, at, self.seed_) for j, at in enumerate(levels)]
+            return np.stack(found, axis=2)[:, None]
+
+        return predictive.outcomes(predictive.map(task, self._encode(self.check_query(X).X)))
+
     def marginal_effect(
         self,
         X: Any,
@@ -192,7 +219,10 @@ class SuperlevelQuantile(qt.Estimator):
         """
         X, Y = qt.split_arguments(X, Y)
         # The margin is the centile's logit less the level's, which is 0 at a half.
-        logits = self.predict_region(X, level=0.5).margin(Y, gaps=True)
+        median = self.predict_region(X, level=0.5)
+        logits = median.margin(Y, gaps=True)
+        if isinstance(median, qt.MovedRegion):
+            return ellipsoid_centiles(median.region, logits)
         if self.thresholds_ is not None:
             margins = np.interp(0, LOGITS, self.thresholds_) - self.thresholds_
             logits = np.interp(logits, margins, LOGITS, -np.inf, np.inf)
@@ -288,12 +318,21 @@ class SuperlevelQuantile(qt.Estimator):
         unset = {key: ours[key] for key in ours if key in own and (named or own[key] is None)}
         return density.with_params(**unset) if unset else density
 
+    def _offers_student(self) -> bool:
+        """Tell whether the density is, or turns into, a t if there are many responses."""
+        density = qt.resolve(self.density, qt.Density)
+        automatic = isinstance(density, qt.StackedDensity) and density.members == "auto"
+        return automatic or self.density == "gibbs" or isinstance(density, qt.ShrunkenStudent)
+
     def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
         return density.fit_sample(self._prepare(sample))
 
     def _prepare(self, sample: qt.Sample) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
-        settings = self.covariate_transform, self.transform, self.support, self.seed_
+        settings = [self.covariate_transform, self.transform, self.support, self.seed_]
+        if has_many_responses(sample.Y) and self._offers_student():
+            # Without them the regions are ellipsoids, which need no cubature.
+            settings = [None if isinstance(s, str) and s == "auto" else s for s in settings]
         self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
             sample, self.covariates_, *settings
         )
@@ -365,4 +404,6 @@ class SuperlevelQuantile(qt.Estimator):
             return qt.GlobalSet(predictive, thresholds, X, level=levels, n_rows=len(X))
         if self.level_set == "grid":
             return qt.GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
+        if students := students_at(predictive, X):
+            return ellipsoids(students, levels)
         return qt.SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))
