@@ -20,6 +20,7 @@ ESTIMATORS = {
     "box": qt.BoxQuantile(),
     "directional": qt.DirectionalQuantile(),
     "conditional": qt.ConditionalQuantile(),
+    "transport": qt.TransportQuantile(),
     "local": qt.LocalQuantile(estimator=qt.EllipticalQuantile()),
     "local linear": qt.LocalQuantile(estimator=qt.EllipticalQuantile(), degree=1),
     "local gaussian": qt.LocalQuantile(estimator=qt.BoxQuantile(), weighting="gaussian", degree=1),

@@ -144,6 +144,8 @@ from quantour_plugins.estimators.rivals import ConditionalQuantile as Conditiona
 from quantour_plugins.estimators.rivals import DirectionalQuantile as DirectionalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile as SuperlevelQuantile
 from quantour_plugins.estimators.transformed import Transformed as Transformed
+from quantour_plugins.estimators.transport import TransportQuantile as TransportQuantile
+from quantour_plugins.estimators.transport import TransportRegion as TransportRegion
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
 from quantour_plugins.regions.global_set import GlobalSet as GlobalSet
 from quantour_plugins.regions.grid_cells import GridCells as GridCells

@@ -8,7 +8,7 @@ import quantour as qt
 from quantour.cli import flags
 from quantour.cli.flags import METHOD, PATH, assignments, flag, items
 
-RIVALS = ["stacked,elliptical,box"]
+RIVALS = "stacked,elliptical,box"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -68,7 +68,16 @@ def plot(**given: Any) -> None:
 @app.command()
 @flags.training
 @flags.output("A report (.html) or a table (.csv, .xlsx, .tex).")
-@flag("--methods --method A,B", METHOD, "Estimators, densities, weightings.", items, default=RIVALS)
+@flag(
+    "--methods --method A,B",
+    METHOD,
+    f"Estimators, densities, weightings. [default: {RIVALS}]",
+    items,
+)
+@flag("--constraints A,B", METHOD, "An ellipsoid for each: c2,c4+diagonal.", flags.parts)
+@flag("--set NAME=A,B", METHOD, "A method for each value of a setting.", flags.alternatives)
+@flag("--metric NAME", METHOD, "The column to rank by.", default="mean_log_volume")
+@flag("--baseline NAME", METHOD, "The method to test against; the best by default.")
 @flag("--splits N", METHOD, "How many held-out splits.", default=5)
 @flag("--jobs N", None, "How many fits to run at once.", default=1)
 @flag("--cache FOLDER", None, "Resume from here.")
@@ -78,7 +87,8 @@ def compare(splits: int, jobs: int, cache: str | None, seed: int, **given: Any) 
     from quantour.cli import comparing
 
     options = {"n_splits": splits, "n_jobs": jobs, "cache": cache, "random_state": seed}
-    comparing.compare(options=options, **given)
+    methods = given.pop("methods") or ([] if given["constraints"] else items([RIVALS]))
+    comparing.compare(methods=methods, settings=given.pop("set"), options=options, **given)
 
 
 @app.command()

@@ -1,21 +1,26 @@
 """``quantour compare``."""
 
+import itertools
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from sklearn.base import clone
 
 import quantour as qt
 from quantour.cli.fitting import read_data
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
-from quantour.cli.methods import allow_rows, by_name
+from quantour.cli.methods import allow_rows, build, by_name, configure, owners_of
 from quantour.cli.outputs import check_output
 from quantour.files.variables import numbered_as
 from quantour.files.writing import write_table
+from quantour.studies.columns import MEASURES, TRUTH_COLUMNS
 
-SHOWN = ["level", "rank", "method", "coverage", "mean_log_volume", "difference", "standard_error"]
 WRITERS: dict[str, Any] = {
     ".html": qt.Study.report,
-    **dict.fromkeys((".csv", ".xlsx"), lambda study, path: write_table([study.table], path)),
+    **dict.fromkeys((".csv", ".xlsx"), lambda study, path, **_: write_table([study.table], path)),
     ".tex": qt.Study.to_latex,
 }
 
@@ -25,6 +30,10 @@ def compare(
     output: Path | None,
     methods: list[str],
     goal: Goal,
+    constraints: list[str],
+    settings: dict[str, list[str]],
+    metric: str,
+    baseline: str | None,
     keep_rows: bool,
     options: dict[str, Any],
     **reading: Any,
@@ -32,7 +41,13 @@ def compare(
     """Run a study on one data set, print its summary, and write it out if asked."""
     check_output(output, list(WRITERS), data)
     roles = reading["roles"]
-    models = {name: allow_rows(by_name(name, goal, roles), keep_rows) for name in methods}
+    models = {name: by_name(name, goal, roles) for name in methods}
+    for text in constraints:
+        models[text] = build(goal, roles, constraints=re.split(r"\+(?=[^\d.])", text))
+    models = {name: allow_rows(model, keep_rows) for name, model in _varied(models, settings)}
+    qt.check_choice(metric, "--metric", [name for name in MEASURES if name not in TRUTH_COLUMNS])
+    if baseline is not None:
+        qt.check_choice(baseline, "--baseline", list(models))
     given = read_data(data, **reading)
     with numbered_as(given.Y.index):
         study = qt.compare(models, {data.stem: given}, **options)
@@ -41,7 +56,22 @@ def compare(
         if len(failed) == len(study.table):
             raise ValueError(f"No method could run. {row.method}: {row.reason}")
         tell(f"Could not run {row.method}: {row.reason}")
-    print(study.summary()[SHOWN].to_string(index=False, na_rep="", float_format="{:.3f}".format))
+    shown = ["level", "rank", "method", "coverage", metric, "difference", "standard_error"]
+    summary = study.summary(metric, baseline)[[*dict.fromkeys(shown), "p_value"]]
+    print(summary.to_string(index=False, na_rep="", float_format="{:.3f}".format))
     if output:
-        WRITERS[output.suffix.lower()](study, output)
+        WRITERS[output.suffix.lower()](study, output, metric=metric, baseline=baseline)
         tell(f"Saved {output}.")
+
+
+def _varied(models: dict[str, Any], settings: dict[str, list[str]]) -> Iterator[tuple[str, Any]]:
+    """Yield a named copy of each model for each combination of the settings that it has."""
+    for key in settings:
+        if not any(owners_of(model, key) for model in models.values()):
+            raise ValueError(f"--set {key}: none of {', '.join(models)} has that setting.")
+    for name, model in models.items():
+        keys = [key for key in settings if owners_of(model, key)]
+        for values in itertools.product(*(settings[key] for key in keys)):
+            chosen = dict(zip(keys, values, strict=True))
+            words = [name, *(f"{key}={value}" for key, value in chosen.items())]
+            yield " ".join(words), configure(clone(model), chosen, None)

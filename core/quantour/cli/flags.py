@@ -85,6 +85,21 @@ def conditions(values: Sequence[str]) -> tuple[Condition, ...]:
     return tuple(found)
 
 
+def alternatives(values: Sequence[str]) -> dict[str, list[str]]:
+    """Read flags of the form NAME=A,B. A comma inside square brackets belongs to its value.
+
+    Examples
+    --------
+    >>> alternatives(["k=50,100", "k=[1,2]"])
+    {'k': ['50', '100', '[1,2]']}
+    """
+    found: dict[str, list[str]] = {}
+    for value in values:
+        ((key, text),) = assignments([value]).items()
+        found.setdefault(key, []).extend(map(str.strip, re.split(r",(?![^[]*\])", text)))
+    return found
+
+
 def literal(text: str) -> Any:
     """Read a setting as JSON, as Python's True, False or None, or else as a word."""
     try:

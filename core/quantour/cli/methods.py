@@ -101,14 +101,20 @@ def by_name(name: str, goal: Goal, roles: Roles) -> qt.Estimator:
     return build(goal, roles, **{flags[name]: name})
 
 
-def configure(model: qt.Estimator, settings: dict[str, str], seed: int) -> qt.Estimator:
-    """Seed every estimator, and give each setting to the outermost one that has it."""
-    seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
-    model.set_params(**dict.fromkeys(seeds, qt.check_count(seed, "--seed", least=0)))
+def owners_of(model: qt.Estimator, key: str) -> list[qt.Estimator]:
+    """Return the layers that have a setting, such as ``weighting.k``, the outermost first."""
+    name = key.replace(".", "__").partition("__")[0]
+    return [layer for layer in layers_of(model) if name in layer.get_params(False)]
+
+
+def configure(model: qt.Estimator, settings: dict[str, str], seed: int | None) -> qt.Estimator:
+    """Seed every estimator if asked, and give each setting to the outermost one that has it."""
+    if seed is not None:
+        seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
+        model.set_params(**dict.fromkeys(seeds, qt.check_count(seed, "--seed", least=0)))
     layers = layers_of(model)
     for key, text in settings.items():
-        path = key.replace(".", "__")
-        owners = [layer for layer in layers if path.partition("__")[0] in layer.get_params(False)]
+        path, owners = key.replace(".", "__"), owners_of(model, key)
         if not owners:
             known = {name for layer in layers for name in layer.get_params(False)} - {"estimator"}
             raise ValueError(f"--set {key}: the method's settings are {', '.join(sorted(known))}.")

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Matrix, Vector
+from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import check_numbers
 from quantour.interfaces.region import ALL, Region, region_field
@@ -38,23 +39,26 @@ class Design:
         The usual number of rows.
     covariates : function of (rng, n) that returns an (n, p) array, optional
     location : function from (n, p) to (n, m), optional
-    scale : function from (n, p) to (n,), optional
+    scale : function from (n, p) to (n,), (n, m) or (n, m, m), optional
+        One factor for a row, one for each response, or a matrix, which changes the shape.
     """
 
     noise: Noise
     n: int = 1000
     covariates: Callable[[np.random.Generator, int], Matrix] | None = None
     location: Callable[[Matrix], Matrix] | None = None
-    scale: Callable[[Matrix], Vector] | None = None
+    scale: Callable[[Matrix], Array] | None = None
     # A worker is sent a new copy with every task, and knows by this that it has the draws already.
     _identity: uuid.UUID = attrs.field(factory=uuid.uuid4, init=False, repr=False)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Matrix | None, Matrix]:
         """Return the covariates, if there are any, and the responses."""
         X = None if self.covariates is None else self.covariates(rng, n)
-        location, scale = self._place(np.zeros((n, 0)) if X is None else X)
+        rows = np.zeros((n, 0)) if X is None else check_numbers(X, "The design's X")[0]
+        check_lengths("The design's X", len(rows), "the sample", n)
         noise = np.reshape(self.noise.rvs(size=n, random_state=rng), (n, -1))
-        return X, location + scale[:, None] * noise
+        location, scale = self._place(rows, noise.shape[1])
+        return X, location + np.einsum("nij,nj->ni", scale, noise)
 
     def true_region(self, X: Any = None, level: Any = 0.9) -> Region:
         """Return the smallest region of probability `level` at each row of `X`."""
@@ -66,7 +70,7 @@ class Design:
         threshold = heights[np.ceil(levels.ravel() * DRAWS).astype(int) - 1]
         region = TrueRegion(
             self,
-            *self._place(rows),
+            *self._place(rows, lowest.shape[1]),
             np.repeat(threshold[:, None], len(rows), axis=1),
             level=levels.ravel(),
             n_rows=len(rows),
@@ -89,15 +93,33 @@ class Design:
         log_volumes = np.logaddexp.accumulate(-heights) - np.log(DRAWS)
         return heights, np.minimum.accumulate(draws), np.maximum.accumulate(draws), log_volumes
 
-    def _place(self, X: Matrix) -> tuple[Matrix, Vector]:
-        location = np.zeros((len(X), 1)) if self.location is None else self.location(X)
-        return location, np.ones(len(X)) if self.scale is None else self.scale(X)
+    def _place(self, X: Matrix, m: int) -> tuple[Matrix, Array]:
+        """Return each row's (n, m) location and (n, m, m) scale."""
+        n = len(X)
+        shapes = [(n,), (n, 1), (n, m)]
+        location = _evaluate(self.location, "location", X, 0, shapes)
+        scale = _evaluate(self.scale, "scale", X, 1, [*shapes, (n, m, m)])
+        if scale.ndim < 3:
+            scale = scale.reshape(n, -1, 1) * np.eye(m)
+        if self.scale is not None and not np.linalg.slogdet(scale)[0].all():
+            raise ValueError("The design's scale is 0, or a singular matrix, at some rows.")
+        return np.broadcast_to(location.reshape(n, -1), (n, m)), scale
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Design) and self._identity == other._identity
 
     def __hash__(self) -> int:
         return hash(self._identity)
+
+
+def _evaluate(function: Any, name: str, X: Matrix, default: float, shapes: list[Any]) -> Array:
+    values = np.asarray(np.full(len(X), default) if function is None else function(X), dtype=float)
+    if values.shape not in shapes or not np.isfinite(values).all():
+        raise ValueError(
+            f"The design's {name} must return finite numbers in one of the shapes {shapes}; "
+            f"got the shape {values.shape}."
+        )
+    return values
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -110,7 +132,7 @@ class TrueRegion(Region):
     threshold: Array = region_field("level", "row")
 
     def compute_margin(self, points: Array) -> Array:
-        noise = (points - self.location[:, None]) / self.scale[:, None, None]
+        noise = (points - self.location[:, None]) @ np.linalg.inv(self.scale).mT
         heights = self.design.height(noise).clip(-np.finfo(float).max)
         return self.threshold[..., None] - heights
 
@@ -120,15 +142,16 @@ class TrueRegion(Region):
     def compute_bounds(self) -> tuple[Array, Array]:
         _, lowest, highest, _ = self.design.ranked_draws()
         last = self._draws_inside() - 1
+        center, half = (highest[last] + lowest[last]) / 2, (highest[last] - lowest[last]) / 2
+        center = self.location + np.einsum("nij,lnj->lni", self.scale, center)
+        reach = np.einsum("nij,lnj->lni", np.abs(self.scale), half)
         # The outermost draws fall a little short of the contour.
-        slack = self._or_extreme(0.02 * (highest[last] - lowest[last]))
-        scale = self.scale[:, None]
-        lower, upper = lowest[last] - slack, highest[last] + slack
-        return self.location + scale * lower, self.location + scale * upper
+        reach = self._or_extreme(1.04 * reach)
+        return center - reach, center + reach
 
     def compute_log_volume(self) -> Array:
         log_volume = self.design.ranked_draws()[3][self._draws_inside() - 1]
-        return self._or_extreme(log_volume[..., None])[..., 0] + self.n_outputs * np.log(self.scale)
+        return self._or_extreme(log_volume[..., None])[..., 0] + np.linalg.slogdet(self.scale)[1]
 
     def _draws_inside(self) -> Any:
         return DRAWS - np.searchsorted(self.design.ranked_draws()[0][::-1], self.threshold)

@@ -61,7 +61,7 @@ class Outcomes:
     log_reach : (L, n) array
         The log volume of the smallest expansion that holds the row.
     seconds : float
-        The time taken to predict the regions and test the rows.
+        The time taken to predict the regions, test the rows and find the volumes.
     covariates : tuple or None
         The columns of X that the model reads, if it says.
     """
@@ -79,8 +79,8 @@ class Outcomes:
         pieces, seconds, started = [], 0.0, time.perf_counter()
         for batch, region in predict_batches(model, rows):
             margins = np.atleast_2d(region.margin(batch.values))
-            seconds += time.perf_counter() - started
             log_volume = np.broadcast_to(region.batched().log_volume(), margins.shape)
+            seconds += time.perf_counter() - started
             pieces.append((margins <= 0, log_volume, _log_reach(region, margins, log_volume)))
             started = time.perf_counter()
         inside, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))

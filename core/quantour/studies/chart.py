@@ -1,5 +1,6 @@
-"""The picture of a study: size against coverage."""
+"""The pictures of a study: a metric against coverage, or along the sample size or the level."""
 
+import functools
 import textwrap
 from itertools import cycle
 from typing import Any
@@ -10,20 +11,35 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from quantour.inputs.settings import check_choice
 from quantour.plots import style
+from quantour.studies.columns import contest_keys, heading
 
 MARKERS = "osD^vP*X<>h"
 # Okabe and Ito's palette: methods have no order, and neighbours in it must differ.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MAX_COLUMNS = 3
+GUIDE: Any = {"color": "0.5", "linestyle": "--", "linewidth": 0.8}
 
 
-def plot_summary(summary: pd.DataFrame, ax: Any = None, figure: Figure | None = None) -> Any:
-    """Draw a panel for each data set and level: on `ax`, in `figure`, or in a new pyplot figure."""
-    marks = zip(summary["method"].unique(), cycle(COLORS), cycle(MARKERS))
+def plot_summary(
+    summary: pd.DataFrame,
+    methods: list[str],
+    metric: str,
+    baseline: str | None,
+    x: str | None = None,
+    ax: Any = None,
+    figure: Figure | None = None,
+) -> Any:
+    """Draw the panels on `ax`, in `figure`, or in a new pyplot figure; see `Study.plot`."""
+    keys = contest_keys(summary)
+    if x is not None:
+        check_choice(x, "x", keys[1:])
+        keys.remove(x)
+    marks = zip(methods, cycle(COLORS), cycle(MARKERS))
     looks: Any = {method: {"color": color, "marker": marker} for method, color, marker in marks}
-    panels = list(summary.dropna(subset="level").groupby(["dataset", "level"], sort=False))
-    names = [style.plain(textwrap.fill(name, 40)) for name in looks]
+    panels = [rows for _, rows in summary.dropna(subset="level").groupby(keys, sort=False)]
+    names = [_wrapped(name, 40) for name in looks]
     handles = [Line2D([], [], linestyle="", **look) for look in looks.values()]
     if ax is None:
         figure = figure or plt.figure()
@@ -34,10 +50,31 @@ def plot_summary(summary: pd.DataFrame, ax: Any = None, figure: Figure | None = 
         if len(axes) < len(panels):
             raise ValueError(f"The study has {len(panels)} panels, but ax holds {len(axes)}.")
         axes[0].legend(handles, names, frameon=False)
-    for axis, ((dataset, level), rows) in zip(axes, panels, strict=False):
-        _panel(axis, rows, level, looks)
-        axis.set_title(f"{style.plain(textwrap.fill(dataset, 28))}, {style.percent(level)}")
+    value, error, label = metric, "standard_error_of_mean", heading(metric)
+    if baseline is not None:
+        value, error, label = "difference", "standard_error", f"{label}, less {baseline}"
+    elif x is None:
+        error = "standard_error"
+    draw = _against_coverage if x is None else functools.partial(_along, x)
+    for axis, rows in zip(axes, panels, strict=False):
+        values = rows[value].where(np.isfinite(rows[value]))
+        rows = rows.assign(_value=values, _error=rows[error].fillna(0))
+        axis.locator_params(nbins=5)
+        draw(axis, rows, looks, _wrapped(label[0].lower() + label[1:], 36))
+        if x == "n" and value == "coverage":
+            axis.axhline(rows["level"].iloc[0], **GUIDE)
+        axis.set_title(_title(rows.iloc[0], keys))
+        axis.spines[["top", "right"]].set_visible(False)
     return axes[0] if len(axes) == 1 else axes
+
+
+def _wrapped(text: str, width: int) -> str:
+    return style.plain(textwrap.fill(text, width))
+
+
+def _title(row: pd.Series, keys: list[str]) -> str:
+    words = {"dataset": lambda name: _wrapped(name, 28), "n": "n = {:,}".format}
+    return ", ".join(words.get(key, style.percent)(row[key]) for key in keys)  # type: ignore[operator]
 
 
 def _new_axes(count: int, legend_lines: int, figure: Figure) -> Any:
@@ -48,17 +85,21 @@ def _new_axes(count: int, legend_lines: int, figure: Figure) -> Any:
     return np.array([figure.add_subplot(rows, columns, i + 1) for i in range(count)])
 
 
-def _panel(ax: Any, rows: pd.DataFrame, level: float, looks: dict[str, dict[str, Any]]) -> None:
-    conditional = rows["worst_slab_coverage"].notna().any()
-    heights = rows["worst_slab_coverage" if conditional else "coverage"]
-    ax.axhline(level, color="0.5", linestyle="--", linewidth=0.8)
-    for row, height in zip(rows.itertuples(), heights, strict=True):
-        if np.isfinite([row.mean_log_volume, height]).all():
-            error = np.nan_to_num(row.standard_error)
-            ax.errorbar(row.mean_log_volume, height, xerr=error, linewidth=1, **looks[row.method])
+def _against_coverage(ax: Any, rows: pd.DataFrame, looks: dict[str, Any], label: str) -> None:
+    conditional, level = rows["worst_slab_coverage"].notna().any(), rows["level"].iloc[0]
+    height = "worst_slab_coverage" if conditional else "coverage"
+    ax.axhline(level, **GUIDE)
+    for method, value, error, y in rows[["method", "_value", "_error", height]].dropna().values:
+        ax.errorbar(value, y, xerr=error, linewidth=1, **looks[method])
     lower, upper = ax.get_ylim()
     ax.set_ylim(min(lower, level - 0.03), max(upper, min(level + 0.03, 1.005)))
-    ax.set_xlabel("mean log volume")
-    ax.set_ylabel("worst-slab coverage" if conditional else "coverage")
-    ax.locator_params(nbins=5)
-    ax.spines[["top", "right"]].set_visible(False)
+    ax.set(xlabel=label, ylabel=heading(height).lower())
+
+
+def _along(x: str, ax: Any, rows: pd.DataFrame, looks: dict[str, Any], label: str) -> None:
+    for method, own in rows.sort_values(x).groupby("method"):
+        ax.errorbar(own[x], own["_value"], own["_error"], linewidth=1, ms=5, **looks[method])
+    ticks = rows[x].unique()
+    ax.set(xscale="log" if x == "n" else "linear", xlabel=x, ylabel=label)
+    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    ax.minorticks_off()

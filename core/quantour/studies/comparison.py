@@ -1,25 +1,26 @@
-"""Laying out a study: every method on every split of every data set."""
+"""Laying out a study: every method on every split or replication of every data set."""
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from quantour.arrays import Mask
-from quantour.datasets.dataset import Dataset
+from quantour.datasets import Dataset, Design, simulate
 from quantour.holdout import models
-from quantour.holdout.rows import Rows
-from quantour.holdout.splits import check_share, hold_out
-from quantour.inputs.covariates import Covariates
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.runtime.parallel import worker_count
+from quantour.studies.columns import COLUMNS, STATISTICS, TRUTH_COLUMNS
 from quantour.studies.running import run_trials
+from quantour.studies.sources import Replication, Split, splits
 from quantour.studies.study import Study
-from quantour.studies.trial import COLUMNS, TRUTH_COLUMNS, Trial
+from quantour.studies.trial import Records, Trial
+
+FIRST_DRAW = 256
 
 
 def compare(
@@ -30,11 +31,15 @@ def compare(
     n_splits: int = 5,
     split: str = "random",
     test_size: float | None = None,
+    n: int | Sequence[int] | None = None,
+    replications: int | None = None,
+    n_test: int | None = None,
+    metrics: Mapping[str, Callable[[Any, Dataset], Any]] | None = None,
     n_jobs: int | None = None,
     cache: str | os.PathLike[str] | None = None,
     random_state: Any = 0,
 ) -> Study:
-    """Fit and measure every method on the same splits of every data set.
+    """Fit and measure every method on the same splits of data sets, or draws from designs.
 
     Methods run as given, so wrap them in `Conformal` to compare sizes at equal coverage. One that
     cannot run, or that fails, leaves rows with the reason.
@@ -44,7 +49,8 @@ def compare(
     methods : dict of estimators or pipelines, by name
     datasets : dict, by name
         Each is ``(X, Y)``, ``Y`` alone, or a `datasets.Dataset`, which may have weights and groups.
-        A row that was copied counts once.
+        A row that was copied counts once. A `datasets.Design`, or the name of one, is drawn
+        afresh for each replication.
     level : float or list of floats, optional
         Replaces each method's own.
     split : "random", "grouped" or "forward"
@@ -53,12 +59,18 @@ def compare(
     test_size : float or int, optional
         The share or the number of rows (or groups) in each test set: by default a quarter, or
         1 / (n_splits + 1) going forward.
+    n, replications, n_test : optional
+        For designs: the number of training rows or a list of them, by default the design's own; the
+        number of independent samples of each size, 100; and the new rows that test each fit, 2,000.
+    metrics : dict of functions, by name
+        Each takes the fitted model and the test `datasets.Dataset`, and returns a number, or one
+        for each level. Less is better.
     n_jobs : int, optional
         Worker processes, as in joblib, whose active backend is used. Each fit gets one thread.
     cache : directory, optional
         Keeps each result as it arrives, and reuses it while data, settings and code stay the same.
     random_state : int
-        Seeds the splits, and every method that has no seed.
+        Seeds the splits, the draws, and every method that has no seed.
 
     Examples
     --------
@@ -73,28 +85,28 @@ def compare(
     level = None if level is None else check_level(level).tolist()
     worker_count(n_jobs)
     methods = {name: models.check_model(model) for name, model in _named(methods, "methods")}
-    seeds = np.random.SeedSequence(seed).generate_state(n_splits) >> 1
+    metrics, named = _check_metrics(metrics), _named(datasets, "datasets")
+    simulated = any(isinstance(given, str | Design) for _, given in named)
+    if not simulated and any(setting is not None for setting in (n, replications, n_test)):
+        raise ValueError(
+            "n, replications and n_test are for designs, such as {'normal': 'normal'}; "
+            "given data are split as n_splits and test_size say."
+        )
     labels, trials = [], []
-    for dataset, given in _named(datasets, "datasets"):
+    for dataset, given in named:
+        sources: Sequence[Split | Replication]
         try:
-            data = _as_dataset(given)
-            strict = all(map(models.checks_covariates, methods.values()))
-            if split == "grouped" and data.groups is None:
-                raise ValueError("split='grouped' needs qt.datasets.Dataset(X, Y, groups=...).")
-            every_label = any(map(models.has_pipeline, methods.values()))
-            rows = _read(data, strict)
-            parts = list(_split(rows, split, n_splits, test_size, seed, every_label))
+            if isinstance(given, str | Design):
+                sources = _replications(given, n, replications, n_test, seed)
+            else:
+                sources = splits(given, split, n_splits, test_size, seed, list(methods.values()))
         except ValueError as error:
             raise ValueError(f"In the data set {dataset!r}: {error}") from None
-        for (method, model), index in itertools.product(methods.items(), range(n_splits)):
-            labels.append({"dataset": dataset, "method": method, "split": index})
-            train, test = parts[index]
-            trials.append(Trial(model, rows, train, test, level, int(seeds[index]), data.design))
-    results = run_trials(trials, n_jobs, cache)
-    records = [label | row for label, found in zip(labels, results, strict=True) for row in found]
-    table = pd.DataFrame(records, columns=["dataset", "method", "split", *COLUMNS])
-    known = any(trial.design is not None for trial in trials)
-    return Study(table if known else table.drop(columns=list(TRUTH_COLUMNS)))
+        seeds = np.random.SeedSequence(seed).generate_state(len(sources)) >> 1
+        for (method, model), source in itertools.product(methods.items(), sources):
+            labels.append({"dataset": dataset, "method": method} | source.labels())
+            trials.append(Trial(model, source, level, int(seeds[source.index]), metrics))
+    return Study(_tabulate(labels, trials, run_trials(trials, n_jobs, cache)))
 
 
 def grid(estimator: Any, **settings: Any) -> dict[str, Any]:
@@ -134,41 +146,38 @@ def _named(items: Any, argument: str) -> list[tuple[str, Any]]:
     return [(str(name), item) for name, item in items.items()]
 
 
-def _as_dataset(data: Any) -> Dataset:
-    if isinstance(data, Dataset):
-        return data
-    if isinstance(data, tuple | list) and len(data) == 2:
-        return Dataset(*data)
-    if isinstance(data, tuple) and len(data) != 1:
-        raise ValueError("give (X, Y), or qt.datasets.Dataset(X, Y, sample_weight=, groups=).")
-    return Dataset(None, data[0] if isinstance(data, tuple) else data)
+def _check_metrics(metrics: Any) -> dict[str, Any]:
+    named = {} if metrics is None or metrics == {} else dict(_named(metrics, "metrics"))
+    for name, metric in named.items():
+        if name in COLUMNS or name in STATISTICS:
+            raise ValueError(f"A study has a column {name!r} already; rename that metric.")
+        if not callable(metric):
+            raise ValueError(f"The metric {name!r} must be a function of (model, test data).")
+    return named
 
 
-def _read(data: Dataset, strict: bool) -> Rows:
-    rows = Rows.read(data.X, data.Y, data.sample_weight, data.groups)
-    if strict and rows.X is not None:
-        Covariates.read(rows.X)
-    return rows.positive().without_copies().grouped()
+def _replications(
+    given: str | Design, n: Any, replications: int | None, n_test: int | None, seed: int
+) -> list[Replication]:
+    # A design that cannot be drawn from is the study's fault, and not each method's.
+    design: Any = simulate(given, n=FIRST_DRAW, random_state=0).design
+    sizes = [check_count(size, "n") for size in np.ravel(design.n if n is None else n).tolist()]
+    if not sizes:
+        raise ValueError("n must hold at least one sample size.")
+    count = check_count(100 if replications is None else replications, "replications")
+    n_test = check_count(2000 if n_test is None else n_test, "n_test")
+    runs = itertools.product(dict.fromkeys(sizes), range(count))
+    return [Replication(design, size, n_test, seed, index) for size, index in runs]
 
 
-def _split(
-    rows: Rows, split: str, n_splits: int, size: float | None, seed: int, every_label: bool
-) -> Iterator[tuple[Mask, Mask]]:
-    """Yield the training and test rows of each split."""
-    if split != "forward":
-        for index in range(n_splits):
-            share = 0.25 if size is None else size
-            test = hold_out(rows, share, "test_size", [seed, index], every_label=every_label)
-            if not test.any():
-                raise ValueError("there are too few rows or groups to hold any out.")
-            yield ~test, test
-        return
-    n, time = len(rows), np.arange(len(rows))
-    block = n // (n_splits + 1) if size is None else round(n * check_share(size, "test_size", n))
-    if not 0 < block * n_splits < n:
-        raise ValueError(
-            f"{n} rows cannot give {n_splits} test blocks of {block} and rows to train on; "
-            "change n_splits or test_size."
-        )
-    for start in range(n - block * n_splits, n, block):
-        yield time < start, (start <= time) & (time < start + block)
+def _tabulate(labels: list[dict[str, Any]], trials: list[Trial], results: list[Records]) -> Any:
+    records = [label | row for label, found in zip(labels, results, strict=True) for row in found]
+    own = list(trials[0].metrics)
+    table = pd.DataFrame(records, columns=[*COLUMNS, *own])
+    for reason in table["reason"][(table["status"] == "ok") & (table["reason"] != "")][:1]:
+        warnings.warn(f"{reason} It is left blank there; see table['reason'].", stacklevel=3)
+    if all(trial.source.design is None for trial in trials):
+        table = table.drop(columns=list(TRUTH_COLUMNS))
+    if table["replication"].isna().all():
+        return table.drop(columns=["n", "replication"])
+    return table.astype({"replication": "Int64"}) if table["replication"].hasnans else table

@@ -1,10 +1,14 @@
 """Tables for readers, in which every name stays text."""
 
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from quantour.studies.columns import heading
+from quantour.studies.summary import summarise
 
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -12,6 +16,14 @@ LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
 )
+SIGNIFICANT = 0.05
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a summary's columns under their headings."""
+    if "level" in table:
+        table = table.assign(level=table["level"].map("{:g}".format))
+    return table.rename(columns=heading)
 
 
 def as_latex(table: pd.DataFrame) -> str:
@@ -20,6 +32,73 @@ def as_latex(table: pd.DataFrame) -> str:
     cells = cells.rename(columns=lambda name: name.translate(LATEX))
     alignment = "".join("r" if dtype.kind in "iuf" else "l" for dtype in table.dtypes)
     return cells.to_latex(index=False, column_format=alignment)
+
+
+def wide_latex(table: pd.DataFrame, metrics: list[str], baseline: str | None) -> str:
+    """Return a ``tabular`` with a column for each data set and size, and a block for a metric."""
+    keys = [key for key in ("dataset", "n") if key in table]
+    columns, methods = table[keys].drop_duplicates(), table["method"].unique()
+    lines = [
+        rf"\begin{{tabular}}{{l@{{\quad}}l{'r' * len(columns)}}}",
+        r"\toprule",
+        *_header(columns),
+    ]
+    for metric in metrics:
+        summary = summarise(table, metric, baseline)
+        means, errors = summary[metric], summary["standard_error_of_mean"]
+        marks = summary["rank"].eq(1).fillna(False) & (metric != "coverage")
+        stars = (summary["p_value"] < SIGNIFICANT) & (baseline is not None)
+        digits = _decimals(means)
+        summary["_mean"] = list(map(_marked, _fixed(means, digits), marks, stars))
+        summary["_error"] = [
+            text and rf"{{\scriptsize({text})}}" for text in _fixed(errors, digits)
+        ]
+        for level, rows in summary.groupby("level", sort=False):
+            title = f"{heading(metric)}, at level {level:g}".translate(LATEX)
+            lines += [
+                r"\midrule",
+                rf"\multicolumn{{{len(columns) + 2}}}{{l}}{{\emph{{{title}}}}} \\",
+            ]
+            for method in filter(set(rows["method"]).__contains__, methods):
+                own = columns.merge(rows[rows["method"] == method], "left", keys)
+                lines.append(_row(method.translate(LATEX), own["_mean"].fillna("--")))
+                if metric != "coverage" and own["_error"].any():
+                    lines.append(_row("", own["_error"].fillna("")))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _header(columns: pd.DataFrame) -> list[str]:
+    spans = columns.groupby("dataset", sort=False).size()
+    names = [name.translate(LATEX) for name in spans.index]
+    if "n" not in columns:
+        return [_row("Method", names)]
+    cells = [rf"\multicolumn{{{k}}}{{c}}{{{name}}}" for name, k in zip(names, spans, strict=True)]
+    ends = zip(spans, spans.cumsum() + 2, strict=True)
+    rules = " ".join(rf"\cmidrule(lr){{{end - k + 1}-{end}}}" for k, end in ends)
+    return [_row("", cells), rules, _row(r"Method \hfill $n$", map("{:,}".format, columns["n"]))]
+
+
+def _row(name: str, cells: Iterable[str]) -> str:
+    return " & ".join(["", name, *cells]) + r" \\"
+
+
+def _decimals(values: pd.Series) -> int:
+    """Return three, or as many as give the typical value three significant digits."""
+    sizes = values.abs()[np.isfinite(values) & (values != 0)]
+    wanted = 2 - int(np.floor(np.log10(sizes.median()))) if len(sizes) else 3
+    return 3 if 1 < wanted < 5 else max(wanted, 0)
+
+
+def _fixed(values: pd.Series, digits: int) -> list[str]:
+    return ["" if np.isnan(value) else f"{value:z.{digits}f}" for value in values]
+
+
+def _marked(number: str, bold: bool, star: bool) -> str:
+    if not number:
+        return "--"
+    number = number.replace("inf", r"\infty")
+    number = rf"$\mathbf{{{number}}}$" if bold else f"${number}$"
+    return number + r"\rlap{$^*$}" * star
 
 
 def display(cell: Any) -> str:

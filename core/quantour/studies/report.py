@@ -9,42 +9,45 @@ from matplotlib.figure import Figure
 
 import quantour
 from quantour.studies.chart import plot_summary
-from quantour.studies.export import display
+from quantour.studies.columns import MEASURES, heading, metrics_of
+from quantour.studies.export import display, readable
+from quantour.studies.summary import summarise
 
-HEADINGS = {
-    "level": "Level",
-    "rank": "Rank",
-    "method": "Method",
-    "coverage": "Coverage",
-    "covers": "Reaches level",
-    "mean_log_volume": "Mean log volume",
-    "difference": "Against the first",
-    "standard_error": "Standard error",
-    "empty_share": "Empty regions",
-    "worst_slab_coverage": "Worst slab",
-    "cluster_error": "Cluster error",
-    "truth_distance": "Distance from truth",
-    "score": "Score",
-    "fit_seconds": "Fit, seconds",
-}
+FIRST = ["n", "level", "rank", "method", "coverage", "covers"]
+TEST = ["difference", "standard_error", "p_value"]
+FURTHER = ["mean_log_volume", "empty_share", "worst_slab_coverage", "cluster_error"]
+FURTHER += ["truth_distance", "score", "fit_seconds"]
 
 
-def render(table: pd.DataFrame, summary: pd.DataFrame, title: str) -> str:
-    """Return the page, with its picture inside it."""
-    figure, svg = Figure(), io.BytesIO()
-    plot_summary(summary, figure=figure)
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    ranked = summary[summary["n_splits"] > 0].assign(level=summary["level"].map("{:g}".format))
+def render(table: pd.DataFrame, title: str, metric: str, baseline: str | None) -> str:
+    """Return the page, with its pictures inside it."""
+    summary, methods = summarise(table, metric, baseline), table["method"].unique().tolist()
+    along = "n" in table and table.groupby("dataset")["n"].nunique().max() > 1
+    views = [(summary, methods, metric, baseline, "n" if along else None)]
+    if along and metric != "coverage":
+        views.append((summarise(table, "coverage", None), methods, "coverage", None, "n"))
+    pictures = []
+    for view in views:
+        figure, svg = Figure(), io.BytesIO()
+        plot_summary(*view, figure=figure)
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        pictures.append(base64.b64encode(svg.getvalue()).decode())
+    own = [name for name in metrics_of(table) if name not in MEASURES]
+    shown = summary.filter(dict.fromkeys([*FIRST, metric, *TEST, *own, *FURTHER]))
     rankings = {
-        dataset: rows.filter(HEADINGS).dropna(axis=1, how="all").rename(columns=HEADINGS)
-        for dataset, rows in ranked.groupby("dataset")
+        dataset: readable(rows.dropna(axis=1, how="all"))
+        for dataset, rows in shown[summary["n_splits"] > 0].groupby(summary["dataset"])
     }
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return pages.get_template("report.html").render(
         title=title,
         version=quantour.__version__,
-        picture=base64.b64encode(svg.getvalue()).decode(),
+        pictures=pictures,
+        along=along,
+        metric=heading(metric).lower(),
+        baseline="the method ranked first" if baseline is None else baseline,
         rankings=rankings,
         table=table,
+        splits=table[table["replication"].isna()] if "replication" in table else table,
         display=display,
     )

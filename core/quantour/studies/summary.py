@@ -1,79 +1,106 @@
-"""Averages over splits, with paired differences and ranks."""
+"""Averages over splits or replications, with ranks and paired tests."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from quantour.inputs.settings import check_choice
+from quantour.studies.columns import MEASURES, contest_keys, metrics_of
 
-# Whether more (-1) or less (+1) is better.
-DIRECTIONS = {
-    "mean_log_volume": 1,
-    "score": -1,
-    "worst_slab_coverage": -1,
-    "cluster_error": 1,
-    "truth_distance": 1,
-    "fit_seconds": 1,
-}
-AVERAGED = (
-    *("coverage", "mean_log_volume", "empty_share", "worst_slab_coverage", "cluster_error"),
-    *("score", "truth_distance", "excess_log_volume"),
-)
 TIMINGS = ("fit_seconds", "predict_seconds")
-# Coverage this many standard errors below the level is no accident.
-SHORTFALL = 2.5
+HIGHER_IS_BETTER = ("score", "worst_slab_coverage")
+SIZES = ("mean_log_volume", "mean_volume", "excess_log_volume")
+# Coverage may fall short by this many standard errors, but always by the first share of
+# √(level (1 − level)) and never by more than the second: 0.01 and 0.05 at level 0.9.
+SHORTFALL, TOLERANCE = 2.5, (1 / 30, 1 / 6)
 
 
 def summarise(table: pd.DataFrame, metric: str, baseline: str | None) -> pd.DataFrame:
-    """Return one row for each data set, level and method; see `Study.summary`."""
-    check_choice(metric, "metric", [name for name in DIRECTIONS if name in table])
+    """Return one row for each data set, sample size, level and method; see `Study.summary`."""
+    check_choice(metric, "metric", metrics_of(table))
     if baseline is not None:
         check_choice(baseline, "baseline", table["method"].unique().tolist())
-    table = table.drop_duplicates(["dataset", "level", "method", "split"])
-    contests = table.groupby(["dataset", "level"], sort=False, dropna=False)
-    summary = pd.concat([_contest(rows, metric, baseline) for _, rows in contests])
-    first = ["dataset", "level", "method", "rank", "coverage", "covers", "mean_log_volume"]
-    first += ["difference", "standard_error"]
-    return summary[first + [name for name in summary if name not in first]].reset_index(drop=True)
+    keys = contest_keys(table)
+    table = table.drop_duplicates([*keys, "method", "split"])
+    contests = table.groupby(keys, sort=False, dropna=False)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        results = [_contest(rows, metric, baseline) for _, rows in contests]
+    summary = pd.concat(results, ignore_index=True)
+    counts = np.array([result["unadjusted_p_value"].count() for result in results])
+    # A baseline that the data chose stands for a comparison of every pair.
+    n_tests = (counts * (counts + 1) // 2 if baseline is None else counts).sum()
+    summary["p_value"] = _holm(summary["unadjusted_p_value"], n_tests)
+    first = [*keys, "method", "rank", "coverage", "covers", "mean_log_volume", metric]
+    first += ["difference", "standard_error", "p_value"]
+    return summary[list(dict.fromkeys([*first, *summary]))]
 
 
 def _contest(rows: pd.DataFrame, metric: str, baseline: str | None) -> pd.DataFrame:
-    """Rank the methods on one data set at one level."""
-    methods = rows.groupby("method", sort=False)
-    result = pd.DataFrame([_method(own) for _, own in methods])
-    loss = DIRECTIONS[metric] * result[metric]
+    """Rank the methods on one data set at one size and level."""
+    result = pd.DataFrame([_method(own) for _, own in rows.groupby("method", sort=False)])
+    result = result.assign(rank=_ranks(result, metric)).sort_values("rank", kind="stable")
+    values = rows.pivot(index="split", columns="method", values=metric)[result["method"]]
+    baseline = result["method"].iloc[0] if baseline is None else baseline
+    gaps = values.sub(values.get(baseline, np.nan), axis=0)
+    difference, error = gaps.mean().to_numpy(), _standard_errors(gaps, rows)
+    t = np.where((difference == 0) & (error == 0), 0, np.abs(difference) / error)
+    p_values = 2 * special.stdtr(gaps.count().to_numpy() - 1, -t)
+    return result.assign(
+        difference=difference,
+        standard_error=error,
+        unadjusted_p_value=np.where(result["method"] == baseline, np.nan, p_values),
+        standard_error_of_mean=_standard_errors(values, rows),
+    )
+
+
+def _ranks(result: pd.DataFrame, metric: str) -> pd.Series:
+    shortfall, loss = result["level"] - result["coverage"], result[metric]
+    if metric == "coverage":
+        loss = shortfall.abs()
     # A region that misses its level, or its hard splits, is small for the wrong reason.
-    merit = pd.DataFrame({"a": result["n_failed"] > 0, "b": ~result["covers"], "c": loss})
-    places = merit.groupby(list(merit)).ngroup()
-    result["rank"] = places.rank(method="min").astype("Int64")
-    result = result.sort_values("rank", kind="stable")
-    values = rows.pivot(index="split", columns="method", values=metric)
-    reference = values.get(result["method"].iloc[0] if baseline is None else baseline, np.nan)
-    gaps = values[result["method"]].sub(reference, axis=0)
-    with np.errstate(invalid="ignore"):
-        result["difference"] = gaps.mean().to_numpy()
-        result["standard_error"] = np.sqrt(gaps.var() * _overlap(rows, gaps.count())).to_numpy()
-    return result
+    missed = ~result["covers"] * (shortfall if metric in SIZES else metric in MEASURES)
+    merit = pd.DataFrame({"failed": result["n_failed"] > 0, "missed": missed})
+    merit["loss"] = -loss if metric in HIGHER_IS_BETTER else loss
+    return merit.groupby(list(merit)).ngroup().rank(method="min").astype("Int64")
 
 
 def _method(rows: pd.DataFrame) -> dict[str, Any]:
     done = rows[rows["status"] == "ok"]
-    record = {name: rows[name].iloc[0] for name in ("dataset", "level", "method")}
-    with np.errstate(invalid="ignore"):
-        record |= {name: done[name].mean() for name in AVERAGED if name in rows}
+    record = {name: rows[name].iloc[0] for name in (*contest_keys(rows), "method")}
+    record |= done[metrics_of(rows)].mean().to_dict()
     # The median leaves out the first fit in each process, which loads and compiles code.
     record |= {name: done[name].median() if len(done) else np.nan for name in TIMINGS}
     # The width of the interval carries the effective size; the fit is about as noisy as the test.
     noise = (done["coverage_upper"] - done["coverage_lower"]).mean() / (2 * 1.96)
-    error = noise * np.sqrt(2 * _overlap(rows, max(len(done), 1)))
-    record["covers"] = bool(record["coverage"] >= record["level"] - SHORTFALL * error)
+    error = noise * np.sqrt(2 * _variance_share(rows, max(len(done), 1)))
+    if _independent(rows):
+        error = np.fmax(error, done["coverage"].sem())
+    level = record["level"]
+    allowed = np.clip(SHORTFALL * error, *np.multiply(TOLERANCE, np.sqrt(level * (1 - level))))
+    record["covers"] = bool(record["coverage"] >= level - allowed)
     return record | {"n_splits": len(done), "n_failed": len(rows) - len(done)}
 
 
-def _overlap(rows: pd.DataFrame, n_splits: Any) -> Any:
-    """Return the variance of a mean over splits that share rows, as a share of one split's.
+def _independent(rows: pd.DataFrame) -> bool:
+    return "replication" in rows and bool(rows["replication"].notna().all())
 
-    This is Nadeau and Bengio's correction: 1 / n_splits + n_test / n_train.
+
+def _standard_errors(values: pd.DataFrame, rows: pd.DataFrame) -> Any:
+    return np.sqrt(values.var() * _variance_share(rows, values.count())).to_numpy()
+
+
+def _variance_share(rows: pd.DataFrame, count: Any) -> Any:
+    """Return the variance of a mean over `count` runs, as a share of one run's.
+
+    Splits share rows, for which Nadeau and Bengio add n_test / n_train.
     """
-    return 1 / n_splits + rows["n_test"].mean() / rows["n_train"].mean()
+    overlap = 0 if _independent(rows) else rows["n_test"].mean() / rows["n_train"].mean()
+    return 1 / count + overlap
+
+
+def _holm(p_values: pd.Series, n_tests: int) -> pd.Series:
+    """Adjust by Holm's method; any tests beyond those given count as having p-values of 1."""
+    ordered = p_values.dropna().sort_values()
+    return (ordered * (n_tests - np.arange(len(ordered)))).cummax().clip(upper=1)

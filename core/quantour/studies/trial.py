@@ -1,32 +1,26 @@
-"""One method on one split of one data set."""
+"""One method on one split of a data set, or one replication of a design."""
 
 import contextlib
 import time
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import attrs
 import joblib
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from quantour.arrays import Mask, Vector
+from quantour.arrays import Vector
+from quantour.datasets.dataset import Dataset
 from quantour.datasets.truth import Design
 from quantour.holdout import models
-from quantour.holdout.rows import Rows
+from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.metrics import coverage, mean_log_volume
 from quantour.metrics.evaluation import Outcomes
+from quantour.studies.sources import Replication, Split
 
 Records: TypeAlias = list[dict[str, Any]]
 """Rows of the study's table, one for each level, holding only JSON values."""
-
-TRUTH_COLUMNS = ("truth_distance", "excess_log_volume")
-COLUMNS = (
-    *("level", "coverage", "coverage_lower", "coverage_upper"),
-    *("mean_log_volume", "mean_volume", "empty_share"),
-    *("worst_slab_coverage", "cluster_error", "score", *TRUTH_COLUMNS),
-    *("n_train", "n_test", "fit_seconds", "predict_seconds", "status", "reason"),
-)
 
 
 @attrs.frozen(eq=False)
@@ -34,12 +28,10 @@ class Trial:
     """Everything that decides one result, and all that a worker needs to compute it."""
 
     model: Any
-    rows: Rows
-    train: Mask
-    test: Mask
+    source: Split | Replication
     level: Any
     seed: int
-    design: Design | None
+    metrics: dict[str, Callable[[Any, Dataset], Any]]
 
     def run(self) -> Records:
         """Fit and measure on one thread, so that timings compare and workers do not compete."""
@@ -58,23 +50,41 @@ class Trial:
             with contextlib.suppress(ValueError):
                 levels = models.level_of(self.model)
         levels = np.array(levels, dtype=float).ravel()
-        return self._records({"level": levels}, status=status, reason=reason)
+        return _records({"level": levels}, status=status, reason=reason)
 
     def _measure(self) -> Records:
         model = models.fresh_copy(self.model, self.seed, self.level)
-        train, started = self.rows.take(self.train), time.perf_counter()
+        (train, test), design = self.source.draw(), self.source.design
+        started = time.perf_counter()
         models.fit_model(model, train)
         seconds = time.perf_counter() - started
-        outcomes = Outcomes.of(model, self.rows.take(self.test))
-        measures = outcomes.measures()
-        if self.design is not None:
-            measures |= _against_truth(outcomes, self.design)
+        outcomes = Outcomes.of(model, test)
+        measures, faults = outcomes.measures(), []
+        if design is not None:
+            measures |= _against_truth(outcomes, design)
+        weights = test.weights if test.weighted else None
+        data = Dataset(test.X, test.Y, sample_weight=weights, groups=test.groups, design=design)
+        for name, metric in self.metrics.items():
+            # A metric may not apply to every method, as a centre's error does not to a box.
+            try:
+                with ignore_extrapolation(), accept_new_labels():
+                    measures[name] = _per_level(metric(model, data), len(outcomes.levels))
+            except Exception as error:
+                faults.append(f"The metric {name!r} raised {type(error).__name__}: {error}")
         timings = {"fit_seconds": seconds, "predict_seconds": outcomes.seconds}
-        return self._records(measures, status="ok", reason="", **timings)
+        return _records(measures, status="ok", reason=" ".join(faults), **timings)
 
-    def _records(self, measures: dict[str, Vector], **shared: Any) -> Records:
-        shared |= {"n_train": int(self.train.sum()), "n_test": int(self.test.sum())}
-        return pd.DataFrame(measures).assign(**shared).to_dict("records")
+
+def _per_level(value: Any, n_levels: int) -> Vector:
+    values = np.ravel(value)
+    if values.dtype.kind not in "biuf" or len(values) not in (1, n_levels):
+        raise ValueError("it must return one number, or one for each level.")
+    return np.resize(values.astype(float), n_levels)
+
+
+def _records(measures: dict[str, Vector], **shared: Any) -> Records:
+    lines = np.column_stack(list(measures.values())).tolist()
+    return [dict(zip(measures, line, strict=True)) | shared for line in lines]
 
 
 def _against_truth(outcomes: Outcomes, design: Design) -> dict[str, Vector]:

@@ -8,6 +8,7 @@ from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
 from quantour_plugins.estimators.transformed import Transformed
+from quantour_plugins.estimators.transport import RankMap, TransportQuantile, TransportRegion
 
 
 @qt.hookimpl
@@ -19,6 +20,9 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "box": BoxQuantile,
         "directional": DirectionalQuantile,
         "conditional": ConditionalQuantile,
+        "transport": TransportQuantile,
+        "transport_region": TransportRegion,
+        "rank_map": RankMap,
         "transformed": Transformed,
         "superlevel": SuperlevelQuantile,
         "band": Band,

@@ -15,6 +15,7 @@ ESTIMATORS = {
     "directional": lambda: qt.DirectionalQuantile(),
     "box": lambda: qt.BoxQuantile(),
     "conditional": lambda: qt.ConditionalQuantile(),
+    "transport": lambda: qt.TransportQuantile(),
     "superlevel": lambda: qt.SuperlevelQuantile(density="em"),
 }
 

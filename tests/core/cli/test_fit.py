@@ -101,6 +101,8 @@ def test_the_librarys_errors_give_the_files_rows(refusal, penguins):
         ("predict p.csv p.csv", "not a quantour model file"),
         ("compare p.csv --y length --methods oval", "elliptical"),
         ("compare p.csv --y length -o a.doc", ".html"),
+        ("compare p.csv --y length --methods box --set k=1,2", "none of box"),
+        ("compare p.csv --y length --constraints c2,c4 --baseline c1", "--baseline"),
         ("compare p.csv --y length --methods elliptical --level 0.999", "No method could run"),
     ],
 )
@@ -115,6 +117,15 @@ def test_compare(run):
     assert "elliptical" in result.out and "box" in result.out
     table = pd.read_csv("study.csv")
     assert len(table) == 40 and table["coverage"].mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_compare_constraints_and_settings(run):
+    command = "compare p.csv --y length,depth --methods directional --set n_directions=4,16"
+    result = run(f"{command} --constraints c2,c2+spherical --baseline c2 --splits 3 -o study.csv")
+    volumes = pd.read_csv("study.csv").groupby("method")["mean_log_volume"].mean()
+    assert volumes.nunique() == 4 and "p_value" in result.out
+    assert volumes["c2+spherical"] > volumes["c2"]
+    assert "directional n_directions=16" in volumes
 
 
 def test_help_loads_no_heavy_library():

@@ -62,3 +62,23 @@ def test_a_copy_sent_to_a_worker_reuses_the_draws_and_a_changed_design_does_not(
     assert pickle.loads(pickle.dumps(design)).ranked_draws() is design.ranked_draws()
     standard = attrs.evolve(design, noise=stats.multivariate_normal([0, 0]))
     assert standard.true_region(level=0.95).volume() == pytest.approx(18.8, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("scale", "root"),
+    [
+        (lambda X: X, [[2, 0], [0, 2]]),
+        (lambda X: X ** [1, 2], [[2, 0], [0, 4]]),
+        (lambda X: np.eye(2) + X[:, :, None] * [[0, 0], [-1, 1]], [[1, 0], [-2, 3]]),
+    ],
+)
+def test_scale_and_shape_vary_with_x(scale, root):
+    noise, covariance = stats.multivariate_normal([0, 0]), np.inner(root, root)
+    design = qt.datasets.Design(noise, 20000, lambda _, n: np.full((n, 1), 2), scale=scale)
+    Y = simulate(design, random_state=0).Y
+    assert np.cov(Y.T) == pytest.approx(covariance, rel=0.04, abs=0.15)
+    ellipse = qt.Ellipsoid([0, 0], np.linalg.inv(covariance), stats.chi2.ppf(0.9, 2))
+    region = design.true_region([1, 2])
+    assert (region[1].contains(Y) != ellipse.contains(Y)).mean() < 0.003
+    assert region[1].volume() == pytest.approx(ellipse.volume(), rel=0.01)
+    assert (region[1].bounds()[1] >= ellipse.bounds()[1]).all()
