@@ -70,6 +70,32 @@ def held_out(logs, groups, n_folds=5):
         yield name, f"{scores[i].mean():.4f}", gain, f"{jackknife.mean():.0%}"
 
 
+def housing_effects(table, n_resamples=200):
+    """Yield the effect of more income on median housing, by four readings of the slides' model."""
+    X, Y, at = table[COLUMNS[:1]], table[COLUMNS[1:]], INCOMES[:, None]
+    others = Y.drop(columns="house").median().to_dict()
+    for covariates in ("joint", "linear"):
+        density = qt.GibbsMixture(covariates=covariates, prior="paper")
+        model = qt.SuperlevelQuantile(
+            density=density, transform="log1p", covariate_transform="log1p", support=None
+        ).fit(X, Y)
+        for name, given in [(covariates, None), (f"{covariates}, given the others", others)]:
+            effects = model.marginal_effect(at, 0, STEP, "house", 0.5, given).mean
+            yield name, *(f"{effect:.0f}" for effect in effects)
+
+    def slope(income, counts):
+        weights = counts * (1 - (2 * np.log(X.to_numpy()[:, 0] / income)) ** 2)
+        near = weights > 0
+        steps, housing = (X[near].to_numpy() - income) / STEP, Y["house"][near].to_numpy()
+        return qt.quantile_regression(steps, housing, weights[near], np.array([0.5]))[0][0, 1]
+
+    homes = pd.factorize(table["newid"] // 10)[0]
+    draws = np.random.default_rng(0).exponential(size=(n_resamples, homes.max() + 1))[:, homes]
+    errors = np.std([[slope(income, counts) for income in INCOMES] for counts in draws], axis=0)
+    cells = (f"{slope(x, 1):.0f} ± {error:.0f}" for x, error in zip(INCOMES, errors, strict=True))
+    yield "local median regression", *cells
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -78,9 +104,13 @@ def main():
     parser.add_argument("--components", type=int, help="by default, the prior's")
     parser.add_argument("--prior", default="paper")
     parser.add_argument("--held-out", action="store_true", help="cross-validate instead")
+    parser.add_argument("--housing", action="store_true", help="compare effects on housing")
     args = parser.parse_args()
     table = pd.read_csv(args.data / "CEX_2015_b.csv")
     logs = np.log1p(table[COLUMNS].to_numpy())
+    if args.housing:
+        print_table(["Model", *(f"${income:,}" for income in INCOMES)], housing_effects(table))
+        return
     if args.held_out:
         # All but the last digit of an interview's number name the household.
         header = ["Components", "Held-out log density", "Gain", "Effects' standard error"]

@@ -11,7 +11,7 @@ import pytest
 from matplotlib.path import Path as Curve
 
 ROOT = Path(__file__).parents[1]
-ARGUMENTS = {"households": ["spending.csv"], "simulation": ["1", "300"]}
+ARGUMENTS = {"households": ["spending.csv"], "simulation": ["1", "300"], "monte_carlo": ["1"]}
 
 
 def contours(ax):
@@ -54,6 +54,16 @@ def households(**_):
     panels = plt.figure(plt.get_fignums()[0]).axes
     assert [len(contours(ax)) for ax in panels] == [8] * 4
     assert (np.diff([contours(ax)[0][:, 1].mean() for ax in panels]) > 0).all()
+
+
+def monte_carlo(study, **_):
+    assert len(study.table) == 5 * 3 * 3 and (study.table["status"] == "ok").all()
+    sizes = study.table.query("dataset == 'Banana' and n == 1600").set_index("method")
+    assert sizes["mean_log_volume"].nsmallest(2).index.tolist() == ["Superlevel", "Transport"]
+
+
+def transport(ax, data, **_):
+    assert shares(ax, data.Y)[:3] == pytest.approx([0.5, 0.8, 0.9], abs=0.02)
 
 
 def regions(axes, new, **_):

@@ -16,13 +16,15 @@ LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
 )
-SIGNIFICANT = 0.05
+SIGNIFICANT, ROUNDING = 0.05, 1e-12
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Return a summary's columns under their headings."""
     if "level" in table:
         table = table.assign(level=table["level"].map("{:g}".format))
+    for name in table.filter(["p_value", "unadjusted_p_value"]):
+        table = table.assign(**{name: table[name].map(display).mask(table[name] < 1e-3, "<0.001")})
     return table.rename(columns=heading)
 
 
@@ -109,4 +111,6 @@ def display(cell: Any) -> str:
         return ""
     if isinstance(cell, str | numbers.Integral):
         return str(cell)
-    return f"{cell:.3f}" if abs(cell) < 1e6 else f"{cell:.3g}"
+    if ROUNDING < abs(cell) < 5e-4:
+        return f"{cell:.1e}"
+    return f"{cell:z.3f}" if abs(cell) < 1e6 else f"{cell:.3g}"

@@ -1,6 +1,8 @@
 """One method on one split of a data set, or one replication of a design."""
 
 import contextlib
+import functools
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,7 +10,7 @@ from typing import Any, TypeAlias
 import attrs
 import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from quantour.arrays import Vector
 from quantour.datasets.dataset import Dataset
@@ -35,8 +37,9 @@ class Trial:
 
     def run(self) -> Records:
         """Fit and measure on one thread, so that timings compare and workers do not compete."""
+        pools = _thread_pools(len(sys.modules))
         try:
-            with threadpool_limits(1), joblib.parallel_config(backend="sequential", n_jobs=1):
+            with pools.limit(limits=1), joblib.parallel_config(backend="sequential", n_jobs=1):
                 return self._measure()
         except ValueError as error:
             return self.without_result("refused", str(error) or type(error).__name__)
@@ -73,6 +76,12 @@ class Trial:
                 faults.append(f"The metric {name!r} raised {type(error).__name__}: {error}")
         timings = {"fit_seconds": seconds, "predict_seconds": outcomes.seconds}
         return _records(measures, status="ok", reason=" ".join(faults), **timings)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Find the libraries' pools again only after an import: it costs as much as a small fit."""
+    return ThreadpoolController()
 
 
 def _per_level(value: Any, n_levels: int) -> Vector:

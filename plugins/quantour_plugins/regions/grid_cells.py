@@ -30,6 +30,8 @@ class GridCells(CentileRegion):
     ----------
     n_grid : int or None
         Cells along each axis; by default from 4,096 for one response down to 16.
+    even : bool
+        Whether the lines are equally spaced in the user's units, or crowd where the density does.
 
     Examples
     --------
@@ -41,6 +43,12 @@ class GridCells(CentileRegion):
     """
 
     n_grid: int | None = None
+    even: bool = False
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"even": False}
 
     def __attrs_post_init__(self) -> None:
         m = len(self.predictive.transform)
@@ -57,7 +65,7 @@ class GridCells(CentileRegion):
         return held.reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
-        task = functools.partial(_each_grid, Grid.logit, self._along)
+        task = functools.partial(_each_grid, Grid.logit, self._along, self.even)
         limits = self.predictive.limits
         Z = self.predictive.transform.forward(limits.seat(points))
         logits = self.predictive.map(task, self.X, Z, most=ROWS_AT_ONCE)
@@ -90,7 +98,10 @@ class GridCells(CentileRegion):
         return np.where(self.cutoff[..., None] >= IMPOSSIBLE / 2, whole, points)
 
     def compute_boundary(self) -> Any:
-        (grid,), cutoff = grids(self.predictive.at(self.X), self._along), self.cutoff[0, 0]
+        (grid,), cutoff = (
+            grids(self.predictive.at(self.X), self._along, self.even),
+            self.cutoff[0, 0],
+        )
         if not LEAST_LOGIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
         seat = self.predictive.fitted_limits.seat
@@ -108,13 +119,16 @@ class GridCells(CentileRegion):
 
     def _ask(self, question: Callable[[Grid, qt.Vector], qt.Array]) -> qt.Array:
         """Return the (L, n, ...) answers of each row's grid, given that row's cutoffs."""
-        return self._measure(functools.partial(_each_grid, question, self._along), ROWS_AT_ONCE)
+        return self._measure(
+            functools.partial(_each_grid, question, self._along, self.even), ROWS_AT_ONCE
+        )
 
 
 def _each_grid(
     question: Callable[[Grid, qt.Array], qt.Array],
     n_grid: int,
+    even: bool,
     densities: RowDensities,
     values: qt.Array,
 ) -> qt.Array:
-    return np.array(list(map(question, grids(densities, n_grid), values)))
+    return np.array(list(map(question, grids(densities, n_grid, even), values)))

@@ -63,6 +63,7 @@ def test_check_loss_estimators(estimator, n_covariates):
 COMBINATIONS = {
     "superlevel": lambda: qt.SuperlevelQuantile(density=qt.GibbsMixture(**ARGUMENTS["gibbs"])),
     "grid": lambda: qt.SuperlevelQuantile(density="em", level_set="grid"),
+    "even_grid": lambda: qt.SuperlevelQuantile(density="em", level_set="even_grid"),
     "local": lambda: qt.LocalQuantile(estimator=qt.EllipticalQuantile()),
     "local_linear": lambda: qt.LocalQuantile(estimator=qt.BoxQuantile(), weighting="knn", degree=1),
     "conformal": lambda: qt.Conformal(estimator=qt.SuperlevelQuantile(density="em")),

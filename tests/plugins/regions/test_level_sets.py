@@ -156,3 +156,19 @@ def test_regions_use_the_density_in_the_users_units(kind):
     assert np.diff(stats.lognorm.cdf(ends, 1)) == pytest.approx(0.5, abs=0.002)
     assert np.divide(*stats.lognorm.pdf(ends, 1)) == pytest.approx(1, abs=0.01)
     assert not region.contains([0, -1]).any()
+
+
+def test_an_even_grid_takes_the_likeliest_of_equal_cells():
+    Y = np.exp(np.random.default_rng(0).normal(0, 0.5, (500, 2)))
+    model = qt.SuperlevelQuantile(
+        density="em", transform="log", support=None, level_set="even_grid", n_grid=12
+    ).fit(Y)
+    lines = [np.linspace(*model.predict_quantile(None, j, [1e-4, 1 - 1e-4]), 13) for j in (0, 1)]
+    shares = np.histogram2d(*model.sample(size=400_000).T, lines)[0].ravel() / 400_000
+    order = np.argsort(-shares)
+    taken = np.isin(np.arange(144), order[: np.searchsorted(shares[order].cumsum(), 0.8) + 1])
+    centers = np.stack(np.meshgrid(*[(a[1:] + a[:-1]) / 2 for a in lines], indexing="ij"), axis=-1)
+    region = model.predict_region(level=0.8)
+    assert region.contains(centers.reshape(-1, 2)).tolist() == taken.tolist()
+    cell = np.prod([a[1] - a[0] for a in lines])
+    assert region.volume() == pytest.approx(taken.sum() * cell, rel=1e-3)

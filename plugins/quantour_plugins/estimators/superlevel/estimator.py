@@ -46,9 +46,10 @@ class SuperlevelQuantile(qt.Estimator):
     density : str or Density
         "gibbs", "em", "kde", "stacked", or any other. With many responses, up to 200, the name
         "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms or limits.
-    level_set : {"auto", "global", "grid"}
+    level_set : {"auto", "global", "grid", "even_grid"}
         Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
         "global" gives all rows one threshold: the least mean volume, at the price of even coverage.
+        An even grid's lines are equally spaced, as those of Camehl, Fok and Gruber are.
     transform, covariate_transform : str, None, list or dict
         "auto", None, "log", "log1p", "logit", "asinh" or "yeo-johnson", for all columns or for
         each. They only help the fit: all results are in the user's units.
@@ -115,7 +116,7 @@ class SuperlevelQuantile(qt.Estimator):
         return min(needed, FEWEST_WIDE_ROWS) if structured else needed
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid"))
+        qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid", "even_grid"))
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
@@ -402,8 +403,11 @@ class SuperlevelQuantile(qt.Estimator):
         if self.thresholds_ is not None:
             thresholds = np.interp(cutoff, LOGITS, self.thresholds_)
             return qt.GlobalSet(predictive, thresholds, X, level=levels, n_rows=len(X))
-        if self.level_set == "grid":
-            return qt.GridCells(predictive, cutoff, X, self.n_grid, level=levels, n_rows=len(X))
+        if self.level_set in ("grid", "even_grid"):
+            even = self.level_set == "even_grid"
+            return qt.GridCells(
+                predictive, cutoff, X, self.n_grid, even, level=levels, n_rows=len(X)
+            )
         if students := students_at(predictive, X):
             return ellipsoids(students, levels)
         return qt.SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))

@@ -1,4 +1,4 @@
-"""Centre-outward quantiles (Chernozhukov, Galichon, Hallin and Henry 2017)."""
+"""Centre-outward quantiles of the responses, or of their residuals."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class TransportQuantile(qt.Estimator):
     """The outcomes that optimal transport takes to the middle of the unit ball.
 
     Whitened rows are matched, at least squared distance, to points whose radius and direction are
-    uniform. Regions are nested, bend with the data, and hold the share `level` of the
+    uniform. Regions are nested, leave out empty space, and hold the share `level` of the
     training weight. With covariates, their place and size follow an elliptical regression and their
     shape is fixed; inside `LocalQuantile` the shape varies too.
 

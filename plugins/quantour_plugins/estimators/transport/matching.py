@@ -33,18 +33,22 @@ def match(Z: qt.Matrix, weights: qt.Vector) -> tuple[qt.Matrix, qt.Vector]:
     order = np.linalg.norm(Z, axis=1).argsort(kind="stable")
     shares = (np.arange(count * TARGETS) + 0.5**0.5) / (count * TARGETS)
     drawn = Z[order[weights[order].cumsum().searchsorted(shares * weights.sum())]]
-    return targets, np.mean([_potentials(drawn[i::count], targets) for i in range(count)], axis=0)
+    found = [(targets**2).sum(axis=1)]
+    for i in range(count):
+        found.append(_potentials(drawn[i::count], targets, found[-1]))
+    return targets, np.mean(found[1:], axis=0)
 
 
-def _potentials(Z: qt.Matrix, targets: qt.Matrix) -> qt.Vector:
+def _potentials(Z: qt.Matrix, targets: qt.Matrix, guess: qt.Vector) -> qt.Vector:
     """Solve one assignment, and return the midpoint of its extreme dual solutions.
 
     With zᵢ matched to uᵢ, a solution has φᵢ − φⱼ ≤ zᵢ'(uᵢ − uⱼ), so shortest paths bound it.
     """
     from scipy.optimize import linear_sum_assignment
 
-    gains = targets @ Z.T
-    gains = gains.T[linear_sum_assignment(gains, maximize=True)[1]]
+    # A guess at the potentials changes no matching, but shortens the search for it.
+    gains = Z @ targets.T
+    gains = gains[linear_sum_assignment(guess - gains)[1].argsort()]
     lengths = gains.diagonal()[:, None] - gains
     center = int(np.linalg.norm(targets, axis=1).argmin())
     return (_distances(lengths.T.copy(), center) - _distances(lengths, center)) / 2

@@ -13,8 +13,8 @@ from quantour_plugins.estimators.transport.matching import TARGETS, ball_points,
 BLUR = 10.0
 # The share of the rows that lie under the floor, and the penalty for each unit of log density.
 SPARSE, PENALTY = 0.02, 0.3
-PROBES, PROBE_SPREAD, STARTS, STEP = 2**14, 0.85, 2, 1e-5
-HUBER_STEPS, UNTRIMMED = 4, 0.95
+PROBES, PROBE_SPREAD, STARTS, STEP = 2**13, 0.85, 2, 1e-5
+HUBER_STEPS, UNTRIMMED, FURTHEST = 20, 0.95, 4
 NO_COVARIATES = np.zeros((1, 0))
 
 
@@ -46,7 +46,7 @@ class RankMap(qt.Part):
 
     @classmethod
     def learn(cls, residuals: qt.Matrix, weights: qt.Vector) -> Self:
-        """Whiten, with Huber's weights lest one far row flatten the rest, and match."""
+        """Whiten and match. Far rows get Huber's weights, and the furthest no density."""
         m, trimmed = residuals.shape[1], weights
         for _ in range(HUBER_STEPS):
             mean, covariance = qt.weighted_moments(residuals, trimmed)
@@ -55,12 +55,18 @@ class RankMap(qt.Part):
                 raise ValueError("The covariates determine a response exactly, so no region fits.")
             Z = (residuals - mean) @ whitener.T
             squares = (Z**2).sum(axis=1)
-            bound = max(float(qt.weighted_quantile(squares, weights, UNTRIMMED)), 1)
+            # A point mass counts once, or all other rows might seem far.
+            distinct, rows = np.unique(squares, return_index=True)
+            bound = max(float(qt.weighted_quantile(distinct, weights[rows], UNTRIMMED)), 1)
             trimmed = weights * bound / squares.clip(bound)
+            # Whitened, the squares have a mean of 1, unless a far row has just lost its weight.
+            if trimmed @ squares > 0.8 * trimmed.sum():
+                break
+        near = squares <= FURTHEST**2 * bound
         blur = BLUR * min(qt.effective_size(weights), TARGETS) ** (-2 / max(m, 2))
-        density = qt.EMMixture(random_state=0).fit(Z[:, :0], Z, weights)
-        heights = density.log_density(NO_COVARIATES, Z[None])[0]
-        floor = float(qt.weighted_quantile(heights, weights, SPARSE))
+        density = qt.EMMixture(random_state=0).fit(Z[near, :0], Z[near], weights[near])
+        heights = density.log_density(NO_COVARIATES, Z[None, near])[0]
+        floor = float(qt.weighted_quantile(heights, weights[near], SPARSE))
         return cls(mean, whitener, *match(Z, weights), blur, density, floor)
 
     def radii(self, residuals: qt.Array) -> qt.Array:
@@ -70,8 +76,8 @@ class RankMap(qt.Part):
 
     def log_volume(self, radius: qt.Array) -> qt.Array:
         """Return the log volume of the residuals within each radius."""
-        logs = np.interp(radius, *self._probes[1:], left=-np.inf)
-        return np.where(radius == np.inf, np.inf, logs - np.linalg.slogdet(self.whitener)[1])
+        logs = np.interp(radius, *self._probes[1:]) - np.linalg.slogdet(self.whitener)[1]
+        return np.select([radius < 0, radius == np.inf], [-np.inf, np.inf], logs)
 
     def corners(self, radius: float) -> qt.Matrix:
         """Return the (2, m) bounds of the residuals within a radius."""
@@ -101,18 +107,21 @@ class RankMap(qt.Part):
     def _probes(self) -> tuple[qt.Matrix, qt.Vector, qt.Vector]:
         """Return points in order of their radius, that radius, and the log volume within it.
 
-        Their distance from the mean is log-logistic, which serves regions of every size.
+        Some follow the density, into thin pieces too. The others' distance from the mean is
+        log-logistic, which serves regions of every size.
         """
         from scipy.special import gammaln, logit
 
         m = len(self.mean)
-        points = ball_points(m, PROBES)
-        shares = np.linalg.norm(points, axis=1)
-        spread = PROBE_SPREAD / np.sqrt(m)
-        lengths = np.exp(spread * logit(shares))
-        Z = points * (lengths / shares)[:, None]
-        sphere = np.log(2) + m / 2 * np.log(np.pi) - gammaln(m / 2)
-        logs = sphere + m * np.log(lengths) + np.log(spread / shares / (1 - shares) / PROBES)
+        spread, points = PROBE_SPREAD / np.sqrt(m), ball_points(m, PROBES)
+        shares = np.linalg.norm(points, axis=1, keepdims=True)
+        typical, _, weights = self._distribution.cubature(PROBES, 0)
+        Z = np.vstack([points / shares * np.exp(spread * logit(shares)), typical[0]])
+        weights = np.append(np.full(PROBES, 1 / PROBES), weights[0]).clip(1e-300)
+        lengths = np.log(np.linalg.norm(Z, axis=1).clip(1e-300))
+        sphere = np.log(2 * spread) + m / 2 * np.log(np.pi) - gammaln(m / 2)
+        wide = -lengths / spread - 2 * np.logaddexp(0, -lengths / spread) - m * lengths - sphere
+        logs = np.log(weights) - np.logaddexp(wide, self._distribution.log_density(Z[None])[0])
         radii = self._radii(Z)
         order = radii.argsort()
         return Z[order], radii[order], np.logaddexp.accumulate(logs[order])
@@ -122,6 +131,7 @@ class RankMap(qt.Part):
         from scipy.optimize import minimize
 
         Z, radii, _ = self._probes
+        radius = max(radius, radii[0])
         inside, unit = Z[radii <= radius], axis / np.linalg.norm(axis)
         steps = STEP * np.eye(len(axis) + 1, len(axis), -1)
 

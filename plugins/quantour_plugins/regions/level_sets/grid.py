@@ -13,6 +13,8 @@ from quantour_plugins.regions.level_sets.rowwise import argsort_rows
 
 # The probability that the grid leaves out, on each side of each axis.
 OUTSIDE = 1e-6
+# Equally spaced lines that went so far would leave few for the bulk of a skewed response.
+OUTSIDE_EVEN = 1e-4
 # Past the grid, the logit rises by 1 for each such share of the grid's width.
 STRIDE = 0.02
 # The points that show the grid lines where to crowd.
@@ -114,24 +116,30 @@ class Grid(NamedTuple):
         return found
 
 
-def grids(densities: RowDensities, n_grid: int) -> Iterable[Grid]:
+def grids(densities: RowDensities, n_grid: int, even: bool) -> Iterable[Grid]:
     """Return each row's grid. Only a few are remembered; more are made one at a time."""
     capacity = max(1, REMEMBERED_CELLS // n_grid ** len(densities.predictive.transform))
     if len(densities.X) > capacity:
-        return _lay_grids(densities, n_grid)
-    return densities.recall(f"grid {n_grid}", lambda rows: [*_lay_grids(rows, n_grid)], capacity)
+        return _lay_grids(densities, n_grid, even)
+    return densities.recall(
+        f"grid {n_grid} {even}", lambda rows: [*_lay_grids(rows, n_grid, even)], capacity
+    )
 
 
-def _lay_grids(densities: RowDensities, n_grid: int) -> Iterator[Grid]:
+def _lay_grids(densities: RowDensities, n_grid: int, even: bool) -> Iterator[Grid]:
     distributions, predictive = densities.distributions, densities.predictive
     guides = distributions.cubature(GUIDES, predictive.seed)[0]
-    axes = []
+    axes, outside = [], OUTSIDE_EVEN if even else OUTSIDE
     for j in range(guides.shape[2]):
         lower, upper = distributions.quantile(
-            j, np.array([OUTSIDE, 1 - OUTSIDE]), predictive.seed
+            j, np.array([outside, 1 - outside]), predictive.seed
         ).T
         axes.append(graded_axes(guides[..., j], lower, upper, n_grid))
     edges = np.stack(axes, axis=1)
+    if even:
+        first, last = predictive.transform.inverse(edges[..., [0, -1]].mT).swapaxes(0, 1)
+        lines = predictive.transform.forward(np.linspace(first, last, n_grid + 1, axis=1))
+        edges = np.ascontiguousarray(lines.mT)
     for row, sides in enumerate(predictive.transform.inverse(edges.mT).mT):
         cells = distributions.cell_probabilities(row, edges[row])
         yield Grid.of(edges[row], sides, cells, predictive.limits)
