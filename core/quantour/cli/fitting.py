@@ -44,7 +44,8 @@ def fit(
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     with numbered_as(Y.index[chosen]):
         lines += _describe_sizes(model, rows.take(chosen))
-    lines += _describe_support(model) + _describe_gain(model)
+        lines += _describe_support(model, rows.take(chosen[: REPORTED_ROWS // 10]))
+    lines += _describe_gain(model)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
     lines.append("To measure coverage on independent rows, run `quantour compare`.")
     if output is not None:
@@ -137,18 +138,20 @@ def _describe_limits(region: qt.Region, rows: qt.Rows) -> list[str]:
     return lines
 
 
-def _describe_support(model: qt.Estimator) -> list[str]:
-    """Name the limits other than 0, since one that was learnt may be an accident of the sample."""
-    while hasattr(model, "estimator_") and not hasattr(model, "transform_"):
-        model = model.estimator_
-    limits: Any = getattr(model, "limits_", None)
-    ends = getattr(limits, "ends", np.zeros((2, 0)))
-    odd = np.flatnonzero((np.isfinite(ends) & (ends != 0)).any(axis=0))
-    if not (names := [model.names_[j] for j in odd]):
+def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
+    """Name the limits, other than 0, that cut regions short: one may be the sample's accident."""
+    inner = model
+    while hasattr(inner, "estimator_") and not hasattr(inner, "transform_"):
+        inner = inner.estimator_
+    ends = getattr(getattr(inner, "limits_", None), "ends", np.zeros(1))
+    if not (odd := np.isfinite(ends) & (ends != 0)).any():
         return []
+    corners = np.array(predict_quietly(model, rows.X).batched().bounds())
+    sides, columns = np.nonzero(odd & (corners == ends[:, None, None]).any(axis=(1, 2)))
     return [
-        f"No region passes the limits {limits.take(odd).describe(names)}. To change them, give "
-        f"--set 'support={json.dumps({names[0]: [0, None]})}', say."
+        f"Regions stop at {rows.names[j]} = {ends[side, j]:g}. If values beyond it are possible, "
+        f"give --set 'support={json.dumps({rows.names[j]: None})}', or state the limits there."
+        for side, j in zip(sides, columns, strict=True)
     ]
 
 

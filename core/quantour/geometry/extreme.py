@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PROBES, TRIES = 1024, 4
 # After these rounds only the leading try goes on.
 FIRST_ROUNDS = 24
-# Above FEW responses SLSQP follows evolution, and above MANY it takes over after the first rounds.
+# Above FEW responses SLSQP follows. It takes over early above MANY, or if the margin is smooth.
 FEW, MANY = 12, 24
 DIFFERENCE = 1e-6
 
@@ -37,6 +37,7 @@ def search_extreme(
     directions: Array,
     starts: Array | None = None,
     outcomes: Callable[[Array], Array] = np.asarray,
+    smooth: bool = False,
 ) -> Array:
     """Return the (L, n, m) points of a region with the greatest ``directions · outcomes(point)``.
 
@@ -47,6 +48,8 @@ def search_extreme(
         Promising points, in pieces that random probes may miss.
     outcomes : callable
         Increasing in each response, such as the inverse of a transform.
+    smooth : bool
+        Whether the margin has a gradient, which with many responses saves most of the search.
 
     Notes
     -----
@@ -55,10 +58,12 @@ def search_extreme(
     lower, upper = np.broadcast_arrays(*region.compute_bounds(), directions)[:2]
     found, m = box_extreme(lower, upper, directions), directions.shape[-1]
     starts = found[:, :, None] if starts is None else starts
+    rounds = FIRST_ROUNDS if m > (FEW if smooth else MANY) else m * (12 + m)
 
     def search(task: tuple[int, Indices]) -> Matrix:
         part = region.take([task[0]], task[1])
-        return _Search(part, lower[task], upper[task], directions[task], outcomes).run(starts[task])
+        searches = _Search(part, lower[task], upper[task], directions[task], outcomes)
+        return searches.run(starts[task], rounds)
 
     open_rows = [np.flatnonzero(np.isfinite(points).all(axis=1)) for points in found]
     tasks = [
@@ -85,7 +90,7 @@ class _Search:
         self.width = np.where(bounded, self.upper - self.lower, 1 + np.abs(middle))
         self.origin = middle - self.width / 2
 
-    def run(self, starts: Array) -> Matrix:
+    def run(self, starts: Array, rounds: int) -> Matrix:
         """Return the (k, m) best points; NaN where none was found inside."""
         k, _, m = starts.shape
         rng = np.random.default_rng(0)
@@ -97,16 +102,16 @@ class _Search:
         points[:, : given.shape[1]] = np.where(np.isfinite(given), given, 0.5)
         # Each try has its own share of the points, so that between them they reach other pieces.
         points = points.reshape(k, -1, TRIES, m).swapaxes(1, 2)
-        best = self._evolve(self._ranked(points)[:, :, 0], rng)
+        best = self._evolve(self._ranked(points)[:, :, 0], rounds, rng)
         best = self._ranked(best[:, None])[:, 0, :1]
         if m > FEW:
             best = np.array([self._row(row)._polish(best[row, 0]) for row in range(k)])[:, None]
         return np.where(self._margins(best) <= 0, self._place(best)[:, 0], np.nan)
 
-    def _evolve(self, best: Array, rng: np.random.Generator) -> Array:
+    def _evolve(self, best: Array, rounds: int, rng: np.random.Generator) -> Array:
         """Return the (k, tries, m) best points of strategies that start at these."""
         m = best.shape[-1]
-        size, rounds = 16 * min(m, 8), m * (12 + m) if m <= MANY else FIRST_ROUNDS
+        size = 16 * min(m, 8)
         weights = np.log((size // 4 + 0.5) / np.arange(1, size // 4 + 1))
         weights /= weights.sum()
         rate = min(0.7, 2 / (weights @ weights) / (m + 2) ** 2)

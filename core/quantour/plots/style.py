@@ -63,9 +63,9 @@ def legend_above(ax: Any, columns: int = 3) -> None:
 
 
 def verdict(levels: Array, inside: Any) -> str:
-    """Name the largest region that an outcome is outside, or else the smallest; "" if unknown."""
+    """Name the smallest region that holds an outcome, or else the largest; "" if unknown."""
     if pd.isna(inside).any():
         return ""
-    missed = levels[~np.asarray(inside, dtype=bool)]
-    side, level = ("outside", missed.max()) if len(missed) else ("inside", levels.min())
+    held = levels[np.asarray(inside, dtype=bool)]
+    side, level = ("inside", held.min()) if len(held) else ("outside", levels.max())
     return f"{side} the {'' if np.isnan(level) else percent(level) + ' '}region"

@@ -51,7 +51,7 @@ class SuperlevelSet(CentileRegion):
 
     def compute_extreme(self, directions: qt.Array) -> qt.Array:
         starts = self._measure(_highest_points, ROWS_AT_ONCE, directions)
-        return qt.search_extreme(self, directions, starts)
+        return qt.search_extreme(self, directions, starts, smooth=True)
 
     def compute_boundary(self) -> Any:
         if not LEAST_LOGIT <= self.cutoff[0, 0] < LARGEST_SCORE / 2:

@@ -32,7 +32,7 @@ def test_regions_around_columns_of_predictions(flags, run, guessed):
     with qt.ignore_extrapolation():
         frame = qt.load("m.qtr").predict_region(guessed).to_frame(guessed)
     np.testing.assert_allclose(found[frame.columns].astype(float), frame.astype(float), 1e-6)
-    run("plot m.qtr p.csv -o a.png")
+    run("plot m.qtr -o a.png")
     run("plot m.qtr p.csv --row 5 -o a.png")
     Path("new.csv").write_text("a,b,sex\n,17,male\n45,17,male\n")
     assert table(run("predict m.qtr new.csv"))["problem"].notna().tolist() == [True, False]
@@ -65,7 +65,6 @@ def test_a_bands_reason_is_a_limit_that_it_has(run):
     found = table(run("predict m.qtr new.csv"))
     assert found["inside"].tolist() == [True, False] and found["length_lower"][0] == -np.inf
     assert found.loc[1, ["reason", "direction"]].tolist() == ["depth", "high"]
-    assert "0 <= length <= 100" in report
     run("predict m.qtr new.csv -o out.xlsx")
     assert openpyxl.load_workbook("out.xlsx").active.auto_filter.ref == "A1:M3"
 
@@ -88,6 +87,13 @@ def test_where_chooses_rows(flags, ids, run):
     )
     lines = run(f"predict m.qtr new.csv {flags}").out.splitlines()
     assert [int(line[0]) for line in lines[1:]] == ids
+
+
+def test_a_limit_is_named_only_if_it_cuts_regions_short(run, penguins):
+    penguins.assign(length=np.minimum(2 * penguins["length"], 100)).to_csv("p.csv")
+    report = run(f"{FIT} --density em").out
+    assert "stop at length = 100" in report and "stop at depth" not in report
+    assert "stop at" not in run(f"""{FIT} --density em --set 'support={{"length": null}}'""").out
 
 
 def test_many_responses_give_a_fan(run):

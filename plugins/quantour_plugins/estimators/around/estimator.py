@@ -161,7 +161,10 @@ class Around(qt.Wrapper):
                 for k in table
                 if isinstance(k, int) or not np.array_equal(table[k], outcomes.get(k, ()))
             ]
-            return qt.Covariates.read(rows.X, tuple(known))[0] if known else qt.Covariates()
+            if not known:
+                return qt.Covariates()
+            covariates, encoded = qt.Covariates.read(rows.X, tuple(known))
+            return covariates.narrow(encoded)[0]
         except ValueError:
             if names_columns(self.predictor):
                 raise
