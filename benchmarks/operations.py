@@ -61,6 +61,7 @@ def operations(model, X, Y, n_queries, file):
     yield "+contains", lambda: model.predict_region(x).contains(y)
     yield "+volume", lambda: model.predict_region(x).volume()
     yield "+bounds", lambda: model.predict_region(x).bounds()
+    yield "+extreme", lambda: model.predict_region(x).extreme(np.ones(Y.shape[1]))
     yield "metrics", partial(qt.metrics.evaluate, model, x, y)
     yield "calibrate", partial(qt.Conformal(estimator=model, prefit=True).fit, x, y)
     if Y.shape[1] <= 3:

@@ -39,6 +39,8 @@ class SavedModel:
                     "Write the predictions as columns and fit with --predictions, or use "
                     "qt.load(path, predictor=...) in Python."
                 )
+            if getattr(layer, "predictor", ()) is None and not model.covariates_.names:
+                raise ValueError(f"{path} takes scenarios, which no table holds; use it in Python.")
         covariates = model.covariates_.names
         if covariates and not x and not isinstance(covariates[0], str):
             raise ValueError(f"{path} was fitted on arrays; name its covariates' columns with --x.")

@@ -77,7 +77,7 @@ def windows(
         raise ValueError("Every row has a gap; fill the series, or choose another `drop`.")
     if isinstance(series, np.ndarray | list | tuple):
         return X[kept], Y[kept]
-    index = _extended(table.index)[origins[kept]]
+    index = (table.index if drop else _extended(table.index))[origins[kept]]
     names = tuple(
         name if isinstance(name, str) else f"y{name}" if len(names) > 1 else "y" for name in names
     )
@@ -88,7 +88,8 @@ def windows(
 
 def _read(series: Any) -> pd.DataFrame:
     """Return the numbers, with a row for each step of their calendar."""
-    columns, index = tables.table_columns(series), getattr(series, "index", None)
+    arrays, names = tables.read_columns(series, "series")
+    columns, index = dict(zip(names, arrays, strict=True)), getattr(series, "index", None)
     index = index if isinstance(index, pd.Index) else None
     dated = [name for name, cells in columns.items() if is_date(cells[0])]
     if dated:
@@ -97,7 +98,7 @@ def _read(series: Any) -> pd.DataFrame:
         raise ValueError("series must have a column of numbers for each series.")
     numbers = {name: tables.as_numbers(columns[name], "series", name, True) for name in columns}
     if index is None or not is_date(index[0]):
-        return pd.DataFrame(numbers)
+        return pd.DataFrame(numbers, index)
     if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         zoned = pd.Timestamp(index[0]).tz is not None
         index = pd.to_datetime(index, format="ISO8601", utc=zoned, errors="coerce")
@@ -138,5 +139,6 @@ def _calendar(dates: Any) -> pd.Index:
 
 def _extended(index: Any) -> pd.Index:
     """Add the step after the last."""
-    following = index[-1:].shift(1) if hasattr(index, "freq") else index[-1:] + 1
-    return index.append(following)
+    if hasattr(index, "freq"):
+        return index.append(index[-1:].shift(1))
+    return index.append(index[-1:] + 1 if index.dtype.kind in "iu" else pd.Index([None]))

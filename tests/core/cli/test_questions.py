@@ -133,3 +133,6 @@ def test_a_model_whose_predictor_is_not_in_the_file(refusal, penguins):
     )
     qt.save(model, "m.qtr")
     assert "fit with --predictions" in refusal("predict m.qtr p.csv")
+    draws = np.random.default_rng(0).normal(size=(200, 6, 1))
+    qt.save(qt.Around(estimator="box").fit(draws[:, 1:], draws[:, 0]), "m.qtr")
+    assert "takes scenarios" in refusal("predict m.qtr p.csv")

@@ -34,6 +34,11 @@ def test_several_series_with_a_column_of_dates():
     assert qt.windows(table, 2, 2, 2)[0].index.day.tolist() == [7]
 
 
+def test_other_labels_are_kept():
+    years = pd.Series(range(4), range(2000, 2004))
+    assert qt.windows(years, horizon=1, lags=2, drop=None)[1].index.tolist() == [2002, 2003, 2004]
+
+
 def test_an_array_gives_arrays():
     X, Y = qt.windows(np.arange(7), horizon=2, lags=1, step=2)
     assert X.tolist() == [[0], [2], [4]] and Y.tolist() == [[1, 2], [3, 4], [5, 6]]
