@@ -62,10 +62,10 @@ def answers(model: SavedModel, rows: pd.DataFrame, explain: bool = False) -> pd.
         asked = ~table.filter(regex=INSIDE).all(axis=1) | explain
         account = model.explain(rows[asked]) if asked.any() else pd.DataFrame(columns=REASONS)
         table = table.join(account.drop(columns="centile") if explain else account[REASONS])
-    return _rounded(table.astype({"extrapolated": "boolean"}))
+    return rounded_table(table.astype({"extrapolated": "boolean"}))
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+def rounded_table(table: pd.DataFrame) -> pd.DataFrame:
     """Round the numbers for reading, and each pair of bounds outwards."""
     numbers = {name: values.to_numpy() for name, values in table.select_dtypes(float).items()}
     columns = {name: rounded(values) for name, values in numbers.items()}

@@ -92,6 +92,31 @@ def compare(splits: int, jobs: int, cache: str | None, seed: int, **given: Any) 
 
 
 @app.command()
+@flags.training
+@flags.output("Each row's limits (.csv, .xlsx), or coverage over time (.png, .svg, .pdf).")
+@flag("--history N", None, "The rows to start from; a third by default.", type=int)
+@flag("--method NAME", METHOD, "An estimator, if not the default for forecasts.")
+@flag("--set NAME=VALUE", METHOD, "Any other setting.", assignments)
+@flags.dialect
+def backtest(**given: Any) -> None:
+    """Issue regions for past rows one by one, with no look ahead, and report how they did."""
+    from quantour.cli import forecasting
+
+    forecasting.backtest(settings=given.pop("set"), **given)
+
+
+@app.command()
+@flags.saved_model
+@click.argument("data", type=PATH, help="Forecasts and outcomes; old rows are passed over.")
+@flags.dialect
+def update(**given: Any) -> None:
+    """Bring a model from `fit --online` up to date. It is safe to interrupt, or to run twice."""
+    from quantour.cli import forecasting
+
+    forecasting.update(**given)
+
+
+@app.command()
 @flags.plugin
 def plugins() -> None:
     """List the registered parts, by kind and name, and where each comes from."""

@@ -36,18 +36,21 @@ def fit(
     """Fit, save and report."""
     check_output(output, [MODEL], data)
     model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
-    X, Y = given = read_data(data, roles, dialect, drop_missing)
+    online = method["goal"].online
+    X, Y = given = read_data(data, roles, dialect, drop_missing, online)
     with numbered_as(Y.index), qt.ignore_extrapolation():
         model.fit(X, Y, given.sample_weight, **{"groups": given.groups} if roles.groups else {})
-    rows = qt.Rows.read(X, Y, given.sample_weight)
+    rows = qt.Rows.read(X, Y, given.sample_weight, gaps=True)
     lines = [_describe_data(model, len(Y), dialect), _describe_guarantee(model, roles)]
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
+    chosen = np.flatnonzero(rows.weights)[-1:] if online else chosen
     with numbered_as(Y.index[chosen]):
         lines += _describe_sizes(model, rows.take(chosen))
         lines += _describe_support(model, rows.take(chosen[: REPORTED_ROWS // 10]))
     lines += _describe_gain(model)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
-    lines.append("To measure coverage on independent rows, run `quantour compare`.")
+    check = "backtest" if online else "compare"
+    lines.append(f"To measure coverage on independent rows, run `quantour {check}`.")
     if output is not None:
         qt.save(model, output, keep_rows)
     taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
@@ -55,13 +58,26 @@ def fit(
     tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
 
 
-def read_data(path: Path, roles: Roles, dialect: Dialect, drop_missing: bool) -> Dataset:
-    """Return the used columns, in the rows that have their responses, weight and group."""
-    frame = complete_rows(read_training(path, roles, dialect), roles.required, path, drop_missing)
+def read_data(
+    path: Path, roles: Roles, dialect: Dialect, drop_missing: bool, online: bool = False
+) -> Dataset:
+    """Return the used columns, in the rows that have their responses, weight and group.
+
+    Rows in time order may lack outcomes, and those at the end that do are still to come.
+    """
+    frame, required = read_training(path, roles, dialect), roles.required
+    if online and frame[roles.y].notna().all(axis=1).any():
+        frame, required = up_to_last_outcome(frame, roles.y), required[len(roles.y) :]
+    frame = complete_rows(frame, required, path, drop_missing)
     if gaps := name_gaps(frame[roles.x]):
         tell(f"Missing covariates are imputed: {gaps}.")
     X, Y = frame[roles.covariates] if roles.covariates else None, frame[roles.y]
     return Dataset(X, Y, sample_weight=frame.get(roles.weights), groups=frame.get(roles.groups))
+
+
+def up_to_last_outcome(frame: pd.DataFrame, responses: list[str]) -> pd.DataFrame:
+    """Drop the rows after the last that has all its outcomes, as their forecasts may yet change."""
+    return frame[frame[responses].notna().all(axis=1)[::-1].cummax()[::-1]]
 
 
 def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bool) -> pd.DataFrame:
@@ -98,6 +114,14 @@ def _describe_data(model: qt.Estimator, n_rows: int, dialect: Dialect) -> str:
 
 
 def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
+    if qt.name_of(model) == "online":
+        last = getattr(model, "last_date_", None)
+        daily = (
+            f"`quantour update` takes in rows after {last}"
+            if last
+            else "it has no dates to update by"
+        )
+        return f"Online: coverage tends to the level over time; {daily}."
     if not isinstance(model, qt.Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)

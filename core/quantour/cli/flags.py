@@ -28,6 +28,8 @@ class Goal:
     confidence: float | None
     band: bool
     sides: list[str]
+    online: bool
+    delay: int
 
 
 def items(values: Sequence[str]) -> list[str]:
@@ -170,6 +172,8 @@ training = together(
         flag("--confidence P", METHOD, "Cover the level with this probability.", type=float),
         flag("--band", METHOD, "Give limits for each response, which hold all at once."),
         flag("--sides A=SIDE", METHOD, "A band's limits: upper, lower or both.", items),
+        flag("--online", METHOD, "For rows in time order: follow the latest outcomes."),
+        flag("--delay N", METHOD, "Online, an outcome is known this many rows later.", default=1),
     ),
     flag("--keep-rows", METHOD, "Let the stack hold training rows, for smaller regions."),
     flag("--seed N", METHOD, "The same seed gives the same result.", default=0),

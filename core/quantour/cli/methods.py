@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+import attrs
+
 import quantour as qt
 from quantour.cli.flags import Goal, levels, literal
 from quantour.files.header import find_column
@@ -13,6 +15,7 @@ WRAPPERS = {
     "conformal": "Every --method is calibrated already, so name the one to calibrate.",
     "transformed": "Name the method to transform, and give --transform log, say.",
     "around": "Name the columns of your own model's predictions with --predictions.",
+    "online": "Give --online, with any method or with --predictions alone.",
     "band": "Give --band, with any method that has a density.",
 }
 
@@ -27,6 +30,7 @@ def build(
 ) -> qt.Estimator:
     """Return the estimator that the flags describe; `parts` holds registered names by setting."""
     parts = {setting: names for setting, names in parts.items() if names}
+    default = not (parts or method or weighting or transform)
     local = method == "local" or weighting is not None
     if method is None or method == "local":
         method = "elliptical" if "density" not in parts and (parts or local) else "superlevel"
@@ -52,9 +56,17 @@ def build(
         model = _wrap("transformed", model, transform=literal(transform))
     if roles.predictions:
         model = _wrap("around", model, predictor=roles.predictions)
+        if goal.online and default:
+            model.set_params(estimator=None, level=levels(goal.level))
     # A box is a band already.
     if goal.sides or (goal.band and method != "box"):
         model = _wrap("band", model, sides=_sides(goal.sides, roles.y))
+    if goal.online and goal.confidence is not None:
+        raise ValueError("--confidence needs independent rows, so it cannot go with --online.")
+    if goal.online:
+        return _wrap("online", model, delay=goal.delay)
+    if goal.delay != 1:
+        raise ValueError("--delay is for rows in time order; give --online too.")
     if goal.confidence is not None and not goal.calibrate:
         raise ValueError("--confidence comes from calibration, so leave out --no-calibrate.")
     return qt.Conformal(model, confidence=goal.confidence) if goal.calibrate else model
@@ -95,6 +107,8 @@ def by_name(name: str, goal: Goal, roles: Roles) -> qt.Estimator:
     """Return the method that the name of an estimator, a density or a weighting stands for."""
     kinds = {"weighting": "weighting", "density": "density", "estimator": "method"}
     flags = {part.name: flag for kind, flag in kinds.items() for part in qt.components(kind)}
+    if name == "online":
+        return build(attrs.evolve(goal, online=True), roles)
     if name not in flags:
         known = ", ".join(sorted(flags.keys() - WRAPPERS))
         raise ValueError(f"There is no method named {name!r}. The known ones are: {known}.")

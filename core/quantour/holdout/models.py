@@ -56,6 +56,11 @@ def has_pipeline(model: Any) -> bool:
     return not isinstance(model, Estimator | str) or (inner is not None and has_pipeline(inner))
 
 
+def is_online(model: Any) -> bool:
+    """Tell whether a model takes its rows in time order, and learns from each."""
+    return hasattr(type(final_step(model)), "backtest")
+
+
 def level_of(model: Any) -> Array | None:
     """Return the levels that a model is set to, or None if only its regions can tell."""
     step = final_step(resolve(model, Estimator) if isinstance(model, str) else model)
@@ -137,6 +142,11 @@ def predict_quietly(model: Any, X: Any) -> Region:
 
 def predict_batches(model: Any, rows: Rows) -> Iterator[tuple[Rows, Region]]:
     """Yield the rows in batches of bounded memory, each with its regions."""
+    if is_online(model):
+        with ignore_extrapolation(), accept_new_labels():
+            region = ask(model, "backtest", rows.X, rows.Y)
+        yield rows, region
+        return
     for piece in batches(len(rows), budget=len(rows) if rows.X is None else ROWS_AT_ONCE):
         batch = rows.take(piece)
         yield batch, predict_quietly(model, batch.X)

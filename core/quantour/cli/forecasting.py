@@ -1,0 +1,123 @@
+"""``quantour backtest`` and ``quantour update``, for rows in time order."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+import quantour as qt
+from quantour.cli.answers import rounded_table
+from quantour.cli.fitting import read_data, up_to_last_outcome
+from quantour.cli.flags import Goal
+from quantour.cli.messages import tell
+from quantour.cli.methods import allow_rows, build, configure
+from quantour.cli.outputs import TABLE, check_output
+from quantour.cli.saved import SavedModel
+from quantour.files.atomic import replacing
+from quantour.files.formats import open_table
+from quantour.files.settings import Dialect, Roles
+from quantour.files.variables import numbered_as
+from quantour.files.writing import write_table
+
+PICTURES = [".png", ".svg", ".pdf"]
+WINDOW = 90
+
+
+def backtest(
+    data: Path,
+    roles: Roles,
+    dialect: Dialect,
+    drop_missing: bool,
+    goal: Goal,
+    history: int | None,
+    output: Path | None,
+    settings: dict[str, str],
+    seed: int,
+    keep_rows: bool,
+    **method: Any,
+) -> None:
+    """Fit to the first rows, issue the others' regions in turn, and report how they did."""
+    check_output(output, [*PICTURES, ".xlsx", TABLE], data)
+    model: Any = build(attrs.evolve(goal, online=True), roles, **method)
+    model = allow_rows(configure(model, settings, seed), keep_rows)
+    X, Y = given = read_data(data, roles, dialect, drop_missing, online=True)
+    start = len(Y) // 3 if history is None else history
+    if not 0 < start < len(Y):
+        raise ValueError(f"--history {start} must leave some of the {len(Y):,} rows to test on.")
+    rows = qt.Rows.read(X, Y, given.sample_weight, given.groups, gaps=True)
+    old, new = rows.take(slice(start)), rows.take(slice(start, None))
+    with qt.ignore_extrapolation():
+        with numbered_as(old.Y.index):
+            model.fit(old.X, old.Y, old.weights if old.weighted else None, old.groups)
+        with numbered_as(new.Y.index):
+            region = model.backtest(new.X, new.Y)
+    table = region.to_frame(new.Y).drop(columns="extrapolated").set_axis(new.Y.index)
+    print(f"Fitted to the first {start:,} rows, and tested on the next {len(new):,}, one by one.")
+    print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
+    if output is not None:
+        dates = new.Y[[]] if X is None else new.X.select_dtypes(["datetime", "datetimetz"])
+        _write(output, region, pd.concat([dates, new.Y, rounded_table(table)], axis=1), roles.y)
+
+
+def update(path: Path, data: Path, dialect: Dialect, **names: list[str]) -> None:
+    """Take the file's new rows into a saved model, which is replaced whole or not at all."""
+    saved = SavedModel.load(path, **names)
+    model: Any = saved.estimator
+    if getattr(model, "last_date_", None) is None:
+        raise ValueError(
+            f"{path} cannot tell the rows that it has seen from new ones. Fit it with --online, "
+            "and name a column of dates in --x."
+        )
+    with open_table(data, columns := saved.x + saved.y, dialect) as table:
+        text = pd.concat(table.text(chunk, columns) for chunk in table.chunks(columns))
+    rows = table.read_all(text, saved.readers(dialect), [])
+    known = up_to_last_outcome(rows, saved.y)
+    with numbered_as(known.index):
+        new = (
+            known[model.is_new(saved.query(known), known[saved.y].to_numpy())]
+            if len(known)
+            else known
+        )
+    if len(new):
+        with numbered_as(new.index), qt.ignore_extrapolation():
+            model.update(saved.query(new), new[saved.y].to_numpy())
+        qt.save(model, path, keep_rows=True)
+    counts = {"were not new": len(known) - len(new), "await outcomes": len(rows) - len(known)}
+    others = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+    tell(f"Took in {len(new):,} of {len(rows):,} rows{others}. {path} is at {model.last_date_}.")
+
+
+def _report(region: qt.Region, table: pd.DataFrame, band: bool) -> list[str]:
+    lines, region = [], region.batched()
+    widths = np.subtract(*region.bounds()[::-1])
+    sizes = np.exp(region.log_volume().mean(axis=1) / widths.shape[2])
+    for level, name, width, size in zip(
+        region.level, table.filter(regex="^inside"), widths, sizes, strict=True
+    ):
+        inside = table[name].dropna().astype(float)
+        line = f"At level {level:g}, coverage was {inside.mean():.3f}"
+        if len(inside) > WINDOW:
+            line += f", and {inside.rolling(WINDOW).mean().min():.3f} in the worst {WINDOW} rows"
+        if not band:
+            line += f"; the typical volume was that of a cube with sides of {size:.4g}"
+        elif np.isfinite(width).any():
+            line += f"; the mean width was {width[np.isfinite(width)].mean():.4g}"
+        lines.append(f"{line}.")
+    return lines
+
+
+def _write(output: Path, region: qt.Region, table: pd.DataFrame, responses: list[str]) -> None:
+    if output.suffix.lower() not in PICTURES:
+        write_table([table], output)
+    else:
+        import matplotlib
+
+        matplotlib.use("agg")
+        dated = table.columns[0] not in responses
+        outcomes = table[responses].set_axis(table.iloc[:, 0] if dated else table.index)
+        axes = qt.plots.plot_rolling_coverage(region, outcomes, min(WINDOW, 1 + len(table) // 4))
+        with replacing(output) as stream:
+            axes.figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
+    tell(f"Saved {output}.")
