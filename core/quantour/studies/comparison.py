@@ -29,7 +29,7 @@ def compare(
     *,
     level: Any = None,
     n_splits: int = 5,
-    split: str = "random",
+    split: str | None = None,
     test_size: float | None = None,
     n: int | Sequence[int] | None = None,
     replications: int | None = None,
@@ -53,7 +53,8 @@ def compare(
         afresh for each replication.
     level : float or list of floats, optional
         Replaces each method's own.
-    split : "random", "grouped" or "forward"
+    split : "random", "grouped" or "forward", optional
+        By default random, or forward if a method is online; that one learns from each test row.
         Random splits keep any groups whole; ``"grouped"`` insists that there are some.
         ``"forward"`` takes the rows to be in time order, and tests each block on all before it.
     test_size : float or int, optional
@@ -80,7 +81,6 @@ def compare(
     >>> study.summary()[["method", "rank"]].values.tolist()
     [['constraints=c2', 1], ['constraints=spherical', 2]]
     """
-    check_choice(split, "split", ("random", "grouped", "forward"))
     n_splits, seed = check_count(n_splits, "n_splits"), check_seed(random_state)
     level = None if level is None else check_level(level).tolist()
     worker_count(n_jobs)
@@ -92,6 +92,11 @@ def compare(
             "n, replications and n_test are for designs, such as {'normal': 'normal'}; "
             "given data are split as n_splits and test_size say."
         )
+    online = [name for name, model in methods.items() if models.is_online(model)]
+    split = ("forward" if online else "random") if split is None else split
+    check_choice(split, "split", ("random", "grouped", "forward"))
+    if online and split != "forward":
+        raise ValueError(f"The method {online[0]!r} is online, so it needs split='forward'.")
     labels, trials = [], []
     for dataset, given in named:
         sources: Sequence[Split | Replication]

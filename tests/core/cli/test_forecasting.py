@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import quantour as qt
+
+pytestmark = pytest.mark.filterwarnings("ignore::quantour.ExtrapolationWarning")
+COLUMNS = "--y am,pm --predictions f1,f2 --x day"
+
+
+@pytest.fixture
+def days(penguins):
+    """Forecasts whose errors grow eightfold, with one outcome missing and the last to come."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(50, 5, (451, 2)).round(2), columns=["f1", "f2"])
+    table[["am", "pm"]] = (
+        table + rng.normal(size=(451, 2)) * np.geomspace(1, 8, 451)[:, None]
+    ).round(2)
+    table.insert(0, "day", pd.date_range("2024-01-01", periods=451))
+    table.loc[200, "pm"] = table.loc[450, ["am", "pm"]] = np.nan
+    table.to_csv("days.csv", index=False)
+    table[:440].to_csv("past.csv", index=False)
+    return table[["day", "f1", "f2"]], table[["am", "pm"]]
+
+
+def test_the_backtest_is_the_librarys(days, run):
+    X, Y = days
+    out = run(f"backtest days.csv {COLUMNS} --band --delay 2 -o b.csv").out
+    model = qt.Online(qt.Band(qt.Around(["f1", "f2"])), delay=2).fit(X[:150], Y[:150])
+    found, (lower, upper) = pd.read_csv("b.csv"), model.backtest(X[150:450], Y[150:450]).bounds()
+    np.testing.assert_allclose(
+        found[["am_lower", "pm_upper"]], np.c_[lower[:, 0], upper[:, 1]], 1e-5
+    )
+    assert found.day[0] == "2024-05-30"
+    assert f"coverage was {found.inside.mean():.3f}" in out
+    assert found.inside.mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_an_update_takes_each_row_once(days, run, refusal):
+    X, Y = days
+    run(f"fit past.csv {COLUMNS} --online -o m.qtr")
+    expected, before = qt.load("m.qtr").update(X[440:450], Y[440:450]), Path("m.qtr").read_bytes()
+    pd.read_csv("days.csv").iloc[[445, 442]].to_csv("shuffled.csv", index=False)
+    assert "Row 3 is out of order" in refusal("update m.qtr shuffled.csv")
+    assert Path("m.qtr").read_bytes() == before
+    assert "Took in 10 of 451 rows" in run("update m.qtr days.csv").err
+    after = Path("m.qtr").read_bytes()
+    assert "Took in 0 of 451 rows" in run("update m.qtr days.csv").err
+    assert Path("m.qtr").read_bytes() == after
+    np.testing.assert_allclose(
+        *(m.predict_region(X[450:]).bounds() for m in (qt.load("m.qtr"), expected))
+    )
+    run("plot m.qtr days.csv --row 452 --fan -o tomorrow.png")
+
+
+def test_a_model_without_dates_cannot_be_updated(days, run, refusal):
+    run("fit past.csv --y am,pm --predictions f1,f2 --online -o m.qtr")
+    assert "column of dates" in refusal("update m.qtr days.csv")
+    assert "--online" in refusal(f"fit past.csv {COLUMNS} --delay 2")
+
+
+def test_a_study_runs_online_methods_going_forward(days, run):
+    run(f"compare days.csv {COLUMNS} --drop-missing --methods online,box --splits 2 -o s.csv")
+    coverage = pd.read_csv("s.csv").groupby("method").coverage.mean()
+    assert coverage["box"] < 0.85 < coverage["online"] < 0.94
+    with pytest.raises(ValueError, match="needs split='forward'"):
+        qt.compare({"online": qt.Online()}, {"days": days}, split="random")
