@@ -90,7 +90,7 @@ class GridCells(CentileRegion):
 
     def compute_extreme(self, directions: qt.Array) -> qt.Array:
         def corners(densities: RowDensities, cutoffs: qt.Matrix, aims: qt.Array) -> qt.Array:
-            rows = zip(grids(densities, self._along), cutoffs, aims, strict=True)
+            rows = zip(grids(densities, self._along, self.even), cutoffs, aims, strict=True)
             return np.array([grid.extremes(at, aim, self.predictive.box) for grid, at, aim in rows])
 
         points = self._measure(corners, ROWS_AT_ONCE, directions)
