@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -29,15 +29,9 @@ class Density(Part, ABC):
     Write `fit`, `log_density` and `sample`. Then `marginal`, `condition` and `posterior_draws` add
     features, and `at` adds speed. `SuperlevelQuantile` passes standardised columns, and responses
     without ties. A class that only ever comes out of another density sets ``kind = "value"``.
-
-    Attributes
-    ----------
-    bayesian : bool
-        Whether the fit averages over a posterior. A stack prefers such a member on few rows.
     """
 
     kind = "density"
-    bayesian: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:

@@ -23,11 +23,16 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
 
     Use it as ``@compiled`` or ``@compiled(inline="always")``. Kernels are serial: threads come
     from `parallel_map`, which is safe after a fork, unlike Numba's own thread pools.
+    With ``NUMBA_DISABLE_JIT=1`` the function stays Python, for a debugger.
     """
     if function is None:
         return functools.partial(compiled, **options)
     import numba
+    import numpy as np
 
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        # Compiled code overflows and divides by zero in silence, and kernels rely on that.
+        return np.errstate(all="ignore")(function)
     shared: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",

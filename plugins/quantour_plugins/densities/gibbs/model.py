@@ -63,8 +63,6 @@ class GibbsMixture(SampleDensity, MixtureRegression):
     (2, True)
     """
 
-    bayesian = True
-
     n_components: int | None = None
     n_burn: int | None = None
     n_draws: int | None = None

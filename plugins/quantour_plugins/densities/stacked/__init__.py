@@ -2,10 +2,10 @@
 
 import quantour as qt
 from quantour_plugins.densities.stacked.boosted.density import BoostedDensity, Booster
-from quantour_plugins.densities.stacked.neighbours.archive import Archive
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
 from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
+from quantour_plugins.densities.stacked.neighbours.regression import NeighbourRegression
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.pool import ConditionedPool
@@ -32,7 +32,7 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "shrunken_mixture": ShrunkenMixture,
     "shrunken_student": ShrunkenStudent,
     "conditioned_pool": ConditionedPool,
-    "neighbour_archive": Archive,
+    "neighbour_archive": NeighbourRegression,
     "leaf_index": LeafIndex,
     "kriging": Kriging,
     "perceptron": Perceptron,

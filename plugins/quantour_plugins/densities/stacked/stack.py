@@ -20,13 +20,14 @@ from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
 
-# So few rows rank the members unreliably, and a posterior is the best guess until they do.
-VERY_FEW_ROWS, ROWS_A_VARIABLE = 600, 5
-# Given covariates the members differ in kind, and their average is a good guess too.
-FAVOUR_WITH_COVARIATES = 0.25
+# Sparse enough to find a few useful covariates among dozens of idle ones.
+NETWORK = NetworkDensity(sparsity=1.2)
+# On fewer rows, the tree-based members win the held-out rows by chance, with too narrow a fit.
+FEWEST_FOR_TREES = 20
+# Averaging over a posterior pays only on short tables, which must still have rows for each column.
+SHORT_TABLE, ROWS_A_VARIABLE = 600, 5
 POSTERIOR = GibbsMixture(n_components=10, n_burn=500, n_draws=100, thin=4, n_chains=2)
-MIXTURE_SIZES = (2, 3, 5, 8)
-ROWS_A_COMPONENT = 16
+MOST_COMPONENTS, ROWS_A_COMPONENT = 8, 16
 # Components × rows × variables², beyond which a joint mixture is slow and loses to the networks.
 MIXTURE_WORK = 1.2e6
 
@@ -105,12 +106,11 @@ class StackedDensity(SampleDensity, Pool):
                 advance(1)
         scores = np.column_stack([held_out for _, held_out in fits])
         weights = sample.weights[np.concatenate([fold.held_out for fold in folds])]
-        favour, gain = _favour(members, sample), 1.0
-        shares = stacking_weights(scores, weights, favour)
+        shares, gain = stacking_weights(scores, weights), 1.0
         allowed = np.array([self.keep_rows or not fit.holds_rows for fit, _ in fits])
         if shares[~allowed].any():
             best, shares = shares, np.zeros(len(shares))
-            shares[allowed] = stacking_weights(scores[:, allowed], weights, favour[allowed])
+            shares[allowed] = stacking_weights(scores[:, allowed], weights)
             gain = volume_ratio(scores, weights, shares, best)
         kept = np.flatnonzero(shares)
         return attrs.evolve(
@@ -151,21 +151,13 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
         return [ShrunkenStudent()]
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
-    most = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
-    sizes = [1, *(size for size in MIXTURE_SIZES if size <= most)]
-    members: list[qt.Density] = [NetworkDensity()]
-    if p:
-        sparse = NetworkDensity(n_components=3, width=32, sparsity=1.2)
-        members += [sparse, NeighbourDensity(), BoostedDensity()]
-    if ROWS_A_VARIABLE * (p + m) <= n <= VERY_FEW_ROWS:
+    size = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
+    members: list[qt.Density] = [NETWORK]
+    if p and n >= FEWEST_FOR_TREES:
+        members += [NeighbourDensity(), BoostedDensity()]
+    if ROWS_A_VARIABLE * (p + m) <= n <= SHORT_TABLE:
         members.append(POSTERIOR.with_params(random_state=seed))
-    return members + [shrunken_mixture.ShrunkenMixture(size) for size in sizes]
-
-
-def _favour(members: Sequence[qt.Density], sample: qt.Sample) -> qt.Vector:
-    n, p = sample.X.shape
-    posteriors = np.array([m.bayesian and n <= VERY_FEW_ROWS for m in members])
-    return posteriors * (FAVOUR_WITH_COVARIATES if p else 1.0)
+    return [*members, shrunken_mixture.ShrunkenMixture(int(np.clip(size, 1, MOST_COMPONENTS)))]
 
 
 def _cross_fit(

@@ -6,20 +6,20 @@ import numpy as np
 import quantour as qt
 
 # The trend runs on for this share of the covariates' range, and is flat beyond.
-REACH = 0.25
+EXTRAPOLATION = 0.25
 # Combinations of standardised covariates with a variance in this range become features too.
-THIN = (1e-9, 0.3)
+LEAST_VARIANCE, CONTRAST_VARIANCE = 1e-9, 0.3
 PENALTIES = 10.0 ** np.arange(2, -7.1, -0.5)
 # Plain generalised cross-validation would interpolate a table that is about as wide as long.
 COST_OF_A_SLOPE = 1.4
 
 
-def squash(values: qt.Array, limit: float = 6.0) -> qt.Array:
+def soft_clip(values: qt.Array, limit: float = 6.0) -> qt.Array:
     """Bend values smoothly into (-limit, limit), leaving small ones nearly as they are."""
     return values / np.sqrt(1 + np.square(values / limit))
 
 
-def spread(residuals: qt.Matrix, weights: qt.Vector, ridge: float = 1e-10) -> qt.Matrix:
+def moment_root(residuals: qt.Matrix, weights: qt.Vector, ridge: float = 1e-10) -> qt.Matrix:
     """Return a Cholesky factor of the residuals' second moment, even if that is singular."""
     moment = (residuals.T * weights) @ residuals / weights.sum()
     return np.linalg.cholesky(moment + np.diag(ridge * moment.diagonal() + 1e-24))
@@ -56,13 +56,17 @@ class Trend(qt.Part):
         lower, upper = np.quantile(X, [0.0005, 0.9995], axis=0).reshape(2, -1)
         # A rare category is no outlier.
         lower, upper = np.where(lower < upper, [lower, upper], [X.min(axis=0), X.max(axis=0)])
-        limits = np.array([lower - REACH * (upper - lower), upper + REACH * (upper - lower)])
+        margin = EXTRAPOLATION * (upper - lower)
+        limits = np.array([lower - margin, upper + margin])
         mean, covariance = qt.weighted_moments((X.clip(*limits), Y), weights)
         p, n = X.shape[1], qt.effective_size(weights)
         scale = np.sqrt(covariance.diagonal()[:p].clip(0))
         scale[scale == 0] = 1
         variances, axes = np.linalg.eigh(covariance[:p, :p] / np.outer(scale, scale))
-        variances, axes = variances[variances > THIN[0]], axes[:, variances > THIN[0]]
+        variances, axes = (
+            variances[variances > LEAST_VARIANCE],
+            axes[:, variances > LEAST_VARIANCE],
+        )
         cross = axes.T @ (covariance[:p, p:] / scale[:, None])
         kept = variances / (variances + PENALTIES[:, None])
         error = covariance.diagonal()[p:] - (kept * (2 - kept) / variances) @ cross**2
@@ -70,7 +74,7 @@ class Trend(qt.Part):
         risk = np.where(freedom > 0.1, error / freedom.clip(0.1) ** 2, np.inf)
         penalty = PENALTIES[risk.argmin(axis=0)]
         slopes = axes @ (cross / (variances[:, None] + penalty))
-        contrasts = (axes / np.sqrt(variances))[:, variances < THIN[1]]
+        contrasts = (axes / np.sqrt(variances))[:, variances < CONTRAST_VARIANCE]
         return cls(limits, mean[:p], scale, contrasts, mean[p:], slopes)
 
     def standardise(self, X: qt.Matrix) -> qt.Matrix:
@@ -80,7 +84,7 @@ class Trend(qt.Part):
     def features(self, X: qt.Matrix) -> qt.Matrix:
         """Return the covariates and their contrasts, bounded: (k, p + q)."""
         Z = self.standardise(X)
-        return squash(np.hstack([Z, Z @ self.contrasts]))
+        return soft_clip(np.hstack([Z, Z @ self.contrasts]))
 
     def location(self, X: qt.Matrix) -> qt.Matrix:
         """Return the predicted responses: (k, m)."""

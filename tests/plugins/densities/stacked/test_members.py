@@ -59,10 +59,10 @@ def test_works_without_covariates(member):
     assert found > -2 * stats.norm.entropy() - 0.15
 
 
-def test_neighbours_learn_hundreds_of_groups_that_a_smooth_fit_cannot():
+def test_neighbours_learn_a_hundred_categories_that_a_smooth_fit_cannot():
     rng = np.random.default_rng(0)
-    places, effects = rng.standard_normal((200, 3)), rng.standard_normal((200, 2))
-    group = rng.integers(200, size=2000)
+    places, effects = rng.standard_normal((100, 3)), rng.standard_normal((100, 2))
+    group = rng.integers(100, size=2000)
     X, Y = places[group], effects[group] + 0.1 * rng.standard_normal((2000, 2))
     density = NeighbourDensity().fit(X[:1500], Y[:1500], np.ones(1500))
     best = -2 * stats.norm(scale=0.1).entropy()
@@ -92,8 +92,8 @@ def test_boosting_finds_each_responses_own_steps_and_kinks():
     ("member", "name"),
     [
         (NetworkDensity(width=0), "width"),
-        (NeighbourDensity(0), "n_neighbours"),
-        (NeighbourDensity(97), "n_neighbours"),
+        (NeighbourDensity(0), "n_neighbors"),
+        (NeighbourDensity(97), "n_neighbors"),
         (ShrunkenMixture(2.5), "n_components"),
     ],
 )

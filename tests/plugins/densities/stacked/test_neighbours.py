@@ -5,10 +5,10 @@ from scipy import stats
 
 import quantour as qt
 from quantour_plugins.densities.stacked import NeighbourDensity
-from quantour_plugins.densities.stacked.neighbours import sequence
+from quantour_plugins.densities.stacked.neighbours import time_axis
 from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
 from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
-from quantour_plugins.densities.stacked.neighbours.sequence import find_sequencer
+from quantour_plugins.densities.stacked.neighbours.time_axis import find_time_axis
 
 
 def test_search_agrees_with_counting_shared_leaves():
@@ -21,7 +21,7 @@ def test_search_agrees_with_counting_shared_leaves():
     own, leaves = np.hstack([first, second]), index.leaves(X)
     assert ((own < 0).sum(axis=1) == 10).all()
     # The search samples any larger leaf.
-    own[np.bincount(leaves.ravel())[leaves] > 12] = -1
+    own[np.bincount(leaves.ravel())[leaves] > index.largest_leaf] = -1
     weights[50:] = 0
     found = index.search(own, units, units, weights, X, 1)
     for i in range(60):
@@ -74,8 +74,8 @@ def test_a_date_is_found_only_if_its_rows_err_alike():
     rng = np.random.default_rng(0)
     day, noise = rng.integers(500, size=2000), rng.standard_normal((2000, 2))
     X = np.column_stack([rng.standard_normal(2000), day, day % 2])
-    assert find_sequencer(X, noise, rng) is None
-    assert find_sequencer(X, noise + 0.6 * rng.standard_normal((500, 2))[day], rng).column == 1
+    assert find_time_axis(X, noise, rng) is None
+    assert find_time_axis(X, noise + 0.6 * rng.standard_normal((500, 2))[day], rng).column == 1
 
 
 def test_sites_learn_from_each_other_on_the_same_day(monkeypatch):
@@ -93,7 +93,7 @@ def test_sites_learn_from_each_other_on_the_same_day(monkeypatch):
         return density.log_density(X[2400:], Y[2400:, None]).mean()
 
     found = score()
-    monkeypatch.setattr(sequence, "EVIDENCE", np.inf)
+    monkeypatch.setattr(time_axis, "CRITICAL_Z", np.inf)
     assert found > score() + 0.2
 
 

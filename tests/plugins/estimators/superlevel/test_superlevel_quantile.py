@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import attrs
@@ -9,7 +10,6 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import quantour as qt
-from quantour.mixtures import RowMixtures
 from quantour.transforms.maps import MAPS
 from quantour.transforms.transform import Transform
 
@@ -107,21 +107,18 @@ def test_copies_of_a_row_get_their_own_draws(model):
     np.testing.assert_allclose([draws.mean(axis=0), draws.std(axis=0)], [[-2, 2], [1, 1]], atol=0.1)
 
 
-def test_a_row_is_integrated_once_while_its_region_lives(model, monkeypatch):
-    integrated, cubature = [], RowMixtures.cubature
-
-    def counted(self, *arguments):
-        integrated.append(len(self.weights))
-        return cubature(self, *arguments)
-
-    monkeypatch.setattr(RowMixtures, "cubature", counted)
+def test_a_regions_answers_do_not_depend_on_what_it_was_asked_before(model):
     X, Y = AT.iloc[[0, 1, 2, 1, 0]] + 0.01, linear()[1][:5]
+    questions = [
+        lambda region: region.bounds(),
+        lambda region: region.expand(1).volume(),
+        lambda region: region[::-1].margin(Y),
+        lambda region: region.volume(),
+    ]
+    fresh = [question(copy.deepcopy(model).predict_region(X)) for question in questions]
     region = model.predict_region(X)
-    region.bounds(), region.volume(), region.expand(1).contains(Y), model.centile(X, Y)
-    assert sum(integrated) == 3
-    del region
-    model.centile(X, Y)
-    assert sum(integrated) == 6
+    for question, expected in zip(questions, fresh, strict=True):
+        np.testing.assert_allclose(question(region), expected, rtol=1e-12)
 
 
 def test_a_given_value_outside_the_data_is_flagged(model):

@@ -6,8 +6,8 @@ import quantour as qt
 
 BINS = 128
 RATE = 0.12
-# Imaginary rows of residual 0 in each leaf.
-PRIOR_ROWS = 4.0
+# The ridge penalty on a leaf's value, in rows.
+RIDGE = 4.0
 # Residuals are clipped at this many times their mean absolute value, as in Huber's loss.
 LARGEST_RESIDUAL = 4.0
 PATIENCE = 20
@@ -38,7 +38,7 @@ def predict(bins: qt.Indices, splits: qt.Indices, values: qt.Matrix, out: qt.Vec
 def _grow(
     bins: qt.Indices,
     rows: qt.Indices,
-    pulls: qt.Vector,
+    gradients: qt.Vector,
     weights: qt.Vector,
     splits: qt.Indices,
     values: qt.Vector,
@@ -53,17 +53,17 @@ def _grow(
             gains[:] = 0.0
             for i in range(len(rows)):
                 at = bins[column, rows[i]]
-                sums[leaves[i], at, 0] += pulls[i]
+                sums[leaves[i], at, 0] += gradients[i]
                 sums[leaves[i], at, 1] += weights[i]
             for leaf in range(1 << level):
-                pull = weight = 0.0
+                gradient = weight = 0.0
                 for cut in range(BINS):
-                    sums[leaf, cut, 0] = pull = pull + sums[leaf, cut, 0]
+                    sums[leaf, cut, 0] = gradient = gradient + sums[leaf, cut, 0]
                     sums[leaf, cut, 1] = weight = weight + sums[leaf, cut, 1]
                 for cut in range(BINS):
                     left, mass = sums[leaf, cut, 0], sums[leaf, cut, 1]
-                    gains[cut] += left**2 / (mass + PRIOR_ROWS)
-                    gains[cut] += (pull - left) ** 2 / (weight - mass + PRIOR_ROWS)
+                    gains[cut] += left**2 / (mass + RIDGE)
+                    gains[cut] += (gradient - left) ** 2 / (weight - mass + RIDGE)
             for cut in range(BINS):
                 if gains[cut] > best:
                     best, splits[level, 0], splits[level, 1] = gains[cut], column, cut
@@ -71,10 +71,10 @@ def _grow(
             leaves[i] = 2 * leaves[i] + (bins[splits[level, 0], rows[i]] > splits[level, 1])
     sums[:, 0] = 0.0
     for i in range(len(rows)):
-        sums[leaves[i], 0, 0] += pulls[i]
+        sums[leaves[i], 0, 0] += gradients[i]
         sums[leaves[i], 0, 1] += weights[i]
     for leaf in range(len(values)):
-        values[leaf] = RATE * sums[leaf, 0, 0] / (sums[leaf, 0, 1] + PRIOR_ROWS)
+        values[leaf] = RATE * sums[leaf, 0, 0] / (sums[leaf, 0, 1] + RIDGE)
 
 
 @qt.compiled
@@ -91,7 +91,7 @@ def boost(
 
     The rows from `n_train` on are held out to decide that. `residuals` is overwritten.
     """
-    pulls, masses = np.empty(batches.shape[1]), np.empty(batches.shape[1])
+    gradients, batch_weights = np.empty(batches.shape[1]), np.empty(batches.shape[1])
     least, kept = np.inf, 0
     for tree in range(len(splits)):
         error = 0.0
@@ -105,10 +105,10 @@ def boost(
         for row in rows:
             limit += LARGEST_RESIDUAL * abs(residuals[row]) / len(rows)
         for i, row in enumerate(rows):
-            pulls[i], masses[i] = (
+            gradients[i], batch_weights[i] = (
                 weights[row] * min(max(residuals[row], -limit), limit),
                 weights[row],
             )
-        _grow(bins, rows, pulls, masses, splits[tree], values[tree])
+        _grow(bins, rows, gradients, batch_weights, splits[tree], values[tree])
         add_tree(bins, splits[tree], values[tree], -1.0, residuals)
     return kept

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -10,11 +10,15 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import RowMixtures
 from quantour_plugins.densities.stacked.folds import FEW_ROWS, CrossFitted, Fold, map_folds, thin
-from quantour_plugins.densities.stacked.neighbours.archive import CANDIDATES, LEAF_SIZES, Archive
 from quantour_plugins.densities.stacked.neighbours.features import CENTRES, describe
+from quantour_plugins.densities.stacked.neighbours.regression import (
+    CANDIDATES,
+    LEAF_SIZES,
+    NeighbourRegression,
+)
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
-from quantour_plugins.densities.stacked.trend import spread
+from quantour_plugins.densities.stacked.trend import moment_root
 
 WIDTH, RATE, SPARSITY = 32, 0.014, 1.0
 # Hidden layers and rounds of training, for short tables and for the others.
@@ -35,7 +39,7 @@ class NeighbourDensity(CrossFitted):
 
     Parameters
     ----------
-    n_neighbours : int
+    n_neighbors : int
         At most 96.
     n_trees : int
         Rounded down to a multiple of 6.
@@ -45,34 +49,36 @@ class NeighbourDensity(CrossFitted):
 
     holds_rows = True
 
-    n_neighbours: int = 16
+    n_neighbors: int = 16
     n_trees: int = 144
-    archive_: Archive = qt.learnt()
+    regression_: NeighbourRegression = qt.learnt()
     networks_: Sequence[Perceptron] = qt.learnt()
-    state_shapes = "archive_: p m, networks_: [_] m d more"
+    state_version = 2
+    state_shapes = "regression_: p m, networks_: [_] m d more"
 
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:
-        qt.check_count(self.n_neighbours, "n_neighbours", most=CANDIDATES)
+        qt.check_count(self.n_neighbors, "n_neighbors", most=CANDIDATES)
         qt.check_count(self.n_trees, "n_trees", least=2 * len(LEAF_SIZES))
         sample, folds = thin(sample, folds, MOST_ROWS)
-        archive, leaves = Archive.build(sample, self.n_trees, qt.random_stream(seed, 2))
+        rng = qt.random_stream(seed, 2)
+        regression, leaves = NeighbourRegression.fit(sample, self.n_trees, rng)
         if len(leaves) < FEW_ROWS:
-            task = functools.partial(self._fit_apart, archive, leaves)
+            task = functools.partial(self._fit_apart, regression, leaves)
         else:
-            # Among so many, a held-out row hardly flatters itself by being another's neighbour.
-            size = self._examples(archive, leaves, 1).features.size
+            # Among so many, a held-out row leaks little by being a training row's neighbour.
+            size = self._examples(regression, leaves, 1).features.size
             count = max(MOST_FEATURES // size, sum(len(fold.held_out) for fold in folds))
-            task = functools.partial(_fit, DEEP, self._examples(archive, leaves, count))
+            task = functools.partial(_fit, DEEP, self._examples(regression, leaves, count))
             folds = [Fold(fold.train[fold.train < count], fold.held_out) for fold in folds]
         networks, scores = zip(*map_folds(task, folds, seed), strict=True)
-        fitted = attrs.evolve(self, archive_=archive, networks_=networks)
-        return fitted, np.concatenate(scores) - np.log(archive.unit).sum()
+        fitted = attrs.evolve(self, regression_=regression, networks_=networks)
+        return fitted, np.concatenate(scores) - np.log(regression.error_scale).sum()
 
     def components(self, X: qt.Matrix) -> RowMixtures:
-        archive, networks, nobody = self.archive_, self.networks_, np.full(len(X), -1)
-        features, anchors = describe(archive, X, archive.leaves(X), nobody, self.n_neighbours)
+        regression, networks, nobody = self.regression_, self.networks_, np.full(len(X), -1)
+        features, anchors = describe(regression, X, regression.leaves(X), nobody, self.n_neighbors)
         outputs = np.stack([network.components(features) for network in networks], 2)
         weights = np.exp(outputs[..., :1] - outputs[..., :1].max(axis=1, keepdims=True)) + 1e-100
         weights /= weights.sum(axis=1, keepdims=True)
@@ -84,28 +90,43 @@ class NeighbourDensity(CrossFitted):
         merged[..., :1] = np.log(totals)
         centres = outputs[:, :CENTRES].reshape(len(X), CENTRES * len(networks), merged.shape[2])
         anchors = np.hstack([anchors[:, :CENTRES].repeat(len(networks), 1), anchors[:, CENTRES:]])
-        return networks[0].mixtures(np.hstack([centres, merged]), anchors, np.diag(archive.unit))
+        root = np.diag(regression.error_scale)
+        return networks[0].mixtures(np.hstack([centres, merged]), anchors, root)
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        state["n_neighbors"] = state.pop("n_neighbours")
+        state["regression_"] = state.pop("archive_")
+        return state
 
     def _fit_apart(
-        self, archive: Archive, leaves: qt.Indices, fold: Fold, rng: np.random.Generator
+        self,
+        regression: NeighbourRegression,
+        leaves: qt.Indices,
+        fold: Fold,
+        rng: np.random.Generator,
     ) -> tuple[Perceptron, qt.Vector]:
-        examples = self._examples(archive.without(fold.held_out), leaves, len(leaves))
-        return _fit(SHALLOW, examples._replace(weights=archive.weights), fold, rng)
+        examples = self._examples(regression.without(fold.held_out), leaves, len(leaves))
+        return _fit(SHALLOW, examples._replace(weights=regression.weights), fold, rng)
 
-    def _examples(self, archive: Archive, leaves: qt.Indices, count: int) -> Examples:
+    def _examples(
+        self, regression: NeighbourRegression, leaves: qt.Indices, count: int
+    ) -> Examples:
         """Describe the first `count` training rows."""
         rows = np.arange(min(count, len(leaves)))
         tasks = [rows[part] for part in qt.batches(len(rows), budget=ROWS_A_TASK)]
-        parts = qt.parallel_map(functools.partial(self._describe, archive, leaves), tasks)
+        parts = qt.parallel_map(functools.partial(self._describe, regression, leaves), tasks)
         features, targets = map(np.concatenate, zip(*parts, strict=True))
-        return Examples(features, targets, archive.weights[rows])
+        return Examples(features, targets, regression.weights[rows])
 
     def _describe(
-        self, archive: Archive, leaves: qt.Indices, rows: qt.Indices
+        self, regression: NeighbourRegression, leaves: qt.Indices, rows: qt.Indices
     ) -> tuple[qt.Array, qt.Array]:
-        own = archive.units[rows]
-        features, anchors = describe(archive, archive.X[rows], leaves[rows], own, self.n_neighbours)
-        targets = (archive.Y[rows, None] - anchors) / archive.unit
+        own = regression.units[rows]
+        features, anchors = describe(
+            regression, regression.X[rows], leaves[rows], own, self.n_neighbors
+        )
+        targets = (regression.Y[rows, None] - anchors) / regression.error_scale
         return features, targets.astype(np.float32, order="C")
 
 
@@ -117,11 +138,11 @@ def _fit(
     network = Perceptron.start((examples.features.shape[2], WIDTH, depth), m, 1, True, rng)
     # At first every kernel has the shape of the forest's errors. The neighbours' are light and
     # narrow, and the centres differ in width.
-    whitener = np.linalg.inv(spread(errors, examples.weights[fold.train], ridge=1e-4))
-    logit, _, sharpness, triangle = network.direct(0)
-    logit[:], sharpness[:] = -2.5, 0.5 + np.log(whitener.diagonal()).clip(max=4)
+    whitener = np.linalg.inv(moment_root(errors, examples.weights[fold.train], ridge=1e-4))
+    logit, _, log_precisions, triangle = network.skip_weights(0)
+    logit[:], log_precisions[:] = -2.5, 0.5 + np.log(whitener.diagonal()).clip(max=4)
     triangle[:] = (whitener / whitener.diagonal()[:, None])[np.tril_indices(m, -1)]
     for flag, change in enumerate(np.linspace(0, -0.5, CENTRES), 1):
-        logit, _, sharpness, _ = network.direct(flag)
-        logit[:], sharpness[:] = 1.25, change
+        logit, _, log_precisions, _ = network.skip_weights(flag)
+        logit[:], log_precisions[:] = 1.25, change
     return train(network, examples, fold, Schedule(RATE, rounds, SPARSITY), rng)

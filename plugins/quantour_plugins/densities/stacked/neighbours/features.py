@@ -3,15 +3,15 @@
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.stacked.neighbours.archive import Archive
-from quantour_plugins.densities.stacked.trend import squash
+from quantour_plugins.densities.stacked.neighbours.regression import NeighbourRegression
+from quantour_plugins.densities.stacked.trend import soft_clip
 
 # The slots that stand on no row: the last at the forest's prediction, the rest at the processes'.
 CENTRES = 3
 
 
 def describe(
-    archive: Archive, X: qt.Matrix, leaves: qt.Indices, own: qt.Indices, count: int
+    regression: NeighbourRegression, X: qt.Matrix, leaves: qt.Indices, own: qt.Indices, count: int
 ) -> tuple[qt.Array, qt.Array]:
     """Describe k queries' slots: the centres, then the `count` neighbours that matter most.
 
@@ -23,28 +23,28 @@ def describe(
     anchors : (k, slots, m) array
         The response that each slot's kernel starts from.
     """
-    (k, p), m, trend = X.shape, len(archive.unit), archive.trend
-    found, residual, variance, surprise, influence = archive.consult(X, leaves, own)
+    (k, p), m, trend = X.shape, len(regression.error_scale), regression.trend
+    found, residual, variance, dispersion, influence = regression.predict(X, leaves, own)
     # Rounded, so that neighbours with equal claims keep their order in any batch.
     claims = (found.shares + influence.clip(0).mean(axis=2)).round(9)
     chosen = np.arange(k)[:, None], np.argsort(-claims, axis=1, kind="stable")[:, :count]
     rows, shares = found.rows[chosen], found.shares[chosen][..., None]
 
     means, squares = np.hsplit(found.means, 2)
-    x, linear = trend.standardise(X), archive.in_units(trend.location(X))
+    x, linear = trend.standardise(X), regression.scaled(trend.location(X))
     center = linear + residual
     neighbourhood = [
-        0.5 * squash(x),
-        center / archive.extent,
+        0.5 * soft_clip(x),
+        center / regression.response_scale,
         means[:, :m] - residual,
         means[:, m:] - center,
         0.5 * np.log(variance),
-        0.5 * np.log(surprise.clip(0) + 1e-3),
+        0.5 * np.log(dispersion.clip(0) + 1e-3),
         0.5 * np.log((squares - means**2).clip(0) + 1e-4),
         np.log(found.concentration[:, None] + 1e-4) + 3,
     ]
-    gaps = np.square(x[:, None] - trend.standardise(archive.X[rows])).astype(np.float32)
-    residuals, responses = np.split(archive.values[rows, : 2 * m], 2, axis=2)
+    gaps = np.square(x[:, None] - trend.standardise(regression.X[rows])).astype(np.float32)
+    residuals, responses = np.split(regression.values[rows, : 2 * m], 2, axis=2)
     neighbour = [
         np.log(shares + 1e-4) + 3,
         3 * influence[chosen],
@@ -54,7 +54,7 @@ def describe(
         0.25 * np.log(1 + 1000 * gaps) - 0.7,
     ]
     shared, particular = (
-        squash(np.concatenate(parts, -1, dtype=np.float32), 8)
+        soft_clip(np.concatenate(parts, -1, dtype=np.float32), 8)
         for parts in (neighbourhood, neighbour)
     )
     first = 1 + CENTRES + shared.shape[1]
@@ -66,4 +66,4 @@ def describe(
 
     centres = np.stack([*[center] * (CENTRES - 1), linear + means[:, :m]], axis=1)
     anchors = np.hstack([centres, np.where(shares > 0, responses, center[:, None])])
-    return features, trend.intercept + anchors * archive.unit
+    return features, trend.intercept + anchors * regression.error_scale

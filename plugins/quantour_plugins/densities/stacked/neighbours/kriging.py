@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.stacked.neighbours.sequence import Sequencer
+from quantour_plugins.densities.stacked.neighbours.time_axis import TimeAxis
 
 STEPS, BATCH, RATE = (60, 200), 48, 0.2
 # The mean squared distance between two rows, in each of the usual terms, starts at twice this.
@@ -35,7 +35,7 @@ class Kriging(qt.Part):
         cls,
         points: qt.Matrix,
         examples: tuple[qt.Indices, qt.Indices],
-        sequencer: Sequencer | None,
+        time_axis: TimeAxis | None,
         task: tuple[qt.Vector, np.random.Generator],
     ) -> "Kriging":
         """Choose the covariance under which rows are best predicted by their neighbours.
@@ -44,10 +44,10 @@ class Kriging(qt.Part):
         the log parameters, each with a standard normal prior about its start.
         """
         (rows, candidates), (values, rng), d = examples, task, points.shape[1]
-        sizes = np.array([*FIRST_RATES, *FIRST_RATES[: sequencer is not None]])
+        sizes = np.array([*FIRST_RATES, *FIRST_RATES[: time_axis is not None]])
         rates = sizes[:, None] / max(d, 1) * np.exp(0.3 * rng.standard_normal((len(sizes), d)))
-        if sequencer is not None:
-            rates[-1, sequencer.column] = sequencer.gap**-2
+        if time_axis is not None:
+            rates[-1, time_axis.column] = time_axis.gap**-2
         start = np.log(np.r_[rates.ravel(), np.full(len(sizes) + 2, FIRST_VARIANCE)])
 
         def at(logs: qt.Vector) -> "Kriging":

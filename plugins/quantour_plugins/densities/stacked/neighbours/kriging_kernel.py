@@ -13,7 +13,7 @@ PAIRS = SIZE * (SIZE + 1) // 2
 # The covariances are rounded to float32, which this much more variance makes up for.
 JITTER = 3e-6
 # The degrees of freedom of the Student's t that scores a prediction.
-FREEDOM = 4.0
+DEGREES_OF_FREEDOM = 4.0
 ONE = np.float32(1)
 
 
@@ -73,10 +73,13 @@ def krige(
         Filled with the weight in the mean of each candidate that is used.
     """
     (terms, d), count = rates.shape, candidates.shape[1]
-    reach, ranking = np.empty((d, count), np.float32), np.empty((2, terms + 1, count), np.float32)
+    to_query, ranking = (
+        np.empty((d, count), np.float32),
+        np.empty((2, terms + 1, count), np.float32),
+    )
     squares, parts = np.empty((d, PAIRS), np.float32), np.empty((2, terms + 1, PAIRS), np.float32)
     # The query comes after its neighbours.
-    near, pulls = np.empty((d, SIZE + 1), np.float32), np.empty(PAIRS, np.float32)
+    near, by_pairs = np.empty((d, SIZE + 1), np.float32), np.empty(PAIRS, np.float32)
     matrix, places = np.empty((SIZE, SIZE)), np.zeros(count, np.int64)
     beta, alpha, diagonal = np.empty(SIZE + 1), np.empty(SIZE + 1), 0.0
     for term in range(terms + 2):
@@ -86,8 +89,8 @@ def krige(
         for i in range(count):
             for j in range(d):
                 gap = points[rows[i], j] - queries[q, j]
-                reach[j, i] = gap * gap
-        _covariances(reach, rates, variances, ranking)
+                to_query[j, i] = gap * gap
+        _covariances(to_query, rates, variances, ranking)
         for i in range(count):
             closeness[i] = closeness[i] if rows[i] >= 0 else -ONE
         for i in range(count):
@@ -115,38 +118,38 @@ def krige(
         cholesky(matrix)
         cholesky_solve(matrix, beta[:SIZE])
         cholesky_solve(matrix, alpha[:SIZE])
-        mean, variance, surprise = 0.0, diagonal, 0.0
+        mean, variance, dispersion = 0.0, diagonal, 0.0
         for i in range(SIZE):
             mean += beta[i] * values[rows[places[i]]]
             variance -= beta[i] * total[PAIRS - SIZE + i]
-            surprise += alpha[i] * values[rows[places[i]]] / SIZE
+            dispersion += alpha[i] * values[rows[places[i]]] / SIZE
             influence[q, places[i]] = beta[i]
         variance = max(variance, JITTER * diagonal / 2)
-        moments[q, 0], moments[q, 1], moments[q, 2] = mean, variance, surprise
+        moments[q, 0], moments[q, 1], moments[q, 2] = mean, variance, dispersion
         if not len(truths):
             continue
 
         # With β = (K⁻¹k, −1) and α = (K⁻¹y, 0), d mean = −β'dK α and d variance = β'dK β.
         error, beta[SIZE], alpha[SIZE] = truths[q] - mean, -1.0, 0.0
-        trust = (FREEDOM + 1) / (FREEDOM * variance + error * error)
-        by_mean, by_variance = trust * error, (trust * error * error - 1) / (2 * variance)
+        t_weight = (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM * variance + error * error)
+        by_mean, by_variance = t_weight * error, (t_weight * error * error - 1) / (2 * variance)
         on_diagonal = off_diagonal = 0.0
         for i in range(SIZE + 1):
             alpha[i] = by_variance * beta[i] - by_mean * alpha[i]
             on_diagonal += alpha[i] * beta[i]
             for other in range(i):
-                pull = alpha[i] * beta[other] + alpha[other] * beta[i]
-                pulls[np.uint64(i * (i - 1) // 2 + other)] = pull
-                off_diagonal += pull
+                by_pair = alpha[i] * beta[other] + alpha[other] * beta[i]
+                by_pairs[np.uint64(i * (i - 1) // 2 + other)] = by_pair
+                off_diagonal += by_pair
         gradient[-1] += on_diagonal
         gradient[-2] += on_diagonal + off_diagonal
         for term in range(terms):
             by_size = np.float32(on_diagonal)
             for i in range(PAIRS):
-                by_size += pulls[i] * parts[0, term, i]
+                by_size += by_pairs[i] * parts[0, term, i]
             gradient[terms * d + term] += by_size
             for j in range(d):
                 by_rate = np.float32(0)
                 for i in range(PAIRS):
-                    by_rate += pulls[i] * parts[1, term, i] * squares[j, i]
+                    by_rate += by_pairs[i] * parts[1, term, i] * squares[j, i]
                 gradient[term * d + j] -= by_rate * variances[term] / 2

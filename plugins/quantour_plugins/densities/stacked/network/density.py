@@ -12,7 +12,7 @@ from quantour.mixtures import RowMixtures, blend
 from quantour_plugins.densities.stacked.folds import CrossFitted, Fold, map_folds
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
-from quantour_plugins.densities.stacked.trend import Trend, spread
+from quantour_plugins.densities.stacked.trend import Trend, moment_root
 
 RATE, ROUNDS, DEPTH = 0.012, 40, 3
 MOST_ROWS = 250_000
@@ -72,16 +72,16 @@ class NetworkDensity(CrossFitted):
         sample, fold = fold.gather(sample, MOST_ROWS)
         trend, K = Trend.fit(sample.take(fold.train)), int(self.n_components)
         residuals = sample.Y - trend.location(sample.X)
-        root = spread(residuals[fold.train], sample.weights[fold.train])
+        root = moment_root(residuals[fold.train], sample.weights[fold.train])
         targets = (residuals @ np.linalg.inv(root).T).astype(np.float32, order="C")
         examples = Examples(_features(trend, sample.X), targets[:, None], sample.weights)
 
         shape = examples.features.shape[2], self.width, DEPTH
         network = Perceptron.start(shape, len(root), K, False, rng)
         # Components that started alike would stay alike.
-        _, shifts, sharpness, _ = network.direct(0)
+        _, shifts, log_precisions, _ = network.skip_weights(0)
         shifts[:] = 0.5 * targets[rng.choice(fold.train, K)].clip(-2, 2)
-        sharpness[:] = np.linspace(0.6, -0.3, K)[:, None]
+        log_precisions[:] = np.linspace(0.6, -0.3, K)[:, None]
         schedule = Schedule(RATE, ROUNDS, float(self.sparsity))
         network, scores = train(network, examples, fold, schedule, rng)
         return trend, root, network, scores - np.log(root.diagonal()).sum()

@@ -11,8 +11,8 @@ from quantour_plugins.densities.stacked.network.loss_kernel import mixture_loss
 DECAY = 0.1
 # No row's gradient may be longer than this many times the mean length in its batch.
 LONGEST_GRADIENT = 6.0
-# An input whose weights outgrow this has proved itself, and is hardly pruned.
-PROVEN = 0.07
+# The group penalty on an input's weights fades once their root mean square outgrows this.
+PRUNING_SCALE = 0.07
 
 step_part = qt.compiled(no_cpython_wrapper=True)
 
@@ -44,7 +44,7 @@ def descend(
         _gather(targets, batches[b], wanted.ravel())
         forward(hidden[0], last[0], inputs, units, slopes, outputs)
         mixture_loss(outputs, wanted, run, relative, scores)
-        _temper(outputs.ravel(), weights, batches[b])
+        _clip_gradients(outputs.ravel(), weights, batches[b])
         backward(hidden, last, inputs, units, slopes, outputs)
         for state, first, end in ((hidden, 1, d), (last, w + 1, w + d)):
             _adam_step(state, steps_taken + b + 1.0, rates[b])
@@ -60,7 +60,7 @@ def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
 
 
 @step_part
-def _temper(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -> None:
+def _clip_gradients(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -> None:
     """Shorten the rows' longest gradients, which outliers and spikes give, and weight them."""
     n, width = len(rows), len(gradient) // len(rows)
     lengths, total = np.empty(n), 0.0
@@ -97,13 +97,14 @@ def _adam_step(state: qt.Array, step: float, rate: float) -> None:
 
 
 @step_part
-def _prune(layer: qt.Matrix, pull: float) -> None:
-    """Pull each input's weights towards 0 together, less so once they outgrow `PROVEN`."""
+def _prune(layer: qt.Matrix, penalty: float) -> None:
+    """Shrink each input's weights towards 0 together, less so once they outgrow `PRUNING_SCALE`."""
     for i in range(len(layer)):
         squares = np.float32(0)
         for j in range(layer.shape[1]):
             squares += layer[i, j] * layer[i, j]
         size = math.sqrt(squares / layer.shape[1]) + 1e-12
-        kept = np.float32(max(0.0, 1 - pull / size / (1 + size * size / (PROVEN * PROVEN))))
+        fading = 1 + size * size / (PRUNING_SCALE * PRUNING_SCALE)
+        kept = np.float32(max(0.0, 1 - penalty / size / fading))
         for j in range(layer.shape[1]):
             layer[i, j] *= kept

@@ -7,12 +7,12 @@ import numpy as np
 import quantour as qt
 from quantour.fast_math import exp32
 from quantour.kernels import in_order
-from quantour_plugins.densities.stacked.network.perceptron import SHARPEST
+from quantour_plugins.densities.stacked.network.perceptron import MOST_LOG_PRECISION
 
-ZERO, HALF, ONE, LIMIT = (np.float32(value) for value in (0, 0.5, 1, SHARPEST))
+ZERO, HALF, ONE, LIMIT = (np.float32(value) for value in (0, 0.5, 1, MOST_LOG_PRECISION))
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 # A component this much less likely than the best counts as this much; less would be subnormal.
-FAINTEST = np.float32(-25)
+LOG_RATIO_FLOOR = np.float32(-25)
 
 
 @in_order
@@ -42,7 +42,7 @@ def mixture_loss(
             table[shares, column] = table[0, column]
     share, at = table[shares], 1 + 2 * m
     for a in range(m):
-        shift, sharp = table[1 + a], table[1 + m + a]
+        shift, log_precision = table[1 + a], table[1 + m + a]
         gap, normal, precision = table[gaps + a], table[normals + a], table[precisions + a]
         for k in range(total):
             normal[k] = gap[k] = gap[k] - inside * shift[k]
@@ -50,10 +50,10 @@ def mixture_loss(
             for k in range(total):
                 normal[k] += table[at + b, k] * table[gaps + b, k]
         for k in range(total):
-            precision[k] = exp32(min(sharp[k], LIMIT))
+            precision[k] = exp32(min(log_precision[k], LIMIT))
             normal[k] = normal[k] * precision[k] - outside * shift[k]
         for k in range(total):
-            share[k] += min(sharp[k], LIMIT) - HALF * normal[k] * normal[k]
+            share[k] += min(log_precision[k], LIMIT) - HALF * normal[k] * normal[k]
         at += a
     for i in range(n):
         scores[i] = -m * LOG_ROOT_TWO_PI
@@ -65,18 +65,18 @@ def mixture_loss(
         share[k] = share[k] if share[k] > 1e-9 else ZERO
     at = 1 + 2 * m
     for a in range(m):
-        shift, sharp = table[1 + a], table[1 + m + a]
+        shift, log_precision = table[1 + a], table[1 + m + a]
         normal, precision = table[normals + a], table[precisions + a]
         for k in range(total):
-            pull = share[k] * normal[k]
-            widen = pull * (normal[k] + outside * shift[k]) - share[k]
-            sharp[k] = widen if sharp[k] < LIMIT else max(widen, ZERO)
-            shift[k] = -pull * (outside + inside * precision[k])
+            slope = share[k] * normal[k]
+            widen = slope * (normal[k] + outside * shift[k]) - share[k]
+            log_precision[k] = widen if log_precision[k] < LIMIT else max(widen, ZERO)
+            shift[k] = -slope * (outside + inside * precision[k])
         for b in range(a):
             for k in range(total):
-                pull = share[k] * normal[k] * precision[k]
-                table[1 + b, k] -= inside * pull * table[at + b, k]
-                table[at + b, k] = pull * table[gaps + b, k]
+                slope = share[k] * normal[k] * precision[k]
+                table[1 + b, k] -= inside * slope * table[at + b, k]
+                table[at + b, k] = slope * table[gaps + b, k]
         at += a
     for row in range(n * slots):
         for c in range(run):
@@ -96,7 +96,7 @@ def _softmax(logs: qt.Vector, totals: qt.Vector, sign: float) -> None:
             row[k] -= top
         totals[i] += sign * top
     for k in range(len(logs)):
-        logs[k] = exp32(max(logs[k], FAINTEST))
+        logs[k] = exp32(max(logs[k], LOG_RATIO_FLOOR))
     for i in range(len(totals)):
         row, total = logs[i * count : (i + 1) * count], ZERO
         for k in range(count):

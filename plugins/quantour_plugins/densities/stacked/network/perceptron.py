@@ -10,7 +10,7 @@ import quantour as qt
 from quantour.mixtures import RowMixtures
 
 # Limits on the logarithm of a component's precision, where the residuals have unit spread.
-BLUNTEST, SHARPEST = -2.5, 6.0
+LEAST_LOG_PRECISION, MOST_LOG_PRECISION = -2.5, 6.0
 # The compiled product takes columns this many at a time.
 LANES = 16
 
@@ -36,7 +36,7 @@ class Perceptron(qt.Part):
     m: int
     run: int
     relative: bool
-    sharpness_limits: tuple[float, float] = (BLUNTEST, SHARPEST)
+    log_precision_limits: tuple[float, float] = (LEAST_LOG_PRECISION, MOST_LOG_PRECISION)
     state_version = 2
     state_shapes = "hidden: d+16*u*more 16*u packed, last: 16*u+d 16*v packed, m: m"
 
@@ -58,7 +58,7 @@ class Perceptron(qt.Part):
         last = np.zeros((w + d, outputs), np.float32)
         return cls(np.vstack(layers, dtype=np.float32), last, m, run, relative)
 
-    def direct(self, feature: int) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix, qt.Matrix]:
+    def skip_weights(self, feature: int) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix, qt.Matrix]:
         """Return views of what a feature adds to each component's logit, μ, s and T."""
         row = self.last[self.hidden.shape[1] + feature, : self.run * _n_parameters(self.m)]
         return _split(row.reshape(self.run, -1), self.m)
@@ -78,9 +78,11 @@ class Perceptron(qt.Part):
 
     def mixtures(self, components: qt.Array, anchors: qt.Array, root: qt.Matrix) -> RowMixtures:
         """Read components as mixtures of ``anchors + root @ y``."""
-        logits, shifts, sharpness, triangle = _split(components, self.m)
+        logits, shifts, log_precisions, triangle = _split(components, self.m)
         # Forward substitution inverts eˢ T.
-        factors = np.exp(-sharpness.clip(*self.sharpness_limits))[..., None] * np.eye(self.m)
+        factors = np.exp(-log_precisions.clip(*self.log_precision_limits))[..., None] * np.eye(
+            self.m
+        )
         for a in range(1, self.m):
             row = triangle[..., a * (a - 1) // 2 : a * (a + 1) // 2]
             factors[..., a, :] -= np.einsum("kcb,kcbj->kcj", row, factors[..., :a, :])
@@ -108,7 +110,7 @@ class Perceptron(qt.Part):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"sharpness_limits": (-2.5, 6.0)}
+        return state | {"log_precision_limits": (-2.5, 6.0)}
 
 
 def aligned(*shape: int) -> qt.Array:
@@ -122,5 +124,5 @@ def _n_parameters(m: int) -> int:
 
 
 def _split(values: qt.Array, m: int) -> tuple[qt.Array, qt.Array, qt.Array, qt.Array]:
-    shifts, sharpness = values[..., 1 : 1 + m], values[..., 1 + m : 1 + 2 * m]
-    return values[..., :1], shifts, sharpness, values[..., 1 + 2 * m :]
+    shifts, log_precisions = values[..., 1 : 1 + m], values[..., 1 + m : 1 + 2 * m]
+    return values[..., :1], shifts, log_precisions, values[..., 1 + 2 * m :]

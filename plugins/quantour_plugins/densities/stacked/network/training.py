@@ -68,12 +68,12 @@ def train(
     size = max(1, min(size, n // SHORTEST_PASS))
     count = int(np.clip(n // size, *STEPS_A_ROUND))
     steps = np.arange(1, schedule.rounds * count + 1).reshape(-1, count)
-    paces = np.minimum(steps / WARM_UP, 1.5 * (1 - steps / steps.size) + 0.01).clip(max=1)
+    rates = np.minimum(steps / WARM_UP, 1.5 * (1 - steps / steps.size) + 0.01).clip(max=1)
     states, space = (_state(network.hidden), _state(network.last)), network.space(size * slots)
     settings = schedule.sparsity * math.sqrt(size / n), network.run, network.relative, space
     checks = Examples(*(array[fold.held_out] for array in examples))
     best, best_round, history, gains = network, 0, [], []
-    for round_, pace in enumerate(paces):
+    for round_, pace in enumerate(rates):
         passes = [rng.permutation(fold.train) for _ in range(0, count * size, n)]
         batches = np.concatenate(passes)[: count * size].reshape(count, size)
         descend(states, tuple(examples), batches, schedule.rate * pace, round_ * count, *settings)
@@ -86,7 +86,7 @@ def train(
             best, best_round = mean, round_
         elif round_ - best_round > schedule.rounds // 4:
             break
-    # Each row is scored at the round that the other rows would have chosen, or it would flatter.
+    # Each row is scored at the round that the other rows would choose, to avoid selection bias.
     chosen = (np.sum(gains, axis=1, keepdims=True) - gains).argmax(axis=0)
     return best, np.array(history)[chosen, np.arange(len(chosen))]
 
