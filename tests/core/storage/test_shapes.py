@@ -49,7 +49,7 @@ def contents(name):
 def opens(name, index, changed):
     parts, arrays, _ = contents(name)
     try:
-        Decoder(parts, lambda i: changed if i == index else arrays[i])
+        Decoder(parts, lambda i: changed if i == index else arrays[i], None)
     except ModelFileError as error:
         assert "arrays disagree" in str(error)
         return False
