@@ -58,6 +58,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/region-size.md
+      - benchmarks/ablation.md
       - benchmarks/elliptical.md
       - benchmarks/superlevel.md
       - benchmarks/gibbs.md

@@ -21,7 +21,7 @@ from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
 
 # Sparse enough to find a few useful covariates among dozens of idle ones.
-NETWORK = NetworkDensity(sparsity=1.2)
+SPARSE_NETWORK = NetworkDensity(sparsity=1.2)
 # On fewer rows, the tree-based members win the held-out rows by chance, with too narrow a fit.
 FEWEST_FOR_TREES = 20
 # Averaging over a posterior pays only on short tables, which must still have rows for each column.
@@ -152,7 +152,7 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     size = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
-    members: list[qt.Density] = [NETWORK]
+    members: list[qt.Density] = [SPARSE_NETWORK if p > 1 else NetworkDensity()]
     if p and n >= FEWEST_FOR_TREES:
         members += [NeighbourDensity(), BoostedDensity()]
     if ROWS_A_VARIABLE * (p + m) <= n <= SHORT_TABLE:
