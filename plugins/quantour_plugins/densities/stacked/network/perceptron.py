@@ -80,9 +80,8 @@ class Perceptron(qt.Part):
         """Read components as mixtures of ``anchors + root @ y``."""
         logits, shifts, log_precisions, triangle = _split(components, self.m)
         # Forward substitution inverts eˢ T.
-        factors = np.exp(-log_precisions.clip(*self.log_precision_limits))[..., None] * np.eye(
-            self.m
-        )
+        scales = np.exp(-log_precisions.clip(*self.log_precision_limits))
+        factors = scales[..., None] * np.eye(self.m)
         for a in range(1, self.m):
             row = triangle[..., a * (a - 1) // 2 : a * (a + 1) // 2]
             factors[..., a, :] -= np.einsum("kcb,kcbj->kcj", row, factors[..., :a, :])
