@@ -12,6 +12,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from quantour.runtime.progress import status
+
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
@@ -48,7 +50,7 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
     # whatever the kernel takes from other files. It names its cache files after the function.
     function.__qualname__ += f"_{_digest(function.__module__)}"
     _kernels.add(function)
-    _pause_collection_while_compiling()
+    _watch_compilation()
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to.
@@ -56,25 +58,30 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
 
 
 @functools.cache
-def _pause_collection_while_compiling() -> None:
-    """Hold off the garbage collector while one of our kernels compiles; it would add a tenth."""
+def _watch_compilation() -> None:
+    """Say when our kernels compile, and hold off the garbage collector, which would add a tenth."""
     from numba.core import event
 
-    class Pause(event.Listener):
+    class Watch(event.Listener):
         # Numba compiles under one lock, so these calls nest.
-        paused: Any = None
+        outermost: Any = None
+        collecting, count = False, 0
 
         def on_start(self, compiling: Any) -> None:
-            if gc.isenabled() and compiling.data["dispatcher"].py_func in _kernels:
-                self.paused = compiling.data
+            if self.outermost is None and compiling.data["dispatcher"].py_func in _kernels:
+                self.outermost, self.collecting = compiling.data, gc.isenabled()
+                self.count += 1
                 gc.disable()
+                status(f"Compiling routine {self.count}; this happens once")
 
         def on_end(self, compiling: Any) -> None:
-            if self.paused is compiling.data:
-                self.paused = None
-                gc.enable()
+            if self.outermost is compiling.data:
+                self.outermost = None
+                status("")
+                if self.collecting:
+                    gc.enable()
 
-    event.register("numba:compile", Pause())
+    event.register("numba:compile", Watch())
 
 
 def _digest(module: str) -> str:

@@ -17,8 +17,7 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
     A bar goes to standard error once the work has lasted two seconds, in a terminal or a notebook,
     and only for the outermost piece of work.
     """
-    watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    if not watched or not _showing.acquire(blocking=False):
+    if not _watched() or not _showing.acquire(blocking=False):
         yield lambda amount: None
         return
     from tqdm import tqdm
@@ -28,3 +27,13 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
             yield bar.update
     finally:
         _showing.release()
+
+
+def status(text: str) -> None:
+    """Show a line in a terminal or a notebook, until the next takes its place."""
+    if _watched():
+        print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)
+
+
+def _watched() -> bool:
+    return (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules

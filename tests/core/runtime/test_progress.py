@@ -16,3 +16,13 @@ def test_only_the_outermost_long_work_gets_a_bar_in_a_terminal(watched, patience
         inner(1)
     assert ("Outer" in screen.getvalue()) == (watched and not patience)
     assert "Inner" not in screen.getvalue()
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_compiling_is_announced_once_in_a_terminal(watched, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := io.StringIO())
+    screen.isatty = lambda: watched
+    # A function without a file cannot be cached, so it is compiled in every run.
+    double = qt.compiled(eval("lambda x: 2 * x"))
+    assert (double(1), double(2)) == (2, 4)
+    assert screen.getvalue().count("Compiling") == watched
