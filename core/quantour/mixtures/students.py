@@ -139,19 +139,13 @@ def fit_tails(forms: Vector, m: int, weights: Vector | None = None) -> tuple[flo
     return float(freedom), float(factor)
 
 
-def banded(covariance: Matrix, width: int) -> Matrix:
-    """Return the covariance under which each response depends only on the `width` before it.
+def banded(covariance: Array, width: int) -> Array:
+    """Return the covariances under which each response depends only on the `width` before it.
 
-    It agrees with the given one within that band, and its inverse is zero outside.
+    They agree with the (..., m, m) given ones within that band, and their inverses are 0 outside.
     """
-    from scipy.linalg.lapack import dtrtri
+    from quantour.mixtures.band_kernel import extend_band
 
-    m, rows = len(covariance), np.arange(len(covariance))[:, None]
-    # Independent stand-ins come before the first response, so that all regressions are alike.
-    padded, windows = np.eye(m + width), rows + np.arange(width + 1)
-    padded[width:, width:] = covariance
-    blocks = padded[windows[:, :, None], windows[:, None]]
-    slopes, whitener = np.linalg.solve(blocks, np.eye(width + 1)[-1]), np.zeros((m, m + width))
-    whitener[rows, windows] = slopes / np.sqrt(slopes[:, -1:])
-    factor = dtrtri(whitener[:, width:], lower=True)[0]
-    return factor @ factor.T
+    extended = np.array(covariance, dtype=float, order="C")
+    extend_band(extended.reshape(-1, *extended.shape[-2:]), width)
+    return extended

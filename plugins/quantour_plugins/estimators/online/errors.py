@@ -30,8 +30,9 @@ MOST_ERROR, MOST_SURPRISE = 5.0, 3.0
 # Errors count as blurred by this share of their size at the fit, so that no scale can vanish; and
 # they are followed until they are this many e-folds larger.
 NUGGET, MOST_LOG_SCALE = 1e-4, 20.0
+TRIM = 0.2
 TAIL_ROWS, FEWEST_ROWS = 250, 20
-N_BIASES, N_SCALES = 2 * (2 * len(RATES) + len(PENALTIES) + 1), 3 * len(RATES) + 9
+N_BIASES, N_SCALES = 2 * (2 * len(RATES) + len(PENALTIES) + 1), 3 * len(RATES) + 11
 
 
 @attrs.frozen(eq=False)
@@ -47,18 +48,29 @@ class Forecast(qt.Part):
     scale: qt.Vector
     shape: qt.Matrix
     precision: qt.Matrix
+    candidates: qt.Array
+    log_size: float
     regressors: qt.Vector
     biases: qt.Matrix
     log_scales: qt.Matrix
     state_shapes = (
         "prediction: m, unit: m, bias: m, scale: m, shape: m m, precision: m m, regressors: _, "
-        f"biases: {N_BIASES} m, log_scales: {N_SCALES} m"
+        f"candidates: {2 * len(SHAPE_RATES)} m m, biases: {N_BIASES} m, log_scales: {N_SCALES} m"
     )
 
     @property
     def center(self) -> qt.Vector:
         """The expected outcome."""
         return self.prediction + self.unit * self.bias
+
+    @property
+    def widths(self) -> qt.Vector:
+        """The proportions of a band: the standard deviations, drawn a little towards each other.
+
+        A band of least mean width misses more often where it is widest.
+        """
+        logs = np.log(self.unit * self.scale * np.sqrt(self.shape.diagonal()))
+        return np.exp(logs - _clip(TRIM * (logs - logs.sum() / len(logs)), TRIM))
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -144,24 +156,30 @@ class ErrorFilter(MixtureDensity):
         biases = np.concatenate([smooth, biases - smooth])
         bias = self.bias.coefficients @ biases
 
-        _, shape, precision = self._shapes
+        candidates, shape, precision = self._shapes
         height = np.arcsinh((prediction - predictions[-1]) / self.reach)
         jump = np.log(0.5 + np.abs(changes[0] + bias - errors[0]) / usual)
         own = np.log(squares + 0.05 * squares[-1]) / 2 - log_sizes[-1]
-        own = np.concatenate([own, [height, np.abs(height), jump, _clip(fitted[-1, m:], 3)]])
+        # Errors are often in proportion to the prediction.
+        floor = unit * usual
+        growth = _clip(np.log((np.abs(prediction) + floor) / (np.abs(predictions[-1]) + floor)), 5)
+        own = np.concatenate(
+            [own, [height, np.abs(height), growth, jump, _clip(fitted[-1, m:], 3)]]
+        )
         novelty = changes[1] / usual
         novelty = np.log(1 + novelty @ precision @ novelty / m) / 2
         shared = [own.sum(axis=1) / m, log_sizes[:-1, 0] - log_sizes[-1, 0], [novelty, 1]]
         log_scales = np.concatenate([own, np.concatenate(shared)[:, None].repeat(m, axis=1)])
-        features = regressors + mean[:p], biases, log_scales
-        scale = self._scale(log_scales)
+        features = candidates, float(log_sizes[-1, 0]), regressors + mean[:p], biases, log_scales
+        scale = self._scale(log_sizes[-1, 0], log_scales)
         return Forecast(prediction, unit, bias, scale, shape, precision, *features)
 
     def learn(self, issued: Forecast, outcome: qt.Vector) -> Self:
         """Return the filter after a row's outcome, which may have gaps."""
-        m, (candidates, shape, precision) = len(outcome), self._shapes
+        m, shape, precision = len(outcome), issued.shape, issued.precision
         # The coefficients have moved since a delayed forecast was issued.
-        bias, scale = self.bias.coefficients @ issued.biases, self._scale(issued.log_scales)
+        bias = self.bias.coefficients @ issued.biases
+        scale = self._scale(issued.log_size, issued.log_scales)
         seen, deviation = ~np.isnan(outcome), np.sqrt(shape.diagonal())
         x = _clip(((outcome - issued.prediction) / issued.unit - bias) / scale, 1e50)
         unknown, k = np.zeros((m, m)), seen.sum()
@@ -178,13 +196,13 @@ class ErrorFilter(MixtureDensity):
         square += 1e-9 * np.diag(square.diagonal() + shape.diagonal())
 
         gradient = precision @ square @ precision - precision
-        slopes = candidates.reshape(-1, m * m) @ gradient.ravel()
+        slopes = issued.candidates.reshape(-1, m * m) @ gradient.ravel()
         weights = self.weights * np.exp(_clip(WEIGHT_RATE * slopes / m**0.5, 0.5))
         rates = np.maximum(SHAPE_RATES, 1 / (self.ridge.n_rows + 4))
 
         # A little weight on each response alone keeps the bias right for bands too.
         biases, logs = issued.biases / scale, issued.log_scales
-        pulls = weight * biases @ (0.9 * precision + np.diag(0.1 / shape.diagonal()))
+        pulls = weight * biases @ (0.8 * precision + np.diag(0.2 / shape.diagonal()))
         totals, information = logs.sum(axis=1), logs @ (precision * shape) @ logs.T + logs @ logs.T
         information -= 2 / (FREEDOM + m + 2) * totals[:, None] * totals
 
@@ -208,16 +226,16 @@ class ErrorFilter(MixtureDensity):
             np.append(self.forms[1 - TAIL_ROWS :], form * m / k),
         )
 
-    def _scale(self, log_scales: qt.Matrix) -> qt.Vector:
-        return np.exp(self.recent[3, -1] + _clip(self.log_scale.coefficients @ log_scales, 10))
+    def _scale(self, log_size: float, log_scales: qt.Matrix) -> qt.Vector:
+        return np.exp(log_size + _clip(self.log_scale.coefficients @ log_scales, 10))
 
     @functools.cached_property
     def _shapes(self) -> tuple[qt.Array, qt.Matrix, qt.Matrix]:
         """The candidates, their average and its inverse, in the unit that makes its volume 1."""
         from scipy.linalg.lapack import dtrtri
 
-        m, narrow = len(self.size), [banded(covariance, BAND) for covariance in self.covariances]
-        candidates = np.concatenate([self.covariances, narrow])
+        m = len(self.size)
+        candidates = np.concatenate([self.covariances, banded(self.covariances, BAND)])
         shape = (self.weights @ candidates.reshape(-1, m * m)).reshape(m, m)
         whitener = dtrtri(np.linalg.cholesky(shape), lower=True)[0]
         unit = np.exp(-2 * np.log(whitener.diagonal()).sum() / m)

@@ -116,8 +116,8 @@ class Online(qt.Wrapper):
         self.waiting_ = self.overdue_ = tuple[Issued, ...]()
         later = rows if filtered else rows.take(slice(split, None))
         calendar, self.calendar_ = self.calendar_, self.calendar_.rewound()
-        issued, self.calendar_ = self._advance(later.X, later.Y)[1], calendar
-        margins = np.array([row.margin for row in issued[split - len(rows) :][: known - split]])
+        margins, self.calendar_ = self._advance(later.X, later.Y)[1], calendar
+        margins = margins[split - len(rows) :][: known - split]
         self.tracker_ = Tracker.start(margins[~np.isnan(margins)], self.level_.ravel())
         first = self.tracker_.thresholds
         self.waiting_ = tuple(attrs.evolve(row, thresholds=first) for row in self.waiting_)
@@ -162,9 +162,8 @@ class Online(qt.Wrapper):
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return the smallest level whose `predict_region` holds the responses of each row."""
         X, Y = qt.split_arguments(X, Y)
-        _, issued, trackers = self._twin()._advance(X, Y, learn=False)
-        pairs = zip(trackers, issued, strict=True)
-        return np.array([tracker.centile(row.margin) for tracker, row in pairs])
+        _, margins, trackers = self._twin()._advance(X, Y, learn=False)
+        return np.array(list(map(Tracker.centile, trackers, margins)))
 
     def admit(self, Y: qt.Matrix) -> None:
         """Do nothing: learnt limits are given up as the outcomes that disprove them arrive."""
@@ -184,12 +183,12 @@ class Online(qt.Wrapper):
         return self.calendar_.read(X, Y, self.covariates_.names or None, n_rows)
 
     def _regions(self, X: Any, Y: Any, level: Any) -> qt.Region:
-        issuer, issued, trackers = self._twin()._advance(X, Y, learn=Y is not None, late=False)
+        issuer, _, trackers = self._twin()._advance(X, Y, learn=Y is not None, late=False)
         levels = self.level_ if level is None else qt.check_level(level)
-        thresholds = [row.thresholds for row in issued]
+        thresholds = [tracker.thresholds for tracker in trackers]
         if level is not None:
             thresholds = [tracker.thresholds_at(levels.ravel()) for tracker in trackers]
-        region = issuer.regions(issued, np.transpose(thresholds), levels.ravel())
+        region = issuer.regions(np.transpose(thresholds), levels.ravel())
         return attrs.evolve(region, names=self.names_).take(slice(None) if levels.ndim else 0)
 
     def _awaited(self, dates: qt.Vector, values: qt.Matrix) -> set[float]:
@@ -200,10 +199,10 @@ class Online(qt.Wrapper):
 
     def _advance(
         self, X: Any, Y: Any, learn: bool = True, late: bool = True
-    ) -> tuple[Any, list[Issued], list[Tracker]]:
+    ) -> tuple[Any, qt.Vector, list[Tracker]]:
         """Issue each row's regions in turn, and take in its outcome if `learn`.
 
-        Returns the issuer, the new rows, and the tracker as it stood for each.
+        Returns the issuer, the new rows' margins, and the tracker as it stood for each.
         """
         qt.check_aligned(X=X, Y=Y)
         blank = np.full((1, len(self.names_)), np.nan)
@@ -218,7 +217,7 @@ class Online(qt.Wrapper):
         awaited = self._awaited(dates, values) if learn and late else set()
         if learn:
             self.calendar_.require_order(dates, awaited)
-        issued, trackers = [], []
+        margins, trackers = [], []
         for i, date in enumerate(dates.tolist()):
             if date in awaited:
                 self._complete(issuer, i, date)
@@ -229,13 +228,13 @@ class Online(qt.Wrapper):
             forecast = issuer.forecast(i)
             margin = float(issuer.margin(i, forecast))
             row = Issued(date, self.tracker_.thresholds, forecast, values[i].copy(), margin)
-            issued.append(row)
+            margins.append(margin)
             trackers.append(self.tracker_)
             self.waiting_ += (row if learn else attrs.evolve(row, margin=np.nan),)
             self.calendar_ = self.calendar_.after(date)
             self._release(issuer, len(self.waiting_) + 1 - self.delay_)
         self.estimator_ = issuer.estimator
-        return issuer, issued, trackers
+        return issuer, np.array(margins), trackers
 
     def _release(self, issuer: Any, count: int) -> None:
         """Learn from the oldest rows that wait."""

@@ -52,9 +52,9 @@ class FixedIssuer:
             estimator.admit(issued.outcome[None])
             self._adopt(estimator)
 
-    def regions(self, rows: list[Issued], thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
+    def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
         """Return the (L, n) regions at (L, n) thresholds."""
-        runs = itertools.groupby(range(len(rows)), self.issued.__getitem__)
+        runs = itertools.groupby(range(len(self.issued)), self.issued.__getitem__)
         pieces = [base.take(row=np.array(list(run))) for base, run in runs]
         region = pieces[0] if len(pieces) == 1 else qt.Region.concatenate(pieces)
         region = region.take(level=np.zeros(len(levels), dtype=int)).expand(thresholds)
@@ -82,12 +82,13 @@ class FixedIssuer:
 class FilteredIssuer:
     """Issues the ellipsoids of an `ErrorFilter`, or its bands if there are `sides`.
 
-    A margin is a distance less 1: Mahalanobis's, or the largest in standard deviations.
+    A margin is a distance less 1: Mahalanobis's, or the largest in a band's widths.
     """
 
     def __init__(self, around: Any, X: Any, Y: qt.Matrix, sides: tuple[str, ...]) -> None:
         self.around, self.query, self.sides = around, around.ask("rows", X), np.array(sides)
         self.errors, n = around.estimator_.density_, len(self.query.X)
+        self.issued: list[tuple[qt.Array, ...]] = []
         self.Y = Y if len(Y) else np.full((n, Y.shape[1]), np.nan)
         qt.check_lengths("Y", len(self.Y), "X", n)
 
@@ -99,17 +100,24 @@ class FilteredIssuer:
         return around
 
     def forecast(self, row: int) -> Forecast:
-        """Return a row's distribution."""
-        return self.errors.forecast(self.query.X[row])
+        """Return a row's distribution, and note what its regions need."""
+        forecast = self.errors.forecast(self.query.X[row])
+        if len(self.sides):
+            self.issued.append((forecast.center, forecast.widths))
+        else:
+            scale = forecast.unit * forecast.scale
+            self.issued.append((forecast.center, forecast.precision / scale / scale[:, None]))
+        return forecast
 
     def margin(self, row: int, forecast: Forecast) -> float:
         """Return the margin of a row's outcome, on the responses that it has."""
-        x = ((self.Y[row] - forecast.center) / (forecast.unit * forecast.scale)).clip(-1e50, 1e50)
+        unit = forecast.widths if len(self.sides) else forecast.unit * forecast.scale
+        x = ((self.Y[row] - forecast.center) / unit).clip(-1e50, 1e50)
         gaps, m = np.isnan(x), len(x)
         if gaps.all():
             return np.nan
         if len(self.sides):
-            return np.fmax.reduce(self._two_sided(x / np.sqrt(forecast.shape.diagonal()))) - 1
+            return np.fmax.reduce(self._two_sided(x)) - 1
         if gaps.any():
             ball = qt.StudentEllipsoid(np.zeros(m), forecast.precision, 1, **_student(m))
             return (ball.margin(x[None], gaps=True)[0] + 1).clip(0) ** 0.5 - 1
@@ -119,23 +127,17 @@ class FilteredIssuer:
         """Pass an outcome to the filter."""
         self.errors = self.errors.learn(issued.forecast, issued.outcome)
 
-    def regions(self, rows: list[Any], thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
+    def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
         """Return the (L, n) regions at (L, n) thresholds."""
-        forecasts, radii = [row.forecast for row in rows], thresholds + 1
-        centers, scales = np.array([(f.center, f.unit * f.scale) for f in forecasts]).swapaxes(0, 1)
-        labels = {"level": levels, "n_rows": len(rows), "row_labels": self.query.row_labels}
-        if len(self.sides):
-            deviations = scales * np.sqrt([f.shape.diagonal() for f in forecasts])
-            reach = deviations * self._one_sided(radii[..., None])
-            lower = np.where(self.sides == "upper", -np.inf, centers - reach)
-            upper = np.where(self.sides == "lower", np.inf, centers + reach)
-            unit = deviations * np.abs(radii[..., None]).clip(1e-300)
-            return qt.Box(lower, upper, unit, **labels)
-        matrices = np.array([f.precision for f in forecasts])
-        matrices /= scales[:, None]
-        matrices /= scales[..., None]
-        student = _student(centers.shape[1])
-        return qt.StudentEllipsoid(centers, matrices, radii * np.abs(radii), **student, **labels)
+        (centers, shapes), radii = map(np.array, zip(*self.issued, strict=True)), thresholds + 1
+        labels = {"level": levels, "n_rows": len(centers), "row_labels": self.query.row_labels}
+        if not len(self.sides):
+            student = _student(centers.shape[1])
+            return qt.StudentEllipsoid(centers, shapes, radii * np.abs(radii), **student, **labels)
+        reach = shapes * self._one_sided(radii[..., None])
+        lower = np.where(self.sides == "upper", -np.inf, centers - reach)
+        upper = np.where(self.sides == "lower", np.inf, centers + reach)
+        return qt.Box(lower, upper, shapes * np.abs(radii[..., None]).clip(1e-300), **labels)
 
     def _two_sided(self, z: qt.Vector) -> qt.Vector:
         """Return the two-sided limits that leave the same probability as each value's own."""

@@ -1,5 +1,6 @@
 """Thresholds that rise after a miss and fall after a hit."""
 
+import functools
 from typing import Any, Self
 
 import attrs
@@ -14,7 +15,7 @@ REMEMBERED = 500
 LEAST, LARGEST_SCORE = 1e-6, 37.5
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Tracker(qt.Part):
     """q ← q + step · (miss − (1 − level)) for each level, on the log scale of a margin.
 
@@ -49,7 +50,7 @@ class Tracker(qt.Part):
         states, step = np.quantile(scores, levels), STEP * float(spread)
         return attrs.evolve(blank, states=states, step=step, scores=scores[-REMEMBERED:])
 
-    @property
+    @functools.cached_property
     def thresholds(self) -> qt.Vector:
         """The largest margins inside, from the nearest states that rise with the level."""
         from scipy.optimize import isotonic_regression
