@@ -51,6 +51,7 @@ nav:
       - around.md
       - questions.md
   - Tools:
+      - inference.md
       - studies.md
       - command-line.md
       - file-format.md
@@ -63,6 +64,7 @@ nav:
       - benchmarks/superlevel.md
       - benchmarks/gibbs.md
       - benchmarks/local.md
+      - benchmarks/inference.md
       - benchmarks/around.md
       - benchmarks/studies.md
   - Background:

@@ -26,6 +26,12 @@ def shares(ax, Y):
     return np.array([Curve(curve).contains_points(Y).mean() for curve in contours(ax)])
 
 
+def bands(left, right, bills, axes, **_):
+    assert shares(left, bills) == pytest.approx([0.5, 0.9], abs=0.02)
+    assert [len(ax.collections) for ax in (left, right)] == [3, 2]
+    assert (np.diff(axes[2].lines[0].get_ydata()) > 0).all()
+
+
 def figure1(ax, Y, levels, **_):
     assert shares(ax, Y) == pytest.approx(levels * 2, abs=0.02)
 

@@ -1,5 +1,6 @@
 from quantour import datasets as datasets
 from quantour import fast_math as fast_math
+from quantour import inference as inference
 from quantour import kernels as kernels
 from quantour import metrics as metrics
 from quantour import mixtures as mixtures
@@ -56,6 +57,7 @@ from quantour.inputs.settings import check_choice as check_choice
 from quantour.inputs.settings import check_count as check_count
 from quantour.inputs.settings import check_level as check_level
 from quantour.inputs.settings import check_seed as check_seed
+from quantour.inputs.settings import equal_tails as equal_tails
 from quantour.inputs.settings import random_stream as random_stream
 from quantour.inputs.tables import Names as Names
 from quantour.inputs.tables import check_numbers as check_numbers
@@ -97,6 +99,7 @@ from quantour.problems.linear import quantile_regression as quantile_regression
 from quantour.problems.minimize import Solution as Solution
 from quantour.problems.minimize import choose_solver as choose_solver
 from quantour.problems.minimize import minimize_check_loss as minimize_check_loss
+from quantour.problems.minimize import row_duals as row_duals
 from quantour.problems.reduction import Fits as Fits
 from quantour.registry import components as components
 from quantour.registry import hookimpl as hookimpl

@@ -6,14 +6,15 @@ from typing import Any, ClassVar, Self
 import attrs
 
 
-def learnt(default: Any = None) -> Any:
+def learnt(default: Any = None, saved: bool = True) -> Any:
     """Declare a field that ``fit`` fills in; its name ends in an underscore."""
-    return attrs.field(default=default, kw_only=True, repr=False, eq=False)
+    metadata = {"saved": saved}
+    return attrs.field(default=default, kw_only=True, repr=False, eq=False, metadata=metadata)
 
 
-def fitted() -> Any:
+def fitted(saved: bool = True) -> Any:
     """Declare an attribute that an estimator's ``fit`` sets, and that is absent until then."""
-    return attrs.field(init=False, repr=False, eq=False, metadata={"fitted": True})
+    return attrs.field(init=False, repr=False, eq=False, metadata={"fitted": True, "saved": saved})
 
 
 class Part:

@@ -81,6 +81,8 @@ class Conformal(Wrapper):
     90
     """
 
+    calibrates = True
+
     state_version = 2
 
     estimator: Any = attrs.field(kw_only=False)
@@ -114,7 +116,8 @@ class Conformal(Wrapper):
         check_choice(self.group_weights, "group_weights", ("size", "equal"))
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
         level = models.level_of(model) if self.level is None else check_level(self.level)
-        self.calibrator_, labelled = self._calibrator(rows), rows.groups is not None
+        self.calibrator_ = self.pilot.calibrator_ if self.pilot else self._calibrator(rows)
+        labelled = rows.groups is not None
         rows = rows.without_copies().grouped()
         if self.calibrator_.independent_rows and rows.groups is not None:
             rows = attrs.evolve(rows.take(np.unique(rows.groups)), groups=None)
@@ -125,7 +128,8 @@ class Conformal(Wrapper):
         folds = self._folds(model, rows, category, seed)
         members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
         samples = [weigh_rows(rows, held, self.group_weights == "equal") for held in members]
-        sizes = [size for _, size in samples]
+        # A resample's weights are frequencies, and leave the number of rows as it was.
+        sizes = [s.size for s in self.pilot.scores_] if self.pilot else [n for _, n in samples]
         # Refuse before the fit where the level is known by then, and after it otherwise.
         self._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, labelled)
 
@@ -140,7 +144,7 @@ class Conformal(Wrapper):
         self._require_sizes(sizes, self.level_, rows, labelled)
         self.scores_ = tuple(
             Scores(margins[:, held], weights, folds[held], size, int(folds.max()) + 1)
-            for held, (weights, size) in zip(members, samples, strict=True)
+            for held, (weights, _), size in zip(members, samples, sizes, strict=True)
         )
         self.allowance_ = np.zeros(len(margins))
         if self.n_folds is None:
@@ -312,6 +316,8 @@ class Conformal(Wrapper):
             nested = isinstance(model, Wrapper) or not isinstance(model, Estimator)
             return [copy.deepcopy(model) if nested else copy.copy(model)]
         parts = (rows.take(folds != fold) for fold in range(folds.max() + 1))
+        if self.pilot:
+            return list(map(models.reweighted, self.pilot.estimators_, parts))
         return [models.fit_model(models.fresh_copy(model, seed, self.level), p) for p in parts]
 
     def _sources(self, levels: Array) -> Indices:

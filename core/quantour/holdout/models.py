@@ -1,8 +1,10 @@
 """Handling alike an estimator, a pipeline that ends in one, and a search over either."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
@@ -120,6 +122,28 @@ def fit_model(model: Any, rows: Rows) -> Any:
     with ignore_extrapolation():
         model.fit(*([rows.Y] if rows.X is None else [rows.X, rows.Y]), **options)
     return model
+
+
+def reweighted(model: Any, rows: Rows) -> Any:
+    """Refit to the same rows under other weights; a search and a pipeline's steps stay settled."""
+    if is_pipeline(model):
+        X = model[:-1].transform(rows.X) if len(model) > 1 else rows.X
+        return with_last(model, reweighted(model[-1], attrs.evolve(rows, X=X)))
+    if _is_search(model):
+        search = copy.copy(model)
+        search.best_estimator_ = reweighted(model.best_estimator_, rows)
+        return search
+    if not isinstance(model, Estimator):
+        return fit_model(clone(model, safe=False), rows)
+    with ignore_extrapolation():
+        return model.reweighted(rows.X, rows.Y, rows.weights, rows.groups)
+
+
+def with_last(pipeline: Any, step: Any) -> Any:
+    """Return a pipeline with another last step."""
+    twin = copy.copy(pipeline)
+    twin.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], step)]
+    return twin
 
 
 def ask(model: Any, question: str, X: Any, *arguments: Any, **options: Any) -> Any:

@@ -99,6 +99,11 @@ class Rows:
             return self
         return attrs.evolve(self, groups=find_groups(self._columns(), self.values))
 
+    def units(self) -> Indices:
+        """Return each row's independent unit, numbered from 0: its group, or it and its copies."""
+        groups = self.grouped().groups
+        return np.arange(len(self)) if groups is None else np.unique_inverse(groups)[1]
+
     def _columns(self) -> Iterator[np.ndarray]:
         X = self.X[:, 0] if len(getattr(self.X, "shape", ())) == 3 else self.X
         if X is not None:

@@ -4,7 +4,7 @@ import functools
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.utils.metaestimators import available_if
 
@@ -34,6 +34,9 @@ class Wrapper(Estimator):
     `transparent`, all its other methods are the wrapper's too.
     """
 
+    # Whether it sets thresholds from held-out rows, which a posterior draw of the density voids.
+    calibrates: ClassVar[bool] = False
+
     estimator: Any
     if TYPE_CHECKING:
         estimator_: Any
@@ -59,7 +62,9 @@ class Wrapper(Estimator):
         fresh = type(self)(**self.get_params(deep=False))
         rows = fresh.read_rows(*split_arguments(X, Y, y), sample_weight, groups)
         fresh.names_ = rows.names
+        fresh.pilot = self.pilot
         fresh.fit_rows(rows.positive())
+        del fresh.pilot
         # Assigned last, so that a fit that fails leaves the previous one whole.
         self.__dict__ = {**vars(self), **vars(fresh)}
         return self
@@ -81,8 +86,11 @@ class Wrapper(Estimator):
 
     def fit_inner(self, rows: Rows) -> None:
         """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
-        model = models.fresh_copy(self.unfitted(), None, self.level)
-        self.estimator_ = models.fit_model(model, rows)
+        if self.pilot is None:
+            model = models.fit_model(models.fresh_copy(self.unfitted(), None, self.level), rows)
+        else:
+            model = models.reweighted(self.pilot.estimator_, rows)
+        self.estimator_ = model
         self.level_ = check_level(getattr(model, "level_", models.level_of(model)))
         if isinstance(model, Estimator):
             self.covariates_ = model.covariates_

@@ -112,6 +112,14 @@ class Covariates(Part):
         """For each column that estimators see, the position of the user's column behind it."""
         return self.starts.searchsorted(self.kept, side="right") - 1
 
+    @property
+    def terms(self) -> list[str]:
+        """A name for each column that estimators see, such as ``"sex = male"``."""
+        names = [name if isinstance(name, str) else f"x[{name}]" for name in self.names]
+        pairs = zip(names, self.encodings, strict=True)
+        terms = [name + end for name, e in pairs for end in ([""] if e is None else e.suffixes)]
+        return [terms[j] for j in self.kept]
+
     def position(self, feature: Any, argument: str = "feature") -> int:
         """Return where estimators see one of the user's numeric columns."""
         source = tables.column_position(feature, self.names, argument)

@@ -15,6 +15,7 @@ from quantour.inputs.encodings import Numbers, factorize
 from quantour.part import Part
 
 YEAR, HARMONICS = 365.2425, (1, 2, 3)
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 ISO_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-\d\d([T ]\d\d.*)?)?")
 
 
@@ -49,6 +50,15 @@ class Dates(Part):
     def optional(self) -> list[bool]:
         cycles = sum(_cycle(np.zeros(1), period).shape[1] for period in self.periods)
         return self.numbers.optional + [True] * cycles
+
+    @property
+    def suffixes(self) -> list[str]:
+        names = [" in days", " missing"]
+        for period in self.periods:
+            unit = "day" if period == 1 else "year"
+            waves = [f" {wave}, {k} a {unit}" for wave in ("cos", "sin") for k in HARMONICS]
+            names += [f" = {day}" for day in ("weekend", *WEEKDAYS)] if period == 7 else waves
+        return names
 
     def encode(self, column: np.ndarray, name: str | int) -> tuple[Matrix, bool]:
         time = self.numbers.filled(_days(column, name, self.zone))

@@ -37,6 +37,10 @@ class Numbers(Part):
     def optional(self) -> list[bool]:
         return [False, False]
 
+    @property
+    def suffixes(self) -> list[str]:
+        return ["", " missing"]
+
     def encode(self, column: np.ndarray, name: str | int) -> tuple[Matrix, bool]:
         return self.filled(tables.as_numbers(column, "X", name, gaps=True)), False
 
@@ -96,6 +100,11 @@ class Labels(Part):
     @property
     def optional(self) -> list[bool]:
         return [False] * (len(self.common[1:]) + self.pooled) + [True] * len(self.repeated)
+
+    @property
+    def suffixes(self) -> list[str]:
+        labels = [*self.common[1:], *["(rare)"] * self.pooled, *self.repeated]
+        return [f" = {label}" if label else " missing" for label in labels]
 
     def encode(self, column: np.ndarray, name: str | int) -> tuple[Matrix, Mask | bool]:
         if not self.labels:

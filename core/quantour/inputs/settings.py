@@ -29,6 +29,14 @@ def check_level(level: Any, name: str = "level") -> Array:
     return levels
 
 
+def equal_tails(probability: Any) -> Array:
+    """Return the two levels between which an equal-tailed interval has this probability."""
+    checked = check_level(probability, "probability")
+    if checked.ndim:
+        raise ValueError(f"probability must be one number; got {probability!r}.")
+    return np.array([1 - checked, 1 + checked]) / 2
+
+
 def check_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """Return a whole number within its limits."""
     whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)

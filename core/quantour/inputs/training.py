@@ -32,9 +32,12 @@ def check_groups(groups: Any, n_rows: int) -> Indices | None:
 
 
 def check_training(
-    X: Any, Y: Any, sample_weight: Any, groups: Any = None
+    X: Any, Y: Any, sample_weight: Any, groups: Any = None, *, kept: Indices | None = None
 ) -> tuple[Sample, Covariates]:
-    """Check everything that ``fit`` was given, and drop the rows that have no weight."""
+    """Check everything that ``fit`` was given, and drop the rows that have no weight.
+
+    The encoded columns are screened, unless those to be `kept` are known.
+    """
     X, Y = split_arguments(X, Y)
     check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
     Y, names = check_numbers(Y, "Y")
@@ -50,5 +53,6 @@ def check_training(
     sample = Sample(X, Y, weights, names, groups)
     if sample_weight is not None:
         sample = sample.take(slice(None) if weights.all() else weights > 0)
-    covariates, X = covariates.narrow(sample.X, screen(sample, covariates.optional))
+    kept = screen(sample, covariates.optional) if kept is None else kept
+    covariates, X = covariates.narrow(sample.X, kept)
     return attrs.evolve(sample, X=X), covariates

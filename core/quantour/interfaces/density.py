@@ -79,6 +79,10 @@ class Density(Part, ABC):
         """Return one density for each draw from the posterior."""
         raise self._lacks("posterior_draws", "a credible interval")
 
+    def settled(self) -> "Density":
+        """Return this density with the settings that its fit chose, for a bootstrap to refit."""
+        return self
+
     def summary(self) -> str:
         """Return what the estimator's summary should say of this fit, in a few lines."""
         return ""

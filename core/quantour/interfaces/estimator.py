@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import TransformerTags
 
 from quantour import registry
-from quantour.arrays import Indices, Matrix, Vector
+from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.errors import WindowError
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import row_labels
@@ -40,6 +40,8 @@ class Estimator(BaseEstimator, Part, ABC):
     covers : "exactly", "at least" or None
         Declares what share of its training rows a region holds, relative to `level`.
         `LocalQuantile` resizes such regions by hundreds of trial fits, so these must be quick.
+    pilot : Estimator or None
+        While `reweighted` fits, the fit whose automatic choices are to be kept.
     """
 
     kind = "estimator"
@@ -50,6 +52,7 @@ class Estimator(BaseEstimator, Part, ABC):
     __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
 
+    pilot: Any = None
     level: Any
     level_: Vector
     names_: Names
@@ -71,6 +74,10 @@ class Estimator(BaseEstimator, Part, ABC):
     def window_rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         """Return the same for a window of `fit_local`, with slopes in so many covariates."""
         return self.rows_needed(n_outputs, n_covariates)
+
+    def outliers(self, sample: Sample) -> Mask:
+        """Mark the rows that a robust fit would ignore; they must not tune a local one either."""
+        return np.zeros(len(sample.Y), dtype=bool)
 
     def fit_local(
         self, sample: Sample, windows: Any, at: Matrix, levels: Vector, degree: int = 0
@@ -146,7 +153,25 @@ class Estimator(BaseEstimator, Part, ABC):
 
     def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
-        return check_training(*arguments)
+        return check_training(*arguments, kept=self.pilot and self.pilot.covariates_.kept)
+
+    def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
+        """Return a fit to the same rows as this one, weighted as in a bootstrap's resample.
+
+        It keeps this fit's automatic choices, which ``fit`` finds in `pilot`. Left to itself, a fit
+        would read the uneven weights as fewer rows, and choose a simpler model.
+        """
+        twin = clone(self)
+        twin.pilot = self
+        twin.fit(X, Y, sample_weight, groups)
+        del twin.pilot
+        return twin
+
+    def with_state(self, **state: Any) -> Self:
+        """Return a copy with other fitted attributes, and without what was cached from them."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = {k: v for k, v in vars(self).items() if not _is_cached(self, k)} | state
+        return twin
 
     def predict_region(self, X: Any = None) -> Region:
         """Return the region for each row of `X`, or the one region of a fit without covariates."""
@@ -239,4 +264,8 @@ class Estimator(BaseEstimator, Part, ABC):
 
 def _is_fitted_state(estimator: Estimator, name: str) -> bool:
     """Tell whether an attribute came from a fit: directly, or as a cached property."""
-    return name.endswith("_") or hasattr(getattr(type(estimator), name, None), "attrname")
+    return name.endswith("_") or _is_cached(estimator, name)
+
+
+def _is_cached(estimator: Estimator, name: str) -> bool:
+    return hasattr(getattr(type(estimator), name, None), "attrname")

@@ -11,21 +11,24 @@ SCREENED_ROWS, BINS = 20_000, 5
 
 
 def split_covariates(
-    X: Matrix, Y: Matrix, covariates: str, most: int | None = None
+    X: Matrix, Y: Matrix, covariates: str | tuple[int, ...], most: int | None = None
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Return the positions of the joint covariates and of the linear ones.
 
     "auto" takes the continuous ones as joint, or the `most` that a straight line serves worst.
+    A tuple names their positions.
     """
-    check_choice(covariates, "covariates", ("auto", "joint", "linear"))
     columns = range(X.shape[1])
-    if covariates == "auto":
+    if isinstance(covariates, tuple) and set(covariates) <= set(columns):
+        joint = sorted(set(covariates))
+    elif covariates == "auto":
         joint = [j for j in columns if is_continuous(X[:, j])]
         if most is not None and len(joint) > most:
             every = -(-len(X) // SCREENED_ROWS)
             misfit = _misfit(X[::every], Y[::every])[joint]
             joint = sorted(joint[i] for i in np.argsort(-misfit, kind="stable")[:most])
     else:
+        check_choice(covariates, "covariates", ("auto", "joint", "linear"))
         joint = list(columns) if covariates == "joint" else []
     return tuple(joint), tuple(j for j in columns if j not in joint)
 

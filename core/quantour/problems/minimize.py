@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from quantour import registry
-from quantour.arrays import Vector
+from quantour.arrays import Matrix, Vector
 from quantour.errors import IterationLimitError, SolverError
 from quantour.interfaces.problem import ParameterSpace
 from quantour.interfaces.solver import Solver
@@ -87,6 +87,17 @@ def minimize_check_loss(design: Design, levels: Vector, solver: Solver) -> Fits:
     if not fits.gap.max() <= solver.accuracy:
         raise _failure(fits, levels, solver)
     return fits
+
+
+def row_duals(design: Design, levels: Vector, solver: Solver) -> Matrix:
+    """Return the (L, n) duals of a design's rows, for weights of mean 1 in each window."""
+    windows, found = np.arange(len(design.windows) - 1), []
+    for level in levels:
+        duals, gaps = Reduction(design, windows, np.full(len(windows), level), solver).duals()
+        if failed := windows[~(gaps <= solver.accuracy)].tolist():
+            raise SolverError(f"No duals could be verified at level {level:g}.", failed)
+        found.append(duals)
+    return np.array(found)
 
 
 def _failure(fits: Fits, levels: Vector, solver: Solver) -> SolverError:

@@ -118,6 +118,12 @@ class Reduction:
             pending = pending[self.n_kept[pending] < self.lengths[pending]]
         return fits
 
+    def duals(self) -> tuple[Vector, Vector]:
+        """Solve on all the rows, and return their duals, end to end, and the problems' gaps."""
+        batch = self._pose(np.arange(len(self.levels)), self.lengths)[0]
+        answer = self.solver.solve_many(batch)
+        return answer.duals * self.lengths.repeat(self.lengths), certify(batch, answer)[2]
+
     def _choose_rows(
         self, problems: Indices, bands: Vector, guesses: Guesses | None = None
     ) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import (
     Estimate,
+    MixtureDraws,
     MixtureRegression,
     Regression,
     affordable,
@@ -52,34 +53,49 @@ class EMMixture(MixtureRegression):
     """
 
     n_components: int | str = "auto"
-    covariates: str = "auto"
+    covariates: Any = "auto"
     n_init: int = 2
     random_state: Any = None
     n_jobs: int | None = None
+    start_: MixtureDraws | None = qt.learnt(saved=False)
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        auto = self.n_components == "auto"
-        sizes = SIZES if auto else (qt.check_count(self.n_components, "n_components"),)
-        qt.check_count(self.n_init, "n_init")
         rng = qt.random_stream(qt.check_seed(self.random_state))
         joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
-        regressors = X[:, list(linear)]
-        rows = np.unique(representative_rows(sample_weight, SEARCH_ROWS, rng))
+        table = variables, X[:, list(linear)], sample_weight
+        start = self._search(*table, rng) if self.start_ is None else self.start_
+        final = Regression(*table).maximise(start, 200, 1e-5, self.n_jobs)
+        draws = attrs.evolve(final.draws, joint=joint, linear=linear)
+        return attrs.evolve(self, draws_=draws, start_=None)
+
+    def settled(self) -> Self:
+        return attrs.evolve(self, start_=self.draws_, covariates=tuple(map(int, self.draws_.joint)))
+
+    def _search(
+        self,
+        variables: qt.Matrix,
+        regressors: qt.Matrix,
+        weights: qt.Vector,
+        rng: np.random.Generator,
+    ) -> MixtureDraws:
+        """Choose the size and the start, on some of the rows."""
+        auto = self.n_components == "auto"
+        sizes = SIZES if auto else (qt.check_count(self.n_components, "n_components"),)
+        qt.check_count(self.n_init, "n_init")
+        rows = np.unique(representative_rows(weights, SEARCH_ROWS, rng))
         if len(rows) < sizes[0]:
             raise ValueError(
                 f"There are {len(rows)} effective rows; n_components needs {sizes[0]}."
             )
-        part = Regression(variables[rows], regressors[rows], sample_weight[rows])
+        part = Regression(variables[rows], regressors[rows], weights[rows])
         fits: list[Estimate] = []
         for size in (size for size in sizes if size <= len(rows)):
             fits.append(part.maximise(self._best_start(part, size, rng).draws, 100))
             best = int(np.argmax([fit.criterion(part.size) for fit in fits]))
             if len(fits) - best > PATIENCE:
                 break
-        whole = Regression(variables, regressors, sample_weight)
-        final = whole.maximise(fits[best].draws, 200, 1e-5, self.n_jobs)
-        return attrs.evolve(self, draws_=attrs.evolve(final.draws, joint=joint, linear=linear))
+        return fits[best].draws
 
     def _best_start(self, rows: Regression, size: int, rng: np.random.Generator) -> Estimate:
         """Cluster what a common regression leaves, in a few ways, and keep the likeliest."""

@@ -58,6 +58,7 @@ class KernelDensity(SampleDensity, MixtureRegression):
     covariates: str = "auto"
     random_state: Any = None
     n_jobs: int | None = None
+    chosen_: dict[str, Any] | None = qt.learnt(saved=False)
 
     def fit_sample(self, sample: qt.Sample) -> Self:
         X, Y, sample_weight, options = sample.X, sample.Y, sample.weights, self._options()
@@ -90,7 +91,11 @@ class KernelDensity(SampleDensity, MixtureRegression):
         count, bandwidth = tried[np.argmax(qt.parallel_map(score, tried, self.n_jobs))]
         local = _neighbourhoods(residuals[rows], weights[rows], [count], self.n_jobs)
         draws = _kernels(plane, residuals[rows], weights[rows], *local[count], bandwidth)
-        return attrs.evolve(self, draws_=draws)
+        chosen = {"n_neighbors": count, "bandwidth": bandwidth}
+        return attrs.evolve(self, draws_=draws, chosen_=chosen)
+
+    def settled(self) -> Self:
+        return self.with_params(**self.chosen_ or {})
 
     def _options(self) -> dict[int, tuple[float, ...]]:
         """Return the bandwidths to try for each number of neighbours."""

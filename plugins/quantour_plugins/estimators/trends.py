@@ -65,3 +65,15 @@ def map_windows(maps: qt.Array, columns: qt.Matrix, starts: qt.Indices) -> qt.Ma
     """Multiply each window of the (q, N) columns by its own matrix, (k, r, q), into (r, N)."""
     spans = zip(maps, starts, starts[1:], strict=False)
     return np.hstack([each @ columns[:, start:stop] for each, start, stop in spans])
+
+
+def window_quantile(
+    values: qt.Vector, weights: qt.Vector, starts: qt.Indices, level: float
+) -> qt.Vector:
+    """Return the least value in each of k windows with `level` of its weight at or below it."""
+    firsts, sizes = starts[:-1], np.diff(starts)
+    order, labels = values.argsort(), np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes)))
+    order = order[labels.repeat(sizes)[order].argsort(kind="stable")]
+    shares = (weights / np.add.reduceat(weights, firsts).repeat(sizes))[order].cumsum()
+    wanted = np.r_[0, shares][firsts] + level - 1e-9
+    return values[order[shares.searchsorted(wanted).clip(firsts, starts[1:] - 1)]]

@@ -47,6 +47,16 @@ class Ellipsoid(qt.Region):
     def __attrs_post_init__(self) -> None:
         self.broadcast_fields(center=1, matrix=2, kappa=0, unit=0)
 
+    @property
+    def b(self) -> qt.Array:
+        """The b of the same set written y'Ay + y'b <= c, A being `matrix`: ``shape + (m,)``."""
+        return -2 * (self.matrix @ self.center[..., None])[..., 0]
+
+    @property
+    def c(self) -> qt.Array:
+        """The constant of that form: ``shape``."""
+        return self.kappa + (self.b * self.center).sum(axis=-1) / 2
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         offsets = (points - self.center[..., None, :]).mT
         form = np.einsum("...is,...is->...s", self.matrix @ offsets, offsets)

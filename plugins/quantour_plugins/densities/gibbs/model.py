@@ -68,7 +68,7 @@ class GibbsMixture(SampleDensity, MixtureRegression):
     n_draws: int | None = None
     thin: int | None = None
     n_chains: int | None = None
-    covariates: str = "auto"
+    covariates: Any = "auto"
     prior: str | MixturePrior = "default"
     random_state: Any = None
     n_jobs: int | None = None
@@ -99,6 +99,10 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         plan = plan_run(sampler, n_chains, n_burn, n_draws, thin)
         draws, diagnostics = run_chains(sampler, plan, rng)
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
+
+    def settled(self) -> Self:
+        size, joint = self.draws_.weights.shape[1], tuple(map(int, self.draws_.joint))
+        return attrs.evolve(self, n_components=size, covariates=joint)
 
     def summary(self) -> str:
         """Return a few lines on the run and on whether to trust it."""
@@ -138,7 +142,7 @@ def _count(value: int | None, name: str, **limits: int) -> int | None:
     return None if value is None else qt.check_count(value, name, **limits)
 
 
-def _split(sample: qt.Sample, covariates: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _split(sample: qt.Sample, covariates: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Return the positions of the joint covariates and of the linear ones."""
     most = affordable(int(qt.effective_size(sample.weights)))
     joint, _ = split_covariates(sample.X, sample.Y, covariates, most)

@@ -81,6 +81,7 @@ class StackedDensity(SampleDensity, Pool):
     keep_rows: bool = True
     scores_: qt.Vector = qt.learnt()
     gain_of_rows_: float = qt.learnt(1.0)
+    chosen_: list[qt.Density] | None = qt.learnt(saved=False)
     state_shapes = "scores_: K"
 
     @classmethod
@@ -119,7 +120,11 @@ class StackedDensity(SampleDensity, Pool):
             weights_=shares[kept],
             scores_=np.average(scores[:, kept], axis=0, weights=weights),
             gain_of_rows_=gain,
+            chosen_=[members[i] for i in kept],
         )
+
+    def settled(self) -> Self:
+        return self.with_params(members=self.chosen_ or self.members)
 
     def summary(self) -> str:
         pairs = zip(self.weights_, self.members_, strict=True)

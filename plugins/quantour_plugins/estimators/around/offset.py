@@ -129,6 +129,9 @@ class OffsetDensity(qt.Density):
         source = self.source.condition(given)
         return attrs.evolve(self, source=source, outputs=rest, given=self.given + known)
 
+    def settled(self) -> qt.Density:
+        return self.source.settled()
+
     def posterior_draws(self) -> Sequence[qt.Density]:
         return [attrs.evolve(self, source=draw) for draw in self.source.posterior_draws()]
 

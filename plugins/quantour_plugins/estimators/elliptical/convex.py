@@ -16,12 +16,16 @@ MOST_DISTORTION, MOST_REFITS = 1e3, 4
 
 
 class Fit(NamedTuple):
-    """The (L, m, m) shapes, the (L, 1 + p, m) centres over (1, x), the sizes, the solution."""
+    """The (L, m, m) shapes, the (L, 1 + p, m) centres over (1, x), the sizes, the solution.
+
+    `designs` holds, as (L,) objects, the problem that each level solved, or None.
+    """
 
     matrix: qt.Array
     center: qt.Array
     size: Any
     solution: qt.Solution
+    designs: np.ndarray
 
 
 def merge(old: Any, new: Any, levels: qt.Mask, source: Any = slice(None)) -> Any:
@@ -94,4 +98,4 @@ def _fit_in(
         objective=frame.scale * fits.objective[:, 0],
         multipliers=multipliers(frame, fits, matrix),
     )
-    return Fit(matrix, center, kappa, solution)
+    return Fit(matrix, center, kappa, solution, np.full(len(levels), design))

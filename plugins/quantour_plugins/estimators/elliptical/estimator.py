@@ -6,14 +6,20 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.elliptical.convex import fit_convex
+from quantour_plugins.estimators.elliptical.convex import Fit, fit_convex
 from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.feasibility import require_room
+from quantour_plugins.estimators.elliptical.outliers import outliers, without
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
-from quantour_plugins.estimators.elliptical.regression import fit_regression, has_free_shape
+from quantour_plugins.estimators.elliptical.regression import (
+    Choices,
+    fit_regression,
+    has_free_shape,
+)
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
-from quantour_plugins.estimators.elliptical.windows import fit_windows
+from quantour_plugins.estimators.elliptical.tables import tables
+from quantour_plugins.estimators.elliptical.windows import fit_windows, pose_windows
 from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
@@ -34,6 +40,9 @@ class EllipticalQuantile(qt.Estimator):
         A list without one of ``"c1"`` to ``"c4"`` gets ``"c2"``.
     solver : name or Solver
         ``"auto"`` is ``"native"`` where that takes the constraints, and ``"clarabel"`` otherwise.
+    robust : bool
+        Keep far rows out of the loss, up to a quarter of all. They count as outside, so `level` is
+        still a share of all rows.
 
     Attributes
     ----------
@@ -43,6 +52,8 @@ class EllipticalQuantile(qt.Estimator):
         The solver, its iterations, the duality gap and the Lagrange multipliers.
     least_squares_ : (L,) array of bool
         The levels at which least squares took the convex fit's place.
+    outlier_share_ : float
+        The share of the weight that a robust fit left out of the loss.
 
     Examples
     --------
@@ -57,6 +68,7 @@ class EllipticalQuantile(qt.Estimator):
     level: Any = 0.9
     constraints: Any = "c2"
     solver: Any = "auto"
+    robust: bool = False
     matrix_: qt.Array = qt.fitted()
     center_: qt.Array = qt.fitted()
     size_: SizeCurve | qt.Vector = qt.fitted()
@@ -64,6 +76,8 @@ class EllipticalQuantile(qt.Estimator):
     objective_: Any = qt.fitted()
     least_squares_: qt.Mask = qt.fitted()
     limits_: qt.Array = qt.fitted()
+    outlier_share_: float = qt.fitted()
+    choices_: Choices | None = qt.fitted(saved=False)
     state_shapes = (
         "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, limits_: 4 L 1 m"
     )
@@ -71,9 +85,11 @@ class EllipticalQuantile(qt.Estimator):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        state["robust"] = False
         if "matrix_" not in state:
             return state
         L, m, _ = state["matrix_"].shape
+        state["outlier_share_"] = 0.0
         return state | {"least_squares_": np.zeros(L, dtype=bool), "limits_": no_limits(L, m)}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
@@ -96,24 +112,43 @@ class EllipticalQuantile(qt.Estimator):
         return max(len(equalities.matrices) + len(equalities.free), m) + 1 + extra
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        system = self._system(sample.Y.shape[1], regression=sample.X.shape[1] > 0)
-        if not system.cones:
-            refuse_two_values(sample)
+        far = self.outliers(sample)
+        fit, self.choices_ = self._fit(sample, levels, far)
+        self.matrix_, self.center_, self.size_, solution, _ = fit
         self.limits_ = no_limits(len(levels), sample.Y.shape[1])
-        if sample.X.shape[1]:
-            needed = self.window_rows_needed(sample.Y.shape[1], sample.X.shape[1])
-            fit, self.least_squares_ = fit_regression(sample, levels, system, self.solver, needed)
-            self.matrix_, self.center_, self.size_, solution = fit
-            if not system.cones_on_b():
-                centers = self._centers(checked_rows(sample) - fit.size.origin)
-                self.limits_ = center_limits(centers, sample.Y)
+        if self.choices_ is None:
+            self.size_, self.least_squares_ = fit.size[:, 0, 0], np.zeros(len(levels), dtype=bool)
         else:
-            self.matrix_, self.center_, kappa, solution = fit_convex(
-                sample, levels, system, self.solver
-            )
-            self.size_, self.least_squares_ = kappa[:, 0, 0], np.zeros(len(levels), dtype=bool)
+            self.least_squares_ = self.choices_.least_squares
+            if not qt.ConstraintSystem.read(self.constraints, sample.Y.shape[1]).cones_on_b():
+                near = sample.take(~far) if far.any() else sample
+                centers = self._centers(checked_rows(near) - fit.size.origin)
+                self.limits_ = center_limits(centers, near.Y)
         self.solution_ = solution if self.level_.ndim else solution.first()
-        self.objective_ = self.solution_.objective
+        self.objective_, self.outlier_share_ = self.solution_.objective, 0.0
+        if far.any():
+            self._count_outside(sample, levels, far)
+
+    def outliers(self, sample: qt.Sample) -> qt.Mask:
+        return outliers(sample) if self._is_robust() else super().outliers(sample)
+
+    def row_duals(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> qt.Array:
+        """Return the paper's v, the multiplier of each row's residual: (L, n), or (n,).
+
+        It is the row's weight times τ outside the contour, times τ - 1 inside, and in between on
+        it; the weights have mean 1. A robust fit's outliers get 0, and a level that least squares
+        fitted gets NaN. A model holds no rows, so this takes those of ``fit``, and solves again.
+        """
+        self.require_fitted()
+        rows = qt.Rows.read(X, Y, sample_weight, names=self.names_)
+        X, counted = self.check_query(rows.X).X, np.flatnonzero(rows.weights)
+        X = np.broadcast_to(X, (len(rows), X.shape[1]))
+        sample = qt.Sample(X, rows.values, rows.weights, rows.names).take(counted)
+        levels, far = self.level_.ravel(), self.outliers(sample)
+        duals = np.zeros((len(levels), len(rows)))
+        for i, design in enumerate(self._fit(sample, levels, far)[0].designs):
+            duals[i, counted[~far]] = self._duals(design, levels[[i]]) if design else np.nan
+        return duals.reshape(*self.level_.shape, -1)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if isinstance(self.size_, SizeCurve):
@@ -126,7 +161,18 @@ class EllipticalQuantile(qt.Estimator):
         self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
     ) -> qt.Region:
         system = self._system(sample.Y.shape[1], regression=degree > 0)
-        return fit_windows(sample, windows, at if degree else None, levels, system, self.solver)
+        points = at if degree else None
+        return fit_windows(sample, windows, points, levels, system, self.solver, self._is_robust())
+
+    def window_duals(
+        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+    ) -> qt.Matrix:
+        """Return the (L, N) duals of the entries of `windows`, in the problems of `fit_local`."""
+        system = self._system(sample.Y.shape[1], regression=degree > 0)
+        posed = pose_windows(sample, windows, at if degree else None, system, self._is_robust())
+        duals = np.zeros((len(levels), windows.nnz))
+        duals[:, ~posed.far] = self._duals(posed.design, levels)
+        return duals
 
     def summary_lines(self) -> dict[str, str]:
         solution = self.solution_
@@ -141,7 +187,45 @@ class EllipticalQuantile(qt.Estimator):
             lines["fitted by"] = ", ".join(
                 np.where(self.least_squares_, "least squares", "check loss")
             )
-        return lines
+        if self.robust:
+            lines["outliers"] = f"{self.outlier_share_:.2%} of the weight, kept out of the loss"
+        origin = self.size_.origin if isinstance(self.size_, SizeCurve) else np.zeros(0)
+        region = self.predict_arrays(origin[None], self.level_.ravel()).take(row=0)
+        return lines | tables(region, self.center_[:, 1:], self.names_, self.covariates_.terms)
+
+    def _is_robust(self) -> bool:
+        qt.check_choice(self.robust, "robust", (True, False))
+        return bool(self.robust)
+
+    def _fit(self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask) -> tuple[Fit, Any]:
+        """Fit the rows that are not `far`, and return a regression's `Choices` too."""
+        m, p = sample.Y.shape[1], sample.X.shape[1]
+        system = self._system(m, regression=p > 0)
+        if not system.cones:
+            refuse_two_values(sample)
+        if far.any():
+            sample = without(sample, far, self.rows_needed(m, p))
+        if not p:
+            return fit_convex(sample, levels, system, self.solver), None
+        needed, given = self.window_rows_needed(m, p), getattr(self.pilot, "choices_", None)
+        return fit_regression(sample, levels, system, self.solver, needed, given)
+
+    def _count_outside(self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask) -> None:
+        """Enlarge the regions, which hold their levels of the near rows, to hold those of all."""
+        self.outlier_share_, weights = float(sample.weights @ far / len(far)), sample.weights
+        ratios = 1 + self.predict_arrays(sample.X, levels).margin(sample.Y)
+        factors = np.array(
+            [
+                qt.weighted_quantile(ratio, weights, level)
+                / qt.weighted_quantile(ratio[~far], weights[~far], level)
+                for ratio, level in zip(ratios, levels, strict=True)
+            ]
+        )
+        size = self.size_
+        self.size_ = size.times(factors) if isinstance(size, SizeCurve) else size * factors
+
+    def _duals(self, design: qt.Design, levels: qt.Vector) -> qt.Matrix:
+        return qt.row_duals(design, levels, qt.choose_solver(self.solver, design.space))
 
     def _centers(self, X: qt.Matrix) -> qt.Array:
         centers = self.center_[:, :1] + X @ self.center_[:, 1:]

@@ -52,7 +52,8 @@ def fit_least_squares(
     losses = np.average(errors * (levels[:, None] - (errors < 0)), axis=1, weights=weights)
     numbers = zeros.astype(int), zeros, losses, dict.fromkeys(names, zeros)
     matrix, center = (np.stack([part] * len(levels)) for part in (matrix, center))
-    return Fit(matrix, center, size, qt.Solution("least squares", "optimal", *numbers))
+    solution = qt.Solution("least squares", "optimal", *numbers)
+    return Fit(matrix, center, size, solution, np.full(len(levels), None))
 
 
 def _moments(

@@ -9,6 +9,10 @@ With few rows for its parameters, or where it strays far from the data, the conv
 one by least squares.
 """
 
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
 import attrs
 import numpy as np
 
@@ -26,6 +30,20 @@ TOLERATED_VOLUME = 2
 CHECKED_ROWS, MOST_COPIES = 2000, 20
 
 
+class Choices(NamedTuple):
+    """What decides a regression's form, which a bootstrap keeps.
+
+    `rows` and `distinct_rows` are effective numbers, `supported` marks covariates, and the last two
+    mark levels.
+    """
+
+    rows: float
+    distinct_rows: float
+    supported: qt.Mask
+    logged: qt.Mask
+    least_squares: qt.Mask
+
+
 def has_free_shape(system: qt.ConstraintSystem) -> bool:
     """Tell whether the constraints leave the fit affine equivariant, as least squares is."""
     return not system.cones and "c4" not in system.normalisations.values()
@@ -37,8 +55,9 @@ def fit_regression(
     system: qt.ConstraintSystem,
     solver: object,
     n_parameters: int,
-) -> tuple[Fit, qt.Mask]:
-    """Fit every level, and mark those where least squares stands in for the `n_parameters`."""
+    given: Choices | None = None,
+) -> tuple[Fit, Choices]:
+    """Fit every level, in the form that the rows allow for `n_parameters`, or in a `given` one."""
     X, m = sample.X, sample.Y.shape[1]
     mean, covariance = qt.weighted_moments((X, sample.Y), sample.weights)
     origin, transform = mean[:-m], qt.whitener(covariance[:-m, :-m])
@@ -57,18 +76,25 @@ def fit_regression(
     # The convex fit's excess in log volume is about m/2 times its parameters for each row.
     needed = max(m, ROWS_PER_PARAMETER) * n_parameters
     distinct = sample.without_copies() if len(X) < MOST_COPIES * needed else sample
-    few_rows, supported = qt.effective_size(distinct.weights) < needed, supported_columns(distinct)
+    choices = given or Choices(
+        qt.effective_size(sample.weights),
+        qt.effective_size(distinct.weights),
+        supported_columns(distinct),
+        *np.zeros((2, len(levels)), dtype=bool),
+    )
+    rows, few_rows, supported = choices.rows, choices.distinct_rows < needed, choices.supported
     if few_rows and has_free_shape(system):
-        size = SizeCurve.of(distinct, origin, transform[:0], np.zeros((len(levels), 1, 1)))
+        flat = np.zeros((len(levels), 1, 1))
+        size = SizeCurve.of(distinct, choices.distinct_rows, origin, transform[:0], flat)
         fit = fit_least_squares(distinct, size, supported, levels, system.normalisations)
-        return fit, fit.size.logged
-    supported &= not (few_rows and detrend)
+        return fit, choices._replace(least_squares=fit.size.logged)
+    supported = supported & (not (few_rows and detrend))
     if not supported.all():
         transform = qt.whitener(covariance[:-m, :-m] * np.outer(supported, supported))
         cross = transform @ covariance[:-m, -m:]
     n_curved = p = len(transform)
     root = qt.whitener(residuals.moments[1])
-    if p > MOST_CURVED or qt.effective_size(sample.weights) < ROWS_PER_PRODUCT * p * (p + 1) / 2:
+    if p > MOST_CURVED or rows < ROWS_PER_PRODUCT * p * (p + 1) / 2:
         # Too many products for the rows: keep those of the directions in which the centre moves.
         n_curved, transform = min(p, m), np.linalg.svd(cross @ root.T).U.T @ transform
 
@@ -79,13 +105,16 @@ def fit_regression(
         return fit._replace(center=np.concatenate([fit.center[:, :1], slopes], axis=1))
 
     fit = convex(sample.weights, levels)
-    size = SizeCurve.of(sample, origin, transform, fit.size)
+    size = SizeCurve.of(sample, rows, origin, transform, fit.size)
     bins = [_bins(column, sample.weights) for column in X.T]
     for i, level in enumerate(levels):
         kappa = size.at(i)(X)[0]
-        inside = _distances(sample, origin, fit, i) <= kappa * (1 + 1e-9)
-        size.logged[i] = not _evenly_covered(sample, inside, kappa, level, bins)
-        size.limits[i, 0] = kappa.min()
+        if not given:
+            inside = _distances(sample, origin, fit, i) <= kappa * (1 + 1e-9)
+            choices.logged[i] = not _evenly_covered(sample, inside, kappa, level, bins)
+        size.logged[i] = choices.logged[i]
+        # Only a given form can fall below the second floor and stay.
+        size.limits[i, 0] = max(kappa.min(), sample.weights @ kappa / len(X) / TOLERATED_SPREAD)
     if size.logged.any():
         terms = size.terms(X, supported)
         logs = _logarithm(_forms(residuals.Y, residuals.moments[0], root.T @ root))
@@ -97,40 +126,38 @@ def fit_regression(
             fitted = spline[0] + terms @ spline[1:]
             size.spline[i], size.limits[i] = spline, np.exp([fitted.min(), fitted.max() + 1])
     fit = fit._replace(size=size)
-    if not has_free_shape(system):
-        return fit, np.zeros(len(levels), dtype=bool)
-    return _checked(fit, distinct, residuals, trend, supported, levels)
+
+    @functools.cache
+    def other() -> Fit:
+        names = fit.solution.multipliers
+        return fit_least_squares(distinct.without_copies(), size, supported, levels, names)
+
+    if has_free_shape(system) and not given:
+        choices = choices._replace(least_squares=_worse(fit, other, residuals, trend, levels))
+    if (worse := choices.least_squares).any():
+        fit = other() if worse.all() else merge(fit, other(), worse, worse)
+    return fit, choices
 
 
-def _checked(
-    fit: Fit,
-    sample: qt.Sample,
-    residuals: qt.Sample,
-    trend: qt.Matrix,
-    supported: qt.Mask,
-    levels: qt.Vector,
-) -> tuple[Fit, qt.Mask]:
-    """Use least squares at the levels whose centres leave the data, or whose volumes are vast."""
-    some, m = slice(None, None, 1 + len(residuals.Y) // CHECKED_ROWS), sample.Y.shape[1]
+def _worse(
+    fit: Fit, other: Callable[[], Fit], residuals: qt.Sample, trend: qt.Matrix, levels: qt.Vector
+) -> qt.Mask:
+    """Mark the levels whose centres leave the data, or whose volumes are vast beside `other`'s."""
+    some, m = slice(None, None, 1 + len(residuals.Y) // CHECKED_ROWS), residuals.Y.shape[1]
     X, root, middle = residuals.X[some], qt.whitener(residuals.moments[1]), residuals.moments[0]
     distances = _forms(residuals.Y[some], middle, root.T @ root)
     offsets = fit.center[:, :1] - middle + (X - fit.size.origin) @ (fit.center[:, 1:] - trend)
     astray = ((offsets @ root.T) ** 2).sum(axis=-1).max(axis=1) > distances.max()
     kappa = fit.size(X).clip(1e-300)
 
-    def vast(other: qt.Matrix) -> qt.Mask:
-        excess = m / 2 * (np.log(kappa) - np.log(other.clip(1e-300))).mean(axis=1)
+    def vast(sizes: qt.Matrix) -> qt.Mask:
+        excess = m / 2 * (np.log(kappa) - np.log(sizes.clip(1e-300))).mean(axis=1)
         return excess > np.log(TOLERATED_VOLUME)
 
     radii = qt.weighted_quantile(distances, residuals.weights[some], levels)
     doubtful = astray | fit.size.logged
     doubtful |= vast(radii[:, None] / np.exp(2 * np.log(root.diagonal()).mean()))
-    if not doubtful.any():
-        return fit, doubtful
-    names = fit.solution.multipliers
-    other = fit_least_squares(sample.without_copies(), fit.size, supported, levels, names)
-    worse = doubtful & (astray | vast(other.size(X)))
-    return other if worse.all() else merge(fit, other, worse, worse), worse
+    return doubtful & (astray | vast(other().size(X))) if doubtful.any() else doubtful
 
 
 def _distances(sample: qt.Sample, origin: qt.Vector, fit: Fit, i: int) -> qt.Vector:

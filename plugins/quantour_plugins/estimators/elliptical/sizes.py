@@ -44,11 +44,16 @@ class SizeCurve(qt.Part):
 
     @classmethod
     def of(
-        cls, sample: qt.Sample, origin: qt.Vector, transform: qt.Matrix, quadratic: qt.Array
+        cls,
+        sample: qt.Sample,
+        rows: float,
+        origin: qt.Vector,
+        transform: qt.Matrix,
+        quadratic: qt.Array,
     ) -> Self:
-        """Start from the convex fit's quadratics, with as many knots as the rows can bear."""
+        """Start from the convex fit's quadratics, with as many knots as `rows` can bear."""
         X, n_levels = sample.X, len(quadratic)
-        terms = min(int(qt.effective_size(sample.weights) / ROWS_PER_TERM), MOST_TERMS)
+        terms = min(int(rows / ROWS_PER_TERM), MOST_TERMS)
         smooth = np.flatnonzero([((x.min() < x) & (x < x.max())).any() for x in X.T])
         count = int(np.clip((terms - X.shape[1]) // max(1, len(smooth)), 0, MOST_KNOTS))
         # Knots crowd towards the ends, where a small spread bends its logarithm most.
@@ -68,6 +73,13 @@ class SizeCurve(qt.Part):
     def at(self, i: int) -> Self:
         """Return the curve of one level."""
         return attrs.evolve(self, **{name: getattr(self, name)[[i]] for name in self.by_level})
+
+    def times(self, factors: qt.Vector) -> Self:
+        """Return the curve with each level's κ multiplied by a positive factor."""
+        spline, f = self.spline.copy(), factors[:, None]
+        spline[:, :1] += np.log(f)
+        quadratic = self.quadratic * f[..., None]
+        return attrs.evolve(self, quadratic=quadratic, spline=spline, limits=self.limits * f)
 
     def terms(self, X: qt.Matrix, used: qt.Mask | None = None) -> qt.Matrix:
         """Return the spline's terms, without the constant; 0 for a column that is not `used`."""

@@ -128,8 +128,15 @@ class LocalQuantile(qt.Estimator):
             sample = attrs.evolve(sample, groups=sample.units if related else None)
         self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
         sample, n = attrs.evolve(sample, X=self.X_), len(sample.Y)
+        if self.pilot:
+            self.weighting_, self.expansions_ = self.pilot.weighting_, self.pilot.expansions_
+            if (linear := self.pilot.linear_) is not None:
+                Y = dict(zip(sample.names, sample.Y.T, strict=True))
+                self.linear_ = linear.reweighted(sample.X, Y, sample.weights, sample.groups)
+            return
         needed = self.estimator_.window_rows_needed(m, p * self.degree_)
-        task = qt.LocalTask(sample, self.covariates_, self.degree_, needed, float(levels.max()))
+        tuning = _clipped(sample, self.estimator_.outliers(sample))
+        task = qt.LocalTask(tuning, self.covariates_, self.degree_, needed, float(levels.max()))
         few = (
             adaptive and fits_in_batches(self.estimator_) and n < FEW_WINDOWS * task.smallest_window
         )
@@ -180,6 +187,18 @@ class LocalQuantile(qt.Estimator):
 
         quantiles = self._each_window(answer, query, "given", *map(len, known.values()))
         return quantiles.T if query.has_rows or known else quantiles[0]
+
+    @qt.passed_on
+    def row_duals(self, X: Any = None) -> qt.Array:
+        """Return the duals of the rows ``Y_`` in each query's window: a region's shape + (n,).
+
+        They are as in `EllipticalQuantile.row_duals`, and 0 outside the window.
+        """
+        query = self.check_query(X)
+        if self.linear_ is not None:
+            raise ValueError("The rows were too few for windows; ask linear_, or adaptive=False.")
+        duals = np.stack([self._fits.duals(at[None], i) for i, at in enumerate(query.X)], axis=1)
+        return duals.reshape(*self.level_.shape, *query.X.shape[: query.has_rows], -1)
 
     @property
     def inner(self) -> qt.Estimator:
@@ -255,3 +274,11 @@ class LocalQuantile(qt.Estimator):
             innermost = qt.resolve(innermost.estimator, qt.Estimator)
         inner.level = innermost.level if self.level is None else self.level
         return inner
+
+
+def _clipped(sample: qt.Sample, far: qt.Mask) -> qt.Sample:
+    """Pull the `far` rows' responses into the range of the others."""
+    if not far.any():
+        return sample
+    near = sample.Y[~far]
+    return attrs.evolve(sample, Y=sample.Y.clip(near.min(axis=0), near.max(axis=0)))

@@ -89,14 +89,29 @@ class LocalFits:
             )
         window, wider = self.weigh(at), self.weighting.widened()
         try:
-            if (size := _sizes(window, self.rows_needed)[0]) < self.rows_needed:
-                raise ValueError(f"it holds {size} rows, and {self.rows_needed} are needed.")
+            self._require_rows(window)
             sample, window = self._prepared(window)
             return self.estimator.fit_window(sample, window.indices, window.data)
         except ValueError as error:
             if wider is None:
                 raise self._refusal(row, str(error)) from error
         return attrs.evolve(self, weighting=wider).model(at, row)
+
+    def duals(self, at: qt.Matrix, row: int) -> qt.Matrix:
+        """Return the (L, n) duals of the rows in the window of one (1, p) point."""
+        n, estimator = len(self.X), self.estimator
+        window = self.weigh(at) if len(self.columns) else sparse.csr_array(np.ones((1, n)))
+        duals, wider = np.zeros((len(self.levels), n)), self.weighting.widened()
+        try:
+            self._require_rows(window)
+            duals[:, window.indices] = estimator.window_duals(  # type: ignore[attr-defined]
+                *self._prepared(window), at[:, self.columns], self.levels, self.degree
+            )
+        except (ValueError, qt.SolverError) as error:
+            if wider is None:
+                raise self._refusal(row, str(error)) from error
+            return attrs.evolve(self, weighting=wider).duals(at, row)
+        return duals
 
     def regions(self, X: qt.Matrix, rows: qt.Indices) -> qt.Region:
         """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
@@ -169,6 +184,10 @@ class LocalFits:
         for some in qt.batches(len(again), int(wider.costs(self.X, at[again]).max())):
             regions.append(retry._fit_batch((at[again[some]], rows[again[some]])))
         return qt.Region.concatenate(regions).take(row=failed.argsort(kind="stable").argsort())
+
+    def _require_rows(self, window: Any) -> None:
+        if (size := _sizes(window, self.rows_needed)[0]) < self.rows_needed:
+            raise ValueError(f"it holds {size} rows, and {self.rows_needed} are needed.")
 
     def _needles(self, region: qt.Region) -> qt.Mask:
         if not self.mend or self.estimator.covers != "exactly":

@@ -56,6 +56,8 @@ class Online(qt.Wrapper):
     0.9
     """
 
+    calibrates = True
+
     reads_covariates = False
 
     estimator: Any = attrs.field(default="around", kw_only=False)
@@ -129,6 +131,12 @@ class Online(qt.Wrapper):
         Only the fitted levels are tracked. Any other `level` is interpolated from recent scores.
         """
         return self._regions(X, None, level).take(row=0 if X is None else slice(None))
+
+    def reweighted(self, *_: Any, **__: Any) -> Self:
+        raise ValueError(
+            "Online follows rows in time, so they cannot be resampled. Bootstrap its estimator, "
+            "with blocks of rows as groups."
+        )
 
     def update(self, X: Any = None, Y: Any = None) -> Self:
         """Take in the next rows with their outcomes, which may be NaN, and return the model.

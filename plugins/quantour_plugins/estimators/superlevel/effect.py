@@ -79,10 +79,7 @@ class Effect:
 
     def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
         """Return the ends of the equal-tailed credible interval, each shaped like `mean`."""
-        checked = qt.check_level(probability, "probability")
-        if checked.ndim:
-            raise ValueError(f"probability must be one number; got {probability!r}.")
-        tails = [(1 - checked) / 2, (1 + checked) / 2]
+        tails = qt.equal_tails(probability)
         lower, upper = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
         return lower.reshape(self.mean.shape), upper.reshape(self.mean.shape)
 

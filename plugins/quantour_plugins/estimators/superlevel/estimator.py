@@ -123,6 +123,7 @@ class SuperlevelQuantile(qt.Estimator):
         density, sample = self._seeded_density(), sample.without_copies()
         if self.density == "gibbs" and has_many_responses(sample.Y):
             density = qt.ShrunkenStudent(random_state=self.seed_)
+        density = self.pilot.density_.settled() if self.pilot else density
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
         self.density_, self.thresholds_ = self._fit_density(density, sample), None
         if self.level_set == "global":
@@ -335,7 +336,7 @@ class SuperlevelQuantile(qt.Estimator):
             # Without them the regions are ellipsoids, which need no cubature.
             settings = [None if isinstance(s, str) and s == "auto" else s for s in settings]
         self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
-            sample, self.covariates_, *settings
+            sample, self.covariates_, *settings, self.pilot
         )
         return prepared
 

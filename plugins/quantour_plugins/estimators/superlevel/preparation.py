@@ -24,8 +24,12 @@ def prepare(
     y_setting: Any,
     support: Any,
     seed: int,
+    pilot: Any = None,
 ) -> tuple[Transform, Transform, Limits, qt.Sample]:
-    """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale."""
+    """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale.
+
+    The transforms are those of the fitted estimator `pilot`, if there is one.
+    """
     rng = qt.random_stream(seed, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
@@ -42,7 +46,10 @@ def prepare(
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
-    x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
+    if pilot:
+        x_transform, y_transform = pilot.covariate_transform_, pilot.transform_
+    else:
+        x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
     x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
     # The units go along as groups, since spread rows no longer show which were equal.

@@ -1,0 +1,220 @@
+"""The uncertainty of any statistic of a fit, from resamples or from posterior draws."""
+
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+from quantour.arrays import Array, Indices
+from quantour.holdout import models
+from quantour.holdout.pipelines import is_pipeline
+from quantour.holdout.rows import Rows
+from quantour.holdout.wrapper import Wrapper
+from quantour.inputs.query import ignore_extrapolation
+from quantour.inputs.settings import check_count, check_seed, equal_tails, random_stream
+from quantour.interfaces.region import Region
+from quantour.runtime.batches import batches
+from quantour.runtime.parallel import parallel_map, worker_count
+from quantour.runtime.progress import progress
+
+MOST_SHIFT = 1.0
+
+
+@attrs.frozen(eq=False)
+class Uncertainty:
+    """A statistic, and its value in each resample or posterior draw.
+
+    Attributes
+    ----------
+    estimate : array or Region
+        The statistic of the fit itself.
+    draws : array of shape (D,) + ``estimate.shape``, or a tuple of D regions
+    resampled : bool
+        Whether the draws are resamples. These repeat the estimate's bias, so `interval` moves its
+        percentiles, on the normal scale, by as much as takes their median to the estimate.
+    """
+
+    estimate: Any
+    draws: Any = attrs.field(repr=False)
+    resampled: bool = attrs.field(default=False, repr=False)
+
+    @property
+    def standard_error(self) -> Array:
+        """The standard deviation of the draws, shaped like `estimate`."""
+        return self._numbers().std(axis=0, ddof=1)
+
+    def interval(self, probability: float = 0.95) -> tuple[Array, Array]:
+        """Return the ends of the equal-tailed interval, each shaped like `estimate`."""
+        ordered, count = np.sort(self._numbers(), axis=0), len(self.draws)
+        shift = np.zeros(ordered.shape[1:])
+        if self.resampled:
+            balance = (ordered < self.estimate).sum(axis=0) - (ordered > self.estimate).sum(axis=0)
+            shift = special.ndtri((1 + balance / count) / 2).clip(-MOST_SHIFT, MOST_SHIFT)
+        levels = special.ndtr(np.add.outer(special.ndtri(equal_tails(probability)), shift))
+        # Order statistics, so that an open limit stays infinite.
+        ranks = (levels * (count + 1) - 1).round().clip(0, count - 1).astype(int)
+        lower, upper = np.where(
+            np.isnan(ordered[-1]), np.nan, np.take_along_axis(ordered, ranks, 0)
+        )
+        return lower, upper
+
+    def plot(self, data: Any = None, probability: float = 0.95, ax: Any = None) -> Any:
+        """Draw a statistic that is a region, with a band; see `plots.plot_contour_band`."""
+        from quantour.plots import plot_contour_band
+
+        if not isinstance(self.estimate, Region):
+            raise ValueError("plot needs a statistic that returns a region, not numbers.")
+        return plot_contour_band(self.estimate, self.draws, data, probability, ax)
+
+    def _numbers(self) -> Array:
+        if isinstance(self.estimate, Region):
+            raise ValueError(
+                "The statistic is a region, which plot() draws. For numbers, let it return the "
+                "region's center, bounds() or volume()."
+            )
+        return self.draws
+
+
+def bootstrap(
+    model: Any,
+    statistic: Callable[[Any], Any],
+    X: Any = None,
+    Y: Any = None,
+    n_resamples: int = 500,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Uncertainty:
+    """Fit a copy of a model, and see how a statistic of it varies over resamples of the rows.
+
+    A resample gives each row, or each group, an exponentially distributed frequency (Rubin's
+    Bayesian bootstrap), so none lacks a rare label. What the first fit chose for itself, such as a
+    bandwidth or a number of components, stays fixed; see `Estimator.reweighted`.
+
+    Parameters
+    ----------
+    model : estimator, its registered name, or a pipeline or search that ends in one
+    statistic : function
+        From a fitted model to a number, an array or a region.
+    X, Y, sample_weight, groups
+        As for ``fit``. A group's rows are resampled together, and so are copies of a row.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]]
+    >>> result = bootstrap(qt.EllipticalQuantile(), lambda m: m.predict_region().center, bills)
+    >>> result.standard_error.round(1)
+    array([0.5, 0.1])
+    """
+    _check_statistic(statistic)
+    count, seed = check_count(n_resamples, "n_resamples", least=2), check_seed(random_state)
+    rows = Rows.read(X, Y, sample_weight, groups)
+    fitted = models.fit_model(models.fresh_copy(models.check_model(model), seed), rows)
+    resample = functools.partial(_resample, fitted, rows, rows.units(), seed)
+    return Uncertainty(*_gather(statistic, fitted, resample, range(count), n_jobs), resampled=True)
+
+
+def posterior(
+    fitted: Any,
+    statistic: Callable[[Any], Any],
+    n_draws: int = 500,
+    *,
+    n_jobs: int | None = None,
+) -> Uncertainty:
+    """See how a statistic varies over the posterior draws of a Bayesian density, with no refit.
+
+    Parameters
+    ----------
+    fitted : SuperlevelQuantile with ``density="gibbs"``, or a model that wraps one
+    statistic : function
+        From a fitted model to a number, an array or a region.
+    n_draws : int
+        The most draws to use; they are spread evenly over the chains.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> model = qt.SuperlevelQuantile().fit(qt.datasets.penguins()[["body_mass_g"]])
+    >>> result = posterior(model, lambda m: m.predict_quantile(level=0.5), n_draws=100)
+    >>> bool(result.interval(0.95)[0] < 4050 < result.interval(0.95)[1])
+    True
+    """
+    _check_statistic(statistic)
+    draws = _posterior_models(fitted, check_count(n_draws, "n_draws", least=2))
+    # What a copy caches is freed with it.
+    return Uncertainty(*_gather(statistic, fitted, copy.copy, draws, n_jobs))
+
+
+def _resample(fitted: Any, rows: Rows, units: Indices, seed: int, number: int) -> Any:
+    frequencies = random_stream(seed, 16, number).exponential(size=units.max() + 1)[units]
+    return models.reweighted(fitted, attrs.evolve(rows, weights=rows.weights * frequencies))
+
+
+def _posterior_models(model: Any, most: int) -> list[Any]:
+    """Return copies of a fitted model, each with one draw in place of its density."""
+    if is_pipeline(model):
+        return [models.with_last(model, draw) for draw in _posterior_models(model[-1], most)]
+    if hasattr(model, "best_estimator_"):
+        return _posterior_models(model.best_estimator_, most)
+    if hasattr(models.check_model(model), "require_fitted"):
+        model.require_fitted()
+    if isinstance(model, Wrapper) and not model.calibrates:
+        name, parts = "estimator_", _posterior_models(model.estimator_, most)
+    elif getattr(model, "level_set", None) == "global":
+        raise ValueError("A global threshold rests on the training rows; use bootstrap.")
+    elif hasattr(model, "density_"):
+        name, draws = "density_", model.density_.posterior_draws()
+        places = np.linspace(0, len(draws) - 1, min(most, len(draws))).round().astype(int)
+        parts = [draws[i] for i in places]
+    else:
+        raise ValueError(
+            f"{type(model).__name__} has no posterior; use bootstrap, or "
+            "SuperlevelQuantile(density='gibbs')."
+        )
+    return [model.with_state(**{name: part}) for part in parts]
+
+
+def _gather(
+    statistic: Callable[[Any], Any],
+    fitted: Any,
+    make: Callable[[Any], Any],
+    tasks: Sequence[Any],
+    n_jobs: int | None,
+) -> tuple[Any, Any]:
+    """Evaluate the statistic on the fit, and on the model that `make` gives for each task."""
+
+    def draw(task: Any) -> Any:
+        # The estimate has given any such warning already.
+        with ignore_extrapolation():
+            return _value(statistic(make(task)))
+
+    estimate, draws = _value(statistic(fitted)), []
+    with progress("Drawing", len(tasks)) as advance:
+        for some in batches(len(tasks), 1, 8 * worker_count(n_jobs)):
+            draws += parallel_map(draw, tasks[some], n_jobs)
+            advance(len(tasks[some]))
+    if shapes := {value.shape for value in draws} - {estimate.shape}:
+        raise ValueError(
+            f"statistic must keep one shape, but gave {estimate.shape} and {shapes.pop()}."
+        )
+    return estimate, tuple(draws) if isinstance(estimate, Region) else np.array(draws)
+
+
+def _check_statistic(statistic: Any) -> None:
+    if not callable(statistic):
+        raise ValueError(f"statistic must be a function of a fitted model; got {statistic!r}.")
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, Region):
+        return value
+    if np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError(f"statistic must return numbers or a region; got {type(value).__name__}.")
+    return np.array(value, dtype=float)[()]

@@ -1,0 +1,185 @@
+"""Bootstrap and posterior intervals, and their bands."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import quantour as qt
+from quantour.inference import Uncertainty, bootstrap, posterior
+
+
+def linear(n, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, 1))
+    return X, X * [2, 0] + rng.normal(size=(n, 2))
+
+
+def center(model):
+    return model.predict_region().center
+
+
+def test_intervals_cover_the_centre_and_the_volume():
+    truth, hits = np.r_[0, 0, np.pi * stats.chi2.ppf(0.5, 2)], []
+    for seed in range(50):
+        Y = np.random.default_rng(seed).normal(size=(200, 2))
+        lower, upper = bootstrap(
+            qt.EllipticalQuantile(level=0.5),
+            lambda model: np.r_[center(model), model.predict_region().volume()],
+            None,
+            Y,
+            n_resamples=39,
+        ).interval(0.8)
+        hits.append((lower <= truth) & (truth <= upper))
+    assert 0.7 < np.mean(hits) < 0.9
+
+
+def test_the_error_of_a_normal_quantile_has_its_closed_form():
+    Y = np.random.default_rng(0).normal(size=1000)
+
+    def limit(model):
+        return model.predict_quantile(level=0.975)
+
+    expected = np.sqrt((1 + 1.96**2 / 2) / 1000)
+    resampled = bootstrap(qt.SuperlevelQuantile(density="em"), limit, Y, n_resamples=100)
+    fitted = qt.SuperlevelQuantile().fit(Y)
+    drawn = posterior(fitted, limit, n_draws=200)
+    for result in resampled, drawn:
+        assert result.standard_error == pytest.approx(expected, rel=0.25)
+        assert result.draws.mean() == pytest.approx(result.estimate, abs=expected / 3)
+    assert drawn.draws.shape == (200,)
+    assert drawn.estimate == limit(fitted)
+
+
+def test_groups_copies_and_weights():
+    Y, model = np.random.default_rng(0).normal(size=(200, 2)), qt.EllipticalQuantile(level=0.5)
+    plain = bootstrap(model, center, Y, n_resamples=30).draws
+    assert bootstrap(model, center, Y.repeat(4, 0), n_resamples=30).draws == pytest.approx(plain)
+    near = Y.repeat(4, 0) + 1e-7 * np.random.default_rng(1).normal(size=(800, 2))
+    grouped = bootstrap(model, center, near, n_resamples=30, groups=1000 + np.arange(800) // 4)
+    assert grouped.draws == pytest.approx(plain, abs=1e-4)
+    weights = np.r_[np.ones(200), np.zeros(200)]
+    weighted = bootstrap(model, center, np.r_[Y, Y + 9], n_resamples=30, sample_weight=weights)
+    assert weighted.draws == pytest.approx(plain)
+    assert not hasattr(model, "names_")
+
+
+CHOICES = {
+    "least squares": (
+        qt.EllipticalQuantile(),
+        70,
+        lambda m: [*m.least_squares_, *m.size_.logged],
+    ),
+    "knots": (qt.EllipticalQuantile(), 500, lambda m: len(m.size_.knots)),
+    "bandwidth": (qt.LocalQuantile(), 400, lambda m: m.weighting_.bandwidth_),
+    "kernels": (
+        qt.SuperlevelQuantile(density="kde"),
+        100,
+        lambda m: [*m.density_.chosen_.values()],
+    ),
+    "tolerance": (
+        qt.Conformal(qt.Transformed(qt.EllipticalQuantile(), transform="asinh"), confidence=0.9),
+        100,
+        lambda m: [m.scores_[0].size, *m.estimator_.estimator_.least_squares_],
+    ),
+    "search": (
+        GridSearchCV(
+            make_pipeline(StandardScaler(), qt.EllipticalQuantile()),
+            {"ellipticalquantile__constraints": ["c2", "spherical", "diagonal"]},
+            cv=2,
+        ),
+        200,
+        lambda m: len(m.best_estimator_[-1].constraints),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_choices_stay_fixed_while_regions_vary(name):
+    model, n, choice = CHOICES[name]
+
+    def statistic(fit):
+        return np.r_[qt.predict_region(fit, [[0.0]]).volume(), np.ravel(choice(fit))]
+
+    result = bootstrap(model, statistic, *linear(n), n_resamples=10)
+    assert (result.draws[:, 1:] == result.estimate[1:]).all()
+    assert np.ptp(result.draws[:, 0]) > 0.05 * result.estimate[0]
+
+
+def test_components_stay_although_uneven_weights_would_merge_them():
+    Y = np.random.default_rng(0).normal(size=(120, 2)) + [[0, 0], [3.6, 0]] * 60
+    model = qt.SuperlevelQuantile(density="em")
+    result = bootstrap(model, lambda m: m.density_.draws_.weights.size, Y, n_resamples=15)
+    assert {result.estimate, *result.draws} == {2}
+
+
+def test_a_raw_table_keeps_its_columns_and_threads_change_nothing(tmp_path):
+    X, Y = linear(300)
+    labels = ["rare"] * 3 + ["a", "b", "c"] * 99
+    table = pd.DataFrame({"x": np.where(np.arange(300) % 20, X[:, 0], np.nan), "label": labels})
+
+    def slopes(model):
+        qt.save(model, tmp_path / f"{id(model)}.qtr")
+        return model.center_
+
+    one, two = (bootstrap("elliptical", slopes, table, Y, 12, n_jobs=jobs) for jobs in (1, 2))
+    assert np.array_equal(one.draws, two.draws)
+    assert one.draws.shape == (12, *one.estimate.shape)
+
+
+def test_wrappers_have_both():
+    X, Y = linear(200)
+    density = qt.GibbsMixture(n_burn=100, n_draws=20, n_components=2)
+    model = qt.Around(lambda X: X * [2, 0], estimator=qt.SuperlevelQuantile(density=density))
+
+    def median(fit):
+        return fit.predict_quantile(np.array([[0.5]]), output=0, level=0.5)
+
+    for result in posterior(model.fit(X, Y), median), bootstrap(model, median, X, Y, 8):
+        assert np.abs(result.draws - 1).max() < 0.5
+        assert result.standard_error > 0.02
+
+
+def test_intervals_are_order_statistics_and_keep_infinities_and_gaps():
+    draws = np.c_[np.arange(1.0, 200), np.full(199, np.inf), np.r_[np.nan, np.ones(198)]]
+    np.testing.assert_equal(
+        Uncertainty(draws[1], draws).interval(0.9), [[10, np.inf, np.nan], [190, np.inf, np.nan]]
+    )
+
+
+def test_resamples_are_recentred_on_the_estimate():
+    draws = stats.norm.ppf(np.arange(1, 2000) / 2000, loc=0.4)
+    assert Uncertainty(0.0, draws, True).interval() == pytest.approx([-1.96, 1.96], abs=0.02)
+
+
+def test_the_band_lies_between_the_extreme_contours():
+    discs = [qt.Ellipsoid([0, 0], np.eye(2), radius**2) for radius in np.linspace(1, 2, 101)]
+    ax = Uncertainty(discs[50], tuple(discs)).plot(probability=0.8)
+    radii = np.linalg.norm(ax.collections[-1].get_paths()[0].vertices, axis=1)
+    assert np.unique(radii.round(2)).tolist() == [1.1, 1.9]
+    plt.close(ax.figure)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda Y: bootstrap("elliptical", "center", Y), "must be a function"),
+        (lambda Y: bootstrap("elliptical", lambda m: m.summary(), Y, None, 2), "numbers or a"),
+        (lambda Y: bootstrap("elliptical", lambda m: Y[center(m) > Y], Y), "one shape"),
+        (lambda Y: bootstrap("elliptical", center, Y, None, 2).interval(95), "probability"),
+        (lambda Y: bootstrap("elliptical", center, Y, None, 2).plot(), "returns a region"),
+        (lambda Y: bootstrap("box", qt.predict_region, Y, None, 2).interval(), "is a region"),
+        (lambda Y: posterior(qt.EllipticalQuantile().fit(Y), center), "no posterior"),
+        (lambda Y: bootstrap(qt.Online(qt.EllipticalQuantile()), lambda m: 0, Y), "in time"),
+        (lambda Y: posterior(qt.Conformal("superlevel").fit(Y), center), "Conformal has no"),
+        (lambda Y: posterior(qt.SuperlevelQuantile(), center), "not fitted"),
+        (lambda Y: posterior(qt.SuperlevelQuantile(density="em").fit(Y), center), "gibbs"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(linear(100)[1])
