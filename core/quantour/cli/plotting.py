@@ -24,7 +24,7 @@ from quantour.files.variables import numbered_as
 from quantour.plots import plot_explanation, plot_fan, plot_region, style
 from quantour.plots.regions import MOST_PANEL_OUTPUTS
 
-MOST_LABELS, MOST_HELD = 6, 12
+MOST_LABELS = 6
 
 
 def plot(
@@ -45,12 +45,11 @@ def plot(
     model = SavedModel.load(path, **names)
     plt.switch_backend("Agg")
     if data is not None and row is not None:
-        axes, title = _case(model, _read(model, data, dialect, row), fan), f"{data.name}, row {row}"
+        figure = np.ravel(_case(model, _read(model, data, dialect, row), fan))[0].figure
+        figure.suptitle(style.plain(f"{data.name}, row {row}"), size="medium", wrap=True)
     else:
         rows = data and complete_rows(_read(model, data, dialect), model.y, data, drop_missing)
-        axes, title = _typical(model, rows, at, dialect, fan)
-    figure = np.ravel(axes)[0].figure
-    figure.suptitle(style.plain(title), size="medium", wrap=True)
+        figure = np.ravel(_typical(model, rows, at, dialect, fan))[0].figure
     with replacing(output) as stream:
         figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
     plt.close(figure)
@@ -70,23 +69,27 @@ def _case(model: SavedModel, row: pd.DataFrame, fan: bool) -> Any:
 
 def _typical(
     model: SavedModel, rows: pd.DataFrame | None, at: dict[str, str], dialect: Dialect, fan: bool
-) -> tuple[Any, str]:
+) -> Any:
     """Draw the regions at the covariates in `at`, or else at a few values of the first."""
     asked = dict(_parse(model, name, text, dialect) for name, text in at.items())
-    choices, spread = {}, False
-    for j, name in enumerate(model.x):
-        # Predictions move together, so none is varied alone.
-        usual = _usual_values(model, j, rows)[: 1 if name in model.predictions else None]
-        choices[name] = asked.get(name, usual[: 1 if asked or spread else None])
-        spread |= len(usual) > 1
-    varied = [name for name in model.x if len(choices[name]) > 1]
+    usual = {name: _usual_values(model, j, rows) for j, name in enumerate(model.x)}
+    # Predictions move together, so none is varied alone.
+    free = [name for name in model.x if len(usual[name]) > 1 and name not in model.predictions]
+    counts = {name: None if [name] == free[:1] and not asked else 1 for name in model.x}
+    choices = {name: asked.get(name, usual[name][: counts[name]]) for name in model.x}
+    if rows is not None and model.labels:
+        # Typical numbers are those of the rows that have the labels drawn.
+        labelled = {name: choices[name] for name in model.labels if choices[name] != [None]}
+        alike = rows[rows.isin(labelled).sum(axis=1) == len(labelled)]
+        for j, name in enumerate(model.x):
+            if name not in asked and name not in model.labels and alike[name].notna().any():
+                choices[name] = _usual_values(model, j, alike)[: counts[name]]
     X = pd.DataFrame(list(itertools.product(*choices.values())), columns=model.x)
-    X = X.sort_values(varied, ignore_index=True)
-    labels = [_caption(X[varied], i) for i in X.index] if varied else None
-    points = None if rows is None else rows[model.y].to_numpy()
-    axes = (plot_fan if fan else plot_region)(_regions(model, X), points, labels=labels)
-    held = X.drop(columns=varied).dropna(axis=1)
-    return axes, _caption(held.iloc[:, :MOST_HELD], 0) + ", …" * (held.shape[1] > MOST_HELD)
+    X = X.sort_values([name for name in model.x if len(choices[name]) > 1], ignore_index=True)
+    data: Any = None if rows is None else rows[model.y].to_numpy()
+    if model.x and rows is not None:
+        data = rows[model.x], data
+    return (plot_fan if fan else plot_region)(_regions(model, X), data, X=X if model.x else None)
 
 
 def _regions(model: SavedModel, rows: pd.DataFrame) -> qt.Region:
@@ -145,15 +148,3 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
     values = (ends + ends[0]) / 2
     dated = name in model.dates
     return pd.unique(pd.to_datetime(values.round(), unit="D") if dated else values).tolist()
-
-
-def _caption(X: pd.DataFrame, row: int) -> str:
-    return ", ".join(f"{name} = {_spell(values)[row]}" for name, values in X.items())
-
-
-def _spell(values: pd.Series) -> list[str]:
-    """Return a covariate's values with six digits, or as many as tell them apart."""
-    if not pd.api.types.is_numeric_dtype(values):
-        return values.astype(str).tolist()
-    spellings = ([f"{value:.{digits}g}" for value in values] for digits in range(6, 18))
-    return next(spelt for spelt in spellings if len(set(spelt)) == values.nunique())

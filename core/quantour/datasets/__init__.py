@@ -3,6 +3,16 @@
 from quantour.datasets.dataset import Dataset
 from quantour.datasets.designs import DESIGNS, simulate
 from quantour.datasets.palmer import penguins
+from quantour.datasets.tables import households, patients, power
 from quantour.datasets.truth import Design
 
-__all__ = ["DESIGNS", "Dataset", "Design", "penguins", "simulate"]
+__all__ = [
+    "DESIGNS",
+    "Dataset",
+    "Design",
+    "households",
+    "patients",
+    "penguins",
+    "power",
+    "simulate",
+]

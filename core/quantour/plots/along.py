@@ -1,15 +1,28 @@
 """Regions as they change along a covariate."""
 
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib import cm, colors
 
-from quantour.arrays import Matrix, Vector
+from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.sample import check_lengths
-from quantour.inputs.tables import check_numbers, column_position, read_columns
+from quantour.inputs.tables import check_numbers, column_position
 from quantour.interfaces.region import Region
 from quantour.plots import style
+from quantour.plots.matching import captions, covariate_table, nearest_rows, read_pair
+
+MOST_GROUPS = 12
+
+
+class Track(NamedTuple):
+    """One group's regions in the order of the covariate, its values, and the start of a label."""
+
+    region: Region
+    values: Vector
+    prefix: str
 
 
 def plot_along(
@@ -19,7 +32,8 @@ def plot_along(
 
     Two responses give one contour for each row, coloured by the covariate, with a dot at its
     middle. Otherwise, or if `output` is given, each level is a band: the extent of the regions in
-    that response.
+    that response. If the other covariates split the rows into a few groups, as on a grid of age
+    and sex, each group gets its own band, or its own dashes.
 
     Parameters
     ----------
@@ -29,7 +43,7 @@ def plot_along(
     feature : name or position
         The covariate.
     data : pair of tables, optional
-        ``(X, Y)``, to be drawn as points.
+        ``(X, Y)``, of which the rows that resemble a group are drawn as points.
     output : name or position, optional
     ax : matplotlib axes, optional
 
@@ -45,66 +59,101 @@ def plot_along(
     names = region.names or tuple(range(region.n_outputs))
     if output is None and len(names) > 2:
         raise ValueError(f"With more than two responses, choose an output from {list(names)}.")
-    values, label = _covariate(X, feature)
-    check_lengths("X", len(values), "the region", region.n_rows)
-    if data is not None and not (isinstance(data, tuple) and len(data) == 2):
-        raise ValueError("data must be a pair (X, Y).")
-    Y = None if data is None else check_numbers(data[1], "Y", names)[0]
-    order, labels = values.argsort(kind="stable"), style.axis_labels(names)
-    region, values = region.batched().take(row=order), values[order]
-    j = 0 if output is None else column_position(output, names, "output")
-    ax = style.new_axes(ax)
+    table = covariate_table(X)
+    check_lengths("X", len(table), "the region", region.n_rows)
+    values, label = _covariate(table, feature)
+    groups, members = _groups(table.drop(columns=_name(table, feature)))
+    words, title = captions(groups)
+    members = [rows[values[rows].argsort(kind="stable")] for rows in members]
+    tracks = [
+        Track(region.batched().take(row=rows), values[rows], f"{style.plain(word)}, " * bool(word))
+        for rows, word in zip(members, words or [""], strict=True)
+    ]
+    clouds = []
+    if data is not None:
+        seen, Y = read_pair(data, names)
+        points, owners = np.c_[_covariate(seen, feature)[0], Y], nearest_rows(seen, groups)
+        clouds = [points[owners == k] for k in range(len(tracks))]
+    labels, ax = style.axis_labels(names), style.new_axes(ax, size=words and style.WIDE)
     if output is None and len(names) == 2:
-        _contours(ax, region, values, label)
+        _contours(ax, tracks, clouds, label)
         ax.set(xlabel=labels[0], ylabel=labels[1])
+        place: Any = style.legend_above
     else:
-        _bands(ax, region, values, j)
+        j = 0 if output is None else column_position(output, names, "output")
+        _bands(ax, tracks, clouds, j)
         ax.set(xlabel=label, ylabel=labels[j])
-        if data is not None and Y is not None:
-            x = _covariate(data[0], feature)[0]
-            check_lengths("X", len(x), "Y", len(Y))
-            Y = np.column_stack([x, Y[:, j]])
-    if Y is not None:
-        style.scatter(ax, Y)
-    if np.isfinite(region.level).all():
-        ax.legend(frameon=False)
+        place = style.legend_beside
+    if title:
+        ax.set_title(style.plain(title), loc="left", size="medium")
+    if words or np.isfinite(region.level).all():
+        place(ax)
     return ax
 
 
-def _covariate(X: Any, feature: Any) -> tuple[Vector, str]:
-    columns, names = read_columns(X, "X")
-    j = column_position(feature, names, "feature")
-    return check_numbers(columns[j], "X")[0][:, 0], style.axis_labels(names, "x")[j]
+def _name(table: pd.DataFrame, feature: Any) -> Any:
+    return table.columns[column_position(feature, tuple(table), "feature")]
 
 
-def _contours(ax: Any, region: Region, values: Vector, label: str) -> None:
+def _covariate(table: pd.DataFrame, feature: Any) -> tuple[Vector, str]:
+    name = _name(table, feature)
+    values = check_numbers(table[name].to_numpy(), "X")[0][:, 0]
+    return values, style.axis_labels((name,), "x")[0]
+
+
+def _groups(others: pd.DataFrame) -> tuple[pd.DataFrame, list[Indices]]:
+    """Return each group's covariates and rows. Covariates that move along the axis make none."""
+    for columns in others, others.select_dtypes(exclude=["number", "datetime"]):
+        if columns.shape[1]:
+            codes = columns.groupby(list(columns), dropna=False, observed=True).ngroup().to_numpy()
+            if codes.max() < MOST_GROUPS and np.bincount(codes).min() > 1:
+                members: list[Indices] = [np.flatnonzero(codes == k) for k in np.unique(codes)]
+                return columns.iloc[[rows[0] for rows in members]], members
+    return others.iloc[:1, :0], [np.arange(len(others))]
+
+
+def _contours(ax: Any, tracks: list[Track], clouds: list[Matrix], label: str) -> None:
+    values = np.concatenate([track.values for track in tracks])
     palette = colors.ListedColormap(style.colors(256))
-    scale = cm.ScalarMappable(colors.Normalize(values[0], values[-1]), palette)
-    shades = np.asarray(scale.to_rgba(values))
-    for rank, level in enumerate(region.level.argsort()[::-1]):
-        line = {"linestyle": style.DASHES[rank % 4], "linewidth": 1.2}
-        ax.plot([], color="0.3", label=style.percent(region.level[level]), **line)
-        for row, shade in enumerate(shades):
-            for curve in region.take(level, row).boundary():
-                ax.plot(*curve.T, color=shade, **line)
-    lower, upper = _finite_bounds(region.take(int(region.level.argmin())))
-    ax.scatter(*(lower + upper).T / 2, color=shades, s=12, zorder=3)
+    scale = cm.ScalarMappable(colors.Normalize(values.min(), values.max()), palette)
+    dashes = itertools.cycle(style.DASHES)
+    for region, values, prefix in tracks:
+        shades = np.asarray(scale.to_rgba(values))
+        for level in region.level.argsort()[::-1]:
+            line = {"linestyle": next(dashes), "linewidth": 1.2}
+            ax.plot([], color="0.3", label=prefix + style.percent(region.level[level]), **line)
+            for row, shade in enumerate(shades):
+                for curve in region.take(level, row).boundary():
+                    ax.plot(*curve.T, color=shade, **line)
+        corners = np.array(region.take(int(region.level.argmin())).bounds())
+        middles = np.where(np.isfinite(corners), corners, np.nan).mean(axis=0)
+        ax.scatter(*middles.T, color=shades, s=24, edgecolors="white", zorder=3)
+    if clouds:
+        points = np.vstack(clouds)
+        style.scatter(ax, points[:, 1:], scale.to_rgba(points[:, 0]))
     ax.figure.colorbar(scale, ax=ax, label=label)
 
 
-def _bands(ax: Any, region: Region, values: Vector, j: int) -> None:
-    lower, upper = _finite_bounds(region)
-    for level, shade in zip(
-        region.level.argsort()[::-1], style.colors(len(region))[::-1], strict=True
-    ):
-        label = style.percent(region.level[level])
-        edges = lower[level, :, j], upper[level, :, j]
-        ax.fill_between(
-            values, *edges, facecolor=(shade, 0.3), edgecolor=shade, label=label, zorder=2
-        )
-
-
-def _finite_bounds(region: Region) -> Matrix:
-    """Return the two corners, with NaN, which is not drawn, for empty and unbounded regions."""
-    corners = np.array(region.bounds())
-    return np.where(np.isfinite(corners), corners, np.nan)
+def _bands(ax: Any, tracks: list[Track], clouds: list[Matrix], j: int) -> None:
+    """Colour by level if there is one group, and otherwise by group, with dashes for the levels."""
+    grouped, hues = len(tracks) > 1, style.colors(len(tracks))
+    for points, hue in zip(clouds, hues, strict=False):
+        style.scatter(ax, points[:, [0, 1 + j]], hue if grouped else style.GREY)
+    sides = np.concatenate([np.array(track.region.bounds())[..., j] for track in tracks], axis=-1)
+    sides = style.close_sides(ax, np.concatenate([track.values for track in tracks]), sides)
+    for (region, values, prefix), hue in zip(tracks, hues, strict=True):
+        (lower, upper), sides = np.split(sides, [len(values)], axis=-1)
+        shades = style.colors(len(region))[::-1]
+        for rank, level in enumerate(region.level.argsort()[::-1]):
+            shade = hue if grouped else shades[rank]
+            ax.fill_between(
+                values,
+                lower[level],
+                upper[level],
+                where=lower[level] <= upper[level],
+                facecolor=(shade, 0.15 if grouped else 0.3),
+                edgecolor=shade,
+                linestyle=style.DASHES[rank % 4 * grouped],
+                label=prefix + style.percent(region.level[level]),
+                zorder=2,
+            )

@@ -14,12 +14,13 @@ from quantour.inputs.tables import check_numbers
 from quantour.interfaces.frames import verdicts
 from quantour.interfaces.region import Region
 from quantour.plots import style
+from quantour.plots.matching import describe_rows
 
 MOST_ROWS, MOST_SERIES, MOST_PATHS, MOST_TICKS = 8, 4, 200, 12
 
 
 def plot_fan(
-    region: Region, Y: Any = None, *, ax: Any = None, labels: Any = None, **fill: Any
+    region: Region, Y: Any = None, *, X: Any = None, ax: Any = None, labels: Any = None, **fill: Any
 ) -> Any:
     """Draw each level's limits over the horizon, with the outcome and where it left them.
 
@@ -33,6 +34,9 @@ def plot_fan(
         Of more than eight rows, the last eight are drawn.
     Y : array or data frame, optional
         One outcome for each row, which may have gaps. Any other number are drawn faintly behind.
+    X : table, optional
+        The regions' covariates, which name the panels. `Y` may then be a pair ``(X, Y)``, of which
+        each panel gets the rows that resemble it, as in `plot_region`.
     ax : matplotlib axes, or an array of them with one for each panel
     labels : sequence of str, optional
         Each row's title; by default its index, such as its date.
@@ -53,11 +57,12 @@ def plot_fan(
     """
     batch, names = region.batched(), region.names or tuple(range(region.n_outputs))
     n, series = batch.shape[1], _series(style.axis_labels(names))
-    if labels is not None and len(labels) != n:
-        raise ValueError(f"labels has {len(labels)} entries, but the region has {n} rows.")
+    labels, heading, matched = describe_rows(batch, Y, X, labels)
+    Y = None if matched else Y
     check_aligned(region.row_labels, Y=Y)
     paths = np.zeros((0, len(names))) if Y is None else check_numbers(Y, "Y", names, gaps=True)[0]
     titles, paired = _titles(region.row_labels if labels is None else labels, n), len(paths) == n
+    behind = (matched or [paths] * n)[-MOST_ROWS:]
     if n > MOST_ROWS:
         last = slice(-MOST_ROWS, None)
         batch, titles, paths = batch.take(row=last), titles[last], paths[last] if paired else paths
@@ -70,8 +75,8 @@ def plot_fan(
         x = np.array(range(len(steps)) if isinstance(steps[0], str) else steps, dtype=float)
         if paired:
             _outcome(panel, x, paths[row, columns], corners[:, batch.level.argmax(), row, columns])
-        elif len(paths):
-            some = paths[:: -(-len(paths) // MOST_PATHS), columns]
+        elif len(behind[row]):
+            some = behind[row][:: -(-len(behind[row]) // MOST_PATHS), columns]
             panel.plot(x, some.T, color="0.2", linewidth=0.4, alpha=0.2)
         _fans(panel, x, corners[:, :, row][..., columns], batch.level, fill)
         if isinstance(steps[0], str):
@@ -82,6 +87,8 @@ def plot_fan(
             panel.set(xlabel="step" * (row == n - 1), ylabel=name)
         panel.set_title(titles[row] * (k == 0), loc="left", size="medium")
     style.legend_above(axes[0, 0], 5)
+    if heading:
+        axes[0, 0].figure.suptitle(style.plain(heading), size="medium", wrap=True)
     return axes.item() if axes.size == 1 else axes.squeeze()
 
 
@@ -125,13 +132,9 @@ def _outcome(ax: Any, x: Array, path: Array, limits: Matrix) -> None:
 
 def _fans(ax: Any, x: Array, corners: Array, levels: Array, fill: dict[str, Any]) -> None:
     """Fill between (2, L, m) limits. An open side runs to the edge of the axes."""
-    finite = np.isfinite(corners)
-    ax.update_datalim(np.column_stack([np.broadcast_to(x, corners.shape)[finite], corners[finite]]))
-    ax.autoscale_view()
-    view = ax.get_ylim()
+    corners = style.close_sides(ax, x, corners)
     for level, shade in zip(levels.argsort()[::-1], style.colors(len(levels))[::-1], strict=True):
-        lower, upper = np.nan_to_num(corners[:, level], neginf=view[0], posinf=view[1])
+        lower, upper = corners[:, level]
         label = "" if np.isnan(levels[level]) else style.percent(levels[level])
         look = {"color": shade, "alpha": 0.4, "linewidth": 0.8, "label": label} | fill
         ax.fill_between(x, lower, upper, where=lower <= upper, **look)
-    ax.set_ylim(view, auto=bool(finite.all()))

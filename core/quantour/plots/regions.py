@@ -12,6 +12,7 @@ from quantour.inputs.tables import check_numbers
 from quantour.interfaces.region import Region
 from quantour.plots import style
 from quantour.plots.fan import plot_fan
+from quantour.plots.matching import describe_rows
 
 MOST_REGIONS, MOST_PANEL_OUTPUTS = 400, 10
 
@@ -20,6 +21,7 @@ def plot_region(
     region: Region,
     data: Any = None,
     *,
+    X: Any = None,
     ax: Any = None,
     labels: Any = None,
     surface: bool = False,
@@ -33,7 +35,11 @@ def plot_region(
     Parameters
     ----------
     data : (n, m) array or data frame, optional
-        Responses to scatter behind the regions.
+        Responses to scatter behind the regions. With `X`, it may be a pair ``(X, Y)``. Each region
+        is then drawn with the rows that resemble it, in its colour: those that have its labels,
+        and are among the nearest in the other covariates.
+    X : table, optional
+        The covariates that the regions were predicted at, which the legend and the title name.
     ax : matplotlib axes, or an (m - 1, m - 1) array of them for pairs
     labels : sequence of str, optional
         The legend's name for each row of the batch.
@@ -44,34 +50,43 @@ def plot_region(
     """
     batch, m = region.batched(), region.n_outputs
     if m > MOST_PANEL_OUTPUTS and not surface:
-        return plot_fan(region, data, ax=ax, labels=labels, **line)
+        return plot_fan(region, data, X=X, ax=ax, labels=labels, **line)
     if np.prod(batch.shape) > MOST_REGIONS:
         raise ValueError(
             f"A plot takes up to {MOST_REGIONS} regions, not {batch.shape}; index them."
         )
     names = region.names or tuple(range(m))
-    points = None if data is None else check_numbers(data, "data", names)[0]
-    members, titles = _styled(batch, labels, line), style.axis_labels(names)
+    rows = describe_rows(batch, data, X, labels)
+    clouds: Clouds = []
+    if rows.points:
+        shades = style.colors(len(rows.points)) if len(rows.points) > 1 else [style.GREY]
+        clouds = list(zip(rows.points, shades, strict=True))
+    elif data is not None:
+        clouds = [(check_numbers(data, "data", names)[0], style.GREY)]
+    members, titles = _styled(batch, rows.labels, line), style.axis_labels(names)
     if surface or getattr(ax, "name", None) == "3d":
-        return _surfaces(members, points, titles, ax)
-    if m > 2:
-        return _pairs(members, points, titles, ax)
-    ax = style.new_axes(ax)
-    if m == 1:
-        return _intervals(members, points, titles[0], ax)
-    _contours([(member.boundary(), look) for member, look in members], points, ax)
-    ax.set(xlabel=titles[0], ylabel=titles[1])
-    return _legend(ax)
+        ax = _surfaces(members, clouds, titles, ax)
+    elif m > 2:
+        ax = _pairs(members, clouds, titles, ax)
+    elif m == 1:
+        ax = _intervals(members, clouds, titles[0], style.new_axes(ax))
+    else:
+        ax = style.new_axes(ax, size=None if rows.labels is None else style.WIDE)
+        _contours([(member.boundary(), look) for member, look in members], clouds, ax)
+        ax.set(xlabel=titles[0], ylabel=titles[1])
+        style.legend_beside(ax)
+    style.heading(ax, rows.title)
+    return ax
 
 
+# Points and their colour: one entry for all the regions, or one for each row.
+Clouds = list[tuple[Matrix, Any]]
 Members = list[tuple[Region, dict[str, Any]]]
 
 
 def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
     """Colour by level if there is one row, and otherwise by row, with dashes for the levels."""
     n_levels, n_rows = batch.shape
-    if labels is not None and len(labels) != n_rows:
-        raise ValueError(f"labels has {len(labels)} entries, but the region has {n_rows} rows.")
     ranks, palette = (
         batch.level.argsort().argsort(),
         style.colors(n_rows if n_rows > 1 else n_levels),
@@ -90,40 +105,32 @@ def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
     return members
 
 
-def _legend(ax: Any) -> Any:
-    count = len(ax.get_legend_handles_labels()[0])
-    if count > 5:
-        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    elif count:
-        # Searching a mesh for the best place takes seconds.
-        ax.legend(frameon=False, loc="upper left" if ax.name == "3d" else "best")
-    return ax
-
-
-def _contours(outlines: list[tuple[list[Matrix], dict]], points: Matrix | None, ax: Any) -> None:
-    if points is not None:
-        style.scatter(ax, points)
+def _contours(outlines: list[tuple[list[Matrix], dict]], clouds: Clouds, ax: Any) -> None:
+    for points, color in clouds:
+        style.scatter(ax, points, color)
     for curves, look in outlines:
         # One broken line for all the pieces, so that the legend has one entry.
         joined = np.vstack([np.zeros((0, 2)), *(np.vstack([c, [np.nan] * 2]) for c in curves)])
         ax.plot(*joined.T, **look)
 
 
-def _intervals(members: Members, points: Matrix | None, title: str, ax: Any) -> Any:
+def _intervals(members: Members, clouds: Clouds, title: str, ax: Any) -> Any:
     for height, (member, look) in enumerate(members):
         ends = np.insert(member.boundary(), 2, np.nan, axis=1).ravel()
-        ax.plot(
-            ends, np.full(len(ends), height), **{"linewidth": 5, "solid_capstyle": "butt"} | look
-        )
-    if points is not None:
-        heights = np.random.default_rng(0).uniform(-1.2, -0.6, len(points))
-        style.scatter(ax, np.column_stack([points, heights]))
+        # Dashes would look like pieces.
+        look = {"linewidth": 5, "solid_capstyle": "butt"} | look | {"linestyle": "-"}
+        ax.plot(ends, np.full(len(ends), height), **look)
+    for row, (points, color) in enumerate(clouds):
+        # Each cloud lies under the first interval of its row.
+        heights = np.random.default_rng(0).uniform(-0.6, -0.2, len(points))
+        heights += row * len(members) // len(clouds)
+        style.scatter(ax, np.column_stack([points, heights]), color)
     ax.set_yticks(range(len(members)), [look["label"] for _, look in members])
-    ax.set(xlabel=title, ylim=(-1.5 if points is not None else -0.5, len(members) - 0.5))
+    ax.set(xlabel=title, ylim=(-0.8 if clouds else -0.5, len(members) - 0.5))
     return ax
 
 
-def _pairs(members: Members, points: Matrix | None, titles: list[str], axes: Any) -> Any:
+def _pairs(members: Members, clouds: Clouds, titles: list[str], axes: Any) -> Any:
     size = len(titles) - 1
     if axes is None:
         figure = plt.figure(figsize=(1.5 + 2.4 * size, 1 + 2.4 * size), layout="constrained")
@@ -137,7 +144,7 @@ def _pairs(members: Members, points: Matrix | None, titles: list[str], axes: Any
             continue
         pair = (column, row + 1)
         outlines = [(curves[pair], look) for curves, look in shadows]
-        _contours(outlines, None if points is None else points[:, pair], ax)
+        _contours(outlines, [(points[:, pair], color) for points, color in clouds], ax)
         ax.spines[["top", "right"]].set_visible(False)
         ax.set(xlabel=titles[column] * (row == size - 1), ylabel=titles[row + 1] * (column == 0))
     handles, words = axes[0][0].get_legend_handles_labels()
@@ -146,7 +153,7 @@ def _pairs(members: Members, points: Matrix | None, titles: list[str], axes: Any
     return axes
 
 
-def _surfaces(members: Members, points: Matrix | None, titles: list[str], ax: Any) -> Any:
+def _surfaces(members: Members, clouds: Clouds, titles: list[str], ax: Any) -> Any:
     if len(titles) != 3:
         raise ValueError(f"A surface takes 3 responses, not {len(titles)}.")
     ax = style.new_axes(ax, projection="3d")
@@ -155,8 +162,9 @@ def _surfaces(members: Members, points: Matrix | None, titles: list[str], ax: An
         if len(faces):
             paint = {key: look[key] for key in ("color", "label", "alpha") if key in look}
             ax.plot_trisurf(*vertices.T, triangles=faces, **{"alpha": 0.25, "linewidth": 0} | paint)
-    if points is not None:
-        style.scatter(ax, points)
+    for points, color in clouds:
+        style.scatter(ax, points, color)
     ax.set(xlabel=titles[0], ylabel=titles[1], zlabel=titles[2])
     ax.set_box_aspect(None, zoom=0.88)
-    return _legend(ax)
+    style.legend_beside(ax)
+    return ax

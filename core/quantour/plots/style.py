@@ -9,10 +9,12 @@ import pandas as pd
 from quantour.arrays import Array
 from quantour.inputs.tables import Names
 
-POINTS = {"color": "0.55", "linewidths": 0, "rasterized": True}
+GREY = "0.55"
 ALERT = "#c4301c"
 DASHES = ("-", "--", "-.", ":")
 MOST_POINTS = 20_000
+# A figure with room for a worded legend.
+WIDE = (8, 4.8)
 
 
 def new_axes(ax: Any = None, size: Any = None, **options: Any) -> Any:
@@ -45,12 +47,45 @@ def percent(level: float) -> str:
     return f"{100 * level:.4g}%"
 
 
-def scatter(ax: Any, points: Array) -> None:
-    """Draw data behind the regions, fainter the more there are, and thinned if they are many."""
+def scatter(ax: Any, points: Array, color: Any = GREY) -> None:
+    """Draw data behind the regions, smaller the more there are, and thinned if they are many.
+
+    `color` is one colour, or an (n, 4) array.
+    """
     if len(points) > MOST_POINTS:
-        points = np.random.default_rng(0).choice(points, MOST_POINTS, replace=False, shuffle=False)
-    size = float(np.clip(250 / len(points) ** 0.5, 2, 14))
-    ax.scatter(*points.T, s=size, alpha=0.6, zorder=1, **POINTS)
+        kept = np.random.default_rng(0).choice(len(points), MOST_POINTS, False, shuffle=False)
+        points, color = points[kept], color[kept] if np.ndim(color) == 2 else color
+    size = float(np.clip(250 / max(len(points), 1) ** 0.5, 2, 14))
+    ax.scatter(*points.T, s=size, color=color, alpha=0.6, linewidths=0, zorder=1, rasterized=True)
+
+
+def close_sides(ax: Any, x: Array, limits: Array) -> Array:
+    """Fit the view to the finite (..., k) limits at k places, and move the others to its edges."""
+    finite = np.isfinite(limits)
+    ax.update_datalim(np.column_stack([np.broadcast_to(x, limits.shape)[finite], limits[finite]]))
+    ax.autoscale_view()
+    bottom, top = ax.set_ylim(ax.get_ylim(), auto=bool(finite.all()))
+    return np.nan_to_num(limits, nan=np.nan, neginf=bottom, posinf=top)
+
+
+def legend_beside(ax: Any) -> None:
+    """Put the legend to the right of the axes, unless the figure would make no room for it."""
+    count = len(ax.get_legend_handles_labels()[0])
+    if count > 5 or (count and ax.figure.get_layout_engine()):
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    elif count:
+        # Searching a mesh for the best place takes seconds.
+        ax.legend(frameon=False, loc="upper left" if ax.name == "3d" else "best")
+
+
+def heading(axes: Any, text: str) -> None:
+    """Write a title over one axes, or over the figure of several."""
+    if text := plain(text):
+        first = np.ravel(axes)[0]
+        if np.size(axes) == 1:
+            first.set_title(text, size="medium", wrap=True)
+        else:
+            first.figure.suptitle(text, size="medium", wrap=True)
 
 
 def legend_above(ax: Any, columns: int = 3) -> None:

@@ -1,7 +1,7 @@
 """A region of errors, put around each row's prediction."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import attrs
 import numpy as np
@@ -16,6 +16,8 @@ class MovedRegion(qt.Region):
     Attributes
     ----------
     location, scale : (n, m) arrays
+    center, matrix, kappa : arrays
+        If `region` is an `Ellipsoid`, those of the moved one.
 
     Examples
     --------
@@ -27,6 +29,18 @@ class MovedRegion(qt.Region):
     location: qt.Array = qt.region_field("row")
     scale: qt.Array = qt.region_field("row")
     state_shapes = "region: *shape m, location: *rows m, scale: *rows m"
+
+    @property
+    def center(self) -> qt.Array:
+        return self._outcomes(cast(Any, self.region).center)
+
+    @property
+    def matrix(self) -> qt.Array:
+        return cast(Any, self.region).matrix / (self.scale[..., None] * self.scale[..., None, :])
+
+    @property
+    def kappa(self) -> qt.Array:
+        return cast(Any, self.region).kappa
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
         return self.region.compute_margin((points - self.location[:, None]) / self.scale[:, None])

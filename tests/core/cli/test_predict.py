@@ -193,7 +193,7 @@ def test_a_model_from_arrays_is_told_its_columns(run, refusal, penguins):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("p.csv", ["mass = 3300, 90%", "mass = 4050, 90%", "sex = male"]),
+        ("p.csv", ["mass = 3650, 90%", "mass = 4300, 90%", "sex = male"]),
         ("--at Sex=male,female --at mass=4000", ["sex = female, 90%", "mass = 4000"]),
         ("", ["mass = 4207.06, 90%", "sex = female"]),
     ],

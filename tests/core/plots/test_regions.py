@@ -35,3 +35,33 @@ def test_intervals_pairs_and_surfaces():
     assert (panel.get_xlabel(), panel.get_ylabel()) == ("bill_depth_mm", "")
     assert_allclose(np.nanmax(panel.lines[1].get_xydata(), 0), three[1].bounds()[1][1:], rtol=1e-4)
     assert three.plot(surface=True).get_zlabel() == "flipper_length_mm"
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_each_region_is_drawn_with_the_rows_that_resemble_it(dated):
+    day = np.arange(400) // 2
+    times = (np.datetime64("2024-01-01") + day).astype(str) if dated else day
+    X = {"day": times, "sex": ["f", "$m$"] * 200, "id": [f"p{i}" for i in range(400)]}
+    Y = np.column_stack([day, np.arange(400) % 2])
+    at = {"day": times[[0, 399]], "sex": ["$m$"] * 2, "id": ["new"] * 2}
+    boxes = qt.Box([[0, 0], [150, 0]], [[50, 2], [200, 2]], level=0.9, n_rows=2)
+    ax = boxes.plot((X, Y), X=at)
+    ax.figure.canvas.draw()
+    for points, line, first in zip(ax.collections, ax.lines, [0, 175], strict=True):
+        assert points.get_offsets().tolist() == [[first + k, 1] for k in range(25)]
+        assert_allclose(points.get_facecolor()[0, :3], line.get_color()[:3])
+    assert ax.get_title().startswith(r"sex = \$m\$, id = new") and "50 of 400" in ax.get_title()
+    assert ax.lines[0].get_label() == f"day = {times[0]}, 90%"
+    assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+    panels = qt.plots.plot_fan(boxes, (X, Y), X=at)
+    assert {line.get_ydata()[0] for line in panels[1].lines} == set(range(175, 200))
+
+
+def test_covariates_that_do_not_fit_the_picture_are_refused():
+    box, data = qt.Box([0, 0], [1, 1]), ({"a": [1, 2]}, np.eye(2))
+    with pytest.raises(ValueError, match="as X="):
+        box.plot(data)
+    with pytest.raises(ValueError, match="2 rows"):
+        box.plot(data, X={"a": [1, 2]})
+    with pytest.raises(ValueError, match="covariates are"):
+        box.plot(data, X={"b": [1]})

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
 
 import quantour as qt
 
@@ -175,3 +176,21 @@ def test_a_study_compares_models_around_scenarios_and_columns():
 def test_errors_name_their_cause(predictor, rows, message):
     with pytest.raises(ValueError, match=message):
         qt.Conformal(qt.Around(predictor, estimator=EM)).fit(rows, Y)
+
+
+def test_a_moved_ellipsoid_has_its_quadratic_form():
+    errors = qt.Ellipsoid([[[1, 0]]], [[2, 1], [1, 3]], 4, level=[0.9], n_rows=1)
+    region = qt.MovedRegion(
+        errors, np.array([[5.0, 7]]), np.array([[2, 0.1]]), level=[0.9], n_rows=1
+    )[0, 0]
+    offsets = region.boundary()[0] - region.center
+    np.testing.assert_allclose(((offsets @ region.matrix) * offsets).sum(axis=1), region.kappa)
+    assert not hasattr(qt.MovedRegion(qt.Box([0], [1]), np.zeros(1), np.ones(1)), "matrix")
+
+
+def test_a_model_that_was_trained_on_a_frame_is_asked_with_a_dictionary():
+    days = qt.datasets.power(200)
+    X, Y = days[["wind_speed", "cloud"]], days[["wind", "solar"]]
+    model = qt.Around(LinearRegression().fit(X, Y), estimator=qt.EllipticalQuantile()).fit(X, Y)
+    asked = model.predict_region({"cloud": X["cloud"][0], "wind_speed": X["wind_speed"][0]})
+    np.testing.assert_allclose(asked.center, model.predict_region(X[:1]).center)

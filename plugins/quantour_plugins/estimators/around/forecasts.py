@@ -77,6 +77,11 @@ def _call(predictor: Any, X: Any) -> Any:
             "predictor must be a fitted model with predict, a function, or columns of X; got a "
             f"{type(predictor).__name__}."
         )
+    if isinstance(X, Mapping) and hasattr(predictor, "feature_names_in_"):
+        # A model that was trained on a frame takes no dictionary of columns, as estimators here do.
+        import pandas as pd
+
+        X = pd.DataFrame(qt.table_columns(X, tuple(predictor.feature_names_in_)))
     try:
         return function(X)
     except Exception as error:

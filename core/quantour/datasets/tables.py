@@ -1,0 +1,94 @@
+"""Simulated tables with named columns, as the guides use. None describes anything real."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from quantour.inputs.settings import check_count, check_seed
+
+
+def patients(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+    """Simulate two kidney tests, ``creatinine`` (µmol/L) and ``urea`` (mmol/L).
+
+    Their logs are normal and correlated, and rise with ``age`` and for the male ``sex``. A tenth
+    of the rows have the ``status`` "ill" and not "healthy", and higher creatinine.
+
+    Examples
+    --------
+    >>> list(patients())
+    ['age', 'sex', 'status', 'creatinine', 'urea']
+    """
+    n, rng = _start(n, random_state)
+    age, male, ill = rng.integers(20, 86, n), rng.random(n) < 0.5, rng.random(n) < 0.1
+    years = (age - 20) / 65
+    noise = rng.multivariate_normal([0, 0], [[0.017, 0.022], [0.022, 0.048]], n, method="cholesky")
+    creatinine = np.exp(4.15 + 0.25 * male + 0.2 * years**2 + 0.35 * ill + noise[:, 0])
+    urea = np.exp(1.35 + 0.12 * male + 0.4 * years + 0.1 * ill + noise[:, 1])
+    return pd.DataFrame(
+        {
+            "age": age,
+            "sex": np.where(male, "male", "female"),
+            "status": np.where(ill, "ill", "healthy"),
+            "creatinine": creatinine.round(1),
+            "urea": urea.round(2),
+        }
+    )
+
+
+def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+    """Simulate a year's spending on ``food``, ``housing`` and ``utilities``, in dollars.
+
+    Each is lognormal given ``income``, with the elasticities 0.4, 0.6 and 0.2. The ``tenure`` is
+    "owner" or "renter", and renters pay more for housing and less for utilities. The survey holds
+    too many renters, which ``weight`` corrects.
+
+    Examples
+    --------
+    >>> list(households())
+    ['income', 'tenure', 'weight', 'food', 'housing', 'utilities']
+    """
+    n, rng = _start(n, random_state)
+    renter = rng.random(n) < 0.5
+    log_income = rng.normal(-0.2 * renter, 0.5)
+    spread = np.array([0.3, 0.35, 0.25])
+    noise = spread * rng.multivariate_normal([0] * 3, 0.3 + 0.7 * np.eye(3), n, method="cholesky")
+    trend = np.outer(log_income, [0.4, 0.6, 0.2]) + np.outer(renter, [0, 0.2, -0.3])
+    spending = (np.exp(trend + noise) * [7000, 12_000, 3000]).round()
+    return pd.DataFrame(
+        {
+            "income": (65_000 * np.exp(log_income)).round(-2),
+            "tenure": np.where(renter, "renter", "owner"),
+            "weight": np.where(renter, 0.7, 1.3),
+        }
+        | dict(zip(["food", "housing", "utilities"], spending.T, strict=True))
+    )
+
+
+def power(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+    """Simulate a day's output of a ``wind`` farm and a ``solar`` farm, in MWh.
+
+    The covariates are forecasts of ``wind_speed`` (m/s) and ``cloud`` cover (a share). Weather
+    that is worse than forecast brings more wind and less sun, so the errors offset each other.
+
+    Examples
+    --------
+    >>> list(power())
+    ['wind_speed', 'cloud', 'wind', 'solar']
+    """
+    n, rng = _start(n, random_state)
+    speed, cloud = 9 * rng.weibull(2.5, n), rng.beta(2, 2, n)
+    noise = rng.multivariate_normal([0, 0], [[1, -0.7], [-0.7, 1]], n, method="cholesky")
+    return pd.DataFrame(
+        {
+            "wind_speed": speed.round(1),
+            "cloud": cloud.round(2),
+            "wind": (500 * expit((speed - 9 + 0.8 * noise[:, 0]) / 2)).round(1),
+            "solar": (400 * expit(2 - 4 * cloud + 0.4 * noise[:, 1])).round(1),
+        }
+    )
+
+
+def _start(n: int, random_state: Any) -> tuple[int, np.random.Generator]:
+    return check_count(n, "n"), np.random.default_rng(check_seed(random_state))

@@ -1,0 +1,126 @@
+"""The covariates of drawn regions: their captions, and the rows of data that resemble them."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quantour.arrays import Indices, Matrix, Vector
+from quantour.inputs.sample import check_lengths
+from quantour.inputs.tables import Names, check_numbers, read_columns
+from quantour.interfaces.region import Region
+
+FEWEST_NEAR, MOST_HELD = 25, 6
+
+
+class DrawnRows(NamedTuple):
+    """A name for each row of a batch, a title, and each row's points if they were matched."""
+
+    labels: Any
+    title: str
+    points: list[Matrix]
+
+
+def describe_rows(batch: Region, data: Any, X: Any, labels: Any) -> DrawnRows:
+    """Name the rows of a batch by their covariates `X`, and share out data that are ``(X, Y)``."""
+    n = batch.shape[1]
+    if labels is not None and len(labels) != n:
+        raise ValueError(f"labels has {len(labels)} entries, but the region has {n} rows.")
+    paired = isinstance(data, tuple) and len(data) == 2
+    if X is None:
+        # Two sequences of numbers may be two rows of responses.
+        if paired and np.ndim(data[1]) > 1:
+            raise ValueError("To draw data (X, Y), give the regions' own covariates too, as X=.")
+        return DrawnRows(labels, "", [])
+    table = covariate_table(X)
+    check_lengths("X", len(table), "the region", n)
+    own, title = captions(table)
+    labels = own if labels is None else labels
+    if not paired:
+        return DrawnRows(labels, title, [])
+    seen, Y = read_pair(data, batch.names or tuple(range(batch.n_outputs)))
+    if not set(table) & set(seen):
+        raise ValueError(f"The data's covariates are {list(seen)}, but X has {list(table)}.")
+    owners = nearest_rows(seen, table)
+    note = f"Points: the {(owners >= 0).sum():,} of {len(Y):,} rows with the nearest covariates"
+    title = "\n".join(filter(None, [title, note * bool((owners < 0).any())]))
+    return DrawnRows(labels, title, [Y[owners == row] for row in range(n)])
+
+
+def covariate_table(X: Any) -> pd.DataFrame:
+    """Return covariates of any container as a data frame, by name or position."""
+    columns, names = read_columns(X, "X")
+    return pd.DataFrame(dict(zip(names, columns, strict=True))).infer_objects()
+
+
+def captions(table: pd.DataFrame) -> tuple[list[str] | None, str]:
+    """Return words for what sets each row apart, if anything does, and for what all rows share."""
+    varies = table.nunique(dropna=False) > 1
+    held = table.loc[:, ~varies].dropna(axis=1)
+    shared = _spell_rows(held.iloc[:1, :MOST_HELD])[0] + ", …" * (held.shape[1] > MOST_HELD)
+    return _spell_rows(table.loc[:, varies]) if varies.any() else None, shared
+
+
+def read_pair(data: Any, names: Names) -> tuple[pd.DataFrame, Matrix]:
+    """Return the covariates and the responses of ``(X, Y)``."""
+    if not (isinstance(data, tuple) and len(data) == 2):
+        raise ValueError("data must be a pair (X, Y).")
+    X, Y = covariate_table(data[0]), check_numbers(data[1], "Y", names)[0]
+    check_lengths("X", len(X), "Y", len(Y))
+    return X, Y
+
+
+def nearest_rows(X: pd.DataFrame, table: pd.DataFrame) -> Indices:
+    """Return the row of `table` that each row of `X` resembles most, or -1 if it resembles none.
+
+    A row of `table` takes the n rows that have its labels, and of those the √n nearest by the
+    ranks of the other covariates. Its gaps match anything.
+    """
+    squares = np.zeros((len(table), len(X)))
+    for name in table.columns.intersection(X.columns):
+        asked = table[name].notna().to_numpy()
+        squares[asked] += _distances(table[name][asked], X[name]) ** 2
+    for row in squares:
+        alike = np.sort(row[np.isfinite(row)])
+        nearest = alike[: max(FEWEST_NEAR, int(len(alike) ** 0.5))]
+        row[row > nearest.max(initial=0)] = np.inf
+    return np.where(np.isfinite(squares).any(axis=0), squares.argmin(axis=0), -1)
+
+
+def _distances(asked: pd.Series, seen: pd.Series) -> Matrix:
+    """Return (k, n) differences in rank, or infinity between different labels."""
+    ranks = _ranks(pd.concat([asked.astype(object), seen.astype(object)]))
+    if ranks is not None:
+        return np.nan_to_num(ranks[: len(asked), None] - ranks[len(asked) :], nan=np.inf)
+    identifier = seen.nunique() > max(len(seen) / 2, FEWEST_NEAR)
+    same = asked.to_numpy(str)[:, None] == seen.to_numpy(str)
+    return np.where(same | identifier, 0, np.inf)
+
+
+def _ranks(values: pd.Series) -> Vector | None:
+    """Return the ranks of numbers or dates, from 0 to 1, or None for labels."""
+    values = values.infer_objects()
+    if values.dtype.kind in "iufmM":
+        return values.rank(pct=True).to_numpy(float)
+    if values.dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+        with suppress(ValueError):
+            return _ranks(pd.to_datetime(values, format="ISO8601", utc=True))
+    return None
+
+
+def _spell_rows(table: pd.DataFrame) -> list[str]:
+    names = [name if isinstance(name, str) else f"x[{name}]" for name in table]
+    columns = [_spell(values) for _, values in table.items()]
+    return [
+        ", ".join(f"{name} = {words[row]}" for name, words in zip(names, columns, strict=True))
+        for row in range(len(table))
+    ]
+
+
+def _spell(values: pd.Series) -> list[str]:
+    """Return a covariate's values with six digits, or as many as tell them apart."""
+    if values.dtype.kind not in "iuf":
+        return values.astype(str).tolist()
+    spellings = ([f"{value:.{digits}g}" for value in values] for digits in range(6, 21))
+    return next(spelt for spelt in spellings if len(set(spelt)) >= values.astype(float).nunique())

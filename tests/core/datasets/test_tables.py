@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import quantour as qt
+
+
+def test_households_have_the_stated_elasticities():
+    table = qt.datasets.households(20_000)
+    X = np.column_stack([np.log(table["income"]), table["tenure"] == "renter"])
+    fit = LinearRegression().fit(X, np.log(table[["food", "housing", "utilities"]]))
+    assert fit.coef_[:, 0] == pytest.approx([0.4, 0.6, 0.2], abs=0.015)
+
+
+def test_ill_patients_have_higher_creatinine():
+    medians = qt.datasets.patients().groupby("status")["creatinine"].median()
+    assert medians["ill"] > 1.3 * medians["healthy"]
+
+
+def test_the_errors_of_wind_and_sun_offset_each_other():
+    table = qt.datasets.power(50_000).query("8.8 < wind_speed < 9.2 and 0.47 < cloud < 0.53")
+    assert table["wind"].corr(table["solar"]) < -0.5
