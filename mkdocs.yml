@@ -50,6 +50,7 @@ nav:
       - calibration.md
       - around.md
       - questions.md
+      - forecasts.md
   - Tools:
       - inference.md
       - studies.md
@@ -66,6 +67,7 @@ nav:
       - benchmarks/local.md
       - benchmarks/inference.md
       - benchmarks/around.md
+      - benchmarks/forecasts.md
       - benchmarks/studies.md
   - Background:
       - mathematics.md

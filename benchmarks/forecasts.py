@@ -99,6 +99,16 @@ def autoregressions(n, m, seed=0):
     return lfilter([0.6], [1, -0.8], normals)[:, 50:]
 
 
+def many_responses(m, seed):
+    """Return a fit's time, its coverage, and its calibrated size per axis over the truth's."""
+    Y, model = autoregressions(5300, m, seed), qt.SuperlevelQuantile()
+    cost = seconds(lambda: model.fit(Y[:300]), 1)
+    precision = np.linalg.inv(0.8 ** np.abs(np.subtract.outer(range(m), range(m))))
+    truth = qt.Ellipsoid(np.zeros(m), precision, chi2.ppf(LEVEL, m)).log_volume()
+    size = np.exp((qt.Conformal(model).fit(Y[:300]).predict_region().log_volume() - truth) / m)
+    return cost, model.predict_region().contains(Y[300:]).mean(), size
+
+
 def costs():
     F = 10 * autoregressions(20_000, 24, 1)
     Y, days = F + autoregressions(20_000, 24), slice(HISTORY + 1000)
@@ -112,12 +122,7 @@ def costs():
         cost = seconds(lambda model=model: [model.update(F[t], Y[t]) for t in range(40)]) / 40
         yield f"An update after {n:,} rows", f"{1e3 * cost:.1f} ms", ""
     for m in 50, 100, 200:
-        Y, model = autoregressions(5300, m), qt.SuperlevelQuantile()
-        cost = seconds(lambda model=model, Y=Y: model.fit(Y[:300]))
-        precision = np.linalg.inv(0.8 ** np.abs(np.subtract.outer(range(m), range(m))))
-        truth = qt.Ellipsoid(np.zeros(m), precision, chi2.ppf(LEVEL, m)).log_volume()
-        size = np.exp((qt.Conformal(model).fit(Y[:300]).predict_region().log_volume() - truth) / m)
-        coverage = model.predict_region().contains(Y[300:]).mean()
+        cost, coverage, size = np.mean([many_responses(m, seed) for seed in range(10)], axis=0)
         result = f"covers {coverage:.2f}; calibrated, {size:.3f} of the truth per axis"
         yield f"SuperlevelQuantile(), 300 rows of {m} responses", f"{cost:.2f} s", result
 

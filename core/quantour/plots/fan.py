@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator
 
 from quantour.arrays import Array, Matrix
@@ -136,5 +137,7 @@ def _fans(ax: Any, x: Array, corners: Array, levels: Array, fill: dict[str, Any]
     for level, shade in zip(levels.argsort()[::-1], style.colors(len(levels))[::-1], strict=True):
         lower, upper = corners[:, level]
         label = "" if np.isnan(levels[level]) else style.percent(levels[level])
-        look = {"color": shade, "alpha": 0.4, "linewidth": 0.8, "label": label} | fill
-        ax.fill_between(x, lower, upper, where=lower <= upper, **look)
+        # Opaque tints, since nested fans would mix into colours that the legend lacks.
+        tint = {"facecolor": tuple(0.6 + 0.4 * np.array(to_rgb(shade))), "edgecolor": shade}
+        look = ({"alpha": 0.4} if "color" in fill else tint) | {"linewidth": 0.8, "label": label}
+        ax.fill_between(x, lower, upper, where=lower <= upper, **look | fill)

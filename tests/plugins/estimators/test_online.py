@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import quantour as qt
 
@@ -95,6 +97,7 @@ def test_coverage_keeps_to_its_bound_on_hostile_sequences(name, delay):
 def test_an_opponent_who_sees_the_region_cannot_spoil_the_coverage(name):
     F, Y = series(700)
     model, inside = qt.Online(ESTIMATORS[name]).fit(F[:200], Y[:200]), []
+    start = model.tracker_
     for f in F[200:]:
         region = model.predict_region(f)
         lower, upper = bounds(region)[:, 0]
@@ -103,7 +106,31 @@ def test_an_opponent_who_sees_the_region_cannot_spoil_the_coverage(name):
         y[0] = upper[0] + 1e-6 if upper[0] < f[0] + 6 else y[0]
         inside.append(region.contains(y)[0])
         model.update(f, y)
-    assert abs(np.mean(inside) - 0.9) < 0.05
+    span = np.ptp(np.r_[start.states, model.tracker_.scores])
+    assert abs(np.mean(inside) - 0.9) < min(0.05, (span + start.step) / (start.step * 500))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *("elliptical", "box", "directional", "conditional", "transport", "local"),
+        qt.SuperlevelQuantile(density="em"),
+        qt.SuperlevelQuantile(density="em", level_set="grid"),
+        qt.Transformed(transform="asinh"),
+        qt.Band(qt.SuperlevelQuantile(density="em")),
+        qt.Conformal(qt.EllipticalQuantile()),
+        make_pipeline(StandardScaler(), qt.EllipticalQuantile()),
+    ],
+    ids=str,
+)
+def test_any_estimator_regains_its_coverage_after_a_break(estimator):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(800, 1))
+    Y = x + rng.normal(size=(800, 2)) * np.where(np.arange(800) < 400, 1, 1.7)[:, None]
+    model = qt.Online(estimator, level=0.8).fit(x[:400], Y[:400])
+    with qt.ignore_extrapolation():
+        assert model.predict_region(x[400:]).contains(Y[400:]).mean() < 0.6
+    assert abs(model.backtest(x[400:], Y[400:]).contains(Y[400:])[100:].mean() - 0.8) < 0.03
 
 
 def test_bias_scale_and_shape_follow_a_break():
