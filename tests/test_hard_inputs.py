@@ -33,9 +33,20 @@ ESTIMATORS = {
     "grid": qt.SuperlevelQuantile(density="em", level_set="grid"),
     "conformal": qt.Conformal(estimator=qt.EllipticalQuantile()),
     "cross-conformal": qt.Conformal(estimator=qt.BoxQuantile(), n_folds=3),
+    "robust": qt.EllipticalQuantile(robust=True),
+    "student": qt.SuperlevelQuantile(density="shrunken_student"),
+    "global": qt.SuperlevelQuantile(density="em", level_set="global"),
+    "transformed": qt.Transformed(transform="asinh"),
+    "band": qt.Band(qt.SuperlevelQuantile(density="em")),
+    "around": qt.Around(estimator=qt.SuperlevelQuantile(density="em")),
+    "around ellipse": qt.Around(estimator=qt.EllipticalQuantile()),
+    "online": qt.Online(qt.EllipticalQuantile()),
+    "online around": qt.Online(qt.Around()),
 }
 # Rounding sends a random or iterative fit down another path, so it agrees only roughly.
 CHAOTIC = {"gibbs", "stacked", "local forest"}
+# Its scale may be in proportion to the predictions, so it depends on their origin.
+CHAOTIC.add("online around")
 
 N = 240
 RNG = np.random.default_rng(0)
@@ -59,6 +70,12 @@ def outline(model, X=X, Y=Y, at=AT, weights=None):
     return np.array(model.fit(X, Y, sample_weight=weights).predict_region(at).bounds())
 
 
+def predict_from_the_first_column(model):
+    """Let a model that reads `X` as its predictions take a table of any width."""
+    keys = [key for key in model.get_params() if key.endswith("predictor")]
+    model.set_params(**dict.fromkeys(keys, (0, 0)))
+
+
 def assert_same(name, found, expected):
     assert_allclose(found, expected, atol=0.6 if name in CHAOTIC else 0.02)
 
@@ -71,6 +88,8 @@ def test_scales_and_offsets(name, model):
 
 
 def test_weights_are_relative_and_zeros_drop_rows(name, model):
+    if name == "online around":
+        pytest.skip("It refuses weights.")
     expected = outline(model, weights=WEIGHTS)
     for factor in (1e-12, 1e12):
         assert_same(name, outline(model, weights=WEIGHTS * factor), expected)
@@ -78,7 +97,7 @@ def test_weights_are_relative_and_zeros_drop_rows(name, model):
     assert_same(name, outline(model, *padded, weights=np.r_[np.zeros(N), WEIGHTS]), expected)
 
 
-def test_containers_and_types_do_not_matter_and_are_not_modified(model):
+def test_containers_and_types_do_not_matter_and_are_not_modified(name, model):
     x, y = (1000 * X).round(), (1000 * Y).round()
     expected = outline(model, x.copy(), y.copy(), x[:6])
     frozen = np.asfortranarray(x), y.copy()
@@ -93,6 +112,7 @@ def test_containers_and_types_do_not_matter_and_are_not_modified(model):
     ]:
         assert_allclose(outline(model, *given, given[0][:6]), expected, rtol=1e-9)
     given = x.copy(), y.copy(), WEIGHTS.copy()
+    given = given[:2] if name == "online around" else given
     model.fit(*given).predict_region(given[0]).contains(given[1])
     assert all(map(np.array_equal, given, (x, y, WEIGHTS)))
 
@@ -148,6 +168,7 @@ def test_extreme_unsorted_and_repeated_levels(name, model):
 
 
 def test_untidy_covariates_give_the_tidy_regions(name, model):
+    predict_from_the_first_column(model)
     kind = np.array(["a", "b", "c"])[np.arange(N) % 3]
     frame = pd.DataFrame({"x": X[:, 0], "flag": X[:, 1] > 0, "kind": kind})
     tidy = pd.get_dummies(frame, drop_first=True).astype(float)
@@ -157,17 +178,19 @@ def test_untidy_covariates_give_the_tidy_regions(name, model):
 
 
 def test_a_covariate_that_is_mostly_zero(model):
+    predict_from_the_first_column(model)
     x = X[:, :1] * (np.arange(N)[:, None] % 8 == 0)
     assert np.isfinite(outline(model, x, Y, x[:9])).all()
 
 
-def test_a_far_query_is_answered_and_flagged_once(model):
+def test_a_far_query_is_answered_and_flagged_once(name, model):
     model.fit(X, Y)
     with warnings.catch_warnings(record=True, action="always") as caught:
         region = model.predict_region([[0, 0], [60, -60]])
         results = region.volume(), region.margin(Y[:2]), *region.bounds()
-    assert [warning.category for warning in caught] == [qt.ExtrapolationWarning]
-    assert region.extrapolated.tolist() == [False, True]
+    # Online expects drift, and its filter follows the rows wherever they go.
+    assert [w.category for w in caught] == [qt.ExtrapolationWarning] * ("online" not in name)
+    assert region.extrapolated.tolist() == [False, name != "online around"]
     assert not any(np.isnan(result).any() for result in results)
 
 
@@ -178,6 +201,15 @@ def test_workers_batches_and_pickling_change_nothing(model):
     again = pickle.loads(pickle.dumps(model.fit(X, Y)))
     parts = [again.predict_region(X[rows]).margin(Y[rows]) for rows in np.split(np.arange(40), [1])]
     assert_allclose(np.concatenate(parts), whole, rtol=1e-6, atol=1e-6)
+
+
+def test_a_file_and_a_study_take_it(model, tmp_path):
+    qt.save(model.fit(X, Y), tmp_path / "model.qtr", keep_rows=True)
+    margins = (m.predict_region(AT).margin(Y[:6]) for m in (model, qt.load(tmp_path / "model.qtr")))
+    assert_array_equal(*margins)
+    study = qt.compare({"it": model}, {"rows": (X, Y)}, n_splits=1, test_size=0.1, n_jobs=1)
+    assert study.table["status"].tolist() == ["ok"]
+    assert np.isfinite(study.table["mean_log_volume"]).all()
 
 
 def test_a_region_expanded_to_a_points_margin_holds_it(model):
@@ -224,7 +256,9 @@ def spoilt(array, value):
         ((X[:0], Y[:0]), "0 rows"),
     ],
 )
-def test_bad_data_are_refused(model, arguments, message):
+def test_bad_data_are_refused(name, model, arguments, message):
+    if "around" in name:
+        message += "|predictions' errors: Y column 'v' is collinear|must be .rows, 3. predictions"
     with pytest.raises(ValueError, match=message):
         model.fit(*arguments)
 

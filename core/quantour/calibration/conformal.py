@@ -18,7 +18,7 @@ from quantour.holdout.wrapper import Wrapper, passed_on
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import read_labels
-from quantour.inputs.query import ignore_extrapolation
+from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.calibrator import Calibrator
@@ -136,6 +136,9 @@ class Conformal(Wrapper):
         self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
         if isinstance(model, Wrapper) and not models.checks_covariates(model):
             self.covariates_ = self.estimator_.covariates_
+        if not self.prefit and not models.checks_covariates(self):
+            with accept_new_labels():
+                self.admit_covariates(rows.take(folds == 0).X)
         self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
         # The upper median: a fit at an extreme level rests on few rows.
         order = np.argsort(self.fitted_level_.ravel(), kind="stable")

@@ -82,7 +82,13 @@ class Wrapper(Estimator):
 
     def unfitted(self) -> Any:
         """Return the model that the setting `estimator` stands for."""
-        return models.check_model(self.estimator)
+        model = models.check_model(self.estimator)
+        if models.is_online(model):
+            raise ValueError(
+                f"{type(self).__name__} would cut {type(models.final_step(model)).__name__} off "
+                "from its updates. Make that the outermost: it calibrates whatever it holds."
+            )
+        return model
 
     def fit_inner(self, rows: Rows) -> None:
         """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
@@ -137,6 +143,12 @@ class Wrapper(Estimator):
         """Let the estimator give up the learnt limits that these outcomes disprove."""
         if self.transparent:
             self.inner.admit(Y)
+
+    def admit_covariates(self, X: Any) -> None:
+        if models.checks_covariates(self):
+            super().admit_covariates(X)
+        if isinstance(self.inner, Estimator):
+            self.ask("admit_covariates", X)
 
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
         Y = dict(zip(sample.names, sample.Y.T, strict=True))

@@ -145,6 +145,13 @@ class Covariates(Part):
         query = Query(self._keep(encoded), np.zeros(len(encoded), dtype=bool), has_rows=True)
         return query.flag(outside | (self.support is not None and self.support.excludes(encoded)))
 
+    def including(self, X: Any) -> Self:
+        """Return a copy for which these rows are no extrapolation."""
+        if self.support is None:
+            return self
+        encoded = self._encode(tables.read_columns(X, "X", self.names)[0])[0]
+        return attrs.evolve(self, support=self.support.including(encoded))
+
     def _keep(self, X: Matrix) -> Matrix:
         return X if len(self.kept) == X.shape[1] else X.take(self.kept, axis=1)
 

@@ -36,11 +36,15 @@ class Support(Part):
         whitener[columns] = axes / np.sqrt(variances.clip(100 * DEPENDENT)) / scales[:, None]
         means = center if len(columns) == X.shape[1] else X.mean(axis=0)
         means[columns] = center
-        lower, upper, reach = X[0], X[0], 0.0
+        return cls(X[0], X[0], means, whitener, 0.0).including(X)
+
+    def including(self, X: Matrix) -> Self:
+        """Return the support that holds these rows too."""
+        lower, upper, reach = self.lower, self.upper, self.reach
         for _, block in column_blocks(X):
             lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
-            reach = max(reach, float(_distances(block, means, whitener).max()))
-        return cls(lower, upper, means, whitener, reach * (1 + 1e-6))
+            reach = max(reach, float(_distances(block, self.center, self.whitener).max()))
+        return attrs.evolve(self, lower=lower, upper=upper, reach=reach * (1 + 1e-6))
 
     def excludes(self, X: Matrix) -> Mask:
         outside, used = np.empty(len(X), dtype=bool), self.whitener.any(axis=1)

@@ -185,6 +185,10 @@ class Estimator(BaseEstimator, Part, ABC):
         query = self.covariates_.query(X)
         return attrs.evolve(query, row_labels=row_labels(X, len(query.X)))
 
+    def admit_covariates(self, X: Any) -> None:
+        """Count calibration rows as data, so that a query among them is no extrapolation."""
+        self.covariates_ = self.covariates_.including(X)
+
     def require_fitted(self) -> None:
         """Refuse to go on before `fit`."""
         if not self.__sklearn_is_fitted__():

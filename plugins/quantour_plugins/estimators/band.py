@@ -63,10 +63,19 @@ class Band(qt.Wrapper):
         return True
 
     def fit_rows(self, rows: qt.Rows) -> None:
-        if not hasattr(self.inner, "predict_quantile") and not hasattr(self.inner, "sample"):
+        layers = [self.inner]
+        while hasattr(layers[-1], "inner"):
+            layers.append(layers[-1].inner)
+        if any(isinstance(layer, qt.Conformal) for layer in layers):
             raise ValueError(
-                f"Band needs quantiles or draws, which {type(self.inner).__name__} does not give; "
-                "use SuperlevelQuantile or Around. BoxQuantile gives limits by itself."
+                "Band reads the estimator's quantiles, which Conformal does not calibrate; for a "
+                "guarantee, use Conformal(Band(...))."
+            )
+        if not hasattr(self.inner, "predict_quantile") and not hasattr(self.inner, "sample"):
+            names = " of ".join(type(layer).__name__ for layer in layers)
+            raise ValueError(
+                f"Band needs quantiles or draws, which {names} does not give; use "
+                "SuperlevelQuantile or the default Around. BoxQuantile gives limits by itself."
             )
         self.sides_ = read_sides(self.sides, rows.names)
         self.fit_inner(rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 import quantour as qt
 from quantour.transforms import Transform
+from quantour_plugins.estimators.around import Around
 from quantour_plugins.estimators.superlevel.arguments import (
     read_maps,
     read_outputs,
@@ -52,8 +53,12 @@ class Transformed(qt.Wrapper):
 
     def fit_rows(self, rows: qt.Rows) -> None:
         maps = read_maps(self.transform, rows.names, "transform", automatic=False)
+        # A constant has no scale to learn, and is for the estimator to refuse.
+        maps = np.where(np.ptp(rows.values, axis=0) > 0, maps, "none").tolist()
         self.transform_ = Transform.learn(maps, rows.values)
-        self.fit_inner(rows.with_responses(self.transform_.forward(rows.values)))
+        transformed = rows.with_responses(self.transform_.forward(rows.values))
+        self._require_one_scale(rows, transformed)
+        self.fit_inner(transformed)
 
     def predict_region(self, X: Any = None, **options: Any) -> qt.Region:
         """Return the regions. Further arguments, such as `level`, are the estimator's."""
@@ -108,6 +113,20 @@ class Transformed(qt.Wrapper):
         pairs = zip(self.names_, self.transform_.maps, strict=True)
         scale = ", ".join(f"{name}({column})" for column, name in pairs if name != "none")
         return {"scale": scale or "unchanged"} | super().summary_lines()
+
+    def _require_one_scale(self, rows: qt.Rows, transformed: qt.Rows) -> None:
+        """Refuse an `Around` whose predictions are far nearer to the untransformed responses."""
+        model = self.unfitted()
+        while isinstance(model, qt.Wrapper) and not isinstance(model, Around | Transformed):
+            model = model.unfitted()
+        if isinstance(model, Around):
+            wrong = 2 * model.typical_errors(rows) < model.typical_errors(transformed)
+            if wrong.any():
+                raise ValueError(
+                    f"The predictions of {rows.names[wrong.argmax()]!r} are in its own units, but "
+                    "inside Transformed they must be on the new scale. To transform both, use "
+                    "Around(estimator=SuperlevelQuantile(transform=...))."
+                )
 
     def _with_gaps(self, X: Any, Y: Any) -> tuple[Any, qt.Matrix]:
         """Transform outcomes that may have gaps. One outside its domain goes far out."""

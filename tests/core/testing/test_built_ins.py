@@ -68,6 +68,8 @@ COMBINATIONS = {
     "local_linear": lambda: qt.LocalQuantile(estimator=qt.BoxQuantile(), weighting="knn", degree=1),
     "conformal": lambda: qt.Conformal(estimator=qt.SuperlevelQuantile(density="em")),
     "cross_conformal": lambda: qt.Conformal(estimator=qt.EllipticalQuantile(), n_folds=3),
+    "global": lambda: qt.SuperlevelQuantile(density="em", level_set="global"),
+    "robust": lambda: qt.EllipticalQuantile(robust=True),
     "online": lambda: qt.Online(qt.EllipticalQuantile()),
 }
 
@@ -75,3 +77,8 @@ COMBINATIONS = {
 @pytest.mark.parametrize("name", COMBINATIONS)
 def test_estimators_with_parts(name):
     qt.testing.check_estimator(COMBINATIONS[name]())
+
+
+@pytest.mark.parametrize("errors", [None, "elliptical"])
+def test_around(errors):
+    qt.testing.check_estimator(qt.Around(estimator=errors), n_covariates=2)

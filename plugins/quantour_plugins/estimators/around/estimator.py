@@ -72,6 +72,11 @@ class Around(qt.Wrapper):
     def check_rows(self, rows: qt.Rows) -> None:
         self._forecasts(rows.X, rows.names, self._columns(rows).names, len(rows))
 
+    def typical_errors(self, rows: qt.Rows) -> qt.Vector:
+        """Return each response's median absolute error, which needs no fit."""
+        forecasts = self._forecasts(rows.X, rows.names, self._columns(rows).names, len(rows))
+        return np.median(np.abs(rows.values - forecasts.location), axis=0)
+
     def fit_rows(self, rows: qt.Rows) -> None:
         covariates = self._columns(rows)
         forecasts = self._forecasts(rows.X, rows.names, covariates.names, len(rows))

@@ -45,7 +45,8 @@ def read_forecasts(predictor: Any, X: Any, names: qt.Names, columns: qt.Names | 
         values = np.hstack([qt.check_numbers({key: table[key]}, "X")[0] for key in keys])
         table = {key: column for key, column in table.items() if key not in keys}
     elif predictor is None:
-        values = _checked(X, names, "X", None)
+        named = columns and isinstance(columns[0], str) and qt.table_columns(X, columns)
+        values = _checked(named or X, names, "X", None)
     else:
         values = _checked(_call(predictor, X), names, "The predictor's result", _length(X))
     location, spread = values, None
@@ -102,10 +103,10 @@ def _checked(result: Any, names: qt.Names, what: str, n_rows: int | None) -> qt.
     )
     if len(labels):
         by_name = set(map(str, labels)) >= set(names)
-        values = qt.check_numbers(result, what, names if by_name else None)[0]
+        values = qt.check_numbers(result, what, names if by_name else None)[0].copy()
     else:
         try:
-            values = np.asarray(result, dtype=float)
+            values = np.array(result, dtype=float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{what} is no array of numbers: {error}") from None
     if values.ndim == 1 and (m == 1 or (len(values) == m and not n_rows)):
@@ -118,9 +119,10 @@ def _checked(result: Any, names: qt.Names, what: str, n_rows: int | None) -> qt.
             f"({n}, {m}) predictions, or ({n}, k, {m}) with k scenarios, at least 2."
         )
     if rows := np.flatnonzero(~np.isfinite(values).reshape(len(values), -1).all(axis=1)).tolist():
+        column = np.nonzero(~np.isfinite(values[rows[0]]))[-1][0]
         raise qt.RowError(
-            f"{what} has a missing (NaN) or infinite prediction at row {rows[0]}; drop or fill "
-            "such rows.",
+            f"{what} column {column} has a missing (NaN) or infinite prediction at row {rows[0]}; "
+            "drop or fill such rows.",
             rows,
         )
     return values

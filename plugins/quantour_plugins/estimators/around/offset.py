@@ -50,6 +50,9 @@ class OffsetSuperlevel(SuperlevelQuantile):
         query = super().check_query(X.covariates)
         return attrs.evolve(query, X=np.hstack([query.X, _offsets(X)]), row_labels=X.row_labels)
 
+    def admit_covariates(self, X: Any) -> None:
+        super().admit_covariates(X.covariates)
+
     def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
         X, offsets = np.hsplit(sample.X, [-2 * len(self.names_)])
         prepared = self._prepare(attrs.evolve(sample, X=X, groups=sample.units))

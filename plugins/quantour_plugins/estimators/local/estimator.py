@@ -96,6 +96,15 @@ class LocalQuantile(qt.Estimator):
     ) -> Self:
         """Tune the weighting and keep the data; the windows are fitted at prediction."""
         qt.check_choice(self.degree, "degree", (0, 1))
+        layer = self._inner()
+        while layer is not None:
+            if not getattr(layer, "reads_covariates", True):
+                name = type(layer).__name__
+                raise ValueError(
+                    f"LocalQuantile fits each window's responses alone, but {name} needs whole "
+                    f"rows. Nest them the other way: {name}(estimator=LocalQuantile(...))."
+                )
+            layer = getattr(layer, "inner", None)
         settled = copy.copy(self)
         settled.level = self._inner().level
         with self._workers():

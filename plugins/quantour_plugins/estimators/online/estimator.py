@@ -102,9 +102,10 @@ class Online(qt.Wrapper):
         filtered, known = _is_filtered(self.unfitted()), len(rows) - self.delay_ + 1
         whole = np.flatnonzero(~np.isnan(rows.values[: max(known, 0)]).any(axis=1))
         if len(whole) < FEWEST_ROWS:
+            held = f", besides the last {self.delay_ - 1} that the delay holds back"
             raise ValueError(
-                f"Online needs {FEWEST_ROWS} rows with all their outcomes, besides the last "
-                f"{self.delay_ - 1} that the delay holds back; there are {len(whole)}."
+                f"Online needs {FEWEST_ROWS} rows with all their outcomes"
+                f"{held * (self.delay_ > 1)}, but there are {len(whole)}."
             )
         if filtered and rows.weighted:
             raise ValueError("Online weighs errors by their age, so it takes no sample_weight.")
