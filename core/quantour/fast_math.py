@@ -105,7 +105,7 @@ def log64(x: float) -> float:
 @compiled(forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
 def largest(values: Vector, size: int) -> float:
     """Return the largest of the first values, none NaN: that promise lets it vectorise."""
-    top = -1e300
+    top = values[0]
     for c in range(size):
         top = values[c] if values[c] > top else top
     return top

@@ -11,6 +11,8 @@ from quantour.runtime.batches import batches
 
 # The step of a finite difference, for columns of unit spread.
 DIFFERENCE = 1e-5
+# How many times fewer points a reduced mixture needs.
+SAVING = 4
 # The levels at which a quantile function is tabulated, to be inverted.
 TABULATED = 1 / (1 + np.exp(np.linspace(14, -14, 1025)))
 
@@ -53,6 +55,10 @@ class Distributions(ABC):
         """Return (k, 2, m) ends, beyond each of which lies about `tail` of the mass, or less."""
         levels = np.array([tail, 1 - tail])
         return np.stack([self.quantile(j, levels, seed) for j in range(outputs)], axis=2)
+
+    def reduced_cubature(self, size: int, seed: int) -> tuple[Array, Array, Array]:
+        """As `cubature`, where `size` assumes a shortcut such as a Gaussian mixture's."""
+        return self.cubature(SAVING * size, seed)
 
     def partial_cubature(self, size: int, seed: int, share: float) -> tuple[Array, Array, Array]:
         """As `cubature`, for a member of a pool, whose errors count for just its share."""

@@ -1,5 +1,8 @@
 """From draws of a mixture regression to the mixture of the responses at each x."""
 
+import functools
+import math
+
 import attrs
 import numpy as np
 
@@ -9,8 +12,13 @@ from quantour.mixtures.grouping import group_components
 from quantour.mixtures.rows import RowMixtures
 from quantour.mixtures.tails import contrasts, sharpen
 
+# The kernel takes this many components, and terms of a regression, at a time.
+LANES, TERMS = 16, 4
+# Squares of covariates within this fit in float32.
+FURTHEST = 1e9
 
-@attrs.frozen(eq=False)
+
+@attrs.frozen(eq=False, slots=False)
 class Conditioner:
     """The components of all draws as regressions on z = (1, x), laid out for the kernel.
 
@@ -65,30 +73,54 @@ class Conditioner:
 
     def merge(self, X: Matrix) -> tuple[Array, Array, Array]:
         """Return the log weights (up to a constant), means and covariances of each row's groups."""
+        shape, m = (len(X), len(self.starts) - 1), len(self.regression)
+        if shape[1] == len(self.constants):
+            return self.separate(X, slice(None))
         from quantour.mixtures.conditioning_kernel import condition
 
-        shape, m = (len(X), len(self.starts) - 1), len(self.regression)
         logs, means, covariances = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
-        X, shifts = self._arrange(X)
-        arrays = self.constants, self.whitening, self.regression, self.residual, self.starts
-        condition(X, *arrays, logs, means, covariances)
+        Z, shifts = self._arrange(X)
+        Z = np.pad(Z, [(0, 0), (0, -Z.shape[1] % TERMS)])
+        rough = Z.clip(-FURTHEST, FURTHEST).astype(np.float32)
+        condition(Z, rough, *self._padded, logs, means, covariances)
         return sharpen(logs, means + shifts[:, None], covariances, self.contrast)
 
-    def separate(self, X: Matrix, output: int) -> tuple[Matrix, Matrix, Matrix]:
-        """Return each component's log weight, and one response's mean and variance: all (k, C)."""
-        X, shifts = self._arrange(X)
-        Z = np.column_stack([np.ones(len(X)), X])
+    def separate(self, X: Matrix, outputs: slice) -> tuple[Matrix, Array, Array]:
+        """As `merge`, but for each component apart, and for some of the responses."""
+        Z, shifts = self._arrange(X)
         white = np.einsum("kp,jpc->kjc", Z, self.whitening)
         logs = self.constants - np.einsum("kjc,kjc->kc", white, white).clip(max=1e300) / 2
-        means = np.einsum("kp,pc->kc", Z, self.regression[output]) + shifts[:, [output]]
-        return logs, means, np.broadcast_to(self.residual[output, output], means.shape)
+        means = np.einsum("kp,ipc->kic", Z, self.regression[outputs]) + shifts[:, outputs, None]
+        covariances = self.residual[outputs, outputs].T
+        return logs, means.mT, np.broadcast_to(covariances, (len(X), *covariances.shape))
+
+    @functools.cached_property
+    def _padded(self) -> tuple[Array, Array, Array, Array, Indices]:
+        """The kernel's arrays, with weightless components that fill each group's last vector."""
+        from quantour.kernels import aligned
+
+        sizes = np.diff(self.starts)
+        starts = np.r_[0, np.cumsum(sizes + -sizes % LANES)]
+        places = np.arange(sizes.sum()) + (starts - self.starts)[:-1].repeat(sizes)
+
+        def pad(values: Array, terms: int, kind: type) -> Array:
+            shape = len(values), values.shape[1] + -values.shape[1] % terms, starts[-1]
+            spare = aligned(1, math.prod(shape)).view(kind)[0, : math.prod(shape)].reshape(shape)
+            spare[:, : values.shape[1], places] = values
+            return spare
+
+        constants = np.full(starts[-1], -np.inf, np.float32)
+        constants[places] = self.constants / np.log(2)
+        whitening = pad(self.whitening / np.sqrt(np.log(4)), TERMS, np.float32)
+        moments = pad(self.regression, TERMS, float), pad(self.residual, 1, float)
+        return constants, whitening, *moments, starts
 
     def _arrange(self, X: Matrix) -> tuple[Matrix, Matrix]:
-        """Return the columns in the components' order, and what shared slopes add to the means."""
+        """Return z in the components' order, and what shared slopes add to the means."""
         shifts, J = (
             np.einsum("kg,vg->kv", X[:, self.linear], self.shared_slopes),
             len(self.whitening),
         )
         X = X.take(self.columns, axis=1).astype(float, copy=False)
         X[:, X.shape[1] - J :] -= shifts[:, :J]
-        return X, shifts[:, J:]
+        return np.column_stack([np.ones(len(X)), X]), shifts[:, J:]

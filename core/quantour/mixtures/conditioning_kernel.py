@@ -1,35 +1,34 @@
 """The compiled loop that conditions many components on each row, and merges them in groups."""
 
 import numpy as np
+from numpy import float32, uintp
 
 from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.fast_math import exp64, largest
+from quantour.fast_math import largest, rough_exp2
 from quantour.runtime.compiled import compiled
 
+# A group this many e-folds lighter than an earlier one of its row will be passed over.
+IGNORED = 25.0
+LOWEST = float32(-1e30)
 
-@compiled(inline="always")
+
+@compiled(forceinline=True)
 def _affine(
-    coefficients: Array,
-    i: int,
-    X: Matrix,
-    r: int,
-    width: int,
-    first: int,
-    size: int,
-    out: Matrix,
-    at: int,
+    rows: Array, i: int, Z: Matrix, r: int, first: uintp, size: uintp, out: Matrix, at: int
 ) -> None:
-    for c in range(size):
-        out[at, c] = coefficients[i, 0, first + c]
-    for j in range(width):
-        value = X[r, j]
+    """Write ``Z[r] @ rows[i]`` for a run of components, four terms at a time."""
+    for j in range(0, Z.shape[1], 4):
+        z0, z1, z2, z3 = Z[r, j], Z[r, j + 1], Z[r, j + 2], Z[r, j + 3]
         for c in range(size):
-            out[at, c] += coefficients[i, j + 1, first + c] * value
+            term = rows[i, j, first + c] * z0 + rows[i, j + 1, first + c] * z1
+            term += rows[i, j + 2, first + c] * z2 + rows[i, j + 3, first + c] * z3
+            out[at, c] = out[at, c] + term if j else term
 
 
 @compiled
 def condition(
-    X: Matrix,
+    Z: Matrix,
+    rough_Z: Matrix,
     constants: Vector,
     whitening: Array,
     regression: Array,
@@ -39,32 +38,40 @@ def condition(
     means: Array,
     covariances: Array,
 ) -> None:
-    """Write each group's log weight, mean and covariance given each row of X.
+    """Write each group's log weight, mean and covariance given each row z = (1, x, zeros).
 
-    The C components lie along the last axis, group g being ``starts[g]:starts[g + 1]``. With
-    z = (1, x), a component has log weight ``constants - |whitening @ z|² / 2``, mean
-    ``regression @ z`` and covariance `residual`.
+    The C components lie along the last axis, group g being ``starts[g]:starts[g + 1]``. A component
+    has the weight 2 ** (``constants - |whitening @ z|²``), which is worked out in float32, the mean
+    ``regression @ z`` and the covariance `residual`.
     """
-    J, m, p = len(whitening), len(regression), X.shape[1]
-    shares, centres = np.empty(len(constants)), np.empty((m, len(constants)))
+    m, C = len(regression), len(constants)
+    shares, white, centres = np.empty(C, float32), np.empty((1, C), float32), np.empty((m, C))
+    best = np.empty(len(Z))
     # Group by group, so that a group's coefficients stay in the cache for all rows.
     for g in range(len(starts) - 1):
-        first, size = np.uintp(starts[g]), np.uintp(starts[g + 1] - starts[g])
-        for r in range(len(X)):
+        first, size = uintp(starts[g]), uintp(starts[g + 1] - starts[g])
+        for r in range(len(Z)):
             for c in range(size):
                 shares[c] = constants[first + c]
-            for j in range(J):
-                _affine(whitening, j, X, r, p - J + j + 1, first, size, centres, 0)
+            for j in range(len(whitening)):
+                _affine(whitening, j, rough_Z, r, first, size, white, 0)
                 for c in range(size):
-                    term = shares[c] - 0.5 * centres[0, c] * centres[0, c]
-                    shares[c] = term if term > -1e300 else -1e300
+                    term = shares[c] - white[0, c] * white[0, c]
+                    shares[c] = term if term > LOWEST else LOWEST
             top, total = largest(shares, size), 0.0
             for c in range(size):
-                shares[c] = exp64(shares[c] - top)
+                shares[c] = rough_exp2(shares[c] - top)
                 total += shares[c]
-            weights[r, g] = top + np.log(total)
+            weights[r, g] = weight = top * np.log(2) + np.log(total)
+            best[r] = max(best[r], weight) if g else weight
+            if weight < best[r] - IGNORED:
+                for i in range(m):
+                    means[r, g, i] = 0
+                    for j in range(m):
+                        covariances[r, g, i, j] = i == j
+                continue
             for i in range(m):
-                _affine(regression, i, X, r, p, first, size, centres, i)
+                _affine(regression, i, Z, r, first, size, centres, i)
                 mean = 0.0
                 for c in range(size):
                     mean += shares[c] * centres[i, c]

@@ -15,7 +15,7 @@ from quantour.kernels import aligned
 from quantour.mixtures.kernels import LOWEST
 from quantour.runtime.compiled import compiled
 
-BLOCK = 512
+BLOCK = 640
 STRIDE = BLOCK // 2 + 8
 GOLDEN = (math.sqrt(5) - 1) / 2
 # Whitened distances times this have squares that are exponents of 2.
@@ -128,9 +128,8 @@ def add_others(peaks: Matrix, means: Array, whiteners: Array, points: Array, log
                     for s in range(size):
                         spent[s], white[s] = spent[s] + white[s] * white[s], 0
                 peak = float32(peaks[r, c] * LOG2_E)
-                _add_term(
-                    peak, W[c], centres[c], heads, tails, spent if m > 3 else own, total, size
-                )
+                rest = spent if m > 3 else own
+                _add_term(peak, W[c], centres[c], heads, tails, rest, total, size, m > 2)
             for s in range(size):
                 logs[r, first + s] += log32(total[s])
 
@@ -145,8 +144,9 @@ def _add_term(
     spent: Vector,
     total: Vector,
     size: uintp,
+    third: bool,
 ) -> None:
-    """Add 2 ** (peak − spent − |W (y − centre)|²), over the first three responses, to the total."""
+    """Add 2 ** (peak − spent − |W (y − centre)|²), over two or three responses, to the total."""
     w00, w10, w11, w20, w21, w22 = W[0, 0], W[1, 0], W[1, 1], W[2, 0], W[2, 1], W[2, 2]
     h0, h1, h2 = centre[0, 0], centre[0, 1], centre[0, 2]
     t0, t1, t2 = -centre[1, 0], -centre[1, 1], -centre[1, 2]
@@ -154,6 +154,9 @@ def _add_term(
     for s in range(size):
         d0 = heads[0, s] - h0 + tails[0, s]
         d1 = heads[1, s] - h1 + tails[1, s]
-        d2 = heads[2, s] - h2 + tails[2, s]
-        e0, e1, e2 = b0 + w00 * d0, b1 + w10 * d0 + w11 * d1, b2 + w20 * d0 + w21 * d1 + w22 * d2
-        total[s] += rough_exp2(peak - spent[s] - e0 * e0 - e1 * e1 - e2 * e2)
+        e0, e1 = b0 + w00 * d0, b1 + w10 * d0 + w11 * d1
+        power = peak - spent[s] - e0 * e0 - e1 * e1
+        if third:
+            e2 = b2 + w20 * d0 + w21 * d1 + w22 * (heads[2, s] - h2 + tails[2, s])
+            power -= e2 * e2
+        total[s] += rough_exp2(power)

@@ -52,7 +52,7 @@ class MixtureRegression(MixtureDensity):
             return super().posterior_quantiles(X, output, levels, seed)
         out = np.empty((len(X), D, len(levels)))
         for rows in batches(len(X), D * M, 2**16):
-            logs, means, variances = self._apart.separate(X[rows], output)
+            logs, means, variances = self._apart.separate(X[rows], slice(output, output + 1))
             parts = logs.reshape(-1, M), means.reshape(-1, M, 1), variances.reshape(-1, M, 1, 1)
             quantiles = RowMixtures.from_logs(*parts).quantile(0, levels)
             out[rows] = quantiles.reshape(-1, D, len(levels))

@@ -13,6 +13,9 @@ from quantour.interfaces.distributions import Distributions
 from quantour.mixtures import sphere
 
 NEGLIGIBLE = 1e-9
+# A reduced mixture has at most this many components. One stays apart from its group if their
+# Kullback-Leibler divergence, times the fourth root of its weight, is above the second number.
+REDUCED, APART = 24, 0.35
 
 
 def _for_kernels(values: Array) -> Array:
@@ -140,6 +143,23 @@ class RowMixtures(Distributions):
         cubature_kernels.add_others(peaks, self.means, whiteners, points, logs)
         return points.mT, logs, masses
 
+    def reduced_cubature(self, size: int, seed: int = 0) -> tuple[Array, Array, Array]:
+        """Sample by importance from a reduced mixture, whose few components get long even runs.
+
+        The components' means follow, with no probability, so that no narrow peak goes unseen.
+        """
+        from quantour.mixtures.cubature_kernels import add_others
+
+        _, whiteners, peaks = self._factorised
+        points, proposed, masses = self._reduced().cubature(size)
+        points = np.concatenate([points.mT, self.means.mT], axis=2)
+        live = self.weights > NEGLIGIBLE
+        logs = np.hstack([proposed, np.where(live, peaks, peaks.max(axis=1, keepdims=True))])
+        add_others(peaks, self.means, whiteners, points, logs)
+        masses *= np.exp(logs[:, : masses.shape[1]] - proposed)
+        masses /= masses.sum(axis=1, keepdims=True)
+        return points.mT, logs, np.hstack([masses, np.zeros(live.shape)])
+
     def cdf(self, output: int, values: Matrix, seed: int = 0) -> Matrix:
         from scipy.special import ndtr
 
@@ -166,6 +186,28 @@ class RowMixtures(Distributions):
         total = aligned(n, n ** (m - 1))
         add_cells(*(array[row] for array in mixture), edges, total)
         return total.reshape((n,) * m).T
+
+    def _reduced(self) -> "RowMixtures":
+        """Return the mixtures in which components that are alike are merged by their moments."""
+        from quantour.mixtures.reduction_kernels import label
+
+        labels, most = np.zeros(self.weights.shape, np.intp), min(REDUCED, self.weights.shape[1])
+        whole, importance = self._merged(labels, 1), self._live_weights() ** 0.25 / APART
+        parts = self._log_scales(), self.means, self.covariances, self._factorised[1]
+        first = whole._log_scales(), whole.means, whole._factorised[1]
+        label(importance, *parts, first, most, labels)
+        return self._merged(labels, most)
+
+    def _merged(self, labels: Indices, count: int) -> "RowMixtures":
+        from quantour.mixtures.reduction_kernels import merge
+
+        k, _, m = self.means.shape
+        groups = np.zeros((k, count)), np.zeros((k, count, m)), np.zeros((k, count, m, m))
+        merge(labels, self._live_weights(), self.means, self.covariances, *groups)
+        return RowMixtures(*groups)
+
+    def _log_scales(self) -> Matrix:
+        return self._factorised[2] - np.log(self.weights.clip(NEGLIGIBLE))
 
     def _live_weights(self) -> Matrix:
         return self.weights * (self.weights > NEGLIGIBLE)

@@ -6,6 +6,7 @@ So outcomes beyond a *fence* rank lower than their density says. A row's fences 
 that range and its own extreme quantiles, so a region that follows a trend is left alone.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,15 +47,24 @@ class Fences(NamedTuple):
         """Return the fences of some of the rows."""
         return self._replace(places=self.places[rows])
 
-    def penalty(self, Z: Array) -> tuple[tuple[Indices, ...], Vector]:
-        """Return which of (k, s, m) points are beyond a fence, and their penalties."""
-        beyond = np.zeros(Z.shape[:2], dtype=bool)
+    def penalties(self, Z: Array) -> Iterator[tuple[tuple[Indices, Indices], Vector]]:
+        """Yield, for each response, which of (k, s, m) points are beyond a fence, and the cost."""
         for j, (lower, upper) in enumerate(self.places.T[..., None]):
-            beyond |= (Z[..., j] < lower) | (Z[..., j] > upper)
-        at = np.nonzero(beyond)
-        return at, self.terms(at[0], Z[at]).sum(axis=1)
+            values = Z[..., j]
+            at = np.divmod(np.flatnonzero((values < lower) | (values > upper)), Z.shape[1])
+            if len(at[0]):
+                yield at, self._penalty(j, at[0], values[at])
 
     def terms(self, rows: Indices, Z: Array) -> Array:
-        """Return each response's part of the penalty of row ``rows[i]`` at ``Z[..., i, :]``."""
-        within, inverse = Z.clip(self.places[rows, 0], self.places[rows, 1]), self.transform.inverse
-        return 2 * STRENGTH * np.log(np.hypot(1, (inverse(Z) - inverse(within)) / self.units))
+        """Return each response's part of the penalty of row ``rows[i]`` at ``Z[s, i]``."""
+        own, terms = self.take(rows), np.zeros(Z.shape)
+        for j, (lower, upper) in enumerate(own.places.T):
+            at = np.divmod(np.flatnonzero((Z[..., j] < lower) | (Z[..., j] > upper)), len(rows))
+            terms[..., j][at] = own._penalty(j, at[1], Z[..., j][at])
+        return terms
+
+    def _penalty(self, j: int, rows: Indices, z: Vector) -> Vector:
+        lower, upper = self.places[:, :, j].T
+        ends = np.stack([z, np.where(z < lower[rows], lower[rows], upper[rows])])
+        beyond, fence = self.transform.take([j]).inverse(ends[..., None])[..., 0] / self.units[j]
+        return STRENGTH * np.log1p(np.square(np.abs(beyond - fence).clip(max=1e150)))

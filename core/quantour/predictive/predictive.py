@@ -27,10 +27,12 @@ LEAST_LOGIT = -30.0
 # Evenly spread points that keep a probability's error under 0.003, by the number of responses.
 CUBATURE_SIZES = {1: 2048, 2: 4096, 3: 6144}
 LARGEST_CUBATURE = 8192
+# Those that do as well if they come from a reduced mixture. With more responses that saves none.
+REDUCED_SIZES = {1: 512, 2: 1024, 3: 1024, 4: 2560}
 # Without covariates there is one distribution, so it can have many more.
 ONLY_CUBATURE = 2**16
 # Cubatures of this many points stay in the processor's cache.
-POINTS_AT_ONCE = 2**16
+POINTS_AT_ONCE = 3 * 2**14
 ROWS_AT_ONCE = 256
 # The step of a finite difference: transforms and fences are smooth on this scale.
 DIFFERENCE = 1e-4
@@ -38,7 +40,11 @@ DIFFERENCE = 1e-4
 
 @attrs.frozen(slots=False)
 class Predictive(Part):
-    """The density of z = transform(y), and with it that of y."""
+    """The density of z = transform(y), and with it that of y.
+
+    `reduced` allows the smaller cubature of a reduced mixture. It is part of the state because
+    calibrated thresholds depend on the cubature.
+    """
 
     state_version = 2
 
@@ -47,6 +53,7 @@ class Predictive(Part):
     seed: int = 0
     n_jobs: int | None = None
     limits: Limits = attrs.field()
+    reduced: bool = True
     state_shapes = "density: p m, transform: m, limits: m"
 
     @limits.default
@@ -55,7 +62,7 @@ class Predictive(Part):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"limits": Limits.none(len(state["transform"]))}
+        return state | {"limits": Limits.none(len(state["transform"])), "reduced": False}
 
     @functools.cached_property
     def fitted_limits(self) -> Limits:
@@ -115,9 +122,8 @@ class Predictive(Part):
     @functools.cached_property
     def memory(self) -> Memory:
         """What is known of rows, shared with every other living view of the same fit."""
-        return Memory.of(
-            id(self.density), id(self.transform), self.seed, self.limits.ends.tobytes()
-        )
+        settings = self.seed, self.reduced, self.limits.ends.tobytes()
+        return Memory.of(id(self.density), id(self.transform), *settings)
 
 
 class Cubature(NamedTuple):
@@ -129,12 +135,15 @@ class Cubature(NamedTuple):
     scores, masses : (k, s) arrays
     volume_factors : (k, s) array
         A point's volume is this times the exponential of its score.
+    reduced : bool
+        Whether the points are so few that their profile is to be smoothed.
     """
 
     points: Array
     scores: Matrix
     masses: Matrix
     volume_factors: Matrix
+    reduced: bool
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -178,9 +187,8 @@ class RowDensities:
     def scores_at(self, Z: Array, fenced: bool = True) -> Matrix:
         """Return the score of (k, s, m) points on the fitted scale."""
         Z = self.predictive.fitted_limits.seat(Z)
-        scores = self._score(Z, self.distributions.log_density(Z))
-        if fenced and self.fences:
-            at, penalties = self.fences.penalty(Z)
+        scores = self._unfenced(Z)
+        for at, penalties in self.fences.penalties(Z) if fenced and self.fences else ():
             scores[at] += penalties
         return scores
 
@@ -197,13 +205,17 @@ class RowDensities:
 
     def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
         """Yield a few rows at a time, with the weighted points that stand for them."""
-        size = CUBATURE_SIZES.get(len(self.predictive.transform), LARGEST_CUBATURE)
-        size = size if self.X.shape[1] else ONLY_CUBATURE
+        m, p = len(self.predictive.transform), self.X.shape[1]
+        reduced = self.predictive.reduced and p > 0 and m in REDUCED_SIZES
+        sizes = REDUCED_SIZES if reduced else CUBATURE_SIZES
+        size = sizes.get(m, LARGEST_CUBATURE) if p else ONLY_CUBATURE
         for rows in batches(len(self.X), size, POINTS_AT_ONCE):
             part = self.take(rows)
-            Z, logs, masses = part.distributions.cubature(size, self.predictive.seed)
+            rule = part.distributions.reduced_cubature if reduced else part.distributions.cubature
+            Z, logs, masses = rule(size, self.predictive.seed)
             # Ranking the points needs no more than float32, which is twice as fast.
-            yield rows, part._cubature(Z, self._score(Z, logs, np.float32), masses)
+            Z, scores, factors = part._confined(Z, self._score(Z, logs, np.float32), masses)
+            yield rows, Cubature(Z, scores, masses, factors, reduced)
 
     def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
         """Return a summary of each row, computing those that are not remembered."""
@@ -217,24 +229,27 @@ class RowDensities:
                 found[row] = summary
         return found
 
-    def _cubature(self, Z: Array, scores: Matrix, masses: Matrix) -> Cubature:
-        """Seat the points that stand for a limit, and add the penalties beyond the fences."""
+    def _confined(self, Z: Array, scores: Matrix, masses: Matrix) -> tuple[Array, Matrix, Matrix]:
+        """Seat the points that stand for a limit, penalise those past a fence, and size all."""
         limits, censored = self.predictive.fitted_limits, np.zeros(scores.shape, dtype=bool)
         for side, j in np.argwhere(np.isfinite(limits.edges)):
             censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
-        (rows, points), volume_factors = np.nonzero(censored), np.array(masses, dtype=float)
+        rows, points = np.divmod(np.flatnonzero(censored), Z.shape[1])
+        volume_factors = np.array(masses, dtype=float)
         if len(rows):
             # Each row's censored points, side by side and padded to one length.
             places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
             Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
             Z[rows, points] = gathered[rows, places] = limits.seat(moved)
-            scores[rows, points] = self.scores_at(gathered, fenced=False)[rows, places]
+            scores[rows, points] = self._unfenced(gathered)[rows, places]
             volume_factors[rows, points] *= limits.room(moved)
-        if self.fences:
-            at, penalties = self.fences.penalty(Z)
+        for at, penalties in self.fences.penalties(Z) if self.fences else ():
             scores[at] += penalties
             volume_factors[at] *= np.exp(-penalties)
-        return Cubature(Z, scores, masses, volume_factors)
+        return Z, scores, volume_factors
+
+    def _unfenced(self, Z: Array) -> Matrix:
+        return self._score(Z, self.distributions.log_density(Z))
 
     def _score(self, Z: Array, log_density: Array, precision: type = float) -> Array:
         score = np.subtract(

@@ -42,7 +42,7 @@ class Band(qt.Wrapper):
 
     Examples
     --------
-    >>> Y = np.random.default_rng(0).normal(size=(5000, 2))
+    >>> Y = np.random.default_rng(0).normal(size=(20_000, 2))
     >>> model = Band(qt.SuperlevelQuantile(density="em", level=0.81), sides={1: "upper"})
     >>> np.round(model.fit(Y).predict_region().bounds(), 1)
     array([[-1.6, -inf],

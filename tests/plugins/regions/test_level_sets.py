@@ -125,6 +125,31 @@ def test_bounds_hold_a_piece_that_only_the_jacobian_raises():
     assert region.bounds()[0] < 0
 
 
+@pytest.mark.parametrize("m", [1, 2, 3, 4])
+@pytest.mark.parametrize("spreads", [(1, 1), (1, 0.001)], ids=["overlapping", "with spikes"])
+def test_rows_of_many_components_hold_their_levels_and_lie_within_their_bounds(m, spreads):
+    rng, levels, X = np.random.default_rng(m), np.array([0.2, 0.5, 0.9, 0.99]), np.eye(6)[:, :2]
+    roots = rng.normal(size=(1, 60, m, m + 8)) * np.repeat(spreads, [55, 5])[:, None, None] / 3
+    means, slopes = 0.6 * rng.normal(size=(1, 60, m)), 0.3 * rng.normal(size=(1, 60, m, 2))
+    draws = MixtureDraws(rng.dirichlet([3] * 60, 1), means, slopes, roots @ roots.mT, [], [0, 1])
+    density, scale = FixedMixture(draws_=draws), Transform.learn(["none"] * m, np.ones((1, m)))
+    errors = []
+    for x, Y in zip(X[:3], density.sample(X[:3], 100_000, rng), strict=True):
+        region = qt.SuperlevelSet(
+            Predictive(density, scale), special.logit(levels), x, level=levels
+        )
+        inside, (lower, upper) = region.contains(Y), region.bounds()
+        errors.append(inside.mean(axis=1) - levels)
+        assert (inside & ((lower[:, None] > Y) | (upper[:, None] < Y)).any(axis=2)).mean(
+            axis=1
+        ).max() < 1e-4
+        sizes = np.exp(-density.log_density(x[None], Y[None])) * inside
+        np.testing.assert_allclose(region.volume()[2], sizes[2].mean(), rtol=0.05)
+    squares = np.square(errors)
+    assert squares[:, :3].mean() < 0.005**2
+    assert squares[:, 3].mean() < 0.0015**2
+
+
 def test_a_flat_density_gives_its_support():
     region = region_of(qt.SuperlevelSet, Square(), 2, 0.9)
     np.testing.assert_allclose(region.bounds(), [[0, 0], [1, 1]], atol=0.01)

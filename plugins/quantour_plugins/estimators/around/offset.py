@@ -174,7 +174,14 @@ class MovedDistributions(qt.Distributions):
         return logs - np.log(self.scale).sum(axis=1, keepdims=True)
 
     def cubature(self, size: int, seed: int) -> tuple[qt.Array, qt.Array, qt.Array]:
-        errors, logs, masses = self.errors.cubature(size, seed)
+        return self._moved(*self.errors.cubature(size, seed))
+
+    def reduced_cubature(self, size: int, seed: int) -> tuple[qt.Array, qt.Array, qt.Array]:
+        return self._moved(*self.errors.reduced_cubature(size, seed))
+
+    def _moved(
+        self, errors: qt.Array, logs: qt.Array, masses: qt.Array
+    ) -> tuple[qt.Array, qt.Array, qt.Array]:
         points = (errors.mT * self.scale[..., None] + self.location[..., None]).mT
         return points, logs - np.log(self.scale).sum(axis=1, keepdims=True), masses
 

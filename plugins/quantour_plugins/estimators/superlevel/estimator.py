@@ -94,6 +94,7 @@ class SuperlevelQuantile(qt.Estimator):
     density_: qt.Density = qt.fitted()
     limits_: Limits = qt.fitted()
     thresholds_: qt.Vector | None = qt.fitted()
+    reduced_: bool = qt.fitted()
     state_shapes = (
         "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m"
     )
@@ -102,7 +103,7 @@ class SuperlevelQuantile(qt.Estimator):
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if "names_" in state:
             state["limits_"] = Limits.none(len(state["names_"]))
-            state["thresholds_"] = None
+            state["thresholds_"], state["reduced_"] = None, False
         return state | {"support": None}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
@@ -119,7 +120,7 @@ class SuperlevelQuantile(qt.Estimator):
         qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid", "even_grid"))
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
-        self.seed_ = qt.check_seed(self.random_state)
+        self.seed_, self.reduced_ = qt.check_seed(self.random_state), True
         density, sample = self._seeded_density(), sample.without_copies()
         if self.density == "gibbs" and has_many_responses(sample.Y):
             density = qt.ShrunkenStudent(random_state=self.seed_)
@@ -331,12 +332,13 @@ class SuperlevelQuantile(qt.Estimator):
 
     def _prepare(self, sample: qt.Sample) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
-        settings = [self.covariate_transform, self.transform, self.support, self.seed_]
+        settings = [self.covariate_transform, self.transform, self.support]
         if has_many_responses(sample.Y) and self._offers_student():
             # Without them the regions are ellipsoids, which need no cubature.
             settings = [None if isinstance(s, str) and s == "auto" else s for s in settings]
+        for_x, for_y, support = settings
         self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
-            sample, self.covariates_, *settings, self.pilot
+            sample, self.covariates_, for_x, for_y, support, self.seed_, self.pilot
         )
         return prepared
 
@@ -385,7 +387,8 @@ class SuperlevelQuantile(qt.Estimator):
                 density, known = density.marginal(kept), range(len(key[0]), len(kept))
             density = density.condition(list(known)) if known else density
             self._views[key] = density, self.transform_.take(key[0])
-        return Predictive(*self._views[key], self.seed_, self.n_jobs, self.limits_.take(key[0]))
+        limits = self.limits_.take(key[0])
+        return Predictive(*self._views[key], self.seed_, self.n_jobs, limits, self.reduced_)
 
     @functools.cached_property
     def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:

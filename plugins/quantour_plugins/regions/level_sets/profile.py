@@ -9,7 +9,9 @@ import quantour as qt
 from quantour.predictive import LEAST_LOGIT, Cubature, Memory, RowDensities
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
-KNOTS = 256
+KNOTS, REDUCED_KNOTS = 256, 128
+# A smoothed knot's score rests on this many knots to each side.
+WINDOW = 12
 # Too few points lie beyond this many knots from the last for their volume to be trusted.
 LAST_KNOTS = 5
 REMEMBERED = 4096
@@ -64,10 +66,10 @@ class Profiles(NamedTuple):
 
 def _knots(cubature: Cubature) -> qt.Array:
     """Return the (3, k, K) profiles of k rows of weighted points."""
-    from quantour_plugins.regions.level_sets.kernels import accumulate
+    from quantour_plugins.regions.level_sets.kernels import accumulate, smooth
 
     scores, masses, volume_factors = (
-        np.require(array, float, ["C", "W"]) for array in cubature[1:]
+        np.require(array, float, ["C", "W"]) for array in cubature[1:4]
     )
     order = argsort_rows(scores)
     # A point stands for its probability over its density, here relative to the middle one's.
@@ -75,17 +77,29 @@ def _knots(cubature: Cubature) -> qt.Array:
     inverse_densities = scores - middle
     np.exp(inverse_densities.clip(-600, 600, out=inverse_densities), out=inverse_densities)
     inverse_densities *= volume_factors
-    knots = np.empty((3, len(scores), KNOTS))
-    accumulate(order, scores, masses, inverse_densities, _knot_ranks(order.shape[1]), knots)
+    ranks = _knot_ranks(order.shape[1], REDUCED_KNOTS if cubature.reduced else KNOTS)
+    knots = np.empty((3, len(scores), len(ranks)))
+    accumulate(order, scores, masses, inverse_densities, ranks, knots)
     np.log(knots[1:].clip(LEAST), out=knots[1:])
-    knots[:2] += RAMP
+    if cubature.reduced:
+        smooth(order, scores, ranks, _local_quadratic(), knots[1], knots[0])
+    knots[:2] += RAMP[: len(ranks)]
     knots[1, :, 0] = LEAST_LOGIT
     knots[2] += middle
     return knots
 
 
 @functools.lru_cache(maxsize=8)
-def _knot_ranks(size: int) -> qt.Indices:
+def _knot_ranks(size: int, count: int) -> qt.Indices:
     """Return the ranks of the points that are kept as knots: every one at both ends."""
-    t, kept = np.linspace(0, 1, KNOTS), min(size, KNOTS)
+    t, kept = np.linspace(0, 1, count), min(size, count)
     return np.rint((kept - 1) * t + (size - kept) * t**2 * (3 - 2 * t)).astype(np.intp)
+
+
+@functools.cache
+def _local_quadratic() -> qt.Vector:
+    """Return the weights with which a local quadratic fit averages evenly spaced values."""
+    x = np.arange(-WINDOW, WINDOW + 1) / (WINDOW + 1)
+    kernel = 1 - x**2
+    weights = kernel * (kernel @ x**4 - x**2 * (kernel @ x**2))
+    return weights / weights.sum()

@@ -17,4 +17,8 @@ def argsort_rows(values: qt.Array) -> qt.Indices:
 
 def interpolate_rows(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix) -> qt.Matrix:
     """Do what ``np.interp`` does, for each row."""
-    return np.array(list(map(np.interp, x, knots, values)))
+    from quantour_plugins.regions.level_sets.kernels import interpolate
+
+    out = np.empty(x.shape)
+    interpolate(*(np.require(array, float, ["C", "W"]) for array in (x, knots, values)), out)
+    return out

@@ -79,15 +79,20 @@ class Perceptron(qt.Part):
     def mixtures(self, components: qt.Array, anchors: qt.Array, root: qt.Matrix) -> RowMixtures:
         """Read components as mixtures of ``anchors + root @ y``."""
         logits, shifts, log_precisions, triangle = _split(components, self.m)
-        # Forward substitution inverts eˢ T.
-        scales = np.exp(-log_precisions.clip(*self.log_precision_limits))
-        factors = scales[..., None] * np.eye(self.m)
-        for a in range(1, self.m):
-            row = triangle[..., a * (a - 1) // 2 : a * (a + 1) // 2]
-            factors[..., a, :] -= np.einsum("kcb,kcbj->kcj", row, factors[..., :a, :])
-        factors = root @ factors
-        means = anchors + np.einsum("...ab,...b->...a", factors if self.relative else root, shifts)
-        return RowMixtures.from_logs(logits[..., 0], means, factors @ factors.mT)
+        # Forward substitution inverts eˢ T. The small axes come first, so that loops are long.
+        scales = np.exp(-np.moveaxis(log_precisions, 2, 0).clip(*self.log_precision_limits))
+        factors, triangle = np.zeros((self.m, *scales.shape)), np.moveaxis(triangle, 2, 0)
+        for a in range(self.m):
+            for b in range(a):
+                factors[a, : b + 1] -= triangle[a * (a - 1) // 2 + b] * factors[b, : b + 1]
+            factors[a, a] = scales[a]
+        factors = np.einsum("ab,bjkc->ajkc", root, factors)
+        shifts = np.moveaxis(shifts, 2, 0).copy()
+        moves = np.einsum("ab...,b...->a...", factors if self.relative else root, shifts)
+        covariances = np.einsum("ajkc,bjkc->abkc", factors, factors).transpose(2, 3, 0, 1)
+        return RowMixtures.from_logs(
+            logits[..., 0], anchors + moves.transpose(1, 2, 0), covariances
+        )
 
     def score(self, features: qt.Array, targets: qt.Array) -> qt.Vector:
         """Return the log likelihood of each of k rows, whose targets are (k, slots, m) float32."""
