@@ -118,7 +118,7 @@ def costs():
         task = f"Fit, and a backtest of 1,000 {'bands' if band else 'regions'}"
         yield task, f"{ours:.2f} s", f"{ours / theirs:.1f} times the rivals"
     for n in HISTORY, len(F):
-        model = qt.Online(qt.Around()).fit(F[:n], Y[:n])
+        model = qt.Online(qt.Around()).fit(F[:300], Y[:300]).update(F[300:n], Y[300:n])
         cost = seconds(lambda model=model: [model.update(F[t], Y[t]) for t in range(40)]) / 40
         yield f"An update after {n:,} rows", f"{1e3 * cost:.1f} ms", ""
     for m in 50, 100, 200:

@@ -7,6 +7,8 @@ run, is in MB. `--against-peer` gives the cost of one region and one test instea
 """
 
 import argparse
+import contextlib
+import copy
 import io
 import itertools
 import tempfile
@@ -39,10 +41,22 @@ FAMILIES = {
     "grid": qt.SuperlevelQuantile(density="em", level_set="grid"),
     "conformal": qt.Conformal(estimator=qt.EllipticalQuantile()),
     "cross-conformal": qt.Conformal(estimator=qt.EllipticalQuantile(), n_folds=10),
+    "tolerance": qt.Conformal(estimator=qt.EllipticalQuantile(), confidence=0.9),
+    "robust": qt.EllipticalQuantile(robust=True),
+    "transformed": qt.Transformed(transform="asinh"),
+    "transport": qt.TransportQuantile(),
+    "global": qt.SuperlevelQuantile(density="em", level_set="global"),
+    "student": qt.SuperlevelQuantile(density="shrunken_student"),
+    "band": qt.Band(qt.SuperlevelQuantile()),
+    "around": qt.Around(),
+    "around-elliptical": qt.Around(estimator="elliptical"),
+    "online": qt.Online(qt.Around()),
+    "online-band": qt.Online(qt.Band(qt.Around())),
+    "online-elliptical": qt.Online(qt.EllipticalQuantile()),
 }
 
 
-def simulate(n, m, p, frames=False):
+def simulate(n, m, p):
     """Return skewed responses in two clusters, whose place and spread follow mixed covariates."""
     rng = np.random.default_rng(n + m + p)
     X = rng.uniform(-1, 1, (n, p))
@@ -50,32 +64,59 @@ def simulate(n, m, p, frames=False):
     signal = X[:, :2].sum(axis=1, keepdims=True)
     noise = rng.gamma(4, 0.5, (n, m)) @ (np.eye(m) + 0.3) + 3 * (rng.random((n, 1)) < 0.3)
     Y = np.sin(2 * signal + np.arange(m)) * 3 + np.exp(signal / 3) * noise
-    return (pd.DataFrame(X), pd.DataFrame(Y)) if frames and p else (X, Y)
+    return X, Y
+
+
+def problem(name, n, m, p, frames=False):
+    """Return a family's model with its rows; predictions, where it takes them, lead `X`."""
+    model, (X, Y) = clone(FAMILIES[name]), simulate(n, m, p)
+    if keys := [key for key in model.get_params() if key.endswith("predictor")]:
+        X = np.hstack([Y + np.random.default_rng(0).normal(size=Y.shape), X])
+        model.set_params(**dict.fromkeys(keys, tuple(range(m))))
+    if frames and X.size:
+        days = pd.date_range("2000", periods=n, freq="h")
+        X, Y = pd.DataFrame(X, days).add_prefix("x"), pd.DataFrame(Y, days).add_prefix("y")
+    return model, X, Y
 
 
 def operations(model, X, Y, n_queries, file):
     """Yield each operation by name. Those that use a region make it anew, as it may cache."""
     x, y = X[:n_queries], Y[:n_queries]
+    if isinstance(model, qt.Online):
+        half = min(n_queries, len(Y) // 2)
+        X, Y, x, y = X[:-half], Y[:-half], X[-half:], Y[-half:]
     yield "fit", partial(model.fit, X, Y)
     yield "predict", partial(model.predict_region, x)
-    yield "+contains", lambda: model.predict_region(x).contains(y)
+    yield "+contains", partial(holds, model, x, y)
     yield "+volume", lambda: model.predict_region(x).volume()
     yield "+bounds", lambda: model.predict_region(x).bounds()
     yield "+extreme", lambda: model.predict_region(x).extreme(np.ones(Y.shape[1]))
+    yield "+to_frame", lambda: model.predict_region(x).to_frame(y)
     yield "metrics", partial(qt.metrics.evaluate, model, x, y)
     yield "calibrate", partial(qt.Conformal(estimator=model, prefit=True).fit, x, y)
     if Y.shape[1] <= 3:
         yield "boundary", lambda: model.predict_region(x[:1]).batched()[0, 0].boundary()
         yield "plot", lambda: draw(model.predict_region(x[:1]), y)
-    yield "save", partial(qt.save, model, file)
+    yield "save", partial(qt.save, model, file, keep_rows=True)
     yield "load", partial(qt.load, file)
-    if isinstance(model, qt.SuperlevelQuantile):
+    if isinstance(model, qt.Online):
+        yield "backtest", lambda: model.backtest(x, y).contains(y)
+        yield "update", lambda: copy.copy(model).update(x[:1], y[:1])
+    if hasattr(model, "explain"):
+        gaps = y + np.where(np.random.default_rng(0).random(y.shape) < 0.1, np.nan, 0)
         yield "centile", partial(model.centile, x, y)
+        yield "gaps", partial(model.centile, x, gaps)
+        yield "explain", partial(model.explain, x, y)
+        yield "probability", partial(model.probability, x, upper={0: 5, 1: 5})
         yield "density", partial(model.log_density, x, y)
         yield "sample", partial(model.sample, x)
         yield "quantiles", partial(model.predict_quantile, x, output=0)
         if X.shape[1]:
             yield "effect", lambda: model.marginal_effect(x[:20], step=0.1, output=0).mean
+
+
+def holds(model, X, Y):
+    return model.predict_region(X).contains(Y)
 
 
 def draw(region, Y):
@@ -99,12 +140,13 @@ def measure(operation, memory):
 def survey(options, file):
     sizes = options.rows, options.responses, options.covariates, options.levels, options.queries
     for name in options.families:
-        for _, operation in operations(clone(FAMILIES[name]), *simulate(400, 2, 2), 100, file):
-            operation()
+        for _, operation in operations(*problem(name, 400, 2, 2), 100, file):
+            with contextlib.suppress(ValueError):
+                operation()
         for n, m, p, n_levels, n_queries in itertools.product(*sizes):
             level = 0.9 if n_levels == 1 else np.linspace(0.01, 0.99, n_levels)
-            model = clone(FAMILIES[name]).set_params(level=level)
-            steps = operations(model, *simulate(n, m, p, options.frames), n_queries, file)
+            model, X, Y = problem(name, n, m, p, options.frames)
+            steps = operations(model.set_params(level=level), X, Y, n_queries, file)
             wanted = (
                 (key, step) for key, step in steps if key in ["fit", *(options.only or [key])]
             )
@@ -113,12 +155,11 @@ def survey(options, file):
 
 
 def against_peer(families):
-    X, Y = simulate(3000, 3, 2)
-    x, y = X[2000:], Y[2000:]
-    peer = median_seconds(partial(cvxpy_ellipsoid, Y[:300], 0.9))
+    peer = median_seconds(partial(cvxpy_ellipsoid, simulate(3000, 3, 2)[1][:300], 0.9))
     for name in families:
-        model = clone(FAMILIES[name]).fit(X[:2000], Y[:2000])
-        seconds = median_seconds(lambda m=model: m.predict_region(x).contains(y), 0.2) / len(x)
+        model, X, Y = problem(name, 3000, 3, 2)
+        test = partial(holds, model.fit(X[:2000], Y[:2000]), X[2000:], Y[2000:])
+        seconds = median_seconds(test, 0.2) / 1000
         yield name, f"{seconds * 1e6:,.1f} µs", f"{peer / seconds:,.0f}×"
 
 

@@ -4,10 +4,8 @@ import sys
 import tracemalloc
 from functools import partial
 
-from sklearn.base import clone
-
 import quantour as qt
-from benchmarks.operations import FAMILIES, simulate
+from benchmarks.operations import FAMILIES, holds, problem
 from benchmarks.timing import median_seconds, one_thread, print_table
 
 ROWS, QUERIES = (10_000, 100_000), (2000, 20_000)
@@ -27,11 +25,10 @@ def growth(tasks):
 
 
 def row(name):
-    model = clone(FAMILIES[name])
-    X, Y = simulate(ROWS[-1], 3, 2)
+    model, X, Y = problem(name, ROWS[-1], 3, 2)
 
     def test(n):
-        return model.predict_region(X[:n]).contains(Y[:n])
+        return holds(model, X[:n], Y[:n])
 
     model.fit(X[: ROWS[0]], Y[: ROWS[0]])
     test(100)

@@ -1,4 +1,5 @@
 import copy
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -209,6 +210,18 @@ def test_the_state_is_bounded(name, tmp_path):
         qt.save(model.update(F[rows], Y[rows]), tmp_path / "model.qtr")
         sizes.append((tmp_path / "model.qtr").stat().st_size)
     assert sizes[1] < 1.03 * sizes[0]
+
+
+def test_a_long_history_takes_little_memory_and_only_its_end_counts(monkeypatch):
+    monkeypatch.setattr("quantour_plugins.estimators.online.estimator.MOST_FILTERED", 100)
+    F, Y = np.random.default_rng(0).normal(size=(2, 700, 30))
+    long, short = (qt.Online(qt.Around()).fit(F[i:300], Y[i:300]) for i in (0, 200))
+    assert np.array_equal(*(bounds(model.predict_region(F[300])) for model in (long, short)))
+    tracemalloc.start()
+    long.update(F[300:], Y[300:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400 * 30 * 30 * 8
 
 
 @pytest.mark.parametrize("name", ["around", "band"])

@@ -96,7 +96,7 @@ class LocalQuantile(qt.Estimator):
     ) -> Self:
         """Tune the weighting and keep the data; the windows are fitted at prediction."""
         qt.check_choice(self.degree, "degree", (0, 1))
-        layer = self._inner()
+        layer: Any = self._inner()
         while layer is not None:
             if not getattr(layer, "reads_covariates", True):
                 name = type(layer).__name__

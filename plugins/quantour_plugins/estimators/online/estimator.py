@@ -1,6 +1,7 @@
 """Regions that keep their coverage as the world drifts."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, Self
 
 import attrs
@@ -17,6 +18,8 @@ from quantour_plugins.estimators.online.tracker import Tracker
 # The share of the history that starts the threshold, with a fixed estimator and with the filter.
 HELD_OUT, FILTERED = 0.25, 0.5
 FEWEST_ROWS = 30
+# The filter has forgotten any rows before these, and a threshold needs no more to start from.
+MOST_FILTERED, MOST_HELD_OUT = 4000, 2000
 # The latest rows without an outcome are kept for this many to come late.
 AWAITED = 30
 
@@ -111,16 +114,18 @@ class Online(qt.Wrapper):
             raise ValueError("Online weighs errors by their age, so it takes no sample_weight.")
         banded = filtered and type(model) is Band
         self.sides_ = read_sides(model.sides, rows.names) if banded else ()
-        split = whole[int(len(whole) * (1 - (FILTERED if filtered else HELD_OUT)))]
+        whole = whole[-MOST_FILTERED:] if filtered else whole
+        first_held = int(len(whole) * (1 - (FILTERED if filtered else HELD_OUT)))
+        split = whole[first_held:][-MOST_HELD_OUT:][0]
         self.fit_inner(rows.take(whole if filtered else whole[whole < split]))
 
         # A first pass, whose thresholds are dropped, teaches the filter and gives the margins.
         self.tracker_ = Tracker.start(np.zeros(1), self.level_.ravel())
         self.waiting_ = self.overdue_ = tuple[Issued, ...]()
-        later = rows if filtered else rows.take(slice(split, None))
+        later = rows.take(slice(whole[0] if filtered else split, None))
         calendar, self.calendar_ = self.calendar_, self.calendar_.rewound()
-        margins, self.calendar_ = self._advance(later.X, later.Y)[1], calendar
-        margins = margins[split - len(rows) :][: known - split]
+        margins = np.array([row.margin for _, row in self._advance(later.X, later.Y)])
+        margins, self.calendar_ = margins[split - len(rows) :][: known - split], calendar
         self.tracker_ = Tracker.start(margins[~np.isnan(margins)], self.level_.ravel())
         first = self.tracker_.thresholds
         self.waiting_ = tuple(attrs.evolve(row, thresholds=first) for row in self.waiting_)
@@ -150,7 +155,8 @@ class Online(qt.Wrapper):
             If dates show that rows are given twice, or out of order. The model is unchanged.
         """
         model = self._twin()
-        model._advance(*qt.split_arguments(X, Y))
+        for _ in model._advance(*qt.split_arguments(X, Y)):
+            pass
         self.__dict__ = dict(vars(model))
         return self
 
@@ -170,9 +176,9 @@ class Online(qt.Wrapper):
     @qt.passed_on
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return the smallest level whose `predict_region` holds the responses of each row."""
-        X, Y = qt.split_arguments(X, Y)
-        _, margins, trackers = self._twin()._advance(X, Y, learn=False)
-        return np.array(list(map(Tracker.centile, trackers, margins)))
+        model = self._twin()
+        rows = model._advance(*qt.split_arguments(X, Y), learn=False)
+        return np.array([model.tracker_.centile(row.margin) for _, row in rows])
 
     def admit(self, Y: qt.Matrix) -> None:
         """Do nothing: learnt limits are given up as the outcomes that disprove them arrive."""
@@ -192,11 +198,13 @@ class Online(qt.Wrapper):
         return self.calendar_.read(X, Y, self.covariates_.names or None, n_rows)
 
     def _regions(self, X: Any, Y: Any, level: Any) -> qt.Region:
-        issuer, _, trackers = self._twin()._advance(X, Y, learn=Y is not None, late=False)
+        model, thresholds = self._twin(), []
         levels = self.level_ if level is None else qt.check_level(level)
-        thresholds = [tracker.thresholds for tracker in trackers]
-        if level is not None:
-            thresholds = [tracker.thresholds_at(levels.ravel()) for tracker in trackers]
+        for issuer, row in model._advance(X, Y, learn=Y is not None, late=False):
+            issuer.keep(row.forecast)
+            thresholds.append(
+                row.thresholds if level is None else model.tracker_.thresholds_at(levels.ravel())
+            )
         region = issuer.regions(np.transpose(thresholds), levels.ravel())
         return attrs.evolve(region, names=self.names_).take(slice(None) if levels.ndim else 0)
 
@@ -208,10 +216,10 @@ class Online(qt.Wrapper):
 
     def _advance(
         self, X: Any, Y: Any, learn: bool = True, late: bool = True
-    ) -> tuple[Any, qt.Vector, list[Tracker]]:
+    ) -> Iterator[tuple[Any, Issued]]:
         """Issue each row's regions in turn, and take in its outcome if `learn`.
 
-        Returns the issuer, the new rows' margins, and the tracker as it stood for each.
+        Yields the issuer and each new row, while the model stands as it did for that row.
         """
         qt.check_aligned(X=X, Y=Y)
         blank = np.full((1, len(self.names_)), np.nan)
@@ -226,7 +234,6 @@ class Online(qt.Wrapper):
         awaited = self._awaited(dates, values) if learn and late else set()
         if learn:
             self.calendar_.require_order(dates, awaited)
-        margins, trackers = [], []
         for i, date in enumerate(dates.tolist()):
             if date in awaited:
                 self._complete(issuer, i, date)
@@ -237,13 +244,11 @@ class Online(qt.Wrapper):
             forecast = issuer.forecast(i)
             margin = float(issuer.margin(i, forecast))
             row = Issued(date, self.tracker_.thresholds, forecast, values[i].copy(), margin)
-            margins.append(margin)
-            trackers.append(self.tracker_)
+            yield issuer, row
             self.waiting_ += (row if learn else attrs.evolve(row, margin=np.nan),)
             self.calendar_ = self.calendar_.after(date)
             self._release(issuer, len(self.waiting_) + 1 - self.delay_)
         self.estimator_ = issuer.estimator
-        return issuer, np.array(margins), trackers
 
     def _release(self, issuer: Any, count: int) -> None:
         """Learn from the oldest rows that wait."""

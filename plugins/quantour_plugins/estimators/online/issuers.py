@@ -1,7 +1,7 @@
 """What `Online` tracks a threshold on: an estimator that stays as it is, or one that learns.
 
 An issuer serves one batch of rows, in order. It gives each a forecast, measures the outcome
-against that, learns when told to, and at the end makes the regions.
+against that, learns when told to, and at the end makes the regions of the forecasts that it kept.
 """
 
 import copy
@@ -38,6 +38,9 @@ class FixedIssuer:
         self._adopt(estimator)
 
     def forecast(self, row: int) -> None:
+        """Do nothing: the regions were predicted all at once."""
+
+    def keep(self, forecast: None) -> None:
         """Note which regions are in force."""
         self.issued.append(self.base)
 
@@ -100,14 +103,16 @@ class FilteredIssuer:
         return around
 
     def forecast(self, row: int) -> Forecast:
-        """Return a row's distribution, and note what its regions need."""
-        forecast = self.errors.forecast(self.query.X[row])
+        """Return a row's distribution."""
+        return self.errors.forecast(self.query.X[row])
+
+    def keep(self, forecast: Forecast) -> None:
+        """Note what a forecast's regions need."""
         if len(self.sides):
             self.issued.append((forecast.center, forecast.widths))
         else:
             scale = forecast.unit * forecast.scale
             self.issued.append((forecast.center, forecast.precision / scale / scale[:, None]))
-        return forecast
 
     def margin(self, row: int, forecast: Forecast) -> float:
         """Return the margin of a row's outcome, on the responses that it has."""
