@@ -74,7 +74,8 @@ def natural_limits(column: qt.Vector) -> tuple[float, float]:
     least, most = float(values[0]), float(values[-1])
     lower, upper = 0.0 if least >= 0 else -np.inf, 0.0 if most <= 0 else np.inf
     if least >= 0:
-        upper = next((top for top in (1.0, 100.0) if most <= top), np.inf)
+        # Values that stay far below a top are no sign of it, and a trend may pass it.
+        upper = next((top for top in (1.0, 100.0) if top / 2 < most <= top), np.inf)
     return least if _piled(counts) else lower, most if _piled(counts[::-1]) else upper
 
 

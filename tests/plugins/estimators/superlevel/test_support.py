@@ -140,3 +140,11 @@ def test_counts_simulated_with_the_models_seed_are_covered():
 def test_a_wrong_support_is_refused(support, message):
     with pytest.raises(ValueError, match=message):
         em(support=support).fit(pd.DataFrame({"a": [2, 0.5, 0.1, 0.7]}))
+
+
+@pytest.mark.filterwarnings("ignore::quantour.ExtrapolationWarning")
+def test_small_values_are_not_taken_for_percentages():
+    x = np.linspace(0, 1, 300)
+    y = 10 + 30 * x + np.random.default_rng(0).normal(size=300)
+    model = qt.SuperlevelQuantile(density="em", transform=None, covariate_transform=None).fit(x, y)
+    assert model.predict_quantile([4], level=0.5) == pytest.approx([130], abs=3)
