@@ -37,9 +37,14 @@ validation:
 nav:
   - index.md
   - getting-started.md
-  - covariates.md
   - choosing.md
   - gallery.md
+  - Guides:
+      - measurements.md
+      - around.md
+      - forecasts.md
+      - spending.md
+      - comparing.md
   - Methods:
       - superlevel.md
       - stacked.md
@@ -48,10 +53,8 @@ nav:
       - local.md
       - rivals.md
       - calibration.md
-      - around.md
-      - questions.md
-      - forecasts.md
   - Tools:
+      - covariates.md
       - inference.md
       - studies.md
       - command-line.md
@@ -73,3 +76,4 @@ nav:
       - mathematics.md
       - architecture.md
   - reference.md
+  - plugin-reference.md

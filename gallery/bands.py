@@ -6,7 +6,7 @@ import numpy as np
 import quantour as qt
 
 bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]]
-figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 4), sharey=True, layout="constrained")
 
 ellipses = qt.EllipticalQuantile(level=[0.5, 0.9])
 qt.inference.bootstrap(ellipses, qt.predict_region, None, bills, 200).plot(bills, ax=left)

@@ -5,14 +5,13 @@ import numpy as np
 import quantour as qt
 
 X, Y = qt.datasets.simulate("figure5", random_state=0)
-z = np.linspace(-1.9, 1.9, 39)
+z = np.linspace(-1.9, 1.9, 21)
 
 median = qt.EllipticalQuantile(level=0.5)
 model = qt.LocalQuantile(estimator=median, weighting=qt.Epanechnikov(bandwidth=0.15)).fit(X, Y)
-regions = model.predict_region(z)
-ax = regions.plot(linewidth=1.2, alpha=0.8)
-ax.scatter(*regions.center.T, c=qt.plots.style.colors(len(z)), s=30, edgecolors="white", zorder=3)
-ax.set(title="Median regions from z = −1.9 (dark) to 1.9 (light)", xlabel="$y_1$", ylabel="$y_2$")
-ax.set(aspect="equal")
-ax.figure.set_size_inches(6.5, 5.6)
+ax = qt.plots.plot_along(model.predict_region(z), {"z": z})
+ax.get_legend().remove()
+ax.set_title("Median regions and their centres", loc="left", pad=6)
+ax.set(xlabel="$y_1$", ylabel="$y_2$", aspect="equal")
+ax.figure.set_size_inches(7, 5.4)
 ax.figure.savefig("figure5.png")

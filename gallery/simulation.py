@@ -55,13 +55,21 @@ runs = {name: pd.DataFrame([errors(name, seed) for seed in range(REPEATS)]) for 
 table = pd.DataFrame({name: run.mean() for name, run in runs.items()})
 print(table.to_string(float_format="{:.5f}".format))
 
-figure, ax = plt.subplots(figsize=(8, 3.4), layout="constrained")
+figure, ax = plt.subplots(figsize=(8, 4.2), layout="constrained")
 colors = ["firebrick", *qt.plots.style.colors(3)]
-for (method, row), marker, color in zip(table.iterrows(), "osD^", colors, strict=True):
+for k, (method, marker, color) in enumerate(zip(table.index, "osD^", colors, strict=True)):
     label = "Gibbs mixture" if method == "mixture" else f"{method} regression"
-    ax.plot(row, DESIGNS, marker, color=color, markersize=8, alpha=0.85, label=label)
-ax.set(xscale="log", xlabel="mean squared error of conditional quantiles", ylim=(4.5, -0.5))
+    mean, places = table.loc[method], np.arange(len(DESIGNS)) + 0.17 * (k - 1.5)
+    ax.plot(mean, places, marker, color=color, markersize=6, label=label)
+    spread = [run[method].sem() for run in runs.values()]
+    ax.errorbar(mean, places, xerr=spread, fmt="none", color=color, capsize=2.5)
+ax.set_yticks(range(len(DESIGNS)), DESIGNS)
+ax.set_yticks(np.arange(len(DESIGNS) - 1) + 0.5, minor=True)
+ax.tick_params(axis="y", which="both", length=0)
+ax.set(
+    xscale="log", xlabel="mean squared error of quantiles, ± one standard error", ylim=(4.5, -0.5)
+)
 ax.spines[["top", "right"]].set_visible(False)
-ax.grid(axis="y", color="0.9")
+ax.grid(axis="y", which="minor", color="0.9")
 figure.legend(loc="outside upper center", ncols=4, frameon=False)
 figure.savefig("simulation.png")

@@ -63,7 +63,7 @@ def test_a_broken_example_is_noticed(block, complaint, tmp_path):
 
 
 def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    reference = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("docs/*reference.md"))
     assert [name for name in qt.__all__ if not re.search(rf"[.`]{name}\b", reference)] == []
 
 

@@ -36,9 +36,10 @@ def figure1(ax, Y, levels, **_):
     assert shares(ax, Y) == pytest.approx(levels * 2, abs=0.02)
 
 
-def figure2(ax, Y, ellipsoid, sphere, **_):
+def figure2(axes, Y, ellipsoid, sphere, **_):
     assert [r.contains(Y).mean() for r in (ellipsoid, sphere)] == pytest.approx([0.5] * 2, abs=0.02)
-    assert np.allclose(sphere.matrix, np.eye(3)) and len(ax.collections) == 2
+    assert np.allclose(sphere.matrix, np.eye(3))
+    assert all(sum(len(c.get_offsets()) for c in ax.collections[1:]) == len(Y) for ax in axes)
 
 
 def figure3(left, right, Y, **_):
@@ -72,8 +73,11 @@ def transport(ax, data, **_):
     assert shares(ax, data.Y)[:3] == pytest.approx([0.5, 0.8, 0.9], abs=0.02)
 
 
-def regions(axes, new, **_):
-    conditional, directional, ellipse, clusters = (shares(ax, new) for ax in axes)
+def regions(axes, last, new, **_):
+    box, directional, ellipse, clusters, conditional = (shares(ax, new) for ax in [*axes, last])
+    assert box.sum() > 0.79
+    for ax in [*axes, last]:
+        assert all(map(ax.viewLim.contains, *np.vstack(contours(ax)).T))
     assert directional.sum() < 0.7 < 0.79 < conditional.sum()
     assert ellipse == pytest.approx([0.8], abs=0.03)
     assert clusters == pytest.approx([0.4, 0.4], abs=0.05)
@@ -94,8 +98,8 @@ def test_the_script_draws_its_picture(script, tmp_path, monkeypatch):
     plt.close("all")
     globals()[script.stem](**runpy.run_path(str(script)))
     plt.close("all")
-    page = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
     pictures = list(tmp_path.glob("*.png"))
     assert pictures
     for picture in pictures:
-        assert f"images/{picture.name}" in page
+        assert f"images/{picture.name}" in manual

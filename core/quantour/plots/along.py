@@ -127,7 +127,7 @@ def _contours(ax: Any, tracks: list[Track], clouds: list[Matrix], label: str) ->
                     ax.plot(*curve.T, color=shade, **line)
         corners = np.array(region.take(int(region.level.argmin())).bounds())
         middles = np.where(np.isfinite(corners), corners, np.nan).mean(axis=0)
-        ax.scatter(*middles.T, color=shades, s=24, edgecolors="white", zorder=3)
+        ax.scatter(*middles.T, color=shades, s=40, edgecolors="white", zorder=3)
     if clouds:
         points = np.vstack(clouds)
         style.scatter(ax, points[:, 1:], scale.to_rgba(points[:, 0]))
