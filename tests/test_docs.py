@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(python|sh|bash|shell|console)\b.*?\n(.*?)^\1```", re.M | re.S)
 # Other commands install, test or benchmark the project.
-COMMAND = re.compile(r"^(?:\$ )?((?:quantour|python -c) (?:.*\\\n)*.*)", re.M)
+COMMAND = re.compile(r'^(?:\$ )?((?:quantour|python -c) (?:"[^"]*"|\\\n|.)*)', re.M)
 
 
 def steps(page):

@@ -12,7 +12,7 @@ from quantour.inputs.sample import check_lengths
 from quantour.inputs.tables import check_numbers, column_position
 from quantour.interfaces.region import Region
 from quantour.plots import style
-from quantour.plots.matching import captions, covariate_table, nearest_rows, read_pair
+from quantour.plots.matching import captions, covariate_table, nearest_rows, read_pair, with_count
 
 MOST_GROUPS = 12
 
@@ -74,6 +74,7 @@ def plot_along(
         seen, Y = read_pair(data, names)
         points, owners = np.c_[_covariate(seen, feature)[0], Y], nearest_rows(seen, groups)
         clouds = [points[owners == k] for k in range(len(tracks))]
+        title = with_count(title, owners)
     labels, ax = style.axis_labels(names), style.new_axes(ax, size=words and style.WIDE)
     if output is None and len(names) == 2:
         _contours(ax, tracks, clouds, label)
@@ -97,7 +98,7 @@ def _name(table: pd.DataFrame, feature: Any) -> Any:
 
 def _covariate(table: pd.DataFrame, feature: Any) -> tuple[Vector, str]:
     name = _name(table, feature)
-    values = check_numbers(table[name].to_numpy(), "X")[0][:, 0]
+    values = check_numbers({name: table[name]}, "X")[0][:, 0]
     return values, style.axis_labels((name,), "x")[0]
 
 

@@ -11,7 +11,9 @@ from quantour.inputs.sample import check_lengths
 from quantour.inputs.tables import Names, check_numbers, read_columns
 from quantour.interfaces.region import Region
 
-FEWEST_NEAR, MOST_HELD = 25, 6
+FEWEST_NEAR, MOST_NAMED = 25, 6
+# Characters on a line of a legend, and of a title.
+LABEL_WIDTH, TITLE_WIDTH = 36, 64
 
 
 class DrawnRows(NamedTuple):
@@ -33,6 +35,8 @@ def describe_rows(batch: Region, data: Any, X: Any, labels: Any) -> DrawnRows:
         if paired and np.ndim(data[1]) > 1:
             raise ValueError("To draw data (X, Y), give the regions' own covariates too, as X=.")
         return DrawnRows(labels, "", [])
+    if n == 1 and np.ndim(X) == 1 and len(X) > 1:
+        X = dict(X.items()) if isinstance(X, pd.Series) else [X]
     table = covariate_table(X)
     check_lengths("X", len(table), "the region", n)
     own, title = captions(table)
@@ -43,9 +47,15 @@ def describe_rows(batch: Region, data: Any, X: Any, labels: Any) -> DrawnRows:
     if not set(table) & set(seen):
         raise ValueError(f"The data's covariates are {list(seen)}, but X has {list(table)}.")
     owners = nearest_rows(seen, table)
-    note = f"Points: the {(owners >= 0).sum():,} of {len(Y):,} rows with the nearest covariates"
-    title = "\n".join(filter(None, [title, note * bool((owners < 0).any())]))
-    return DrawnRows(labels, title, [Y[owners == row] for row in range(n)])
+    return DrawnRows(labels, with_count(title, owners), [Y[owners == row] for row in range(n)])
+
+
+def with_count(title: str, owners: Indices) -> str:
+    """Add to a title how many rows are drawn, if some are not."""
+    note = (
+        f"Points: the {(owners >= 0).sum():,} of {len(owners):,} rows with the nearest covariates"
+    )
+    return f"{title}\n{note}".lstrip() if (owners < 0).any() else title
 
 
 def covariate_table(X: Any) -> pd.DataFrame:
@@ -58,8 +68,8 @@ def captions(table: pd.DataFrame) -> tuple[list[str] | None, str]:
     """Return words for what sets each row apart, if anything does, and for what all rows share."""
     varies = table.nunique(dropna=False) > 1
     held = table.loc[:, ~varies].dropna(axis=1)
-    shared = _spell_rows(held.iloc[:1, :MOST_HELD])[0] + ", …" * (held.shape[1] > MOST_HELD)
-    return _spell_rows(table.loc[:, varies]) if varies.any() else None, shared
+    own = _spell_rows(table.loc[:, varies], LABEL_WIDTH) if varies.any() else None
+    return own, _spell_rows(held.iloc[:1], TITLE_WIDTH)[0]
 
 
 def read_pair(data: Any, names: Names) -> tuple[pd.DataFrame, Matrix]:
@@ -109,13 +119,15 @@ def _ranks(values: pd.Series) -> Vector | None:
     return None
 
 
-def _spell_rows(table: pd.DataFrame) -> list[str]:
-    names = [name if isinstance(name, str) else f"x[{name}]" for name in table]
-    columns = [_spell(values) for _, values in table.items()]
-    return [
-        ", ".join(f"{name} = {words[row]}" for name, words in zip(names, columns, strict=True))
-        for row in range(len(table))
-    ]
+def _spell_rows(table: pd.DataFrame, width: int) -> list[str]:
+    """Name each row's first few values, on lines of about `width` characters."""
+    lines = [""] * len(table)
+    for name, values in table.iloc[:, :MOST_NAMED].items():
+        for row, value in enumerate(_spell(values)):
+            words = f"{name if isinstance(name, str) else f'x[{name}]'} = {value}"
+            full = len(lines[row].rpartition("\n")[2] + words) > width
+            lines[row] += (",\n" if full else ", ") * bool(lines[row]) + words
+    return [line + ", …" * (table.shape[1] > MOST_NAMED) for line in lines]
 
 
 def _spell(values: pd.Series) -> list[str]:

@@ -42,7 +42,7 @@ def test_each_group_of_a_grid_has_its_own_band_and_points(ax):
     assert (women.get_offsets().tolist(), men.get_offsets().tolist()) == ([[1, 5]], [[2, 6]])
     heights = {band.get_label(): set(band.get_paths()[0].vertices[:, 1]) for band in bands}
     assert heights == {"sex = f, 90%": {0, 1, 2, 3}, "sex = m, 90%": {10, 11, 12, 13}}
-    assert ax.get_title("left") == "site = a"
+    assert ax.get_title("left").startswith("site = a\nPoints: the 2 of 3 rows")
 
 
 def test_an_open_side_runs_to_the_edge(ax):

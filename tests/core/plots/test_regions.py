@@ -65,3 +65,12 @@ def test_covariates_that_do_not_fit_the_picture_are_refused():
         box.plot(data, X={"a": [1, 2]})
     with pytest.raises(ValueError, match="covariates are"):
         box.plot(data, X={"b": [1]})
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_covariates_leave_room_for_the_picture():
+    X = {f"a long name, number {j}": [j, -1.5] for j in range(30)}
+    ax = qt.Box(np.zeros((2, 2)), np.ones((2, 2)), n_rows=2).plot(X=X)
+    ax.figure.canvas.draw()
+    assert ax.get_position().width > 0.4
+    assert qt.Box([0, 0], [1, 1]).plot(X=[3, 4]).get_title() == "x[0] = 3, x[1] = 4"
