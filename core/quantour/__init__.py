@@ -10,6 +10,8 @@ import importlib
 from pathlib import Path
 from typing import Any
 
+from quantour.runtime.garbage import uncollected
+
 
 @functools.cache
 def _homes() -> dict[str, str]:
@@ -29,7 +31,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if home == __name__:
         return importlib.import_module(f"{home}.{name}")
-    globals()[name] = value = getattr(importlib.import_module(home), name)
+    with uncollected():
+        globals()[name] = value = getattr(importlib.import_module(home), name)
     return value
 
 

@@ -12,8 +12,9 @@ from quantour.runtime.compiled import compiled
 
 BLOCK, PANEL = 512, 96
 
-# For kernels without long sums, whose callers then compile sooner; see `compiled`.
+# For kernels without long sums, and for those of them whose loops have only a few steps.
 in_order = compiled(fastmath={"contract"})
+short_loops = compiled(fastmath={"contract"}, vectorise=False)
 
 
 @in_order
@@ -81,7 +82,7 @@ def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
         out[a0], out[a1], out[a2] = s0, s1, s2
 
 
-@in_order
+@short_loops
 def cholesky(A: Matrix) -> bool:
     """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
 
@@ -121,7 +122,7 @@ def cholesky_solve(L: Matrix, x: Vector) -> None:
             x[b] -= L[a, b] * solved
 
 
-@in_order
+@short_loops
 def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
     """Set out = A B, for flattened m × m matrices, passing over the zeros of A."""
     for a in range(m):
@@ -134,7 +135,7 @@ def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
                     out[uintp(a * m + b)] += x * B[uintp(c * m + b)]
 
 
-@in_order
+@short_loops
 def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     """Factor the flattened matrix A + step × change into L; tell whether it is definite."""
     m = len(L)
@@ -144,7 +145,7 @@ def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     return cholesky(L)
 
 
-@in_order
+@short_loops
 def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> float:
     """Describe the normalisation at A = L L', and return the factor by which A exceeds it.
 
@@ -174,7 +175,7 @@ def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> flo
     return m / trace
 
 
-@compiled
+@short_loops
 def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: float) -> Matrix:
     """Add times × tr(Eₐ S E_b A⁻¹) to out[a, b] for b <= a, and return each A⁻¹ E_b S."""
     size = len(S)
@@ -189,5 +190,5 @@ def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: flo
             for c in range(a):
                 half[a * m + c], half[c * m + a] = half[c * m + a], half[a * m + c]
         multiply(images[b], half, S, m)
-    add_gram(out, E, images, scale, np.intp(0), size)
+    add_gram(out, E, images, scale, 0, size)
     return images

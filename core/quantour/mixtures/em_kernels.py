@@ -64,7 +64,7 @@ def expect(
     return likelihood
 
 
-@compiled
+@compiled(vectorise=False)
 def regress(moments: Array, fits: Array, covariances: Array) -> None:
     """Write the (M, K, G + 1) least-squares fits to the lower triangles of the cross-products.
 
@@ -89,7 +89,7 @@ def regress(moments: Array, fits: Array, covariances: Array) -> None:
                 covariances[c, i, j] = covariances[c, j, i] = rest / moments[c, 0, 0]
 
 
-@compiled
+@compiled(vectorise=False)
 def whiten(
     weights: Vector, fits: Array, covariances: Array, peaks: Vector, whiteners: Array
 ) -> None:

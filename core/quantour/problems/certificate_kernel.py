@@ -8,7 +8,7 @@ from quantour.arrays import Indices, Matrix, Vector
 from quantour.runtime.compiled import compiled
 
 
-@compiled(inline="always")
+@compiled
 def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vector) -> float:
     """Move v so that F v = pull, and return the factor <= 1 that brings it within its limits.
 
@@ -41,7 +41,7 @@ def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vect
     return 1 / excess
 
 
-@compiled(inline="always")
+@compiled(vectorise=False)
 def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) -> float:
     """Bound gradient'θ from below over all normalised A(θ), tightly if the best is near A = L L'.
 
@@ -59,7 +59,7 @@ def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) 
     for a in range(len(E)):
         weights[a] = gradient[a]
     kernels.cholesky_solve(curvature, weights)
-    kernels.combine(S, images, weights, np.intp(0))
+    kernels.combine(S, images, weights, 0)
     size = 0.0
     for a in range(m):
         for b in range(m):
@@ -80,7 +80,7 @@ def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) 
     return bound - shift * size if shift < 1 else -np.inf
 
 
-@compiled(inline="always")
+@compiled(vectorise=False)
 def _lift(residual: Vector, w: Vector, low: int, level: float, near: float) -> float:
     """Return how far the contour must move to hold the rows on it, and `level` of the weight."""
     lift = 0.0
@@ -124,7 +124,7 @@ def certify(
     for j in range(len(levels)):
         low, level, theta = offsets[j], levels[j], thetas[j]
         v, residual = duals[low : offsets[j + 1]], np.empty(offsets[j + 1] - low)
-        kernels.combine(A, E, theta, np.intp(0))
+        kernels.combine(A, E, theta, 0)
         if not kernels.factor(L, A, 0.0, A):
             continue
         excess = kernels.normal(L, metric, np.empty(m * m), np.empty(m * m))

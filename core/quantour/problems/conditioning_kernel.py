@@ -18,7 +18,7 @@ NEAR, NOISE = 1e-2, 1e-21
 MOST_ROUNDS = 4
 
 
-@compiled(inline="always")
+@compiled(vectorise=False)
 def _regress(slopes: Vector, gram: Matrix, L: Matrix, a: int) -> bool:
     """Regress feature a on the last ones, whose factor is L; tell whether it is far from them.
 

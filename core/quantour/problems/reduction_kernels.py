@@ -15,7 +15,7 @@ INSIDE, KEPT, OUTSIDE, IGNORED = -1, 0, 1, 2
 PROBES = 1024
 
 
-@compiled(no_cpython_wrapper=True)
+@compiled
 def _evaluate(out: Vector, Z: Matrix, pairs: Indices, terms: Vector, start: int, n: int) -> None:
     for i in range(n):
         out[i] = 0.0
@@ -26,7 +26,7 @@ def _evaluate(out: Vector, Z: Matrix, pairs: Indices, terms: Vector, start: int,
                 out[i] += coefficient * Z[a, i + uintp(start)] * Z[b, i + uintp(start)]
 
 
-@compiled(no_cpython_wrapper=True)
+@compiled
 def _leverages(out: Vector, Z: Matrix, start: int, n: int) -> None:
     for i in range(n):
         out[i] = 0.5 * len(Z)
@@ -79,8 +79,8 @@ def split(
             row = start + int((i + i * i * 0.618034 % 1) * (stop - start) / PROBES)
             for a in range(len(Z)):
                 probes[a, i] = Z[a, row]
-        _evaluate(residual, probes, pairs, coefficients[j], np.intp(0), len(residual))
-        _leverages(leverage, probes, np.intp(0), len(leverage))
+        _evaluate(residual, probes, pairs, coefficients[j], 0, PROBES)
+        _leverages(leverage, probes, 0, PROBES)
         narrow, wide = 1e-20, 1e10
         for _ in range(14):
             width, near = (narrow * wide) ** 0.5, 0
@@ -171,7 +171,7 @@ def gather(
         for a in range(len(Z)):
             for i in range(uintp(n)):
                 kept[a, i] = Z[a, rows[i]]
-        _leverages(leverage, kept, np.intp(0), n)
+        _leverages(leverage, kept, 0, n)
         for i in range(uintp(n)):
             weights[first + i] = max(w[rows[i]], steps[j] / leverage[i])
         for t in range(len(pairs)):

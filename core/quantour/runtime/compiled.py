@@ -1,8 +1,8 @@
 """The settings that every Numba kernel shares, and the name under which its code is cached."""
 
 import ast
+import contextlib
 import functools
-import gc
 import hashlib
 import importlib.util
 import sys
@@ -12,23 +12,30 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from quantour.runtime.garbage import uncollected
 from quantour.runtime.progress import status
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
+# The releases whose internals `compiler` is tested with. Any other compiles as it would alone.
+OLDEST_NUMBA, NEWEST_NUMBA = (0, 62), (0, 68)
+
 _kernels: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
 
 
-def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+def compiled(
+    function: Callable[..., Any] | None = None, /, *, vectorise: bool = True, **options: Any
+) -> Any:
     """Compile a function on first use, cache it on disk, and release the GIL while it runs.
 
-    Use it as ``@compiled`` or ``@compiled(inline="always")``. Kernels are serial: threads come
-    from `parallel_map`, which is safe after a fork, unlike Numba's own thread pools.
-    With ``NUMBA_DISABLE_JIT=1`` the function stays Python, for a debugger.
+    Use it as ``@compiled``, or with Numba's options. A function with loops is inlined in its
+    callers only with ``forceinline=True``. ``vectorise=False`` compiles sooner, and suits loops of
+    a few steps. Kernels are serial: threads come from `parallel_map`, which is safe after a fork,
+    unlike Numba's own thread pools. With ``NUMBA_DISABLE_JIT=1`` the function stays Python.
     """
     if function is None:
-        return functools.partial(compiled, **options)
+        return functools.partial(compiled, vectorise=vectorise, **options)
     import numba
     import numpy as np
 
@@ -42,44 +49,49 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         "no_cfunc_wrapper": True,
     }
     options = shared | options
-    # A callee that is not inlined exists twice, alone and optimised again within its caller. The
-    # process that compiles runs one copy and later ones the other, which may reorder its sums.
-    relaxed = options["fastmath"]
-    options.setdefault("forceinline", relaxed is True or "reassoc" in (relaxed or ()))
     # Numba watches only the kernel's own file, so after an upgrade it would serve old copies of
     # whatever the kernel takes from other files. It names its cache files after the function.
     function.__qualname__ += f"_{_digest(function.__module__)}"
     _kernels.add(function)
     _watch_compilation()
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return numba.njit(**options)(function)
+    if OLDEST_NUMBA <= numba.version_info.short <= NEWEST_NUMBA:
+        from quantour.runtime.compiler.kernel import Kernel
+
+        kernel: Any = Kernel.of(function, options, vectorise)
+    else:
+        # Numba keeps two copies of a callee that is not inlined, which may order their sums apart.
+        relaxed = options["fastmath"]
+        options.setdefault("forceinline", relaxed is True or "reassoc" in (relaxed or ()))
+        kernel = numba.njit(**options)(function)
+    with contextlib.suppress(RuntimeError):  # Numba found no folder that it may write to.
+        kernel.enable_caching()
+    return kernel
 
 
 @functools.cache
 def _watch_compilation() -> None:
-    """Say when our kernels compile, and hold off the garbage collector, which would add a tenth."""
+    """Say when our kernels compile, and hold off the garbage collector meanwhile."""
     from numba.core import event
 
     class Watch(event.Listener):
         # Numba compiles under one lock, so these calls nest.
         outermost: Any = None
-        collecting, count = False, 0
+        count, undo = 0, contextlib.ExitStack()
 
         def on_start(self, compiling: Any) -> None:
-            if self.outermost is None and compiling.data["dispatcher"].py_func in _kernels:
-                self.outermost, self.collecting = compiling.data, gc.isenabled()
-                self.count += 1
-                gc.disable()
-                status(f"Compiling routine {self.count}; this happens once")
+            if compiling.data["dispatcher"].py_func not in _kernels:
+                return
+            if self.outermost is None:
+                self.outermost = compiling.data
+                self.undo.enter_context(uncollected())
+            self.count += 1
+            status(f"Compiling routine {self.count}; this happens once")
 
         def on_end(self, compiling: Any) -> None:
             if self.outermost is compiling.data:
                 self.outermost = None
+                self.undo.close()
                 status("")
-                if self.collecting:
-                    gc.enable()
 
     event.register("numba:compile", Watch())
 
@@ -99,7 +111,8 @@ def _digest(module: str) -> str:
 
 @functools.cache
 def _shared_kernels() -> str:
-    files = (resources.files("quantour") / name for name in ("kernels.py", "fast_math.py"))
+    compiler = (f"runtime/compiler/{name}.py" for name in ("kernel", "linking", "lowering"))
+    files = map(resources.files("quantour").joinpath, ("kernels.py", "fast_math.py", *compiler))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -9,14 +9,14 @@ from quantour.runtime.compiled import compiled
 LANES = 16
 
 
-@compiled(inline="always")
+@compiled(forceinline=True)
 def _uniform(state: Indices) -> float:
     """Step a linear congruential generator (Knuth's MMIX), and use its high bits."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
 
 
-@compiled(inline="always")
+@compiled(forceinline=True)
 def _draw_cuts(
     lower: Vector,
     upper: Vector,
@@ -41,7 +41,7 @@ def _draw_cuts(
     return count
 
 
-@compiled(inline="always")
+@compiled(forceinline=True)
 def _best_cut(sums: Matrix, totals: Vector, count: int) -> int:
     """Pick by the squared error explained, from the left sides' sums of w and of w·target."""
     best, most = 0, -1.0

@@ -18,17 +18,17 @@ from quantour import kernels
 from quantour_plugins.solvers import row_steps as rows
 
 
-@qt.compiled(inline="always")
+@qt.compiled(vectorise=False)
 def _newton(step: qt.Vector, F: qt.Matrix, x: qt.Matrix, L: qt.Matrix, push: qt.Vector) -> None:
     """Solve for Δθ, where `push` is the normalisation's share of the right-hand side."""
-    kernels.project(step, F, x[rows.RHS], np.intp(0))
+    kernels.project(step, F, x[rows.RHS], 0)
     for a in range(len(push)):
         step[a] += push[a]
     kernels.cholesky_solve(L, step)
-    kernels.combine(x[rows.MOVE], F, step, np.intp(0))
+    kernels.combine(x[rows.MOVE], F, step, 0)
 
 
-@qt.compiled
+@qt.compiled(vectorise=False)
 def solve_batch(
     columns: qt.Matrix,
     weights: qt.Vector,
@@ -44,7 +44,7 @@ def solve_batch(
     stop: qt.Mask,
 ) -> None:
     """Solve each problem from its row of `thetas`, and write the answers in place."""
-    d, size, first = len(columns), E.shape[1], np.intp(0)
+    d, size = len(columns), E.shape[1]
     m, order = int(size**0.5 + 0.5), 2.0 if len(metric) else 1.0
     A, dA, S, dS = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     inverse, N, push, step = np.empty(size), np.empty(size), np.empty(len(E)), np.empty(d)
@@ -57,14 +57,14 @@ def solve_batch(
         for a in range(d):
             for i in range(given):
                 F[a, i] = columns[a, low + i] * weights[low + i]
-        kernels.combine(x[rows.MOVE], F, theta, first)
+        kernels.combine(x[rows.MOVE], F, theta, 0)
         start_loss, mu, infeasible = rows.begin(x, level), 0.0, 1.0
         for iteration in range(limit + 1):
             if stop[0]:
                 return
             iterations[j] = iteration
             gap, loss = rows.prepare(x, level)
-            kernels.combine(A, E, theta, first)
+            kernels.combine(A, E, theta, 0)
             kernels.factor(root, A, 0.0, A)
             excess = kernels.normal(root, metric, inverse, N)
             if iteration == 0:
@@ -86,10 +86,10 @@ def solve_batch(
             for a in range(d):
                 for b in range(d):
                     system[a, b] = 0.0
-            kernels.add_gram(system, F, F, x[rows.D], first, n)
+            kernels.add_gram(system, F, F, x[rows.D], 0, n)
             images = kernels.add_curvature(system, E, inverse, S, order)
             kernels.cholesky(system)
-            kernels.project(push, E, N, first)
+            kernels.project(push, E, N, 0)
             _newton(step, F, x, system, push)
             reach, curve = rows.predict(x)
             shrink = max(1 - reach + reach**2 * curve / gap, 0.0) ** 3
@@ -97,8 +97,8 @@ def solve_batch(
             _newton(step, F, x, system, push)
 
             primal, dual = rows.correct(x)
-            kernels.combine(dA, E, step, first)
-            kernels.combine(inverse, images, step, first)
+            kernels.combine(dA, E, step, 0)
+            kernels.combine(inverse, images, step, 0)
             for a in range(m):
                 for b in range(m):
                     dS[a * m + b] -= order * (inverse[a * m + b] + inverse[b * m + a]) / 2

@@ -13,8 +13,7 @@ import quantour as qt
 P, Q, S, Z, OVER_S, OVER_Z, D, DP, DQ, DV, MOVE, RHS, SHARE = range(13)
 N_ROWS = 13
 
-# Only compiled code calls these, and leaving out the entry from Python shortens the first fit.
-row_pass = qt.compiled(fastmath=True, no_cpython_wrapper=True)
+row_pass = qt.compiled(fastmath=True)
 
 
 @row_pass

@@ -11,7 +11,7 @@ import quantour as qt
 LEAF = 64
 
 
-@qt.compiled(inline="always")
+@qt.compiled(forceinline=True)
 def _gap(boxes: qt.Array, node: int, point: qt.Vector) -> float:
     """Return the distance from a point to a node's box: infinite if the box is empty."""
     total = 0.0

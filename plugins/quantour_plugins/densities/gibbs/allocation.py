@@ -12,8 +12,10 @@ from quantour_plugins.densities.lanes import load, repeat, store, total
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
+row_pass = qt.compiled(fastmath=False)
 
-@step
+
+@row_pass
 def draw_allocations(
     rng: np.random.Generator, rows: Rows, state: State, scratch: Scratch, probes: qt.Vector
 ) -> float:
@@ -74,7 +76,7 @@ def _whiten(state: State, maps: qt.Array, peaks: qt.Vector) -> None:
                 maps[m, k, 1 + n_regressors + j] = entry
 
 
-@step
+@row_pass
 def _score(
     blocks: qt.Array, first: int, maps: qt.Array, peaks: qt.Vector, scores: qt.Matrix
 ) -> None:
@@ -92,7 +94,7 @@ def _score(
             store(scores, (m, block * LANES), score)
 
 
-@step
+@row_pass
 def _accumulate_odds(
     scores: qt.Matrix, tops: qt.Vector, odds: qt.Matrix, totals: qt.Vector
 ) -> None:
@@ -114,7 +116,7 @@ def _accumulate_odds(
             odds[m, i] = totals[i] = totals[i] + exp32(odds[m, i])
 
 
-@step
+@row_pass
 def _choose(
     key: np.uint64, start: int, sums: qt.Matrix, totals: qt.Vector, labels: qt.Indices
 ) -> None:
@@ -127,7 +129,7 @@ def _choose(
             labels[i] += sums[m, i] < totals[i]
 
 
-@step
+@row_pass
 def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     """Return a number in (0, 1] from SplitMix64, which can jump to a position and so vectorises."""
     bits = key + position * np.uint64(0x9E3779B97F4A7C15)
@@ -136,7 +138,7 @@ def _uniform(key: np.uint64, position: np.uint64) -> np.float32:
     return (np.float32(np.int32(bits >> np.uint64(40))) + np.float32(1)) * np.float32(2.0**-24)
 
 
-@step
+@row_pass
 def _enqueue(
     start: int, stop: int, width: int, labels: qt.Indices, queues: qt.Indices, lengths: qt.Indices
 ) -> None:
@@ -148,7 +150,7 @@ def _enqueue(
             lengths[m] += 1
 
 
-@step
+@row_pass
 def _drain(
     flat: qt.Vector,
     weighted: bool,

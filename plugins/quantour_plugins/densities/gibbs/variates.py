@@ -3,13 +3,11 @@
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
 import quantour as qt
 
-# A part of the sweep: compiled when a kernel calls it, and plain Python otherwise, which spares
-# compiling a wrapper. Fast maths would round differently when loaded from the cache.
-step = register_jitable(fastmath=False, error_model="numpy")
+# A part of the sweep that loops over parameters, which are few, and not over rows.
+step = qt.compiled(fastmath=False, vectorise=False)
 cholesky = qt.kernels.cholesky
 
 

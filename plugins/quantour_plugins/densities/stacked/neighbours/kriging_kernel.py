@@ -17,7 +17,7 @@ DEGREES_OF_FREEDOM = 4.0
 ONE = np.float32(1)
 
 
-@qt.compiled(fastmath={"contract"}, no_cpython_wrapper=True)
+@qt.compiled(fastmath={"contract"})
 def _covariances(squares: qt.Matrix, rates: qt.Matrix, variances: qt.Vector, out: qt.Array) -> None:
     """From (d, pairs) squared gaps, write each term's correlation and its derivative by −r²/2.
 

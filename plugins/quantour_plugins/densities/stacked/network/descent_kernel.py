@@ -14,8 +14,6 @@ LONGEST_GRADIENT = 6.0
 # The group penalty on an input's weights fades once their root mean square outgrows this.
 PRUNING_SCALE = 0.07
 
-step_part = qt.compiled(no_cpython_wrapper=True)
-
 
 @qt.compiled
 def descend(
@@ -51,7 +49,7 @@ def descend(
             _prune(state[0, first:end], pruning * rates[b])
 
 
-@qt.compiled(fastmath=False, no_cpython_wrapper=True)
+@qt.compiled(fastmath=False)
 def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
     for i in range(len(rows)):
         row = source[rows[i]].ravel()
@@ -59,7 +57,7 @@ def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
             out[np.uint64(i * len(row) + j)] = row[j]
 
 
-@step_part
+@qt.compiled
 def _clip_gradients(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -> None:
     """Shorten the rows' longest gradients, which outliers and spikes give, and weight them."""
     n, width = len(rows), len(gradient) // len(rows)
@@ -77,7 +75,7 @@ def _clip_gradients(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -
             row[j] *= factor
 
 
-@qt.compiled(fastmath={"contract"}, no_cpython_wrapper=True)
+@qt.compiled(fastmath={"contract"})
 def _adam_step(state: qt.Array, step: float, rate: float) -> None:
     """Take a step of AdamW (Loshchilov and Hutter), and update a running mean of the parameters.
 
@@ -96,7 +94,7 @@ def _adam_step(state: qt.Array, step: float, rate: float) -> None:
         mean[i] += recent * (values[i] - mean[i])
 
 
-@step_part
+@qt.compiled
 def _prune(layer: qt.Matrix, penalty: float) -> None:
     """Shrink each input's weights towards 0 together, less so once they outgrow `PRUNING_SCALE`."""
     for i in range(len(layer)):

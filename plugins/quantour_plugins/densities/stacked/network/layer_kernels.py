@@ -40,7 +40,7 @@ def forward(
     multiply(inputs, last[source.shape[1] :], outputs, ADDED)
 
 
-@qt.compiled(fastmath=False, no_cpython_wrapper=True)
+@qt.compiled(fastmath=False)
 def backward(
     hidden: qt.Array,
     last: qt.Array,
