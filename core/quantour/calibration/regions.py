@@ -8,6 +8,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices
 from quantour.calibration.scores import Scores
+from quantour.geometry.ellipsoidal import are_wide_ellipsoids, radial_log_volume
 from quantour.geometry.extreme import TRIES, search_extreme
 from quantour.geometry.rounding import raise_bound
 from quantour.geometry.volume import count_log_volume
@@ -125,6 +126,8 @@ class CrossRegion(Region):
         return [member.compute_expansion(t) for member, t in zip(self.members, reach, strict=True)]
 
     def compute_log_volume(self) -> Array:
+        if are_wide_ellipsoids(self.members):
+            return radial_log_volume(self, self._covering())
         # Each point costs a margin under every fit.
         return count_log_volume(self, thrift=4)
 

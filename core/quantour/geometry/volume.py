@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from quantour.arrays import Array, Mask, Matrix, Vector
+from quantour.geometry.ellipsoidal import are_wide_ellipsoids, weighted_log_volume
 from quantour.inputs.sample import weighted_moments
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
@@ -48,6 +49,8 @@ def count_log_volume(
     A region whose margins are costly may ask for `thrift` times fewer points, a power of 2. With
     `log_weight`, a function of (..., m) points such as a log Jacobian, that is integrated instead.
     """
+    if log_weight is not None and are_wide_ellipsoids([region]):
+        return weighted_log_volume(region, log_weight)
     lower, upper = region.compute_bounds()
     unit = _unit_points(lower.shape[-1])
     unit = unit[: len(unit) // thrift]

@@ -175,6 +175,7 @@ class _Fits:
     @classmethod
     def read(cls, Y: Any, level: Any, n_resamples: int, seed: Any, *columns: Any) -> "_Fits":
         sample, levels = check_training(None, Y, *columns)[0], np.unique(check_level(level))
+        registry.create("estimator", "elliptical").rows_needed(sample.Y.shape[1], 0)
         sample.require_spread()
         count = check_count(n_resamples, "n_resamples", least=2)
         return cls(sample, levels, count, check_seed(seed))

@@ -9,35 +9,35 @@ from quantour.mixtures import FEW_RESPONSES, RowStudents
 from quantour.predictive import Predictive
 
 
-def students_at(predictive: Predictive, X: qt.Matrix) -> RowStudents | None:
-    """Return the rows' distributions in the user's units, if they are t's of many responses."""
-    transform = predictive.transform
-    plain = set(transform.maps) == {"none"} and np.isinf(predictive.limits.ends).all()
-    if len(transform) <= FEW_RESPONSES or not plain:
+def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region | None:
+    """Return the (L, n) regions, if the rows' distributions are t's of many responses.
+
+    They are one ellipsoid for each level, moved to each row, on the scale of any transform.
+    """
+    from scipy.special import fdtri
+
+    transform, labels = predictive.transform, {"level": levels, "n_rows": len(X)}
+    if (m := len(transform)) <= FEW_RESPONSES or np.isfinite(predictive.limits.ends).any():
         return None
     if not isinstance(predictive.density.at(X[:1]), RowStudents):
         return None
-    rows, stretch = predictive.density.at(X), transform.parameters[:, [1, 4]].prod(axis=1)
-    assert isinstance(rows, RowStudents)
-    location = transform.inverse(rows.location)
-    return RowStudents(location, rows.scale * stretch, rows.scatter, rows.freedom)
-
-
-def ellipsoids(rows: RowStudents, levels: qt.Vector) -> qt.Region:
-    """Return the (L, n) superlevel sets: one ellipsoid for each level, moved to each row."""
-    from scipy.special import fdtri
-
-    (n, m), matrix = rows.location.shape, rows.whitener.T @ rows.whitener
-    kappa = m * fdtri(m, rows.freedom, levels)[:, None]
+    rows: Any = predictive.density.at(X)
+    matrix, kappa = rows.whitener.T @ rows.whitener, m * fdtri(m, rows.freedom, levels)[:, None]
     standard = qt.StudentEllipsoid(
-        np.zeros(m), matrix, kappa, freedom=rows.freedom, dimension=m, level=levels, n_rows=n
+        np.zeros(m), matrix, kappa, freedom=rows.freedom, dimension=m, **labels
     )
-    return qt.MovedRegion(standard, rows.location, rows.scale, level=levels, n_rows=n)
+    if set(transform.maps) != {"none"}:
+        region = qt.MovedRegion(standard, rows.location, rows.scale, **labels)
+        return qt.TransformedRegion(region, transform, **labels)
+    scale = rows.scale * transform.parameters[:, [1, 4]].prod(axis=1)
+    return qt.MovedRegion(standard, transform.inverse(rows.location), scale, **labels)
 
 
 def ellipsoid_centiles(median: Any, margins: qt.Vector) -> qt.Vector:
-    """Return the centiles of points with these margins from the ellipsoid of level 0.5."""
+    """Return the centiles of points with these margins from the `ellipsoids` of level 0.5."""
     from scipy.special import fdtr
 
+    while not isinstance(median, qt.StudentEllipsoid):
+        median = median.region
     m = median.dimension
     return fdtr(m, median.freedom, median.kappa.flat[0] * (1 + margins).clip(0) / m)

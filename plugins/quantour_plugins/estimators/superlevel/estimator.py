@@ -21,7 +21,6 @@ from quantour_plugins.estimators.superlevel.effect import Change, Effect, check_
 from quantour_plugins.estimators.superlevel.ellipsoids import (
     ellipsoid_centiles,
     ellipsoids,
-    students_at,
 )
 from quantour_plugins.estimators.superlevel.explanation import explanation, response_centiles
 from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
@@ -118,6 +117,11 @@ class SuperlevelQuantile(qt.Estimator):
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         qt.check_choice(self.level_set, "level_set", ("auto", "global", "grid", "even_grid"))
+        if self.level_set == "global" and has_many_responses(sample.Y):
+            raise ValueError(
+                f"level_set='global' has no regions for {len(sample.names)} responses from "
+                f"{len(sample.Y):,} rows; use level_set='auto'."
+            )
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_, self.reduced_ = qt.check_seed(self.random_state), True
@@ -224,8 +228,8 @@ class SuperlevelQuantile(qt.Estimator):
         # The margin is the centile's logit less the level's, which is 0 at a half.
         median = self.predict_region(X, level=0.5)
         logits = median.margin(Y, gaps=True)
-        if isinstance(median, qt.MovedRegion):
-            return ellipsoid_centiles(median.region, logits)
+        if isinstance(median, qt.MovedRegion | qt.TransformedRegion):
+            return ellipsoid_centiles(median, logits)
         if self.thresholds_ is not None:
             margins = np.interp(0, LOGITS, self.thresholds_) - self.thresholds_
             logits = np.interp(logits, margins, LOGITS, -np.inf, np.inf)
@@ -412,6 +416,6 @@ class SuperlevelQuantile(qt.Estimator):
             return qt.GridCells(
                 predictive, cutoff, X, self.n_grid, even, level=levels, n_rows=len(X)
             )
-        if students := students_at(predictive, X):
-            return ellipsoids(students, levels)
+        if (region := ellipsoids(predictive, X, levels)) is not None:
+            return region
         return qt.SuperlevelSet(predictive, cutoff, X, level=levels, n_rows=len(X))

@@ -95,3 +95,26 @@ def test_more_than_200_responses_are_refused(model):
     Y = draw(np.eye(201), 100)
     with pytest.raises(ValueError, match="limit is 200"):
         model.fit(Y[::-1], Y)
+
+
+@pytest.mark.parametrize("around", [False, True])
+def test_many_responses_on_a_log_scale(around):
+    F = np.random.default_rng(1).uniform(1, 9, (2300, 60))
+    errors = 0.2 * draw(autoregression(60), 2300)
+    model = qt.SuperlevelQuantile(transform="log")
+    model, X = (qt.Around(estimator=model), F) if around else (model, F[:, :1])
+    Y = (F if around else 1) * np.exp(errors)
+    model.fit(X[:300], Y[:300])
+    with qt.ignore_extrapolation():
+        region, centiles = model.predict_region(X[300:]), model.centile(X[300:], Y[300:])
+    assert np.array_equal(centiles <= 0.9, region.contains(Y[300:]))
+    assert abs(np.mean(centiles <= 0.9) - 0.9) < 0.05
+    lower, upper = region[:3].bounds()
+    reach = 2 * 0.2 * stats.chi2.ppf(0.9, 60) ** 0.5
+    assert np.median(np.log(upper / lower)) == pytest.approx(reach, rel=0.15)
+    assert np.isfinite(region[:3].log_volume()).all()
+
+
+def test_a_global_threshold_refuses_many_responses():
+    with pytest.raises(ValueError, match="no regions for 40 responses"):
+        qt.SuperlevelQuantile(level_set="global").fit(draw(np.eye(40), 300))
