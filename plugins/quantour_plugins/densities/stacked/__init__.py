@@ -7,6 +7,7 @@ from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
 from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
 from quantour_plugins.densities.stacked.neighbours.regression import NeighbourRegression
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
+from quantour_plugins.densities.stacked.network.hats import Hats
 from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.pool import ConditionedPool
 from quantour_plugins.densities.stacked.shrunken_mixture import ShrunkenMixture
@@ -35,6 +36,7 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "neighbour_archive": NeighbourRegression,
     "leaf_index": LeafIndex,
     "kriging": Kriging,
+    "hats": Hats,
     "perceptron": Perceptron,
     "booster": Booster,
     "linear_trend": Trend,

@@ -13,7 +13,7 @@ from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.sample_density import SampleDensity
 from quantour_plugins.densities.stacked import shrunken_mixture
 from quantour_plugins.densities.stacked.boosted.density import BoostedDensity
-from quantour_plugins.densities.stacked.folds import Fold, plan_folds
+from quantour_plugins.densities.stacked.folds import MANY_ROWS, Fold, plan_folds
 from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensity
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
@@ -21,7 +21,9 @@ from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
 
 # Sparse enough to find a few useful covariates among dozens of idle ones.
-SPARSE_NETWORK = NetworkDensity(sparsity=1.2)
+SPARSE_NETWORK = NetworkDensity(sparsity=1.0)
+# A long table supports more components, and has only two folds to contribute them.
+LONG_TABLE_COMPONENTS = 24
 # On fewer rows, the tree-based members win the held-out rows by chance, with too narrow a fit.
 FEWEST_FOR_TREES = 20
 # Averaging over a posterior pays only on short tables, which must still have rows for each column.
@@ -157,7 +159,10 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     size = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
-    members: list[qt.Density] = [SPARSE_NETWORK if p > 1 else NetworkDensity()]
+    network = SPARSE_NETWORK if p else NetworkDensity()
+    if n >= MANY_ROWS:
+        network = network.with_params(n_components=LONG_TABLE_COMPONENTS)
+    members: list[qt.Density] = [network]
     if p and n >= FEWEST_FOR_TREES:
         members += [NeighbourDensity(), BoostedDensity()]
     if ROWS_A_VARIABLE * (p + m) <= n <= SHORT_TABLE:

@@ -48,13 +48,17 @@ class Perceptron(qt.Part):
         run: int,
         relative: bool,
         rng: np.random.Generator,
+        silent: int = 0,
     ) -> Self:
-        """Return a network of `shape` (d, w, depth), with random hidden layers and outputs of 0."""
+        """Return a network of `shape` (d, w, depth), with random hidden layers and outputs of 0.
+
+        The last `silent` features start without any effect.
+        """
         d, w, depth = shape
         w, outputs = (LANES * math.ceil(size / LANES) for size in (w, run * _n_parameters(m)))
-        layers = [
-            rng.standard_normal((size, w)) / np.sqrt(size) for size in [d, *[w] * (depth - 1)]
-        ]
+        sizes = [d - silent, *[w] * (depth - 1)]
+        layers = [rng.standard_normal((size, w)) / np.sqrt(size) for size in sizes]
+        layers.insert(1, np.zeros((silent, w)))
         last = np.zeros((w + d, outputs), np.float32)
         return cls(np.vstack(layers, dtype=np.float32), last, m, run, relative)
 
