@@ -73,6 +73,14 @@ def transport(ax, data, **_):
     assert shares(ax, data.Y)[:3] == pytest.approx([0.5, 0.8, 0.9], abs=0.02)
 
 
+def peers(axes, results, **_):
+    for ax, column in zip(axes, ["volume", "test_us", "fit_s"], strict=True):
+        tables, means = (points.get_offsets() for points in ax.collections)
+        assert sorted(tables[:, 0]) == sorted(results[column])
+        for mean, place in means:
+            assert mean == pytest.approx(np.exp(np.log(tables[tables[:, 1] == place, 0]).mean()))
+
+
 def regions(axes, last, new, **_):
     box, directional, ellipse, clusters, conditional = (shares(ax, new) for ax in [*axes, last])
     assert box.sum() > 0.79

@@ -22,6 +22,8 @@ from quantour.runtime.parallel import parallel_map, worker_count
 from quantour.runtime.progress import progress
 
 MOST_SHIFT = 1.0
+# Up to this, a band that ignores the groups is at most a tenth too narrow.
+MOST_DESIGN_EFFECT = 1.25
 
 
 @attrs.frozen(eq=False)
@@ -130,6 +132,8 @@ def posterior(
 ) -> Uncertainty:
     """See how a statistic varies over the posterior draws of a Bayesian density, with no refit.
 
+    If the fit had `groups`, the draws are spread out by the root of their design effect.
+
     Parameters
     ----------
     fitted : SuperlevelQuantile with ``density="gibbs"``, or a model that wraps one
@@ -147,9 +151,18 @@ def posterior(
     True
     """
     _check_statistic(statistic)
-    draws = _posterior_models(fitted, check_count(n_draws, "n_draws", least=2))
+    draws, effect = _posterior_models(fitted, check_count(n_draws, "n_draws", least=2))
     # What a copy caches is freed with it.
-    return Uncertainty(*_gather(statistic, fitted, copy.copy, draws, n_jobs))
+    estimate, values = _gather(statistic, fitted, copy.copy, draws, n_jobs)
+    if effect > 1 and not isinstance(estimate, Region):
+        middle = np.nan_to_num(np.median(values, axis=0), posinf=0, neginf=0)
+        values = middle + (values - middle) * effect**0.5
+    elif effect > MOST_DESIGN_EFFECT:
+        raise ValueError(
+            f"The rows of a group are alike (design effect {effect:.1f}), so the posterior's band "
+            "around a region would be too narrow; use bootstrap with the same groups."
+        )
+    return Uncertainty(estimate, values)
 
 
 def _resample(fitted: Any, rows: Rows, units: Indices, seed: int, number: int) -> Any:
@@ -157,28 +170,29 @@ def _resample(fitted: Any, rows: Rows, units: Indices, seed: int, number: int) -
     return models.reweighted(fitted, attrs.evolve(rows, weights=rows.weights * frequencies))
 
 
-def _posterior_models(model: Any, most: int) -> list[Any]:
-    """Return copies of a fitted model, each with one draw in place of its density."""
+def _posterior_models(model: Any, most: int) -> tuple[list[Any], float]:
+    """Return copies of a fitted model, each with one draw as its density, and its design effect."""
     if is_pipeline(model):
-        return [models.with_last(model, draw) for draw in _posterior_models(model[-1], most)]
+        parts, effect = _posterior_models(model[-1], most)
+        return [models.with_last(model, part) for part in parts], effect
     if hasattr(model, "best_estimator_"):
         return _posterior_models(model.best_estimator_, most)
     if hasattr(models.check_model(model), "require_fitted"):
         model.require_fitted()
     if isinstance(model, Wrapper) and not model.calibrates:
-        name, parts = "estimator_", _posterior_models(model.estimator_, most)
+        name, (parts, effect) = "estimator_", _posterior_models(model.estimator_, most)
     elif getattr(model, "level_set", None) == "global":
         raise ValueError("A global threshold rests on the training rows; use bootstrap.")
     elif hasattr(model, "density_"):
         name, draws = "density_", model.density_.posterior_draws()
         places = np.linspace(0, len(draws) - 1, min(most, len(draws))).round().astype(int)
-        parts = [draws[i] for i in places]
+        parts, effect = [draws[i] for i in places], getattr(model, "design_effect_", 1.0)
     else:
         raise ValueError(
             f"{type(model).__name__} has no posterior; use bootstrap, or "
             "SuperlevelQuantile(density='gibbs')."
         )
-    return [model.with_state(**{name: part}) for part in parts]
+    return [model.with_state(**{name: part}) for part in parts], effect
 
 
 def _gather(

@@ -183,3 +183,19 @@ def test_the_band_lies_between_the_extreme_contours():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(linear(100)[1])
+
+
+def test_a_posterior_allows_for_groups():
+    rng, groups = np.random.default_rng(0), np.arange(1000) // 10
+    X = rng.normal(size=100)[groups]
+    Y = X + rng.normal(size=100)[groups] + rng.normal(size=1000)
+    model = qt.SuperlevelQuantile(density=qt.GibbsMixture(n_components=1), transform=None)
+    model.fit(X, Y, groups=groups)
+    # That of a mean or a slope: the root of 1 / groups + 1 / rows.
+    error = 0.011**0.5
+    median = posterior(model, lambda m: m.predict_quantile([0], level=0.5), n_draws=200)
+    assert median.standard_error == pytest.approx([error], rel=0.25)
+    lower, upper = model.marginal_effect([0], level=0.5).interval(0.95)
+    assert upper - lower == pytest.approx([2 * 1.96 * error], rel=0.25)
+    with pytest.raises(ValueError, match="use bootstrap with the same groups"):
+        posterior(model, lambda m: m.predict_region([0]), n_draws=2)

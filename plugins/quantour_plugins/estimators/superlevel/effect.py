@@ -67,6 +67,7 @@ class Effect:
     _position: int = attrs.field(repr=False)
     # The rows as the density sees them, before the step and after it, side by side.
     _rows: qt.Matrix = attrs.field(repr=False)
+    _design_effect: float = attrs.field(repr=False)
     mean: qt.Array = attrs.field(init=False)
 
     @mean.default
@@ -80,8 +81,10 @@ class Effect:
     def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
         """Return the ends of the equal-tailed credible interval, each shaped like `mean`."""
         tails = qt.equal_tails(probability)
-        lower, upper = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
-        return lower.reshape(self.mean.shape), upper.reshape(self.mean.shape)
+        ends = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
+        gaps = ends.reshape(2, *self.mean.shape) - self.mean
+        lower, upper = self.mean + gaps * self._design_effect**0.5
+        return lower, upper
 
     def to_frame(self, probability: float = 0.9) -> Any:
         """Return a line for each level and row, with any credible interval."""

@@ -16,7 +16,8 @@ def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Re
     """
     from scipy.special import fdtri
 
-    transform, labels = predictive.transform, {"level": levels, "n_rows": len(X)}
+    transform = predictive.transform
+    labels: dict[str, Any] = {"level": levels, "n_rows": len(X)}
     if (m := len(transform)) <= FEW_RESPONSES or np.isfinite(predictive.limits.ends).any():
         return None
     if not isinstance(predictive.density.at(X[:1]), RowStudents):

@@ -23,8 +23,16 @@ from quantour_plugins.estimators.superlevel.ellipsoids import (
     ellipsoids,
 )
 from quantour_plugins.estimators.superlevel.explanation import explanation, response_centiles
-from quantour_plugins.estimators.superlevel.preparation import covariate_names, prepare
-from quantour_plugins.estimators.superlevel.probability import box_probability
+from quantour_plugins.estimators.superlevel.preparation import (
+    covariate_names,
+    design_effect,
+    prepare,
+)
+from quantour_plugins.estimators.superlevel.probability import (
+    box_probability,
+    find_lattice,
+    to_cell_edges,
+)
 from quantour_plugins.estimators.superlevel.support import stated_limits
 from quantour_plugins.estimators.superlevel.thresholds import LOGITS, global_thresholds
 
@@ -65,6 +73,8 @@ class SuperlevelQuantile(qt.Estimator):
         Fitted on the scale of ``transform_`` and ``covariate_transform_``.
     limits_ : Limits
         Its ``ends`` are each response's lower and upper limit: a (2, m) array.
+    design_effect_ : float
+        How many times the `groups` multiply a mean's variance; credible intervals allow for it.
 
     Examples
     --------
@@ -94,15 +104,19 @@ class SuperlevelQuantile(qt.Estimator):
     limits_: Limits = qt.fitted()
     thresholds_: qt.Vector | None = qt.fitted()
     reduced_: bool = qt.fitted()
+    lattice_: qt.Matrix = qt.fitted()
+    design_effect_: float = qt.fitted()
     state_shapes = (
-        "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m"
+        "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m, "
+        "lattice_: 2 m"
     )
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if "names_" in state:
             state["limits_"] = Limits.none(len(state["names_"]))
-            state["thresholds_"], state["reduced_"] = None, False
+            state["lattice_"] = np.zeros((2, len(state["names_"])))
+            state |= {"thresholds_": None, "reduced_": False, "design_effect_": 1.0}
         return state | {"support": None}
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
@@ -130,6 +144,7 @@ class SuperlevelQuantile(qt.Estimator):
             density = qt.ShrunkenStudent(random_state=self.seed_)
         density = self.pilot.density_.settled() if self.pilot else density
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
+        self.lattice_, self.design_effect_ = find_lattice(sample.Y), design_effect(sample)
         self.density_, self.thresholds_ = self._fit_density(density, sample), None
         if self.level_set == "global":
             rows = self._encode(sample.X)
@@ -266,6 +281,7 @@ class SuperlevelQuantile(qt.Estimator):
         )
         wanted = read_outputs(wanted, self.names_, known, "the limits")
         rows = np.broadcast_to(query.X, (corners.shape[1], query.X.shape[1]))
+        corners = to_cell_edges(corners, self.lattice_[:, wanted])
         found = box_probability(self._predictive(wanted, known), rows, *corners)
         return found if query.has_rows or len(found) > 1 else found[0]
 
@@ -355,6 +371,7 @@ class SuperlevelQuantile(qt.Estimator):
             level=levels,
             at=change.at,
             predictive=predictive,
+            design_effect=self.design_effect_,
             position=response,
             rows=np.hstack([change.before, change.after]),
         )

@@ -57,6 +57,18 @@ def prepare(
     return x_transform, y_transform, limits, fitted
 
 
+def design_effect(sample: qt.Sample) -> float:
+    """Return Kish's design effect of the groups on a mean, for the response where it is largest."""
+    if sample.groups is None:
+        return 1.0
+    root = np.sqrt(sample.weights)[:, None]
+    X, Y = root * np.c_[np.ones(len(root)), sample.X - sample.X[:1]], root * sample.Y
+    X /= np.linalg.norm(X, axis=0) + 1e-300
+    terms = root * (Y - X @ np.linalg.lstsq(X, Y)[0])
+    totals = np.array([np.bincount(sample.units, column) for column in terms.T])
+    return float(max(1, *np.square(totals).sum(axis=1) / (np.square(terms).sum(axis=0) + 1e-300)))
+
+
 def covariate_names(covariates: qt.Covariates) -> qt.Names:
     """Return the user's name for each column that the estimator sees."""
     return tuple(covariates.names[source] for source in covariates.sources)

@@ -9,6 +9,29 @@ from quantour.predictive import Predictive
 
 # Evenly spread points that give a box's probability to about 0.001.
 POINTS, ROWS_AT_ONCE = 2**15, 8
+# A value this many steps from a rounded one is that value.
+ON_LATTICE = 1e-3
+
+
+def find_lattice(Y: qt.Matrix) -> qt.Matrix:
+    """Return the (2, m) least value and step of each count or rounded column; else a step of 0."""
+    lattice = np.zeros((2, Y.shape[1]))
+    for j, column in enumerate(Y.T):
+        values = np.unique(column)
+        if 1 < len(values) < len(column):
+            step = np.diff(values).min()
+            places = (values - values[0]) / step
+            if np.abs(places - places.round()).max() < ON_LATTICE:
+                lattice[:, j] = values[0], step
+    return lattice
+
+
+def to_cell_edges(corners: qt.Array, lattice: qt.Matrix) -> qt.Array:
+    """Move (2, n, m) limits halfway between two rounded values: the continuity correction."""
+    origin, step = lattice[0], np.where(lattice[1] > 0, lattice[1], 1)
+    first = np.ceil((corners[0] - origin) / step - ON_LATTICE) - 0.5
+    last = np.floor((corners[1] - origin) / step + ON_LATTICE) + 0.5
+    return np.where(lattice[1] > 0, origin + step * np.array([first, last]), corners)
 
 
 def box_probability(

@@ -105,3 +105,13 @@ def test_the_effect_of_a_category():
 def test_an_ellipsoid_says_that_it_cannot_judge_gaps():
     with pytest.raises(ValueError, match="Ellipsoid cannot judge"):
         qt.EllipticalQuantile().fit(Y).predict_region().margin([1, np.nan, 0, 0], gaps=True)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_the_probabilities_of_counts_are_poissons(unit):
+    counts = np.random.default_rng(0).poisson(3, 4000)
+    model = qt.SuperlevelQuantile(density="em").fit(unit * counts)
+    lower, upper = np.array([0, 0, 0, 2, 2.2, 3]), np.array([0, 2, 2.7, 2, 2.8, 99])
+    expected = stats.poisson.cdf(upper, 3) - stats.poisson.cdf(np.ceil(lower) - 1, 3)
+    found = model.probability(None, {0: unit * lower}, {0: unit * upper})
+    np.testing.assert_allclose(found, expected, atol=0.025)
