@@ -64,7 +64,7 @@ class NeighbourDensity(CrossFitted):
         sample, folds = thin(sample, folds, MOST_ROWS)
         rng = qt.random_stream(seed, 2)
         regression, leaves = NeighbourRegression.fit(sample, self.n_trees, rng)
-        if len(leaves) < FEW_ROWS:
+        if len(np.unique(sample.units)) < FEW_ROWS:
             task = functools.partial(self._fit_apart, regression, leaves)
         else:
             # Among so many, a held-out row leaks little by being a training row's neighbour.
