@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,11 @@ BLOCK = re.compile(r"^( *)```(python|sh|bash|shell|console)\b.*?\n(.*?)^\1```", 
 COMMAND = re.compile(r'^(?:\$ )?((?:quantour|python -c) (?:"[^"]*"|\\\n|.)*)', re.M)
 
 
+def words(command):
+    """Split a command as a Unix shell would, so that none is needed."""
+    return shlex.split(command.replace("\\\n", " "), comments=True)
+
+
 def steps(page):
     """Yield a line of Python for each block or command; tracebacks give the page's own lines."""
     text = page.read_text(encoding="utf-8")
@@ -25,7 +31,7 @@ def steps(page):
         code = textwrap.dedent(block[3])
         if block[2] != "python":
             for command in COMMAND.findall(code):
-                yield f"__import__('subprocess').run({command!r}, shell=True, check=True)"
+                yield f"__import__('subprocess').run({words(command)!r}, check=True)"
         elif not code.startswith("--8<--"):  # An included file has tests of its own.
             padded = "\n" * text.count("\n", 0, block.start(3)) + code
             yield f"exec(compile({padded!r}, {str(page)!r}, 'exec'))"

@@ -38,6 +38,7 @@ def _join_arrays(batch: Sequence[Region], axis: str) -> Region | None:
         return None
     changes: dict[str, Any] = {"row_labels": None}
     if axis == "row":
+        changes["level"] = batch[0].level
         changes["n_rows"] = sum(region.shape[1] for region in batch)
     for fields in zip(*(region.field_axes() for region in batch), strict=True):
         (name, first, axes), values = fields[0], [field[1] for field in fields]

@@ -133,3 +133,9 @@ def test_a_batch_that_is_built_by_hand_finds_its_rows():
     assert discs[1:].shape == qt.Box(centers[1:], [9, 9]).volume().shape == (2,)
     with pytest.raises(ValueError, match=r"kappa has the shape \(2,\).*n_rows"):
         qt.Ellipsoid(center=centers, matrix=np.eye(2), kappa=[1, 2])
+
+
+def test_regions_without_a_level_can_be_joined():
+    box, disc = qt.Box([0, 0], [1, 2]), qt.Ellipsoid([0, 0], np.eye(2), 1)
+    assert qt.Region.concatenate([box, box]).upper.shape == (2, 2)
+    assert qt.Region.concatenate([box, disc]).volume() == pytest.approx([2, np.pi])

@@ -1,7 +1,6 @@
 """Studies, chains and local fits on a real cluster of two processes, on loopback."""
 
 import os
-import signal
 from pathlib import Path
 
 import attrs
@@ -44,7 +43,7 @@ class Doomed(BallQuantile):
             except FileExistsError:
                 continue
         if count == 2:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
         super().fit_arrays(sample, levels)
 
 
