@@ -1,17 +1,17 @@
 # Usage: Rscript gibbs.R rows.csv components sweeps out.csv
-# Prints the seconds that bayesm's sampler takes, and writes each sweep's log density at 32 rows.
+# Prints the processor seconds that bayesm's sampler takes, and writes each sweep's log density at 32 rows.
 args <- commandArgs(trailingOnly = TRUE)
 y <- as.matrix(read.csv(args[1], header = FALSE))
 sweeps <- as.integer(args[3])
 set.seed(0)
 invisible(loadNamespace("bayesm"))
-invisible(capture.output(seconds <- system.time(
+invisible(capture.output(times <- system.time(
   fit <- bayesm::rnmixGibbs(
     Data = list(y = y),
     Prior = list(ncomp = as.integer(args[2])),
     Mcmc = list(R = sweeps, keep = 1, nprint = 0)
   )$nmix
-)[["elapsed"]]))
+)))
 probes <- t(y[1:32, ])
 log_density <- function(sweep) {
   densities <- sapply(fit$compdraw[[sweep]], function(component) {
@@ -21,4 +21,4 @@ log_density <- function(sweep) {
   log(densities %*% fit$probdraw[sweep, ])
 }
 write.table(sapply(seq_len(sweeps), log_density), args[4], row.names = FALSE, col.names = FALSE)
-cat(seconds)
+cat(times[["user.self"]] + times[["sys.self"]])

@@ -1,6 +1,6 @@
 """Time the Gibbs sampler against R's bayesm::rnmixGibbs, and default fits at several sizes.
 
-python -m benchmarks.gibbs [--scaling | --data DIR]. The race needs R with bayesm.
+python -m benchmarks.gibbs [--sweeps | --scaling | --data DIR]. The races need R with bayesm.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import quantour as qt
-from benchmarks.timing import one_thread, print_table
+from benchmarks.timing import one_thread, print_table, side_by_side
 from quantour_plugins.densities.gibbs.convergence import effective_draws
 
 N_COMPONENTS = 5
@@ -56,9 +56,9 @@ def run_quantour(Y, n_sweeps, prior):
     settings = {"n_components": N_COMPONENTS, "n_chains": 1, "n_burn": 0, "prior": prior}
     data = np.empty((len(Y), 0)), Y, np.ones(len(Y))
     qt.GibbsMixture(**settings, n_draws=1, thin=1).fit(*data)
-    start = time.perf_counter()
+    start = time.process_time()
     density = qt.GibbsMixture(**settings, n_draws=n_sweeps, thin=1, random_state=0).fit(*data)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     whitened = np.linalg.inv(np.linalg.cholesky(density.draws_.covariances))
     peaks = density.draws_.weights * np.linalg.det(whitened)
     squares = (
@@ -73,6 +73,22 @@ def against_bayesm():
         Y = clusters(n_rows, n_columns, np.random.default_rng(0))
         ours, theirs = run_quantour(Y, our_sweeps, LIKE_BAYESM), run_bayesm(Y, their_sweeps)
         yield f"Gibbs sweep, {n_rows:,} × {n_columns}", ours[0], theirs[0]
+
+
+def plain_fit():
+    """Race on five unit normals with every default, which charges the search to the chains."""
+    n_rows, n_columns, their_sweeps, _ = RACES[0]
+    rng = np.random.default_rng(0)
+    centers = 3 * rng.normal(size=(N_COMPONENTS, n_columns))
+    Y = rng.choice(centers, n_rows) + rng.normal(size=(n_rows, n_columns))
+    start = time.process_time()
+    run = qt.GibbsMixture(N_COMPONENTS).fit(Y[:, :0], Y, np.ones(n_rows)).diagnostics_
+    seconds = (time.process_time() - start) / (len(run.used) * sweeps_a_chain(run))
+    return f"Plain fit, {n_rows:,} × {n_columns}", seconds, run_bayesm(Y, their_sweeps)[0]
+
+
+def sweeps_a_chain(run):
+    return run.n_burn + run.thin * run.n_occupied.shape[1]
 
 
 def race(n_rows, n_columns, their_sweeps, our_sweeps):
@@ -99,7 +115,7 @@ def default_fit(n_rows, n_responses, n_covariates):
     Y = clusters(n_rows, n_responses, rng) + X @ rng.normal(size=(n_covariates, n_responses)) / 3
     start = time.process_time()
     run = qt.GibbsMixture(random_state=0).fit(X, Y, np.ones(n_rows)).diagnostics_
-    seconds, sweeps = time.process_time() - start, run.n_burn + run.thin * run.n_occupied.shape[1]
+    seconds, sweeps = time.process_time() - start, sweeps_a_chain(run)
     length = f"{len(run.used)} × {sweeps:,}"
     return (
         f"{n_rows:,}",
@@ -138,6 +154,7 @@ def real_fit(file):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sweeps", action="store_true", help="time a sweep instead")
     parser.add_argument("--scaling", action="store_true", help="time default fits instead")
     parser.add_argument("--data", type=Path, help="fit the tables with y_ columns here instead")
     args = parser.parse_args()
@@ -149,6 +166,11 @@ def main():
             header = ["Table", "Rows", "Seconds", "Components", "Chains", "Gain"]
             with qt.ignore_extrapolation():
                 print_table(header, map(real_fit, files))
+        elif args.sweeps:
+            rows = [
+                (task, *side_by_side(*times)) for task, *times in (*against_bayesm(), plain_fit())
+            ]
+            print_table(["Task", "quantour", "bayesm", "Ratio"], rows)
         elif args.scaling:
             default_fit(*SIZES[0])
             header = ["Rows", "Responses", "Covariates", "Seconds", "Sweeps", "Difference"]

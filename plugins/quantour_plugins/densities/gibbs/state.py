@@ -11,8 +11,9 @@ import numpy as np
 import quantour as qt
 
 # Rows are held in blocks that fill a few vector registers, and allocated a chunk at a time.
-LANES = 32  # As in `lanes`, which cannot be imported without Numba.
+LANES = 32
 CHUNK = 8 * LANES
+QUEUE = CHUNK + LANES
 
 
 class Rows(NamedTuple):
@@ -87,33 +88,39 @@ class Scratch(NamedTuple):
 
     statistics: Statistics
     maps: qt.Array  # (M, K, 1 + G + K): from a row to its whitened residuals
-    peaks: qt.Vector  # (M,): log κ_m φ_m at the mean
-    scores: qt.Matrix  # (M, CHUNK): log κ_m φ_m at a chunk's rows
-    tops: qt.Vector  # (CHUNK,)
-    odds: qt.Matrix  # (M, CHUNK), float32
+    peaks: qt.Vector  # (M,): log₂ κ_m φ_m at the mean
+    tight: qt.Mask  # (M,): the components whose residuals need float64
+    single_maps: qt.Array  # the maps in float32
+    single_rows: qt.Array  # (CHUNK / LANES, 1 + G + K, LANES): a chunk's rows in float32
+    scores: qt.Matrix  # (M, CHUNK), float32: log₂ κ_m φ_m at those rows, and then sums of odds
+    tops: qt.Vector  # (CHUNK,), float32
     totals: qt.Vector  # (CHUNK,), float32
+    log_densities: qt.Vector  # (CHUNK,)
     labels: qt.Indices  # (CHUNK,)
-    queues: qt.Indices  # (M, CHUNK + LANES): rows wait at their component until they fill a block
-    lengths: qt.Indices  # (M,)
+    queues: qt.Indices  # (M × QUEUE,): rows wait at their component until they fill a block
+    ends: qt.Indices  # (M,): where each queue ends
     batch: qt.Matrix  # (1 + G + K, LANES): that block
 
     @classmethod
     def empty(cls, state: State) -> "Scratch":
         """Return room for sweeps from this state."""
         (M, K, G), aligned = state.slopes.shape, qt.kernels.aligned
-        width, doubles = 1 + G + K, aligned(M + 1, CHUNK)
-        singles = aligned(M + 2, CHUNK // 2).view(np.float32)
+        width = 1 + G + K
+        singles = aligned(M + 3 + width, CHUNK // 2).view(np.float32)
         return cls(
             statistics=Statistics(np.empty((M, K)), np.empty((M, width, width))),
             maps=np.empty((M, K, width)),
             peaks=np.empty(M),
-            scores=doubles[:M],
-            tops=doubles[M],
-            odds=singles[:M],
-            totals=singles[M],
-            labels=singles[M + 1].view(np.uint32),
-            queues=np.zeros((M, CHUNK + LANES), np.uint64),
-            lengths=np.zeros(M, np.uint32),
+            tight=np.empty(M, dtype=bool),
+            single_maps=np.empty((M, K, width), np.float32),
+            single_rows=singles[M + 3 :].reshape(-1, width, LANES),
+            scores=singles[:M],
+            tops=singles[M],
+            totals=singles[M + 1],
+            log_densities=aligned(1, CHUNK)[0],
+            labels=singles[M + 2].view(np.uint32),
+            queues=np.zeros(M * QUEUE, np.uint64),
+            ends=QUEUE * np.arange(M, dtype=np.uint32),
             batch=aligned(width, LANES),
         )
 

@@ -16,7 +16,7 @@ from quantour_plugins.densities.gibbs.state import (
 from quantour_plugins.densities.gibbs.variates import step
 
 
-@qt.compiled(fastmath=False)
+@step
 def run_sweeps(
     rng: Generator,
     rows: Rows,
@@ -29,7 +29,7 @@ def run_sweeps(
     """Advance `state` by a sweep for each slot, and write it there in `draws` unless that is -1."""
     statistics = scratch.statistics
     for slot in slots:
-        probes = draws.probes[slot] if slot >= 0 else scratch.tops[:0]
+        probes = draws.probes[slot] if slot >= 0 else scratch.log_densities[:0]
         log_likelihood = draw_allocations(rng, rows, state, scratch, probes)
         if slot >= 0:
             _keep(state, statistics, log_likelihood, draws, slot)

@@ -31,7 +31,7 @@ def test_log_gamma_does_not_underflow():
     assert stats.kstest(draws, stats.loggamma(1e-3).cdf).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("spread", [1.0, 1e-6])
+@pytest.mark.parametrize("spread", [1.0, 0.1, 1e-6])
 def test_allocation_matches_the_direct_formulas(spread):
     rng = np.random.default_rng(0)
     n, M, K, G = 777, 4, 3, 2
@@ -56,7 +56,8 @@ def test_allocation_matches_the_direct_formulas(spread):
         run_sweeps(rng, rows, prior, State(*map(np.array, state)), scratch, np.zeros(1, int), draws)
         products.append(sums.products.copy())
     assert draws.log_likelihood[0] == pytest.approx(w @ expected, abs=1e-3)
-    np.testing.assert_allclose(draws.probes[0], expected[:32], atol=1e-5)
+    np.testing.assert_allclose(draws.probes[0], expected[:32], atol=3e-5)
+    assert scratch.tight.all() == (spread < 0.1) == scratch.tight.any()
     assert sums.products[:, 0, 0].sum() == pytest.approx(w.sum())
     for m in range(M):
         u = np.column_stack([np.ones(n), X, Y - means[m]])

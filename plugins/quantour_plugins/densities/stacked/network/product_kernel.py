@@ -8,12 +8,14 @@ import numpy as np
 from numpy import uintp
 
 import quantour as qt
-from quantour_plugins.densities.lanes import COUNTS, load, repeat, store
+from quantour_plugins.densities.lanes import runs_of, store
 
 # A tile of the result this high and wide fits in the registers of every common processor.
-HEIGHT, WIDTH = 6, COUNTS[32]
+HEIGHT, WIDTH = 6, 16
 # Terms summed at a time, so that the operands stay in the first cache.
 DEPTH = 128
+
+load, repeat, _ = runs_of(WIDTH)
 
 
 @qt.compiled(fastmath=False)
