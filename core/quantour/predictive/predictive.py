@@ -170,6 +170,12 @@ class RowDensities:
             return None
         return Fences.of(self.distributions, seen, transform, self.predictive.seed)
 
+    @property
+    def reduced(self) -> bool:
+        """Whether the cubatures are reduced ones."""
+        few = len(self.predictive.transform) in REDUCED_SIZES
+        return self.predictive.reduced and few and self.X.shape[1] > 0
+
     def take(self, rows: slice | Indices) -> Self:
         """Return the densities of some of the rows."""
         part = attrs.evolve(self, X=self.X[rows])
@@ -205,8 +211,7 @@ class RowDensities:
 
     def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
         """Yield a few rows at a time, with the weighted points that stand for them."""
-        m, p = len(self.predictive.transform), self.X.shape[1]
-        reduced = self.predictive.reduced and p > 0 and m in REDUCED_SIZES
+        m, p, reduced = len(self.predictive.transform), self.X.shape[1], self.reduced
         sizes = REDUCED_SIZES if reduced else CUBATURE_SIZES
         size = sizes.get(m, LARGEST_CUBATURE) if p else ONLY_CUBATURE
         for rows in batches(len(self.X), size, POINTS_AT_ONCE):

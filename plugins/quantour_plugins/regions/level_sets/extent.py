@@ -8,6 +8,8 @@ from quantour_plugins.regions.level_sets.profile import Profiles
 
 # Searches for each face: each costs more with more responses.
 TRIES, TRIES_WITH_MANY, MANY_RESPONSES = 4, 2, 5
+# A reduced cubature's points start further from the edge, and would miss lobes twice as often.
+TRIES_IF_REDUCED = 6
 MOST_STEPS = 40
 # The share of its width by which the box is widened, for what the searches leave.
 PADDING = 0.002
@@ -31,6 +33,7 @@ def _starts(densities: RowDensities, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.M
 
     m, limits = len(densities.predictive.transform), np.empty(cutoffs.shape)
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
+    tries = TRIES_IF_REDUCED if densities.reduced else tries
     starts = np.empty((*cutoffs.shape, tries, 2 * m, m))
     for rows, cubature in densities.cubatures():
         profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
