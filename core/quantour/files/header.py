@@ -1,5 +1,6 @@
 """Finding a table's header, and the user's columns in it."""
 
+import functools
 import unicodedata
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 HEAD_ROWS = 100
 
 
+@functools.lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """Return a name or a label without its case, its spacing and a final full stop."""
     words = unicodedata.normalize("NFKC", name).replace("_", " ").split()

@@ -34,6 +34,8 @@ def to_numbers(cells: pd.Series, dialect: Dialect, doubted: bool = False) -> Par
         digits = digits.str.replace(dialect.mark, ".")
     values = digits.astype("float64[pyarrow]").astype(float)
     infinite = np.isinf(values)
+    if readable.all() and not infinite.any():
+        return Parsed(values, {})
     bad = cells[~readable | infinite]
     bad = bad[~is_missing(bad)]
     truths = bad.str.lower().map(TRUTH).dropna().astype(float)

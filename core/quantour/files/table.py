@@ -90,7 +90,8 @@ class Table:
                 raise ValueError(f"{self.path} row {chunk.long[0]} {TOO_MANY}")
             blank = chunk.cells.drop(list(chunk.long))
             for position in chunk.cells:
-                blank = blank[blank[position].str.strip() == ""]
+                if len(blank):
+                    blank = blank[blank[position].str.strip() == ""]
             if len(cells := chunk.cells.drop(blank.index)):
                 if self._witnesses.empty:
                     self._witnesses = cells[:WITNESS_ROWS]
@@ -121,7 +122,7 @@ class Table:
         for name, cells in text.items():
             as_numbers = functools.partial(to_numbers, dialect=dialect, doubted=name in doubted)
             columns[name], why = readers.get(name, as_numbers)(cells)
-            bad = cells[cells.isin(why)]
+            bad = cells[cells.isin(why)] if why else {}
             problems += [(row, name, f"{quoted(cell)} {why[cell]}") for row, cell in bad.items()]
         return pd.DataFrame(columns, text.index), problems
 

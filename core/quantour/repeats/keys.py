@@ -6,6 +6,8 @@ import numpy as np
 
 from quantour.arrays import Indices, Matrix
 
+CELLS_AT_ONCE = 2**17
+
 
 def distinct_rows(X: Matrix) -> tuple[Indices, Indices]:
     """Return where each distinct row first occurs, and which of them each row is.
@@ -17,7 +19,10 @@ def distinct_rows(X: Matrix) -> tuple[Indices, Indices]:
     >>> distinct_rows(np.array([[5, 1], [0, 1], [5, 1]]))
     (array([1, 0]), array([1, 0, 1]))
     """
-    _, first, places = np.unique(row_keys(X.T, len(X)), return_index=True, return_inverse=True)
+    # A short, wide table is quicker all at once than column by column.
+    whole = X.size <= CELLS_AT_ONCE and X.dtype.kind == "f"
+    keys = _keys(X, np.arange(X.shape[1])).sum(axis=1) if whole else row_keys(X.T, len(X))
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     order = np.einsum("ij,j->i", X[first], np.sqrt(np.arange(X.shape[1]) + np.pi)).argsort()
     return first[order], order.argsort()[places]
 
@@ -30,9 +35,13 @@ def row_keys(columns: Iterable[np.ndarray], n: int, first: int = 0) -> np.ndarra
             import pandas as pd
 
             column = pd.factorize(column.astype(object, copy=False))[0]
-        bits = np.add(column, 0.0, dtype=float).view(np.uint64)
-        keys += scramble(bits + scramble(np.array([j + 1], dtype=np.uint64)))
+        keys += _keys(column, np.array([j]))
     return keys
+
+
+def _keys(values: np.ndarray, columns: Indices) -> np.ndarray:
+    bits = np.add(values, 0.0, dtype=float).view(np.uint64)
+    return scramble(bits + scramble((columns + 1).astype(np.uint64)))
 
 
 def scramble(bits: np.ndarray) -> np.ndarray:

@@ -106,10 +106,10 @@ class Band(qt.Wrapper):
         X, Y = qt.split_arguments(X, Y)
         account, values = super().explain(X, Y), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
         with qt.ignore_extrapolation():
-            box = self.predict_region(X, level=0.5)
-        alone = np.where(np.eye(len(self.names_), dtype=bool)[:, None], values, np.nan)
-        margins = np.nan_to_num([box.margin(one, gaps=True) for one in alone], nan=-np.inf)
-        worst, rows = margins.argmax(axis=0), np.arange(len(values))
+            box: Any = self.predict_region(X, level=0.5).batched()
+        scores = box.response_scores(values.reshape(1, box.shape[1], -1, len(self.names_)))
+        scores = np.where(np.isnan(values), -np.inf, scores.reshape(values.shape))
+        worst, rows = scores.argmax(axis=1), np.arange(len(values))
         centiles = account[[f"{name}_centile" for name in self.names_]].to_numpy()[rows, worst]
         judged = account["reason"].notna()
         account.loc[judged, "reason"] = np.array(self.names_, dtype=object)[worst][judged]

@@ -47,17 +47,20 @@ class QuantileBox(Box):
         return cls(lower, upper, scores=scores, sides=sides, cutoff=cutoff, **labels)
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
-        worst = np.full(points.shape[:-1], self.scores[0])
-        rows = np.arange(len(self.sides))[:, None]
-        for side, j in np.ndindex(self.sides.shape[2:]):
-            knots, values = self.sides[..., side, j], (2 * side - 1) * points[..., j]
-            passed = (values[..., None] > knots[:, None]).sum(axis=-1)
-            k = passed.clip(1, len(self.scores) - 1)
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                share = (values - knots[rows, k - 1]) / (knots[rows, k] - knots[rows, k - 1])
-                found = self.scores[k - 1] + share * np.diff(self.scores)[k - 1]
-            np.maximum(worst, found.clip(max=IMPOSSIBLE), out=worst, where=passed > 0)
-        return worst - self.cutoff[..., None]
+        return self.response_scores(points).max(axis=-1) - self.cutoff[..., None]
+
+    def response_scores(self, points: qt.Array) -> qt.Array:
+        """Return the score of each value of (L, n, k, m) points; a gap gets the least."""
+        values = points[..., None, :] * [[-1], [1]]
+        passed = np.zeros(np.broadcast_shapes(values.shape, self.sides[:, :1].shape), np.int16)
+        for knots in self.sides.swapaxes(0, 1):
+            passed += values > knots[:, None]
+        k = passed.clip(1, len(self.scores) - 1)
+        inner, outer = (np.take_along_axis(self.sides[None], at, axis=2) for at in (k - 1, k))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            share = (values - inner) / (outer - inner)
+            found = self.scores[k - 1] + share * np.diff(self.scores)[k - 1]
+        return np.where(passed > 0, found.clip(max=IMPOSSIBLE), self.scores[0]).max(axis=-2)
 
     def compute_expansion(self, t: qt.Array) -> Self:
         return self.of(self.scores, self.sides, qt.raise_bound(self.cutoff, t), **self.labels())

@@ -29,9 +29,8 @@ def superlevel(**settings):
     return qt.SuperlevelQuantile(density=qt.EMMixture(n_components=2), **settings)
 
 
-def _stack():
-    members = [qt.NeighbourDensity(n_trees=6)]
-    return qt.SuperlevelQuantile(density=qt.StackedDensity(members=members))
+def _stack(member):
+    return qt.SuperlevelQuantile(density=qt.StackedDensity(members=[member]))
 
 
 def _local(weighting):
@@ -49,11 +48,12 @@ MODELS = {
     "knn": _local("knn"),
     "limits": (superlevel(), X, Y.assign(bill_depth_mm=(Y["bill_depth_mm"] - 16).clip(0))),
     "many_responses": (qt.SuperlevelQuantile(), X, WIDE),
+    "neighbours": (_stack(qt.NeighbourDensity(n_trees=6)), X, Y),
+    "network": (_stack(qt.NetworkDensity(n_components=2, width=16)), X, Y),
     "online": (qt.Online(qt.Around(["f", "g"]), level=[0.5, 0.9], delay=2), DATED, Y),
     "online_box": (qt.Online(qt.BoxQuantile()), X, Y),
     "robust": (qt.EllipticalQuantile(robust=True), X, Y),
     "scenarios": (qt.Around(estimator="box"), SCENARIOS, Y),
-    "stack": (_stack(), X, Y),
     "tolerance": (qt.Conformal(qt.BoxQuantile(level=0.7), confidence=0.8), UNTIDY, Y),
     "transformed": (qt.Conformal(qt.Transformed()), X, Y),
     "transport": (qt.TransportQuantile(), X, Y),
