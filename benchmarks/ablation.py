@@ -120,11 +120,19 @@ def log_volume(logs, proposal, stretch):
     return np.log(np.take_along_axis(cells, ends, 1)).mean()
 
 
+def named(members):
+    return {
+        "fine network" if member is stack.FINE_NETWORK else MEMBERS[type(member).__name__]: member
+        for member in members
+    }
+
+
 def ablate(X, Y, seed):
     """Yield each piece, whether the stack may keep rows, and the log ratio of the volumes."""
     sample, at, Z, transform = prepared(X, Y, seed)
     sample, folds = plan_folds(sample, seed)
-    members = {MEMBERS[type(m).__name__]: m for m in stack._automatic(sample, seed)}
+    lists = {keep: named(stack._automatic(sample, seed, keep)) for keep in (True, False)}
+    members = lists[False] | {"splines": lists[False]["network"].with_params(n_knots=0)}
     fits = {name: member.cross_fit(sample, folds, seed) for name, member in members.items()}
     rng = np.random.default_rng(seed)
     draws = [fit.sample(at, DRAWS_A_MEMBER, rng) for fit, _ in fits.values()]
@@ -146,13 +154,19 @@ def ablate(X, Y, seed):
         pooled = logsumexp([logs[name] for name in names], 0, shares[:, None, None])
         return log_volume(pooled, proposal, stretch)
 
-    others = [name for name in members if name != "neighbours"]
-    for keep_rows, names in ((True, list(members)), (False, others)):
-        whole = size(names)
+    def without(names, piece):
+        return [name for name in names if name != piece]
+
+    stacks = {True: list(lists[True]), False: without(lists[False], "neighbours")}
+    wholes = {keep_rows: size(names) for keep_rows, names in stacks.items()}
+    yield "the training rows", True, wholes[False] - wholes[True]
+    for keep_rows, names in stacks.items():
         for piece in names:
-            yield piece, keep_rows, size([name for name in names if name != piece]) - whole
-        for stage in stages if keep_rows else []:
-            yield stage, keep_rows, size([*others, stage]) - whole
+            yield piece, keep_rows, size(without(names, piece)) - wholes[keep_rows]
+        plain = ["splines", *without(without(names, "network"), "fine network")]
+        yield "splines", keep_rows, size(plain) - wholes[keep_rows]
+    for stage in stages:
+        yield stage, True, size([*without(stacks[True], "neighbours"), stage]) - wholes[True]
 
 
 def main():
@@ -172,10 +186,10 @@ def main():
     by_table = table.groupby(["piece", "keep_rows", "table"]).log_ratio.mean()
 
     def row(piece):
-        kept, dropped = by_table[piece][True], by_table[piece].get(False)
-        without = "–" if dropped is None else f"{np.expm1(dropped.mean()):+.1%}"
-        worst = f"{np.expm1(kept.max()):+.0%}, {kept.idxmax()}"
-        return piece, len(kept), f"{np.expm1(kept.mean()):+.1%}", worst, without
+        sides = [by_table[piece].get(keep_rows) for keep_rows in (True, False)]
+        kept, dropped = ("–" if s is None else f"{np.expm1(s.mean()):+.1%}" for s in sides)
+        logs = sides[sides[0] is None]
+        return piece, len(logs), kept, f"{np.expm1(logs.max()):+.0%}, {logs.idxmax()}", dropped
 
     header = ["Without", "Tables", "Volume", "At worst", "With `keep_rows=False`"]
     print_table(header, map(row, table.piece.unique()))

@@ -18,12 +18,14 @@ from quantour_plugins.densities.stacked.neighbours.density import NeighbourDensi
 from quantour_plugins.densities.stacked.network.density import NetworkDensity
 from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
-from quantour_plugins.densities.stacked.weights import stacking_weights, volume_ratio
+from quantour_plugins.densities.stacked.weights import gain_of_members, stacking_weights
 
 # Sparse enough to find a few useful covariates among dozens of idle ones.
 SPARSE_NETWORK = NetworkDensity(sparsity=1.0)
 # A long table supports more components, and has only two folds to contribute them.
 LONG_TABLE_COMPONENTS = 24
+# Without the training rows, this stands in for the neighbours on fine detail.
+FINE_NETWORK = NetworkDensity(sparsity=0.9, n_knots=24)
 # On fewer rows, the tree-based members win the held-out rows by chance, with too narrow a fit.
 FEWEST_FOR_TREES = 20
 # Averaging over a posterior pays only on short tables, which must still have rows for each column.
@@ -44,8 +46,8 @@ class StackedDensity(SampleDensity, Pool):
     ----------
     members : "auto" or a list of densities and registered names
         ``"auto"`` picks among `NetworkDensity`, `NeighbourDensity`, `BoostedDensity`,
-        `ShrunkenMixture` and `GibbsMixture` by the table's shape. It may be in the list too:
-        ``["auto", "kde"]``.
+        `ShrunkenMixture` and `GibbsMixture` by the table's shape and by `keep_rows`. It may be in
+        the list too: ``["auto", "kde"]``.
     random_state : int or None
         Seeds the folds and the built-in members.
     n_jobs : int, optional
@@ -105,23 +107,21 @@ class StackedDensity(SampleDensity, Pool):
             qt.progress("Stacking", len(members)) as advance,
         ):
             for member in members:
-                fits.append(_cross_fit(member, sample, folds, seed))
+                # A member that cannot be kept only tells what is lost, for which half will do.
+                step = 2 if member.holds_rows and not self.keep_rows else 1
+                fits.append(_cross_fit(member, sample, folds[: -(-len(folds) // step)], seed))
                 advance(1)
-        scores = np.column_stack([held_out for _, held_out in fits])
         weights = sample.weights[np.concatenate([fold.held_out for fold in folds])]
-        shares, gain = stacking_weights(scores, weights), 1.0
-        allowed = np.array([self.keep_rows or not fit.holds_rows for fit, _ in fits])
-        if shares[~allowed].any():
-            best, shares = shares, np.zeros(len(shares))
-            shares[allowed] = stacking_weights(scores[:, allowed], weights)
-            gain = volume_ratio(scores, weights, shares, best)
+        allowed = [i for i, (fit, _) in enumerate(fits) if self.keep_rows or not fit.holds_rows]
+        shares = np.zeros(len(fits))
+        shares[allowed] = stacking_weights(np.column_stack([fits[i][1] for i in allowed]), weights)
         kept = np.flatnonzero(shares)
         return attrs.evolve(
             self,
             members_=[fits[i][0] for i in kept],
             weights_=shares[kept],
-            scores_=np.average(scores[:, kept], axis=0, weights=weights),
-            gain_of_rows_=gain,
+            scores_=np.average([fits[i][1] for i in kept], axis=1, weights=weights),
+            gain_of_rows_=gain_of_members([scores for _, scores in fits], weights, allowed),
             chosen_=[members[i] for i in kept],
         )
 
@@ -142,7 +142,7 @@ class StackedDensity(SampleDensity, Pool):
         members: list[qt.Density] = []
         for member in named:
             if member == "auto":
-                members += _automatic(sample, seed)
+                members += _automatic(sample, seed, self.keep_rows)
                 continue
             members.append(qt.resolve(member, qt.Density))
             if members[-1].holds_rows and not self.keep_rows:
@@ -153,7 +153,7 @@ class StackedDensity(SampleDensity, Pool):
         return members
 
 
-def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
+def _automatic(sample: qt.Sample, seed: int, keep_rows: bool) -> list[qt.Density]:
     if has_many_responses(sample.Y):
         return [ShrunkenStudent()]
     (n, p), m = sample.X.shape, sample.Y.shape[1]
@@ -164,7 +164,9 @@ def _automatic(sample: qt.Sample, seed: int) -> list[qt.Density]:
         network = network.with_params(n_components=LONG_TABLE_COMPONENTS)
     members: list[qt.Density] = [network]
     if p and n >= FEWEST_FOR_TREES:
-        members += [NeighbourDensity(), BoostedDensity()]
+        members.append(NeighbourDensity())
+        if not keep_rows:
+            members += [BoostedDensity(), *[FINE_NETWORK] * (n > SHORT_TABLE)]
     if ROWS_A_VARIABLE * (p + m) <= n <= SHORT_TABLE:
         members.append(POSTERIOR.with_params(random_state=seed))
     return [*members, shrunken_mixture.ShrunkenMixture(int(np.clip(size, 1, MOST_COMPONENTS)))]

@@ -1,5 +1,7 @@
 """Stacking weights: the average of densities that predicts held-out rows best (Wolpert, 1992)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import quantour as qt
@@ -32,14 +34,23 @@ def stacking_weights(scores: qt.Matrix, weights: qt.Vector) -> qt.Vector:
     return shares
 
 
-def volume_ratio(scores: qt.Matrix, weights: qt.Vector, one: qt.Vector, other: qt.Vector) -> float:
-    """Estimate the typical volume under one set of stacking weights, over that under another.
+def gain_of_members(scores: Sequence[qt.Vector], weights: qt.Vector, some: list[int]) -> float:
+    """Estimate the typical volume with `some` of the members, over that with all of them.
 
-    A region's volume is about the inverse of the density of the rows in it.
+    A region's volume is about the inverse of the density of the rows in it. Members are compared on
+    the first held-out rows, which all have scored.
     """
     from scipy.special import logsumexp
 
-    gaps = logsumexp(scores, 1, other) - logsumexp(scores, 1, one)
+    n = min(map(len, scores))
+    table, weights = np.column_stack([own[:n] for own in scores]), weights[:n]
+    if (
+        len(some) == len(scores)
+        or not np.delete(best := stacking_weights(table, weights), some).any()
+    ):
+        return 1.0
+    fewer = table[:, some]
+    gaps = logsumexp(table, 1, best) - logsumexp(fewer, 1, stacking_weights(fewer, weights))
     # Outliers, which no region holds, must not decide.
     return float(np.exp(np.average(gaps.clip(*np.quantile(gaps, [0.05, 0.95])), weights=weights)))
 

@@ -23,6 +23,8 @@ from quantour.transforms import Transform
 
 SIZES = (1, 2, 3, 4)
 STEPS = 25
+# Rows that a normal sample has with less than this chance, and at most this share of all rows.
+OUTLIER_CHANCE, OUTLIER_SHARE = 1e-3, 0.02
 
 
 def choose_transforms(
@@ -33,10 +35,11 @@ def choose_transforms(
     A mixture can fit a skewed column by itself and still do better, given the covariates, with that
     column bent. So bending every response is tried too.
     """
-    x_options, y_options = _options(X, x_maps), _options(Y, y_maps)
     if len(Y) < 4 * (X.shape[1] + Y.shape[1]):
-        return x_options[-1], y_options[-1]
+        return _options(X, x_maps)[-1], _options(Y, y_maps)[-1]
     all_bent = tuple("asinh" if name == "auto" else name for name in y_maps)
+    X, Y = _without_outliers(X, Y, Transform.learn(all_bent, Y))
+    x_options, y_options = _options(X, x_maps), _options(Y, y_maps)
     if all_bent != y_options[-1].maps:
         y_options.append(Transform.learn(all_bent, Y))
     pairs = list(itertools.product(x_options, y_options))
@@ -48,6 +51,24 @@ def choose_transforms(
         score = _conditional_score(_apply(x_transform, X)[0], *_apply(y_transform, Y))
         scores.append(score - bent * np.log(len(Y)) / 2)
     return pairs[int(np.argmax(scores))]
+
+
+def _without_outliers(X: qt.Matrix, Y: qt.Matrix, bent: Transform) -> tuple[qt.Matrix, qt.Matrix]:
+    """Drop the rows that are gross outliers even with the responses bent.
+
+    No region holds a mistyped row, but bending a whole column would be the cheapest way to fit it.
+    """
+    from scipy.special import betaincinv
+
+    (n, m), Z, centred = Y.shape, _apply(bent, Y)[0], X - X.mean(axis=0)
+    design = centred / (np.abs(centred).max(axis=0) + 1e-300)
+    residuals = Z - design @ np.linalg.lstsq(design, Z)[0]
+    # A row's share of the residuals' sum of squares has a beta distribution (Wilks, 1963).
+    shares = np.square(np.linalg.svd(residuals, full_matrices=False)[0]).sum(axis=1)
+    limit = betaincinv(m / 2, (n - m - X.shape[1] - 1) / 2, 1 - OUTLIER_CHANCE / n)
+    usual = shares <= max(limit, np.quantile(shares, 1 - OUTLIER_SHARE))
+    flattened = any((np.ptp(a, axis=0) > 0)[np.ptp(a[usual], axis=0) == 0].any() for a in (X, Y))
+    return (X, Y) if flattened else (X[usual], Y[usual])
 
 
 def _options(values: qt.Matrix, maps: Sequence[str]) -> list[Transform]:

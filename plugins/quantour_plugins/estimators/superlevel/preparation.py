@@ -38,7 +38,7 @@ def prepare(
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
     ends = read_support(support, sample)
-    heaps, piled, limits = spread_piles(sample.Y, sample.weights, ends, unbounded, rng)
+    heaps, piled, limits = spread_piles(sample, ends, unbounded, rng)
     Y = spread_ties(unbounded.forward(sample.Y), rng, sample.weights)
     Y = unbounded.inverse(np.where(piled, heaps, Y))
     if support is not None:

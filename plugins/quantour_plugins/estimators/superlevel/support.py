@@ -19,6 +19,8 @@ PILE_HEIGHT = 4.0
 # The seat's distance from the limit, in standard deviations of the spread pile.
 DISTANCE = 2.0
 THICKNESS = 0.01
+# A pile is at most this much narrower beside values that the other columns predict closely.
+NARROWEST, ROWS_A_COLUMN, REGRESSION_ROWS = 1 / 8, 5, 2000
 
 
 def read_support(setting: Any, sample: qt.Sample) -> qt.Matrix:
@@ -80,7 +82,7 @@ def natural_limits(column: qt.Vector) -> tuple[float, float]:
 
 
 def spread_piles(
-    Y: qt.Matrix, weights: qt.Vector, ends: qt.Matrix, scale: Transform, rng: np.random.Generator
+    sample: qt.Sample, ends: qt.Matrix, scale: Transform, rng: np.random.Generator
 ) -> tuple[qt.Matrix, qt.Mask, Limits]:
     """Spread each pile into a normal heap beyond its limit, on a scale that has no ends.
 
@@ -94,6 +96,7 @@ def spread_piles(
     limits : Limits
         In the user's units.
     """
+    Y, weights = sample.Y, sample.weights
     Z, spread = scale.forward(Y), np.zeros(Y.shape, dtype=bool)
     edges, seats, thickness = scale.forward(ends), scale.forward(ends), np.zeros(ends.shape)
     for side, j in np.argwhere(ends == [Y.min(axis=0), Y.max(axis=0)]):
@@ -104,6 +107,7 @@ def spread_piles(
         if np.count_nonzero(at == 0) < PILE_MULTIPLE or masses[1] >= wanted[0] / HEIGHT:
             continue
         width = span_above(inwards, masses, wanted / HEIGHT)[0] * HEIGHT / PILE_HEIGHT
+        width *= _unexplained(sample, j, np.flatnonzero(at))
         deviation, rows = width / np.sqrt(2 * np.pi), at == 0
         steps = np.abs(DISTANCE + rng.standard_normal(rows.sum()))
         Z[rows, j], spread[rows, j] = end + outwards * deviation * steps, True
@@ -112,6 +116,25 @@ def spread_piles(
         seats[side, j] = end + outwards * deviation * DISTANCE
     edges, seats = (np.where(thickness > 0, scale.inverse(z), ends) for z in (edges, seats))
     return Z, spread, Limits(ends, edges, seats, thickness, OUTWARDS * np.full(len(scale), np.inf))
+
+
+def _unexplained(sample: qt.Sample, j: int, rows: qt.Indices) -> float:
+    """Return the share of a response's deviation that a regression on all other columns leaves.
+
+    Given those columns the values are denser by as much, and a pile must keep up with them, or
+    regions would take in the thin outskirts of the values before they took in the pile.
+    """
+    sample = sample.take(rows[:: 1 + len(rows) // REGRESSION_ROWS])
+    columns, weights = np.hstack([sample.Y, sample.X]), sample.weights
+    size = qt.effective_size(weights)
+    if size < ROWS_A_COLUMN * columns.shape[1] or not np.ptp(columns[:, j]):
+        return 1.0
+    columns = columns - np.average(columns, axis=0, weights=weights)
+    columns *= np.sqrt(weights)[:, None] / (np.abs(columns).max(axis=0) + 1e-300)
+    own, others = columns[:, j], np.delete(columns, j, axis=1)
+    residuals = own - others @ np.linalg.lstsq(others, own)[0]
+    share = np.sqrt(weights) @ np.abs(residuals) / (np.sqrt(weights) @ np.abs(own))
+    return float(np.clip(share / np.sqrt(1 - others.shape[1] / size), NARROWEST, 1))
 
 
 def _piled(counts: qt.Indices) -> bool:

@@ -212,3 +212,11 @@ def test_a_plain_density_serves_as_far_as_its_methods_allow():
         model.predict_region(AT, outputs=["a"])
     with pytest.raises(ValueError, match="Plain has no posterior_draws"):
         model.marginal_effect(AT, output="a").interval()
+
+
+def test_one_mistyped_row_bends_no_response():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 1))
+    Y = [65, 170] + X * [10, 6] + rng.normal(size=(100, 2)) * [2, 5]
+    Y[0] = Y[0, ::-1]
+    assert qt.SuperlevelQuantile(density="em").fit(X, Y).transform_.maps == ("none", "none")

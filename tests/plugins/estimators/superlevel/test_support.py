@@ -148,3 +148,12 @@ def test_small_values_are_not_taken_for_percentages():
     y = 10 + 30 * x + np.random.default_rng(0).normal(size=300)
     model = qt.SuperlevelQuantile(density="em", transform=None, covariate_transform=None).fit(x, y)
     assert model.predict_quantile([4], level=0.5) == pytest.approx([130], abs=3)
+
+
+def test_a_pile_is_covered_before_the_outskirts_of_a_thin_ridge():
+    rng = np.random.default_rng(0)
+    limit = rng.normal(size=3000)
+    Y = np.column_stack([np.maximum(limit + 0.5 + 0.03 * rng.normal(size=3000), 0), limit])
+    inside = em().fit(Y[:1000]).predict_region().contains(Y[1000:])
+    on_pile = Y[1000:, 0] == 0
+    assert inside[on_pile].mean() > 0.95 and 0.87 < inside.mean() < 0.93
