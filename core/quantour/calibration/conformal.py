@@ -1,6 +1,8 @@
 """Conformal calibration of any estimator."""
 
 import copy
+import functools
+import math
 from typing import Any, Self
 
 import attrs
@@ -27,6 +29,11 @@ from quantour.interfaces.region import ALL, Region
 from quantour.part import fitted
 from quantour.registry import resolve
 
+QUARTER, AUTOMATIC_FOLDS = 0.25, 5
+# Below this many rows, cross-fitting makes a density's regions much smaller. With more responses
+# than this, they would be slow to measure.
+SHORT_TABLE, MOST_RESPONSES = 100, 4
+
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
 class Conformal(Wrapper):
@@ -44,9 +51,11 @@ class Conformal(Wrapper):
         The share or the number of rows to hold out; of groups, if there are any.
     prefit : bool
         The estimator is fitted already, on other rows, and `fit` only calibrates.
-    n_folds : int, optional
+    n_folds : "auto", int or None
         Cross-fit instead of splitting once, so that every row both fits and calibrates. Coverage
-        is then near `level` in practice, and at least ``2·level - 1 - √(2/n)`` in theory.
+        is then near `level` in practice, and at least ``2·level - 1 - √(2/n)`` in theory. "auto"
+        does so only where a quarter of the rows is too few for the level, or where a density has
+        under 100 rows. None always splits.
     by : column of X, optional
         Calibrate within each of its categories, so that the guarantee holds in each.
     group_weights : {"size", "equal"}
@@ -87,9 +96,9 @@ class Conformal(Wrapper):
 
     estimator: Any = attrs.field(kw_only=False)
     level: Any = None
-    calibration_size: float = 0.25
+    calibration_size: float = QUARTER
     prefit: bool = False
-    n_folds: int | None = None
+    n_folds: int | str | None = "auto"
     by: str | int | None = None
     group_weights: str = "size"
     confidence: float | None = None
@@ -125,13 +134,15 @@ class Conformal(Wrapper):
         self.categories_ = ()
         if self.by is not None:
             category, self.categories_ = self._read_categories(rows.X)
-        folds = self._folds(model, rows, category, seed)
+        n_folds = self._count_folds(model, rows, level, labelled)
+        folds = self._folds(model, rows, category, n_folds, seed)
         members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
         samples = [weigh_rows(rows, held, self.group_weights == "equal") for held in members]
         # A resample's weights are frequencies, and leave the number of rows as it was.
         sizes = [s.size for s in self.pilot.scores_] if self.pilot else [n for _, n in samples]
         # Refuse before the fit where the level is known by then, and after it otherwise.
-        self._require_sizes(sizes, np.array(1e-9) if level is None else level, rows, labelled)
+        require = functools.partial(self._require_sizes, sizes, rows, labelled, n_folds)
+        require(np.array(1e-9) if level is None else level)
 
         self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
         if isinstance(model, Wrapper) and not models.checks_covariates(model):
@@ -144,13 +155,13 @@ class Conformal(Wrapper):
         order = np.argsort(self.fitted_level_.ravel(), kind="stable")
         self.anchors_ = order[[len(order) // 2]]
         self.level_ = self.fitted_level_ if self.level is None else check_level(self.level)
-        self._require_sizes(sizes, self.level_, rows, labelled)
+        require(self.level_)
         self.scores_ = tuple(
             Scores(margins[:, held], weights, folds[held], size, int(folds.max()) + 1)
             for held, (weights, _), size in zip(members, samples, sizes, strict=True)
         )
         self.allowance_ = np.zeros(len(margins))
-        if self.n_folds is None:
+        if not self.cross_fitted_:
             sources = self._sources(self.level_)
             thresholds = self._thresholds(self.level_)[:, category]
             self.allowance_ = rounding_allowance(
@@ -181,7 +192,7 @@ class Conformal(Wrapper):
         region = members[0]
         labels = region.labels()
         labels.update(level=levels.ravel(), names=self.names_)
-        if self.n_folds is not None:
+        if self.cross_fitted_:
             limit = np.broadcast_to(levels.reshape(-1, 1), region.shape)
             region = CrossRegion(tuple(members), self.scores_, category, sources, limit, **labels)
         else:
@@ -216,10 +227,15 @@ class Conformal(Wrapper):
         """The fitted estimator, uncalibrated."""
         return self.estimators_[0]
 
+    @property
+    def cross_fitted_(self) -> bool:
+        """Whether the fit used folds, in place of one split."""
+        return len(self.estimators_) > 1
+
     def summary_lines(self) -> dict[str, str]:
         """Say how the model was calibrated, then what a single inner fit says of itself."""
         how = f"{sum(len(scores.weights) for scores in self.scores_):,} held-out rows"
-        if self.n_folds is not None:
+        if self.cross_fitted_:
             how += f" in {len(self.estimators_)} folds"
         if self.by is not None:
             how += f", within each {self.by!r}"
@@ -229,8 +245,8 @@ class Conformal(Wrapper):
 
     @property
     def transparent(self) -> bool:
-        """Calibration changes the regions alone, but with folds there is no one fit to ask."""
-        return self.n_folds is None
+        """Calibration changes only regions, so one fit answers, unless folds were asked for."""
+        return self.n_folds in (None, "auto")
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
@@ -266,14 +282,14 @@ class Conformal(Wrapper):
         obstacles = {
             "sample_weight": rows.weighted,
             "groups": rows.groups is not None,
-            "n_folds": self.n_folds is not None,
+            "n_folds": not self.transparent,
         }
         if rule.independent_rows and any(obstacles.values()):
             raise ValueError(
                 f"{rule!r} has no guarantee with {max(obstacles, key=obstacles.__getitem__)}: it "
                 "needs independent, equally weighted rows, held out of one fit."
             )
-        if self.n_folds is not None and rule != Expectation():
+        if not self.transparent and rule != Expectation():
             raise ValueError("n_folds has its own rule, so it takes no calibrator.")
         return rule
 
@@ -282,22 +298,40 @@ class Conformal(Wrapper):
         column = tables.read_columns(X, "X", self.covariates_.names)[0][position]
         return read_labels(column, f"X column {self.by!r}")
 
-    def _folds(self, model: Any, rows: Rows, category: Indices, seed: int) -> Indices:
+    def _count_folds(self, model: Any, rows: Rows, level: Array | None, labelled: bool) -> Any:
+        """Settle "auto". Any other setting that shapes the calibration keeps the split."""
+        if self.n_folds != "auto":
+            return self.n_folds
+        if self.pilot:
+            return AUTOMATIC_FOLDS if self.pilot.cross_fitted_ else None
+        shaped = self.prefit or self.by is not None or self.calibration_size != QUARTER
+        if shaped or labelled or rows.weighted or self.calibrator_ != Expectation():
+            return None
+        held, step = math.ceil(QUARTER * len(rows)), models.final_step(model)
+        too_few = level is not None and self.calibrator_.rank(held, level.max()) > held
+        # An ellipsoid or a box would lose its shape, which a density's region does not have.
+        shapeless = hasattr(step, "log_density") and not isinstance(step, Wrapper)
+        short = len(rows) < SHORT_TABLE and len(rows.names) <= MOST_RESPONSES
+        return AUTOMATIC_FOLDS if too_few or (short and shapeless) else None
+
+    def _folds(self, model: Any, rows: Rows, category: Indices, n_folds: Any, seed: int) -> Indices:
         """Return the fit that each row is held out of, or -1 if it only trains."""
-        if self.prefit and self.n_folds is not None:
+        if self.prefit and n_folds is not None:
             raise ValueError("n_folds refits the estimator, so it cannot go with prefit=True.")
         if self.prefit:
             return np.zeros(len(rows), dtype=int)
         # A pipeline's own encoder may refuse a label that it never saw.
         every_label = models.has_pipeline(model)
-        if self.n_folds is not None:
-            n_folds = check_count(self.n_folds, "n_folds", least=2)
+        if n_folds is not None:
+            n_folds = check_count(n_folds, "n_folds", least=2)
             return splits.assign_folds(rows, n_folds, [seed], category, every_label)
         size = self.calibration_size
         held = splits.hold_out(rows, size, "calibration_size", [seed], category, every_label)
         return np.where(held, 0, -1)
 
-    def _require_sizes(self, sizes: list[float], levels: Array, rows: Rows, labelled: bool) -> None:
+    def _require_sizes(
+        self, sizes: list[float], rows: Rows, labelled: bool, n_folds: Any, levels: Array
+    ) -> None:
         unit = "calibration rows" if rows.groups is None else "calibration groups"
         if not labelled and rows.groups is not None:
             unit += " of rows with the same responses"
@@ -306,7 +340,7 @@ class Conformal(Wrapper):
         if rows.weighted or min(sizes) % 1:
             unit += " (by Kish's effective number)"
         remedy = "Add data or lower the level"
-        if not self.prefit and self.n_folds is None:
+        if not self.prefit and n_folds is None:
             remedy += ", or raise calibration_size"
             remedy += (
                 "" if self.calibrator_.independent_rows else ", or use every row with n_folds=10"

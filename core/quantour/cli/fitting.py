@@ -125,7 +125,7 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
     if not isinstance(model, qt.Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)
-    exact = model.n_folds is None and not roles.weights
+    exact = not model.cross_fitted_ and not roles.weights
     exact &= model.group_weights == "equal" or all(s.size == len(s.weights) for s in model.scores_)
     sure = f"with {100 * model.confidence:g}% confidence" if model.confidence else "on average"
     return (

@@ -311,3 +311,29 @@ def test_an_inner_search_gets_the_training_rows_groups():
     search = GridSearchCV(qt.EllipticalQuantile(), {"constraints": ["c2", "c4"]}, cv=Watched(3))
     qt.Conformal(estimator=search).fit(X, Y, groups=groups)
     assert np.unique(seen[0], return_counts=True)[1].tolist() == [3] * 150
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n", "settings", "crossed"),
+    [
+        (BallQuantile(level=0.9), 32, {}, True),
+        (BallQuantile(level=0.9), 33, {}, False),
+        (BallQuantile(level=[0.5, 0.99]), 300, {}, True),
+        (qt.SuperlevelQuantile(density="em"), 99, {}, True),
+        (qt.SuperlevelQuantile(density="em"), 100, {}, False),
+        (qt.SuperlevelQuantile(density="em"), 99, {"n_folds": None}, False),
+        (qt.SuperlevelQuantile(density="em"), 99, {"calibration_size": 0.5}, False),
+    ],
+)
+def test_the_default_cross_fits_where_a_quarter_is_too_much(estimator, n, settings, crossed):
+    X, Y = draw(n)
+    model = qt.Conformal(estimator, **settings).fit(X, Y)
+    assert model.cross_fitted_ == crossed
+    assert (len(model.scores_[0].weights) == n) == crossed
+    assert hasattr(model, "sample") == hasattr(estimator, "sample")
+
+
+def test_automatic_folds_cover_the_level_on_average():
+    X, Y = draw(500, seed=1000)
+    models = [qt.Conformal(BallQuantile(level=0.9)).fit(*draw(25, seed)) for seed in range(60)]
+    assert 0.88 < np.mean([model.predict_region(X).contains(Y).mean() for model in models]) < 0.95

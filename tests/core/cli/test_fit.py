@@ -16,7 +16,8 @@ QUICK = f"{FIT} --method elliptical"
 def test_the_default_is_the_calibrated_stacked_density(run, penguins):
     report = run(f"{FIT} --x mass,sex --level 0.8 --seed 3").out
     X, Y = penguins[["mass", "sex"]], penguins[["length", "depth"]]
-    inner = qt.SuperlevelQuantile(level=0.8, density="stacked", random_state=3)
+    density = qt.StackedDensity(keep_rows=False, random_state=3)
+    inner = qt.SuperlevelQuantile(level=0.8, density=density, random_state=3)
     expected = qt.Conformal(estimator=inner, random_state=3).fit(X, Y).predict_region(X)
     np.testing.assert_allclose(qt.load("m.qtr").predict_region(X).margin(Y), expected.margin(Y))
     # Neither fitted nor calibration rows can show coverage.

@@ -22,7 +22,7 @@ def test_a_version_1_file_answers_as_it_did_and_can_be_saved_again(name, tmp_pat
 
 
 def test_a_version_1_file_of_an_unfitted_model_can_be_fitted():
-    loaded, fresh = qt.load(FOLDER / "unfitted.qtr"), golden.unfitted()
+    loaded, fresh = qt.load(FOLDER / "unfitted.qtr"), golden.unfitted().set_params(n_folds=None)
     assert repr(loaded) == repr(fresh)
     regions = [model.fit(X, Y).predict_region(X[:3]) for model in (loaded, fresh)]
     assert measure(regions[0]) == measure(regions[1])
