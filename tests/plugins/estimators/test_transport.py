@@ -81,3 +81,13 @@ def test_one_wild_row_changes_little():
     clean = qt.TransportQuantile().fit(Y).predict_region().volume()
     Y[0] = 1e6, -1e5
     assert qt.TransportQuantile().fit(Y).predict_region().volume() == pytest.approx(clean, rel=0.2)
+
+
+def test_each_rows_extreme_is_the_furthest_point_of_its_outline():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=400)
+    Y = 5 * x[:, None] + rng.normal(size=(400, 2)) * (0.5 + x[:, None])
+    regions = qt.TransportQuantile(level=[0.5, 0.9]).fit(x, Y).predict_region([0.2, 0.8])
+    outlines = [[np.vstack(one.boundary()) @ [1, 2] for one in level] for level in regions]
+    expected = [[heights.max() for heights in level] for level in outlines]
+    np.testing.assert_allclose(regions.extreme([1, 2]) @ [1, 2], expected, atol=0.05)

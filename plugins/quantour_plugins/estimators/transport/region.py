@@ -39,5 +39,16 @@ class TransportRegion(qt.Region):
         lower, upper = self.location + self.scale[:, None] * np.moveaxis(corners, 2, 0)
         return lower, upper
 
+    def compute_extreme(self, directions: qt.Array) -> qt.Array:
+        # Rows differ only in place and size, so each radius and direction is searched once.
+        cases = np.concatenate([self.radius[..., None], directions], axis=-1)
+        cases, which = np.unique(cases.reshape(self.radius.size, -1), axis=0, return_inverse=True)
+        k, toward = len(cases), cases[None, :, 1:]
+        standard = type(self)(
+            self.rank_map, 0 * toward[0], np.ones(k), cases[None, :, 0], level=[np.nan], n_rows=k
+        )
+        points = qt.search_extreme(standard, toward)[0, which.reshape(self.shape)]
+        return self.location + self.scale[:, None] * points
+
     def compute_log_volume(self) -> qt.Array:
         return self.rank_map.log_volume(self.radius) + self.location.shape[1] * np.log(self.scale)
