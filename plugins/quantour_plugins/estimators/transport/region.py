@@ -44,9 +44,8 @@ class TransportRegion(qt.Region):
         cases = np.concatenate([self.radius[..., None], directions], axis=-1)
         cases, which = np.unique(cases.reshape(self.radius.size, -1), axis=0, return_inverse=True)
         k, toward = len(cases), cases[None, :, 1:]
-        standard = type(self)(
-            self.rank_map, 0 * toward[0], np.ones(k), cases[None, :, 0], level=[np.nan], n_rows=k
-        )
+        arrays = 0 * toward[0], np.ones(k), cases[None, :, 0]
+        standard = type(self)(self.rank_map, *arrays, level=self.level[:1], n_rows=k)
         points = qt.search_extreme(standard, toward)[0, which.reshape(self.shape)]
         return self.location + self.scale[:, None] * points
 
