@@ -13,6 +13,7 @@ from quantour.interfaces.region import Region
 from quantour.plots import style
 from quantour.plots.fan import plot_fan
 from quantour.plots.matching import describe_rows
+from quantour.plots.open_sides import crop
 
 MOST_REGIONS, MOST_PANEL_OUTPUTS = 400, 10
 
@@ -63,6 +64,7 @@ def plot_region(
         clouds = list(zip(rows.points, shades, strict=True))
     elif data is not None:
         clouds = [(check_numbers(data, "data", names)[0], style.GREY)]
+    batch, view = crop(batch, [points for points, _ in clouds])
     members, titles = _styled(batch, rows.labels, line), style.axis_labels(names)
     if surface or getattr(ax, "name", None) == "3d":
         ax = _surfaces(members, clouds, titles, ax)
@@ -75,6 +77,9 @@ def plot_region(
         _contours([(member.boundary(), look) for member, look in members], clouds, ax)
         ax.set(xlabel=titles[0], ylabel=titles[1])
         style.legend_beside(ax)
+    if view is not None:
+        for (row, column), panel in np.ndenumerate(np.atleast_2d(ax)):
+            panel.set(xlim=view[:, column], **{"ylim": view[:, row + 1]} if m > 1 else {})
     style.heading(ax, rows.title)
     return ax
 

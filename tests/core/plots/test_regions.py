@@ -74,3 +74,12 @@ def test_many_covariates_leave_room_for_the_picture():
     ax.figure.canvas.draw()
     assert ax.get_position().width > 0.4
     assert qt.Box([0, 0], [1, 1]).plot(X=[3, 4]).get_title() == "x[0] = 3, x[1] = 4"
+
+
+@pytest.mark.parametrize("m", [1, 2, 3])
+def test_an_open_side_runs_off_the_picture(m):
+    Y = np.random.default_rng(0).normal(size=(50, m))
+    ax = np.ravel(qt.Box([-np.inf] * m, [1] * m).plot(Y))[0]
+    x = ax.lines[0].get_xdata()
+    assert np.nanmin(x) < ax.get_xlim()[0] < Y[:, 0].min()
+    assert np.nanmax(x) == pytest.approx(1, abs=0.02)
