@@ -8,7 +8,6 @@ method then goes forward at level 0.9. Times are of the processor, on one thread
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from scipy.stats import chi2
 from sklearn.linear_model import Ridge
 
 import quantour as qt
+from benchmarks.releases import seconds
 from benchmarks.timing import one_thread, print_table
 
 SERIES = {
@@ -83,15 +83,6 @@ def sizes(folder, horizon, delay):
             worst = [pd.Series(hits).rolling(90).mean().min() for hits in (ours, theirs)]
             figures = size / other, ours.mean(), *worst
             yield name, "band" if band else "region", *(f"{value:.3f}" for value in figures)
-
-
-def seconds(function, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def autoregressions(n, m, seed=0):

@@ -149,6 +149,7 @@ from quantour_plugins.estimators.superlevel import SuperlevelQuantile as Superle
 from quantour_plugins.estimators.transformed import Transformed as Transformed
 from quantour_plugins.estimators.transport import TransportQuantile as TransportQuantile
 from quantour_plugins.estimators.transport import TransportRegion as TransportRegion
+from quantour_plugins.regions.clipped import ClippedEllipsoid as ClippedEllipsoid
 from quantour_plugins.regions.ellipsoid import Ellipsoid as Ellipsoid
 from quantour_plugins.regions.global_set import GlobalSet as GlobalSet
 from quantour_plugins.regions.grid_cells import GridCells as GridCells

@@ -48,8 +48,12 @@ class Limits(Part):
     @classmethod
     def none(cls, m: int) -> Self:
         """Return the limits of m responses that can take any value."""
-        ends = OUTWARDS * np.full(m, np.inf)
-        return cls(ends, ends, ends, np.zeros(ends.shape), ends)
+        return cls.at(OUTWARDS * np.full(m, np.inf))
+
+    @classmethod
+    def at(cls, ends: Matrix) -> Self:
+        """Return these (2, m) limits, with no piles or fences."""
+        return cls(ends, ends, ends, np.zeros(ends.shape), OUTWARDS * np.full(ends.shape, np.inf))
 
     def take(self, columns: Sequence[int]) -> Self:
         """Return the limits of these responses."""

@@ -1,6 +1,7 @@
 """Built-in shapes of regions."""
 
 import quantour as qt
+from quantour_plugins.regions.clipped import ClippedEllipsoid
 from quantour_plugins.regions.ellipsoid import Ellipsoid
 from quantour_plugins.regions.global_set import GlobalSet
 from quantour_plugins.regions.grid_cells import GridCells
@@ -21,6 +22,7 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "superlevel_set": SuperlevelSet,
         "transformed_region": TransformedRegion,
         "moved": MovedRegion,
+        "clipped": ClippedEllipsoid,
         "quantile_box": QuantileBox,
         "global_set": GlobalSet,
         "box": Box,

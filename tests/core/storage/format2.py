@@ -47,7 +47,7 @@ MODELS = {
     "global": (superlevel(level_set="global"), X, Y),
     "knn": _local("knn"),
     "limits": (superlevel(), X, Y.assign(bill_depth_mm=(Y["bill_depth_mm"] - 16).clip(0))),
-    "many_responses": (qt.SuperlevelQuantile(), X, WIDE),
+    "many_responses": (qt.SuperlevelQuantile(), X, WIDE.assign(hour0=WIDE["hour0"].abs())),
     "neighbours": (_stack(qt.NeighbourDensity(n_trees=6)), X, Y),
     "network": (_stack(qt.NetworkDensity(n_components=2, width=16)), X, Y),
     "online": (qt.Online(qt.Around(["f", "g"]), level=[0.5, 0.9], delay=2), DATED, Y),

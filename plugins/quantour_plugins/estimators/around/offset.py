@@ -73,10 +73,11 @@ class OffsetSuperlevel(SuperlevelQuantile):
     def _on_scale(self, offsets: qt.Matrix) -> qt.Matrix:
         """Carry the locations and scales to the fitted scale."""
         location, scale = np.hsplit(offsets, 2)
-        # Near a limit the transform is steep, so a prediction counts as no nearer than the data.
+        # Near a limit a transform is steep, so a prediction counts as no nearer than the data.
         domains = np.array([MAPS[name].support for name in self.transform_.maps]).T
         limited = np.isfinite(self.limits_.ends) | np.isfinite(domains)
         inner = np.where(limited, self.range_, domains)
+        inner = np.where(np.equal(self.transform_.maps, "none"), self.limits_.ends, inner)
         Z = self.transform_.forward(location.clip(*inner))
         stretches = np.column_stack(
             [self.transform_.take([j]).log_stretch(Z[:, [j]]) for j in range(Z.shape[1])]

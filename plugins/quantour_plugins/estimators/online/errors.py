@@ -18,6 +18,7 @@ from quantour.predictive import Limits
 from quantour.transforms import Transform
 from quantour_plugins.estimators.around.offset import OffsetSuperlevel
 from quantour_plugins.estimators.online.recursions import PENALTIES, Newton, Ridge
+from quantour_plugins.estimators.superlevel.support import natural_limits
 
 # The degrees of freedom of the likelihood that is climbed.
 FREEDOM = 20.0
@@ -274,10 +275,10 @@ class FilteredErrors(OffsetSuperlevel):
         """Return the rows as the filter reads them."""
         return self._query(self.check_query(X), None)[0]
 
-    def with_filter(self, errors: ErrorFilter) -> Self:
-        """Return a copy that answers from this filter."""
+    def with_filter(self, errors: ErrorFilter, ends: qt.Matrix) -> Self:
+        """Return a copy that answers from this filter, within these limits."""
         twin = copy.copy(self)
-        twin.density_, twin._views = errors, {}
+        twin.density_, twin.limits_, twin._views = errors, Limits.at(ends), {}
         return twin
 
     def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
@@ -288,7 +289,9 @@ class FilteredErrors(OffsetSuperlevel):
         X = sample.X[:, : -2 * m]
         plain = Transform.learn(["none"] * X.shape[1], X)
         self.covariate_transform_ = plain.standardised(X, sample.weights)[0]
-        self.transform_, self.limits_ = Transform.learn(["none"] * m, sample.Y), Limits.none(m)
+        self.transform_ = Transform.learn(["none"] * m, sample.Y)
+        # A path's steps share their limits, so that drift past one costs a single miss.
+        self.limits_ = Limits.at(np.tile(natural_limits(sample.Y.ravel()), (m, 1)).T)
         return errors
 
     def _encode(self, X: qt.Matrix) -> qt.Matrix:

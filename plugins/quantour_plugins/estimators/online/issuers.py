@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import OUTWARDS
 from quantour_plugins.estimators.online.errors import FREEDOM, Forecast
 
 # A margin above this is that of an outcome which the estimator takes to be impossible.
@@ -91,6 +92,7 @@ class FilteredIssuer:
     def __init__(self, around: Any, X: Any, Y: qt.Matrix, sides: tuple[str, ...]) -> None:
         self.around, self.query, self.sides = around, around.ask("rows", X), np.array(sides)
         self.errors, n = around.estimator_.density_, len(self.query.X)
+        self.ends = around.estimator_.limits_.ends
         self.issued: list[tuple[qt.Array, ...]] = []
         self.Y = Y if len(Y) else np.full((n, Y.shape[1]), np.nan)
         qt.check_lengths("Y", len(self.Y), "X", n)
@@ -99,7 +101,7 @@ class FilteredIssuer:
     def estimator(self) -> Any:
         """A copy of the estimator that answers from the filter as it now stands."""
         around = copy.copy(self.around)
-        around.estimator_ = around.estimator_.with_filter(self.errors)
+        around.estimator_ = around.estimator_.with_filter(self.errors, self.ends)
         return around
 
     def forecast(self, row: int) -> Forecast:
@@ -109,10 +111,11 @@ class FilteredIssuer:
     def keep(self, forecast: Forecast) -> None:
         """Note what a forecast's regions need."""
         if len(self.sides):
-            self.issued.append((forecast.center, forecast.widths))
+            shape = forecast.widths
         else:
             scale = forecast.unit * forecast.scale
-            self.issued.append((forecast.center, forecast.precision / scale / scale[:, None]))
+            shape = forecast.precision / scale / scale[:, None]
+        self.issued.append((forecast.center, shape, self.ends))
 
     def margin(self, row: int, forecast: Forecast) -> float:
         """Return the margin of a row's outcome, on the responses that it has."""
@@ -129,19 +132,26 @@ class FilteredIssuer:
         return max(x @ forecast.precision @ x, 0) ** 0.5 - 1
 
     def learn(self, issued: Issued) -> None:
-        """Pass an outcome to the filter."""
+        """Pass an outcome to the filter, and give up any limit that it disproves."""
+        passed = (OUTWARDS * (issued.outcome - self.ends) > 0).any(axis=1, keepdims=True)
+        self.ends = np.where(passed, OUTWARDS * np.inf, self.ends)
         self.errors = self.errors.learn(issued.forecast, issued.outcome)
 
     def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
         """Return the (L, n) regions at (L, n) thresholds."""
-        (centers, shapes), radii = map(np.array, zip(*self.issued, strict=True)), thresholds + 1
+        (centers, shapes, ends), radii = (
+            map(np.array, zip(*self.issued, strict=True)),
+            thresholds + 1,
+        )
         labels = {"level": levels, "n_rows": len(centers), "row_labels": self.query.row_labels}
         if not len(self.sides):
             student = _student(centers.shape[1])
-            return qt.StudentEllipsoid(centers, shapes, radii * np.abs(radii), **student, **labels)
+            whole = qt.StudentEllipsoid(centers, shapes, radii * np.abs(radii), **student, **labels)
+            return qt.ClippedEllipsoid.of(whole, ends)
         reach = shapes * self._one_sided(radii[..., None])
-        lower = np.where(self.sides == "upper", -np.inf, centers - reach)
-        upper = np.where(self.sides == "lower", np.inf, centers + reach)
+        lower, upper = np.clip([centers - reach, centers + reach], ends[:, 0], ends[:, 1])
+        lower = np.where(self.sides == "upper", -np.inf, lower)
+        upper = np.where(self.sides == "lower", np.inf, upper)
         return qt.Box(lower, upper, shapes * np.abs(radii[..., None]).clip(1e-300), **labels)
 
     def _two_sided(self, z: qt.Vector) -> qt.Vector:

@@ -12,13 +12,14 @@ from quantour.predictive import Predictive
 def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region | None:
     """Return the (L, n) regions, if the rows' distributions are t's of many responses.
 
-    They are one ellipsoid for each level, moved to each row, on the scale of any transform.
+    They are one ellipsoid for each level, moved to each row, on the scale of any transform, and
+    cut at any limits.
     """
     from scipy.special import fdtri
 
     transform = predictive.transform
     labels: dict[str, Any] = {"level": levels, "n_rows": len(X)}
-    if (m := len(transform)) <= FEW_RESPONSES or np.isfinite(predictive.limits.ends).any():
+    if (m := len(transform)) <= FEW_RESPONSES:
         return None
     if not isinstance(predictive.density.at(X[:1]), RowStudents):
         return None
@@ -29,9 +30,11 @@ def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Re
     )
     if set(transform.maps) != {"none"}:
         region = qt.MovedRegion(standard, rows.location, rows.scale, **labels)
-        return qt.TransformedRegion(region, transform, **labels)
+        clipped = qt.ClippedEllipsoid.of(region, predictive.fitted_limits.ends)
+        return qt.TransformedRegion(clipped, transform, **labels)
     scale = rows.scale * transform.parameters[:, [1, 4]].prod(axis=1)
-    return qt.MovedRegion(standard, transform.inverse(rows.location), scale, **labels)
+    region = qt.MovedRegion(standard, transform.inverse(rows.location), scale, **labels)
+    return qt.ClippedEllipsoid.of(region, predictive.limits.ends)
 
 
 def ellipsoid_centiles(median: Any, margins: qt.Vector) -> qt.Vector:

@@ -33,7 +33,7 @@ from quantour_plugins.estimators.superlevel.probability import (
     find_lattice,
     to_cell_edges,
 )
-from quantour_plugins.estimators.superlevel.support import stated_limits
+from quantour_plugins.estimators.superlevel.support import read_support, stated_limits
 from quantour_plugins.estimators.superlevel.thresholds import LOGITS, global_thresholds
 
 DRAWS_AT_ONCE = 2**16
@@ -52,7 +52,7 @@ class SuperlevelQuantile(qt.Estimator):
     level : float or list of floats
     density : str or Density
         "gibbs", "em", "kde", "stacked", or any other. With many responses, up to 200, the name
-        "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms or limits.
+        "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms.
     level_set : {"auto", "global", "grid", "even_grid"}
         Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
         "global" gives all rows one threshold: the least mean volume, at the price of even coverage.
@@ -243,7 +243,7 @@ class SuperlevelQuantile(qt.Estimator):
         # The margin is the centile's logit less the level's, which is 0 at a half.
         median = self.predict_region(X, level=0.5)
         logits = median.margin(Y, gaps=True)
-        if isinstance(median, qt.MovedRegion | qt.TransformedRegion):
+        if isinstance(median, qt.MovedRegion | qt.TransformedRegion | qt.ClippedEllipsoid):
             return ellipsoid_centiles(median, logits)
         if self.thresholds_ is not None:
             margins = np.interp(0, LOGITS, self.thresholds_) - self.thresholds_
@@ -352,14 +352,23 @@ class SuperlevelQuantile(qt.Estimator):
 
     def _prepare(self, sample: qt.Sample) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
-        settings = [self.covariate_transform, self.transform, self.support]
-        if has_many_responses(sample.Y) and self._offers_student():
-            # Without them the regions are ellipsoids, which need no cubature.
-            settings = [None if isinstance(s, str) and s == "auto" else s for s in settings]
-        for_x, for_y, support = settings
+        for_x, for_y, support = self.covariate_transform, self.transform, self.support
+        if plain := has_many_responses(sample.Y) and self._offers_student():
+            # Without transforms, heaps or fences the regions are ellipsoids, and need no cubature.
+            for_x, for_y = (
+                None if isinstance(s, str) and s == "auto" else s for s in (for_x, for_y)
+            )
         self.covariate_transform_, self.transform_, self.limits_, prepared = prepare(
-            sample, self.covariates_, for_x, for_y, support, self.seed_, self.pilot
+            sample,
+            self.covariates_,
+            for_x,
+            for_y,
+            None if plain else support,
+            self.seed_,
+            self.pilot,
         )
+        if plain:
+            self.limits_ = Limits.at(read_support(support, sample))
         return prepared
 
     def _effect(self, change: Change, output: Any, level: Any, known: list[int]) -> Effect:
