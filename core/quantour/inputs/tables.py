@@ -26,12 +26,16 @@ def check_numbers(
     may share memory with `data`. With `gaps`, empty cells are allowed, and become NaN.
     """
     columns, names = read_columns(data, argument, expected)
-    if (matrix := finite_matrix(columns)) is not None:
+    return _copy_numbers(columns, names, argument, gaps), names
+
+
+def view_numbers(data: Any, argument: str) -> tuple[Matrix, Names]:
+    """Return what `check_numbers` does, but in any order in memory, if that spares a copy."""
+    columns, names = read_columns(data, argument)
+    matrix = columns.T if isinstance(columns, np.ndarray) else _side_by_side(columns)
+    if matrix is not None and matrix.dtype == float and np.isfinite(matrix).all():
         return matrix, names
-    pairs = zip(columns, names, strict=True)
-    return np.column_stack(
-        [as_numbers(cells, argument, name, gaps) for cells, name in pairs]
-    ), names
+    return _copy_numbers(columns, names, argument, gaps=False), names
 
 
 def gap_patterns(Y: Matrix) -> Iterator[tuple[Indices, list[int]]]:
@@ -145,6 +149,23 @@ def column_position(key: Any, names: Names, argument: str) -> int:
     if isinstance(key, numbers.Integral) and -len(names) <= int(key) < len(names):
         return int(key) % len(names)
     raise ValueError(f"{argument} asks for column {key!r}, but the columns are {list(names)}.")
+
+
+def _copy_numbers(columns: Any, names: Names, argument: str, gaps: bool) -> Matrix:
+    if (matrix := finite_matrix(columns)) is not None:
+        return matrix
+    pairs = zip(columns, names, strict=True)
+    return np.column_stack([as_numbers(cells, argument, name, gaps) for cells, name in pairs])
+
+
+def _side_by_side(columns: list[np.ndarray]) -> Matrix | None:
+    """Return a view of columns that are evenly spaced in one array, as pandas keeps its floats."""
+    first, steps = columns[0], np.diff([column.ctypes.data for column in columns])
+    kinds = {(id(column.base), column.dtype, column.strides) for column in columns}
+    if first.base is None or first.dtype != float or len(kinds) > 1 or len(set(steps)) != 1:
+        return None
+    shape, strides = (len(first), len(columns)), (first.strides[0], steps[0])
+    return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
 
 
 def _is_labelled_row(data: Any, expected: Names | None) -> bool:

@@ -10,7 +10,7 @@ from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import check_aligned, read_labels
 from quantour.inputs.sample import Sample, check_lengths, check_weights
 from quantour.inputs.selection import screen
-from quantour.inputs.tables import check_numbers
+from quantour.inputs.tables import check_numbers, view_numbers
 
 
 def split_arguments(X: Any, Y: Any, y: Any = None) -> tuple[Any, Any]:
@@ -32,15 +32,22 @@ def check_groups(groups: Any, n_rows: int) -> Indices | None:
 
 
 def check_training(
-    X: Any, Y: Any, sample_weight: Any, groups: Any = None, *, kept: Indices | None = None
+    X: Any,
+    Y: Any,
+    sample_weight: Any,
+    groups: Any = None,
+    *,
+    kept: Indices | None = None,
+    any_order: bool = False,
 ) -> tuple[Sample, Covariates]:
     """Check everything that ``fit`` was given, and drop the rows that have no weight.
 
-    The encoded columns are screened, unless those to be `kept` are known.
+    The encoded columns are screened, unless those to be `kept` are known. With `any_order`, the
+    responses need not be C-ordered or writable.
     """
     X, Y = split_arguments(X, Y)
     check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
-    Y, names = check_numbers(Y, "Y")
+    Y, names = (view_numbers if any_order else check_numbers)(Y, "Y")
     if not names:
         raise ValueError("Y has no columns; at least one response is needed.")
     weights, groups = check_weights(sample_weight, len(Y)), check_groups(groups, len(Y))

@@ -48,6 +48,8 @@ class Estimator(BaseEstimator, Part, ABC):
     covers: ClassVar[str | None] = None
     # False if X may be anything that some other code takes, such as a user's own model.
     reads_covariates: ClassVar[bool] = True
+    # True if `fit_arrays` takes responses that are read-only or not C-ordered, which spares a copy.
+    reads_any_order: ClassVar[bool] = False
     # With scikit-learn's metadata routing, whatever a pipeline or a search is given comes here.
     __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
@@ -153,7 +155,8 @@ class Estimator(BaseEstimator, Part, ABC):
 
     def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
-        return check_training(*arguments, kept=self.pilot and self.pilot.covariates_.kept)
+        kept = self.pilot and self.pilot.covariates_.kept
+        return check_training(*arguments, kept=kept, any_order=self.reads_any_order)
 
     def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
         """Return a fit to the same rows as this one, weighted as in a bootstrap's resample.

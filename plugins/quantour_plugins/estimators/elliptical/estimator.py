@@ -64,6 +64,7 @@ class EllipticalQuantile(qt.Estimator):
     """
 
     covers = "exactly"
+    reads_any_order = True
 
     level: Any = 0.9
     constraints: Any = "c2"
