@@ -11,6 +11,7 @@ from quantour.arrays import Matrix, Vector
 from quantour.runtime.compiled import compiled
 
 BLOCK, PANEL = 512, 96
+LOST_PIVOT = 1e150
 
 # For kernels without long sums, and for those of them whose loops have only a few steps.
 in_order = compiled(fastmath={"contract"})
@@ -82,29 +83,30 @@ def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
         out[a0], out[a1], out[a2] = s0, s1, s2
 
 
+@compiled(forceinline=True)
+def _overlap(A: Matrix, a: int, b: int) -> float:
+    total = 0.0
+    for c in range(b):
+        total += A[a, c] * A[b, c]
+    return total
+
+
 @short_loops
 def cholesky(A: Matrix) -> bool:
     """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
 
-    A pivot that is lost in rounding becomes huge instead, so that solves leave its variable at 0.
+    A pivot that is lost in rounding becomes `LOST_PIVOT`, so that solves leave its variable at 0.
     """
     definite = True
     for a in range(len(A)):
         for b in range(a + 1):
-            # Four sums, so that no addition waits for the one before.
-            s0, s1, s2, s3 = A[a, b], 0.0, 0.0, 0.0
-            for c in range(0, b - 3, 4):
-                s0, s1 = s0 - A[a, c] * A[b, c], s1 - A[a, c + 1] * A[b, c + 1]
-                s2, s3 = s2 - A[a, c + 2] * A[b, c + 2], s3 - A[a, c + 3] * A[b, c + 3]
-            for c in range(b - b % 4, b):
-                s0 -= A[a, c] * A[b, c]
-            rest = s0 + s1 + s2 + s3
+            rest = A[a, b] - _overlap(A, a, b)
             if b < a:
                 A[a, b] = rest / A[b, b]
             elif rest > 2e-15 * A[a, a]:
                 A[a, a] = rest**0.5
             else:
-                A[a, a], definite = 1e150, False
+                A[a, a], definite = LOST_PIVOT, False
     return definite
 
 

@@ -32,7 +32,7 @@ def _regress(slopes: Vector, gram: Matrix, L: Matrix, a: int) -> bool:
             rest -= row[c] * L[k, c]
         row[k] = rest / L[k, k]
         left -= row[k] ** 2
-    row[last - a] = left**0.5 if left > 0 else 1e150
+    row[last - a] = left**0.5 if left > 0 else kernels.LOST_PIVOT
     kernels.cholesky_solve(L, slopes)
     for k in range(len(slopes)):
         terms += slopes[k] ** 2 * gram[last - k, last - k]

@@ -109,6 +109,7 @@ class Reduction:
             misled = ~solved | (wrong > self.n_kept[pending]) | (repairs[pending] > MOST_REPAIRS)
             self.n_kept[pending] += wrong
             self.starts[pending[~misled]] = fits.parameters[pending[~misled]]
+            self._narrow(pending[again & ~misled], wrong[again & ~misled])
             bands[pending[misled]] *= 3
             repairs[pending[misled]] = 0
             self._choose_rows(pending[misled], bands[pending[misled]])
@@ -152,6 +153,14 @@ class Reduction:
         batch, _ = self._pose(problems, sizes, steps)
         rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
         self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
+
+    def _narrow(self, problems: Indices, wrong: Indices) -> None:
+        """Keep fewer rows, around answers that only so many wrong rows have swayed."""
+        # These move the contour by √(d × wrong) rows if they pull at random, and more if together.
+        d = self.design.n_parameters
+        sizes = (4 * d + 10 * np.sqrt(d) * wrong**0.7).astype(np.intp)
+        fewer = sizes < 0.7 * self.n_kept[problems]
+        self._keep_near(problems[fewer], self.starts[problems[fewer]], sizes[fewer])
 
     def _keep_near(self, problems: Indices, thetas: Matrix, sizes: Indices) -> None:
         usable = np.isfinite(thetas).all(axis=1)

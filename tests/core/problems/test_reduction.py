@@ -128,3 +128,12 @@ def test_a_level_that_fails_from_its_neighbours_guess_starts_afresh():
     expected = model.fit(NORMAL[:300]).objective_
     model.set_params(solver=ColdOnly())
     assert_allclose(model.fit(NORMAL[:300]).objective_, expected, rtol=1e-6)
+
+
+def test_a_repair_sees_fewer_rows_and_gives_the_unreduced_optimum(monkeypatch):
+    X, solver = np.random.default_rng(1).normal(size=(N, 8)), Watched()
+    reduced = qt.EllipticalQuantile(level=0.5, solver=solver).fit(X, NORMAL).objective_
+    _, first, *repairs = solver.sizes
+    assert repairs and max(repairs) < first / 2
+    monkeypatch.setattr(reduction, "FEWEST_ROWS", np.inf)
+    assert_allclose(reduced, qt.EllipticalQuantile(level=0.5).fit(X, NORMAL).objective_, rtol=1e-7)

@@ -27,6 +27,8 @@ MOST_CURVED, ROWS_PER_PRODUCT = 12, 30
 BINS, TOLERATED_ERRORS, TOLERATED_SPREAD = 8, 3.5, 30
 # The convex fit stays unless its volumes are this many times those of least squares.
 TOLERATED_VOLUME = 2
+# Where the mean spread times its mean inverse is under this, weighting by it would gain nothing.
+EVEN_SPREAD = 1.02
 CHECKED_ROWS, MOST_COPIES = 2000, 20
 
 
@@ -119,7 +121,8 @@ def fit_regression(
         terms = size.terms(X, supported)
         logs = _logarithm(_forms(residuals.Y, residuals.moments[0], root.T @ root))
         spread = np.exp(terms @ linear_fit(terms, logs[:, None], sample.weights)[1][:, 0])
-        fit = merge(fit, convex(sample.weights / spread, levels[size.logged]), size.logged)
+        if sample.weights @ spread * (sample.weights @ (1 / spread)) > EVEN_SPREAD * len(X) ** 2:
+            fit = merge(fit, convex(sample.weights / spread, levels[size.logged]), size.logged)
         for i in np.flatnonzero(size.logged).tolist():
             logs = _logarithm(_distances(sample, origin, fit, i))
             spline = qt.quantile_regression(terms, logs, sample.weights, levels[[i]], solver)[0][0]
