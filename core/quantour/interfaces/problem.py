@@ -32,7 +32,7 @@ class ParameterSpace:
     matrices : (a, m, m) array
         The first a parameters make the positive definite matrix A = Σ θₖ matrices[k].
     interior : (a,) array
-        Values of them that make A the identity.
+        Values of them from which solvers start: most often those that make A the identity.
     metric : (m, m) array or None
         The normalisation is tr(metric A⁻¹) <= m, or det A >= 1 if None. In ordinary quantile
         regression A is the response's coefficient, so m is 1.

@@ -42,7 +42,9 @@ def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vect
 
 
 @compiled(vectorise=False)
-def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) -> float:
+def _support(
+    E: Matrix, metric: Matrix, A: Vector, L: Matrix, theta: Vector, gradient: Vector
+) -> float:
     """Bound gradient'θ from below over all normalised A(θ), tightly if the best is near A = L L'.
 
     For any S ⪰ 0 with tr(Eₐ S) = gradientₐ, tr(S A) is at least m (det S)^(1/m) under the
@@ -52,22 +54,32 @@ def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) 
     m = len(L)
     inverse, N, S = np.empty(m * m), np.empty(m * m), np.empty(m * m)
     kernels.normal(L, metric, inverse, N)
+    # S is near a multiple of N. That may be all but singular, so the rest is sought along N + A⁻¹.
+    along = np.empty(m * m)
+    for a in range(m * m):
+        along[a] = N[a] + inverse[a]
     curvature, root = np.zeros((len(E), len(E))), np.empty((m, m))
-    images = kernels.add_curvature(curvature, E, inverse, N, 1.0)
+    images = kernels.add_curvature(curvature, E, inverse, along, 1.0)
     kernels.cholesky(curvature)
     weights = np.empty(len(E))
+    kernels.project(weights, E, N, 0)
+    slope = normal_slope = 0.0
     for a in range(len(E)):
-        weights[a] = gradient[a]
+        slope, normal_slope = slope + gradient[a] * theta[a], normal_slope + weights[a] * theta[a]
+    multiple = slope / normal_slope
+    for a in range(len(E)):
+        weights[a] = gradient[a] - multiple * weights[a]
     kernels.cholesky_solve(curvature, weights)
     kernels.combine(S, images, weights, 0)
     size = 0.0
     for a in range(m):
+        for b in range(a + 1):
+            S[a * m + b] = (S[a * m + b] + S[b * m + a]) / 2 + multiple * N[a * m + b]
         for b in range(m):
-            S[a * m + b] = S[b * m + a] = (S[a * m + b] + S[b * m + a]) / 2
-            size += A[a * m + b] * N[a * m + b]
+            size += A[a * m + b] * along[a * m + b]
     # Where the normalisation is slack, S is singular, and the solver's error may tip it over.
     shift = 0.0
-    while not kernels.factor(root, S, shift, N) and shift < 1:
+    while not kernels.factor(root, S, shift, along) and shift < 1:
         shift = max(4 * shift, 1e-14)
     kernels.factor(L, N, 0.0, N)
     mean_log = trace = 0.0
@@ -75,7 +87,7 @@ def _support(E: Matrix, metric: Matrix, A: Vector, L: Matrix, gradient: Vector) 
         mean_log += 2 * np.log(root[a, a]) / m
         for b in range(m):
             for c in range(min(a, b) + 1):
-                trace += root[a, c] * L[b, c] * A[a * m + b]
+                trace += root[a, c] * L[b, c] * A[a * m + b] * (L[c, c] < kernels.LOST_PIVOT)
     bound = trace**2 / m if len(metric) else m * np.exp(mean_log)
     return bound - shift * size if shift < 1 else -np.inf
 
@@ -142,5 +154,5 @@ def certify(
             gradient[a] -= pulls[j, a]
             unbalanced += abs(gradient[a] * theta[a]) * (a >= n_shape)
         out[0, j] = loss
-        out[1, j] = shrink * (_support(E, metric, A, L, gradient) - unbalanced)
+        out[1, j] = shrink * (_support(E, metric, A, L, theta, gradient) - unbalanced)
         out[2, j] = _lift(residual, w, low, level, 1e-7 * loss)

@@ -7,7 +7,8 @@ weights, and duals v = level - s, the optimum has
     F'θ = p - q,    s + z = 1,    F v = E S,    S = μ N(A),    p s = q z = 0,
 
 where p, q, s, z >= 0 and N is the gradient of the normalisation. S is a variable of its own, since
-with μ N(A) in its place the iteration can stall.
+with μ N(A) in its place the iteration can stall. The inverse trace hardly guards the directions in
+which W is small, so it is joined by a barrier -ν log det A, where ν vanishes with the gap.
 """
 
 import numpy as np
@@ -70,8 +71,9 @@ def solve_batch(
             if iteration == 0:
                 mu = start_loss / m * (excess if len(metric) else 1.0)
             # How far S is from μ N, as the norm of A (S - μ N); it enters the gap squared.
+            barrier = gap / n if len(metric) else 0.0
             for a in range(size):
-                N[a] *= mu
+                N[a] = mu * N[a] + barrier * inverse[a]
                 S[a] = S[a] if iteration else N[a]
                 dS[a] = N[a] - S[a]
             kernels.multiply(dA, A, dS, m)
@@ -93,6 +95,13 @@ def solve_batch(
             _newton(step, F, x, system, push)
             reach, curve = rows.predict(x)
             shrink = max(1 - reach + reach**2 * curve / gap, 0.0) ** 3
+            if barrier:
+                # Rows that ran ahead of the matrices would leave them no room to follow.
+                shrink = max(shrink, min(0.9, abs(skew) ** 0.5 * loss / gap))
+                for a in range(size):
+                    N[a] -= (1 - shrink) * barrier * inverse[a]
+                    dS[a] = N[a] - S[a]
+                kernels.project(push, E, N, 0)
             rows.aim(x, level, shrink * gap, min(1.0, 2 * reach))
             _newton(step, F, x, system, push)
 

@@ -60,17 +60,24 @@ class Frame:
         """Choose coordinates for data of these moments; `guess` is an A near the answer's shape."""
         m, equalities = len(center), Equalities.of(system)
         transform = _transform(system, covariance, guess)
+        start = np.eye(m)
         if "c4" in system.normalisations.values():
             inverse = np.linalg.inv(transform)
+            if guess is None and not equalities.remaining:
+                # Small responses may matter as much as large ones, and A shrinks more easily than
+                # it grows, so a solver starts from the data's own shape.
+                root = _allowed(system, covariance, qt.whitener(covariance)) @ inverse
+                start = root.T @ root
             scale = float((inverse**2).sum() / m)
             metric = inverse.T @ inverse / scale
         else:
             scale, metric = float(np.exp(-2 * np.linalg.slogdet(transform)[1] / m)), None
         if not system.cones:
-            space = qt.ParameterSpace(*_all_matrices(m), metric)
+            rows, columns, counts = triangle(m)
+            space = qt.ParameterSpace(_all_matrices(m), start[rows, columns] * counts, metric)
             return cls(system, center, transform, scale, space, None, np.eye(m))
         matrices, basis, slopes = _parameters(equalities, center, np.linalg.inv(transform))
-        interior = np.trace(matrices, axis1=1, axis2=2)
+        interior = (matrices * start).sum(axis=(1, 2))
         basis = np.insert(basis, [len(matrices)] * system.n_auxiliary, 0, axis=0)
         space = qt.ParameterSpace(matrices, interior, metric)
         frame = cls(system, center, transform, scale, space, basis, slopes)
@@ -113,18 +120,17 @@ class Frame:
 
 
 @functools.cache
-def _all_matrices(m: int) -> tuple[qt.Array, qt.Vector]:
+def _all_matrices(m: int) -> qt.Array:
     rows, columns, counts = triangle(m)
     matrices = np.zeros((len(rows), m, m))
     matrices[np.arange(len(rows)), rows, columns] = 1 / counts
-    return np.maximum(matrices, matrices.mT), 2 - counts
+    return np.maximum(matrices, matrices.mT)
 
 
 def _transform(
     system: qt.ConstraintSystem, covariance: qt.Matrix, guess: qt.Matrix | None
 ) -> qt.Matrix:
     """Return T such that T'T is an allowed A, and a fair guess at the answer."""
-    m, equalities = len(covariance), Equalities.of(system)
     if guess is not None:
         root: qt.Matrix = np.linalg.cholesky(guess).T
     elif "c4" in system.normalisations.values():
@@ -135,8 +141,14 @@ def _transform(
         root = root[:, np.argsort(order)]
     else:
         root = qt.whitener(covariance)
-        if not equalities.solved:
+        if not Equalities.of(system).solved:
             return root
+    return _allowed(system, covariance, root)
+
+
+def _allowed(system: qt.ConstraintSystem, covariance: qt.Matrix, root: qt.Matrix) -> qt.Matrix:
+    """Return T such that T'T is an allowed A near root'root, and the data have unit spread."""
+    m, equalities = len(covariance), Equalities.of(system)
     if len(equalities.matrices) < m * (m + 1) // 2:
         member = definite_member(equalities.matrices, root)
         if member is None:

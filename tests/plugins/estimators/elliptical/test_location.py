@@ -1,4 +1,7 @@
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
@@ -136,3 +139,32 @@ def test_limits():
         fit(np.ones((5, 51)))
     with pytest.raises(ValueError, match="5 distinct rows.*at least 6"):
         fit(np.tile(skewed(0, n=5), (4, 1)))
+
+
+@pytest.mark.parametrize("ratio", [1e6, 1e10])
+@pytest.mark.parametrize("level", [0.1, 0.9])
+def test_c4_is_solved_when_the_responses_differ_vastly_in_scale(ratio, level):
+    for seed in range(12):
+        Y = skewed(seed, n=100, m=4) * np.geomspace(1, ratio, 4)
+        model = fit(Y, level, constraints="c4")
+        region = model.predict_region()
+        errors = residuals(region, Y)
+        assert_allclose(np.mean(errors * (level - (errors < 0))), model.objective_, rtol=1e-3)
+        # No worse than the affine equivariant shape, and than the largest response alone.
+        other = fit(Y, level)
+        spent = np.trace(np.linalg.inv(other.predict_region().matrix)) / 4
+        assert model.objective_ <= other.objective_ * spent
+        assert model.objective_ <= fit(Y[:, -1], level).objective_ / 4 * (1 + 100 * ratio**-0.33)
+
+
+def test_a_frame_of_floats_is_not_copied():
+    Y = skewed(0, n=200_000)
+    frame, peaks, objectives = pd.DataFrame(Y, copy=True), [], []
+    fit(frame)
+    for table in Y, frame, frame.iloc[:, ::-1]:
+        tracemalloc.start()
+        objectives.append(fit(table).objective_)
+        peaks.append(tracemalloc.get_traced_memory()[1] / Y.nbytes)
+        tracemalloc.stop()
+    assert max(peaks) < peaks[0] + 0.2
+    assert_allclose(objectives, objectives[0], rtol=1e-9)
