@@ -1,6 +1,7 @@
 """A progress bar that appears only when somebody is waiting."""
 
 import contextlib
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -32,7 +33,9 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
 def status(text: str) -> None:
     """Show a line in a terminal or a notebook, until the next takes its place."""
     if _watched():
-        print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)
+        # The whole width is covered, since a bar may be there.
+        width = shutil.get_terminal_size().columns - 1
+        print(f"\r{text:<{width}.{width}}\r", end="", file=sys.stderr, flush=True)
 
 
 def _watched() -> bool:

@@ -32,7 +32,7 @@ def walk(A, low, high, step):
         high -= 1
         A[i, 0, -i] = i + 0.75
     for i in range(high, low, step):
-        seen += i
+        seen += i**2 + (i / 3) ** 2 + (i / 2) ** 3
     return seen, last
 
 

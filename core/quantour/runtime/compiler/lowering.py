@@ -4,6 +4,7 @@ These make up most of any kernel. Numba's general code for them is several times
 later stage pays for its length.
 """
 
+import operator
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -68,6 +69,15 @@ class ShortLowering(Lower):
         builder.store(builder.add(value, value.type(1), flags=NO_OVERFLOW), counter)
         more = builder.icmp_signed("<", value, builder.load(stop))
         return builder.insert_value(builder.insert_value(blank, value, 0), more, 1)
+
+    def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        # Numba would compile a loop for a square.
+        if op is operator.pow and self.typeof(expr.rhs.name) == types.IntegerLiteral(2):
+            kind = self.fndesc.calltypes[expr].return_type
+            if isinstance(kind, types.Float):
+                base = self._cast_var(expr.lhs, kind)
+                return self.context.cast(self.builder, self.builder.fmul(base, base), kind, resty)
+        return super().lower_binop(resty, expr, op)
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
         if (address := self._address(value, index)) is None:
