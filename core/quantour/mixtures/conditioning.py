@@ -12,8 +12,6 @@ from quantour.mixtures.grouping import group_components
 from quantour.mixtures.rows import RowMixtures
 from quantour.mixtures.tails import contrasts, sharpen
 
-# The kernel takes this many components, and terms of a regression, at a time.
-LANES, TERMS = 16, 4
 # Squares of covariates within this fit in float32.
 FURTHEST = 1e9
 
@@ -80,7 +78,6 @@ class Conditioner:
 
         logs, means, covariances = np.empty(shape), np.empty((*shape, m)), np.empty((*shape, m, m))
         Z, shifts = self._arrange(X)
-        Z = np.pad(Z, [(0, 0), (0, -Z.shape[1] % TERMS)])
         rough = Z.clip(-FURTHEST, FURTHEST).astype(np.float32)
         condition(Z, rough, *self._padded, logs, means, covariances)
         return sharpen(logs, means + shifts[:, None], covariances, self.contrast)
@@ -98,21 +95,22 @@ class Conditioner:
     def _padded(self) -> tuple[Array, Array, Array, Array, Indices]:
         """The kernel's arrays, with weightless components that fill each group's last vector."""
         from quantour.kernels import aligned
+        from quantour.mixtures.conditioning_kernel import LANES
 
         sizes = np.diff(self.starts)
         starts = np.r_[0, np.cumsum(sizes + -sizes % LANES)]
         places = np.arange(sizes.sum()) + (starts - self.starts)[:-1].repeat(sizes)
 
-        def pad(values: Array, terms: int, kind: type) -> Array:
-            shape = len(values), values.shape[1] + -values.shape[1] % terms, starts[-1]
+        def pad(values: Array, kind: type) -> Array:
+            shape = *values.shape[:2], starts[-1]
             spare = aligned(1, math.prod(shape)).view(kind)[0, : math.prod(shape)].reshape(shape)
-            spare[:, : values.shape[1], places] = values
+            spare[..., places] = values
             return spare
 
         constants = np.full(starts[-1], -np.inf, np.float32)
         constants[places] = self.constants / np.log(2)
-        whitening = pad(self.whitening / np.sqrt(np.log(4)), TERMS, np.float32)
-        moments = pad(self.regression, TERMS, float), pad(self.residual, 1, float)
+        whitening = pad(self.whitening / np.sqrt(np.log(4)), np.float32)
+        moments = pad(self.regression, float), pad(self.residual, float)
         return constants, whitening, *moments, starts
 
     def _arrange(self, X: Matrix) -> tuple[Matrix, Matrix]:

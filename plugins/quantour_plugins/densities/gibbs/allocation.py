@@ -6,6 +6,7 @@ import numpy as np
 
 import quantour as qt
 from quantour.fast_math import LOG2_E, log32, rough_exp2
+from quantour.lanes import runs_of, store, total
 from quantour_plugins.densities.gibbs.state import (
     CHUNK,
     LANES,
@@ -16,7 +17,6 @@ from quantour_plugins.densities.gibbs.state import (
     Statistics,
 )
 from quantour_plugins.densities.gibbs.variates import step
-from quantour_plugins.densities.lanes import runs_of, store, total
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 # While no term of a whitened residual is larger, float32 gives the odds to about five digits.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uintp
 
 import quantour as qt
-from quantour_plugins.densities.lanes import runs_of, store
+from quantour.lanes import runs_of, store
 
 # A tile of the result this high and wide fits in the registers of every common processor.
 HEIGHT, WIDTH = 6, 16
