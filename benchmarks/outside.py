@@ -28,6 +28,24 @@ def log_volumes(protocol, name, level_set):
     return model.predict_region(X[test[:TEST_ROWS]]).log_volume()
 
 
+def taxi(protocol):
+    """Return the coverage and the mean root volume, as Braun et al. (arXiv 2507.20941) measure."""
+    from sklearn.preprocessing import quantile_transform
+
+    X, Y = (
+        quantile_transform(columns, output_distribution="normal", random_state=0)
+        for columns in protocol.load("taxi")
+    )
+    order = np.random.default_rng(0).permutation(len(Y))
+    train, calibration, test = np.split(order, [len(Y) * 8 // 10, len(Y) * 9 // 10])
+    for level_set in "auto", "global":
+        model = qt.SuperlevelQuantile(density="stacked", level_set=level_set)
+        model = qt.Conformal(model.fit(X[train], Y[train]), prefit=True)
+        region = model.fit(X[calibration], Y[calibration]).predict_region(X[test])
+        size = np.exp(region.log_volume() / Y.shape[1]).mean()
+        yield level_set, f"{region.contains(Y[test]).mean():.3f}", f"{size:.3f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
@@ -43,6 +61,8 @@ def main():
     logs["geometric mean"] = np.mean(list(logs.values()), axis=0)
     rows = [[name, *(f"{ratio:.2f}" for ratio in np.exp(pair))] for name, pair in logs.items()]
     print_table(["Table", "Typical volume", "Mean volume, with one threshold"], rows)
+    with one_thread(), qt.ignore_extrapolation():
+        print_table(["taxi, with level_set", "Coverage", "Mean root volume"], taxi(protocol))
 
 
 if __name__ == "__main__":

@@ -17,14 +17,17 @@ import numpy as np
 import pandas as pd
 
 import quantour as qt
+from benchmarks import r_tables
 from benchmarks.timing import one_thread, print_table
 
 LARGE = 3000
+GROUPS = {"tuned": r_tables.TUNED, "untouched": r_tables.UNTOUCHED}
 HEADER = [
     "Table",
     "Rows",
     "Best baseline",
     "Ratio",
+    "Without rows",
     "Coverage",
     "Worst fifth",
     "Baseline's",
@@ -48,7 +51,7 @@ def load_protocol(folder, data):
     return protocol
 
 
-def stacked(protocol, X, Y, seed):
+def stacked(protocol, X, Y, seed, keep_rows=True):
     """Fit, calibrate and measure on one split, by the protocol's own metrics."""
     train, calibration, test = protocol.split(len(Y), seed)
 
@@ -56,7 +59,8 @@ def stacked(protocol, X, Y, seed):
         return (X[rows], Y[rows]) if X.shape[1] else (Y[rows],)
 
     start = time.process_time()
-    model = qt.SuperlevelQuantile(level=protocol.LEVEL, density="stacked", random_state=seed)
+    density = qt.StackedDensity(keep_rows=keep_rows, random_state=seed)
+    model = qt.SuperlevelQuantile(level=protocol.LEVEL, density=density, random_state=seed)
     model = qt.Conformal(estimator=model.fit(*data(train)), prefit=True).fit(*data(calibration))
     seconds = time.process_time() - start
     with qt.ignore_extrapolation():
@@ -73,7 +77,7 @@ def baselines(protocol, name, X, Y, seed):
 
 def compare(protocol, recorded, name, seeds, timed):
     """Return one table's results. Baselines that are not recorded are run."""
-    X, Y = protocol.load(name)
+    X, Y = r_tables.load(protocol, name)
     rivals = recorded[(recorded.dataset == name) & recorded.seed.isin(seeds)]
     missing, baseline_seconds = rivals.seed.nunique() < len(seeds), np.nan
     if missing or timed:
@@ -84,6 +88,7 @@ def compare(protocol, recorded, name, seeds, timed):
         baseline_seconds = (time.process_time() - start) / len(splits)
         rivals = fresh if missing else rivals
     ours = pd.DataFrame([stacked(protocol, X, Y, seed) for seed in seeds]).mean()
+    without = np.mean([stacked(protocol, X, Y, seed, False)["mean_logvol"] for seed in seeds])
     sizes = rivals.groupby("method").mean_logvol.mean()
     return dict(
         ours,
@@ -92,6 +97,7 @@ def compare(protocol, recorded, name, seeds, timed):
         best=sizes.idxmin(),
         their_worst=rivals.worst_bin_cov[rivals.method == sizes.idxmin()].mean(),
         ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes.min())),
+        without_rows=np.exp(Y.shape[1] * (without - ours.mean_logvol)),
         box_ratio=np.exp(Y.shape[1] * (ours.mean_logvol - sizes["box"])),
         baseline_seconds=baseline_seconds,
     )
@@ -123,6 +129,7 @@ def cores(protocol, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help="default: the protocol's nine")
+    parser.add_argument("--group", choices=GROUPS, help="tables from R packages instead")
     parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
     parser.add_argument("--protocol", type=Path, help="default: DATA/../region-size")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -137,10 +144,10 @@ def main():
     results = []
 
     def rows():
-        for name in args.tables or protocol.DATASETS:
+        for name in args.tables or GROUPS.get(args.group, protocol.DATASETS):
             r = compare(protocol, recorded, name, args.seeds, args.time)
             results.append(r)
-            keys = "ratio", "coverage", "worst_bin_cov", "their_worst", "empty_frac"
+            keys = "ratio", "without_rows", "coverage", "worst_bin_cov", "their_worst", "empty_frac"
             shares = [r[key] for key in keys]
             times = [r["seconds"], r["baseline_seconds"]]
             cells = [f"{x:.3f}" for x in shares] + [f"{x:.1f}" for x in times]
@@ -158,11 +165,12 @@ def main():
             return
         print_table([*HEADER, "Seconds", "Five baselines, seconds"], rows())
     table = pd.DataFrame(results)
-    logs = np.log(table[["ratio", "box_ratio"]])
+    logs = np.log(table[["ratio", "box_ratio", "without_rows"]])
     print(f"\nGeometric mean of the ratios: {np.exp(logs.ratio.mean()):.3f}")
     large = np.exp(logs.ratio[table.rows >= LARGE].mean())
     print(f"  on tables of {LARGE:,} rows or more: {large:.3f}")
     print(f"  over the box: {np.exp(logs.box_ratio.mean()):.3f}")
+    print(f"Without the training rows, over with them: {np.exp(logs.without_rows.mean()):.3f}")
     print(f"Mean coverage in the worst fifth: {table.worst_bin_cov.mean():.3f}")
     print(f"  of the best baselines: {table.their_worst.mean():.3f}")
 

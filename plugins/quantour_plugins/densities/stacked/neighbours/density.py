@@ -9,7 +9,14 @@ import numpy as np
 
 import quantour as qt
 from quantour.mixtures import RowMixtures
-from quantour_plugins.densities.stacked.folds import FEW_ROWS, CrossFitted, Fold, map_folds, thin
+from quantour_plugins.densities.stacked.folds import (
+    FEW_ROWS,
+    MANY_ROWS,
+    CrossFitted,
+    Fold,
+    map_folds,
+    thin,
+)
 from quantour_plugins.densities.stacked.neighbours.features import CENTRES, describe
 from quantour_plugins.densities.stacked.neighbours.regression import (
     CANDIDATES,
@@ -21,8 +28,8 @@ from quantour_plugins.densities.stacked.network.training import Examples, Schedu
 from quantour_plugins.densities.stacked.trend import moment_root
 
 WIDTH, RATE, SPARSITY = 32, 0.014, 1.0
-# Hidden layers and rounds of training, for short tables and for the others.
-SHALLOW, DEEP = (2, 20), (3, 30)
+# Hidden layers and rounds of training: for short tables, for most, and for those with long rounds.
+SHALLOW, DEEP, LONG = (2, 20), (3, 30), (3, 20)
 # The numbers that the networks may hold as their examples; they teach no more beyond this.
 MOST_FEATURES = 2**26
 MOST_ROWS, ROWS_A_TASK = 100_000, 512
@@ -70,7 +77,8 @@ class NeighbourDensity(CrossFitted):
             # Among so many, a held-out row leaks little by being a training row's neighbour.
             size = self._examples(regression, leaves, 1).features.size
             count = max(MOST_FEATURES // size, sum(len(fold.held_out) for fold in folds))
-            task = functools.partial(_fit, DEEP, self._examples(regression, leaves, count))
+            effort = DEEP if len(leaves) < MANY_ROWS else LONG
+            task = functools.partial(_fit, effort, self._examples(regression, leaves, count))
             folds = [Fold(fold.train[fold.train < count], fold.held_out) for fold in folds]
         networks, scores = zip(*map_folds(task, folds, seed), strict=True)
         fitted = attrs.evolve(self, regression_=regression, networks_=networks)
