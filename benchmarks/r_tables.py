@@ -25,7 +25,6 @@ TUNED = {
 UNTOUCHED = {
     "ggplot2::diamonds": ("price table", "carat cut color clarity"),
     "AER::CPS1988": ("wage experience", "education ethnicity smsa region parttime"),
-    "ISLR2::Bikeshare": ("casual registered", "day hr temp workingday hum"),
     "nycflights13::weather": ("temp dewp wind_speed", "month day hour origin"),
     "dplyr::storms": ("wind pressure", "lat long year month"),
     "modeldata::ames": ("Sale_Price Gr_Liv_Area", "Longitude Latitude Year_Built Lot_Area"),

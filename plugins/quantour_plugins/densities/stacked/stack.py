@@ -20,8 +20,8 @@ from quantour_plugins.densities.stacked.pool import Pool
 from quantour_plugins.densities.stacked.shrunken_student import ShrunkenStudent
 from quantour_plugins.densities.stacked.weights import gain_of_members, stacking_weights
 
-# Sparse enough to find a few useful covariates among dozens of idle ones.
-SPARSE_NETWORK = NetworkDensity(sparsity=1.0)
+# Sparse enough to find a few useful covariates among dozens, and to leave smooth effects smooth.
+SPARSE_NETWORK = NetworkDensity(sparsity=1.3, n_knots=10)
 # A long table supports more components, and has only two folds to contribute them.
 LONG_TABLE_COMPONENTS = 24
 # Without the training rows, this stands in for the neighbours on fine detail.
@@ -159,7 +159,7 @@ def _automatic(sample: qt.Sample, seed: int, keep_rows: bool) -> list[qt.Density
     (n, p), m = sample.X.shape, sample.Y.shape[1]
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     size = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
-    network = SPARSE_NETWORK if p else NetworkDensity()
+    network = SPARSE_NETWORK if p > 1 else NetworkDensity()
     if n >= MANY_ROWS:
         network = network.with_params(n_components=LONG_TABLE_COMPONENTS)
     members: list[qt.Density] = [network]

@@ -29,7 +29,9 @@ def test_a_network_finds_the_effects_of_numbered_sites():
     X = X.astype(float)
 
     def loss(n_knots):
-        density = qt.NetworkDensity(n_knots=n_knots).fit(X[:800], Y[:800], np.ones(800))
+        density = qt.NetworkDensity(sparsity=1.0, n_knots=n_knots).fit(
+            X[:800], Y[:800], np.ones(800)
+        )
         return -density.log_density(X[800:], Y[800:, None]).mean() - np.log(2 * np.pi * np.e * 0.09)
 
     assert loss(16) < 0.6 < 1.5 < loss(0)

@@ -15,7 +15,7 @@ from quantour_plugins.densities.stacked.trend import Trend
 
 DEPTH, MOST_TREES = 4, 400
 MOST_ROWS, LARGEST_BATCH = 50_000, 2048
-NOISE = NetworkDensity(n_components=3, width=32, sparsity=1.0, n_knots=0)
+NOISE = NetworkDensity(n_components=3, width=32, sparsity=1.0)
 
 
 @attrs.frozen(eq=False)

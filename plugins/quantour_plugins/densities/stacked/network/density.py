@@ -37,8 +37,8 @@ class NetworkDensity(CrossFitted):
     sparsity : float
         How hard to prune covariates that do not help: 0 keeps all, and 2 keeps few.
     n_knots : int
-        A network also reads each covariate as a linear spline with about this many knots: from
-        half to twice as many, so that the folds differ. 0 leaves the splines out.
+        If positive, a network also reads each covariate as a linear spline with about this many
+        knots: from half to twice as many, so that the folds differ. Give it a `sparsity` near 1.
     random_state : int or None
         The seed when fitted alone. In a `StackedDensity`, the stack's seed is used.
     """
@@ -46,7 +46,7 @@ class NetworkDensity(CrossFitted):
     n_components: int = 10
     width: int = 64
     sparsity: float = 0.3
-    n_knots: int = attrs.field(default=10, kw_only=True)
+    n_knots: int = attrs.field(default=0, kw_only=True)
     trends_: Sequence[Trend] = qt.learnt()
     hats_: Sequence[Hats] = qt.learnt()
     roots_: Sequence[qt.Matrix] = qt.learnt()
