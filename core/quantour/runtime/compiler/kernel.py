@@ -113,10 +113,15 @@ def _recall(function: Any, context: Any, args: Any, kws: Any) -> Any:
     flags = ConfigStack.top_or_none()
     if kws or flags is None or any(isinstance(arg, types.Container) for arg in args):
         return _resolve(function, context, args, kws)
-    rounding = frozenset(flags.fastmath.flags), flags.error_model
-    key = function, tuple(args), function.typing_key in (np.empty, np.zeros) or rounding
+    general = function, tuple(args)
+    # A version that is written in Python is compiled with its caller's rules for arithmetic.
+    rules = frozenset(flags.fastmath.flags), flags.error_model
+    key = general if general in _resolved else (general, rules)
     if key not in _resolved:
         signature = _resolve(function, context, args, kws)
-        _resolved[key] = signature, function.get_impl_key(signature)
+        version = function.get_impl_key(signature)
+        if function.typing_key in (version, np.empty, np.zeros):
+            key = general
+        _resolved[key] = signature, version
     signature, function._impl_keys[signature.args] = _resolved[key]
     return signature

@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 
 # The names of what only compiled code calls, unlike the entries of kernels and of ufuncs.
-INNER = re.compile(r"_ZN(?!7cpython)|cfunc\.")
+INNER, ENTRY = re.compile(r"_ZN(?!7cpython)|cfunc\."), "_ZN7cpython"
 # Numba finds the functions that count references by their names, to prune their calls.
 COUNTING = "NRT_"
 
@@ -32,6 +32,10 @@ class WholeProgram(JITCodeLibrary):
                     COUNTING
                 ):
                     function.linkage = llvm.Linkage.internal
+                elif function.name.startswith(ENTRY):
+                    # It only unpacks arguments, in long code that is not worth optimising.
+                    function.add_function_attribute("noinline")
+                    function.add_function_attribute("optnone")
             passes, builder = self.codegen._module_pass_manager()
         else:
             # Callers get a copy. Here no function is in use any more, so all are dropped.
