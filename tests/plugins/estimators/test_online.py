@@ -270,3 +270,14 @@ def test_bad_input_is_refused():
         qt.Online(qt.Around()).fit(F, Y, sample_weight=F[:, 0])
     with pytest.raises(ValueError, match="must match"):
         qt.Online(qt.Around()).fit(F, Y).update(F[:3], Y[:2])
+
+
+@pytest.mark.parametrize("band", [False, True])
+def test_dry_spells_do_not_inflate_the_regions_of_wet_ones(band):
+    rng = np.random.default_rng(0)
+    wet = (rng.random(500) < 0.3).repeat(2)[:, None]
+    Y = wet * rng.gamma(2, size=(1000, M))
+    F, model = np.zeros(Y.shape), qt.Online(qt.Band(qt.Around()) if band else qt.Around())
+    region = model.fit(F[:300], Y[:300]).backtest(F[300:], Y[300:])
+    assert region.contains(Y[300:]).mean() == pytest.approx(0.9, abs=0.02)
+    assert region.bounds()[1].max() < 5 * Y.max()

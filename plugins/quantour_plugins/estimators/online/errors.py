@@ -31,6 +31,9 @@ MOST_ERROR, MOST_SURPRISE = 5.0, 3.0
 # Errors count as blurred by this share of their size at the fit, so that no scale can vanish; and
 # they are followed until they are this many e-folds larger.
 NUGGET, MOST_LOG_SCALE = 1e-4, 20.0
+# An exact hit, as on a dry day, is blurred by far more. A run of them would shrink the scale to
+# nothing, and the threshold that then held the first rain would be vast for all that followed.
+HIT_NUGGET = 0.5
 TRIM = 0.2
 TAIL_ROWS, FEWEST_ROWS = 250, 20
 N_BIASES, N_SCALES = 2 * (2 * len(RATES) + len(PENALTIES) + 1), 3 * len(RATES) + 11
@@ -189,7 +192,8 @@ class ErrorFilter(MixtureDensity):
             gaps = np.ix_(~seen, ~seen)
             unknown[gaps], x[~seen] = np.linalg.inv(precision[gaps]), 0
             x -= unknown @ precision @ x
-        noise = np.square(NUGGET / scale)
+        nugget = np.where(outcome == issued.prediction, HIT_NUGGET, NUGGET)
+        noise = np.square(nugget / scale)
         parts = x * (precision @ x) + noise * precision.diagonal()
         form = parts.sum()
         weight = (FREEDOM + k) / (FREEDOM + form)
@@ -210,7 +214,7 @@ class ErrorFilter(MixtureDensity):
         residual = scale * _clip(x, MOST_ERROR * deviation)
         surprise = _clip(np.log(form / k + 0.01) / 2, MOST_SURPRISE)
         log_size = min(np.log(scale).sum() / m + surprise, MOST_LOG_SCALE)
-        squares = residual**2 + scale**2 * unknown.diagonal() + NUGGET**2
+        squares = residual**2 + scale**2 * unknown.diagonal() + nugget**2
         newest = np.array([bias + residual, issued.prediction, squares, np.full(m, log_size)])
         targets = [issued.regressors, newest[0], np.log(0.1 + squares / self.recent[2, -1]) / 2]
         variance = np.square(scale * deviation).sum() / m
