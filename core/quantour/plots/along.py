@@ -72,7 +72,7 @@ def plot_along(
     clouds = []
     if data is not None:
         seen, Y = read_pair(data, names)
-        points, owners = np.c_[_covariate(seen, feature)[0], Y], nearest_rows(seen, groups)
+        points, owners = np.c_[_covariate(seen, feature, True)[0], Y], nearest_rows(seen, groups)
         clouds = [points[owners == k] for k in range(len(tracks))]
         title = with_count(title, owners)
     labels, ax = style.axis_labels(names), style.new_axes(ax, size=words and style.WIDE)
@@ -96,9 +96,9 @@ def _name(table: pd.DataFrame, feature: Any) -> Any:
     return table.columns[column_position(feature, tuple(table), "feature")]
 
 
-def _covariate(table: pd.DataFrame, feature: Any) -> tuple[Vector, str]:
+def _covariate(table: pd.DataFrame, feature: Any, gaps: bool = False) -> tuple[Vector, str]:
     name = _name(table, feature)
-    values = check_numbers({name: table[name]}, "X")[0][:, 0]
+    values = check_numbers({name: table[name]}, "X", gaps=gaps)[0][:, 0]
     return values, style.axis_labels((name,), "x")[0]
 
 

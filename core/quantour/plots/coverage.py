@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
@@ -84,7 +85,10 @@ def plot_rolling_coverage(region: Region, Y: Any, window: int = 90, ax: Any = No
     """
     from scipy.stats import binom
 
-    inside = verdicts(region, Y).dropna().astype(float)
+    inside = verdicts(region, Y)
+    if isinstance(getattr(Y, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
+        inside = inside.set_axis(Y.index)
+    inside = inside.dropna().astype(float)
     if check_count(window, "window") >= len(inside):
         raise ValueError(f"window must be less than the {len(inside)} rows that have outcomes.")
     inside = inside.to_timestamp() if hasattr(inside.index, "to_timestamp") else inside

@@ -73,10 +73,10 @@ def captions(table: pd.DataFrame) -> tuple[list[str] | None, str]:
 
 
 def read_pair(data: Any, names: Names) -> tuple[pd.DataFrame, Matrix]:
-    """Return the covariates and the responses of ``(X, Y)``."""
+    """Return the covariates and the responses of ``(X, Y)``, which may have gaps."""
     if not (isinstance(data, tuple) and len(data) == 2):
         raise ValueError("data must be a pair (X, Y).")
-    X, Y = covariate_table(data[0]), check_numbers(data[1], "Y", names)[0]
+    X, Y = covariate_table(data[0]), check_numbers(data[1], "Y", names, gaps=True)[0]
     check_lengths("X", len(X), "Y", len(Y))
     return X, Y
 

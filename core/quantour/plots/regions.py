@@ -63,7 +63,7 @@ def plot_region(
         shades = style.colors(len(rows.points)) if len(rows.points) > 1 else [style.GREY]
         clouds = list(zip(rows.points, shades, strict=True))
     elif data is not None:
-        clouds = [(check_numbers(data, "data", names)[0], style.GREY)]
+        clouds = [(check_numbers(data, "data", names, gaps=True)[0], style.GREY)]
     batch, view = crop(batch, [points for points, _ in clouds])
     members, titles = _styled(batch, rows.labels, line), style.axis_labels(names)
     if surface or getattr(ax, "name", None) == "3d":

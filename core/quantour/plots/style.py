@@ -50,11 +50,12 @@ def percent(level: float) -> str:
 def scatter(ax: Any, points: Array, color: Any = GREY) -> None:
     """Draw data behind the regions, smaller the more there are, and thinned if they are many.
 
-    `color` is one colour, or an (n, 4) array.
+    `color` is one colour, or an (n, 4) array. Points with gaps are left out.
     """
-    if len(points) > MOST_POINTS:
-        kept = np.random.default_rng(0).choice(len(points), MOST_POINTS, False, shuffle=False)
-        points, color = points[kept], color[kept] if np.ndim(color) == 2 else color
+    kept = np.flatnonzero(~np.isnan(points).any(axis=1))
+    if len(kept) > MOST_POINTS:
+        kept = np.random.default_rng(0).choice(kept, MOST_POINTS, False, shuffle=False)
+    points, color = points[kept], color[kept] if np.ndim(color) == 2 else color
     size = float(np.clip(250 / max(len(points), 1) ** 0.5, 2, 14))
     ax.scatter(*points.T, s=size, color=color, alpha=0.6, linewidths=0, zorder=1, rasterized=True)
 

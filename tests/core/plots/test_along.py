@@ -57,3 +57,12 @@ def test_rows_must_pair_up(ax):
         qt.plots.plot_along(REGION, [1, 2], ax=ax)
     with pytest.raises(ValueError, match="no rows"):
         qt.plots.plot_along(REGION[0], [1], ax=ax)
+
+
+@pytest.mark.parametrize("output", [None, "height"])
+def test_rows_of_data_with_gaps_are_left_out(ax, output):
+    X = pd.DataFrame({"sex": "f", "age": [1, np.nan, 2, 3]})
+    Y = pd.DataFrame({"height": [1, 2, np.nan, 3], "weight": [10, 20, 20, 30]})
+    qt.plots.plot_along(REGION, AGES, "age", data=(X, Y), output=output, ax=ax)
+    (points,) = (c.get_offsets() for c in ax.collections if c.get_rasterized())
+    assert points.tolist() == ([[1, 1], [3, 3]] if output else [[1, 10], [2, 20], [3, 30]])

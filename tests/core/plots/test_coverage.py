@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from quantour.plots.coverage import plot_coverage
+import quantour as qt
+from quantour.plots.coverage import plot_coverage, plot_rolling_coverage
 from tests.core.balls import BallQuantile
 
 
@@ -22,3 +23,10 @@ def test_the_points_are_the_coverage_in_each_bin_or_category():
     ax = plot_coverage(model, X, Y, "kind", ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_xticklabels()] == [r"\$a\$", "b"]
     assert list(ax.containers[0][0].get_ydata()) == pytest.approx(inside[0].reshape(-1, 2).mean(0))
+
+
+def test_rolling_coverage_is_dated_by_the_outcomes_if_the_regions_are_only_numbered():
+    days, ones = pd.date_range("2024-01-01", periods=9), np.ones((9, 1))
+    region = qt.Box(-ones, ones, level=0.9, n_rows=9, row_labels=pd.RangeIndex(2, 11))
+    ax = plot_rolling_coverage(region, pd.DataFrame(ones, days), 3, Figure().add_subplot())
+    assert (ax.lines[-1].get_xdata() == days).all()

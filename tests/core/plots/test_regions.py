@@ -83,3 +83,11 @@ def test_an_open_side_runs_off_the_picture(m):
     x = ax.lines[0].get_xdata()
     assert np.nanmin(x) < ax.get_xlim()[0] < Y[:, 0].min()
     assert np.nanmax(x) == pytest.approx(1, abs=0.02)
+
+
+def test_each_panel_draws_the_rows_that_have_its_responses():
+    Y = PENGUINS.copy()
+    Y.iloc[:10, 2] = np.nan
+    axes = regions(PENGUINS).plot(Y)
+    counts = [len(axes[row, 0].collections[0].get_offsets()) for row in (0, 1)]
+    assert counts == [len(Y), len(Y) - 10]
