@@ -1,5 +1,6 @@
 """The uncertainty of any statistic of a fit, from resamples or from posterior draws."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Sequence
@@ -21,7 +22,7 @@ from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map, worker_count
 from quantour.runtime.progress import progress
 
-MOST_SHIFT = 1.0
+MOST_SHIFT, FEWEST_UNITS = 1.0, 5
 # Up to this, a band that ignores the groups is at most a tenth too narrow.
 MOST_DESIGN_EFFECT = 1.25
 
@@ -35,14 +36,15 @@ class Uncertainty:
     estimate : array or Region
         The statistic of the fit itself.
     draws : array of shape (D,) + ``estimate.shape``, or a tuple of D regions
-    resampled : bool
-        Whether the draws are resamples. These repeat the estimate's bias, so `interval` moves its
-        percentiles, on the normal scale, by as much as takes their median to the estimate.
+    n_units : int or None
+        How many independent rows or groups were resampled; None for posterior draws. Resamples
+        repeat the estimate's bias, so `interval` moves its percentiles, on the normal scale, by as
+        much as takes their median to the estimate. It widens them too, as Student's t does.
     """
 
     estimate: Any
     draws: Any = attrs.field(repr=False)
-    resampled: bool = attrs.field(default=False, repr=False)
+    n_units: int | None = attrs.field(default=None, repr=False)
 
     @property
     def standard_error(self) -> Array:
@@ -52,11 +54,14 @@ class Uncertainty:
     def interval(self, probability: float = 0.95) -> tuple[Array, Array]:
         """Return the ends of the equal-tailed interval, each shaped like `estimate`."""
         ordered, count = np.sort(self._numbers(), axis=0), len(self.draws)
-        shift = np.zeros(ordered.shape[1:])
-        if self.resampled:
+        shift, tails = np.zeros(ordered.shape[1:]), equal_tails(probability)
+        ends = special.ndtri(tails)
+        if n := self.n_units:
+            # The variance of a mean's resamples is (n − 1) / (n + 1) of the unbiased one.
+            ends = special.stdtrit(n - 1, tails) * ((n + 1) / (n - 1)) ** 0.5
             balance = (ordered < self.estimate).sum(axis=0) - (ordered > self.estimate).sum(axis=0)
             shift = special.ndtri((1 + balance / count) / 2).clip(-MOST_SHIFT, MOST_SHIFT)
-        levels = special.ndtr(np.add.outer(special.ndtri(equal_tails(probability)), shift))
+        levels = special.ndtr(np.add.outer(ends, shift))
         # Order statistics, so that an open limit stays infinite.
         ranks = (levels * (count + 1) - 1).round().clip(0, count - 1).astype(int)
         lower, upper = np.where(
@@ -118,9 +123,15 @@ def bootstrap(
     _check_statistic(statistic)
     count, seed = check_count(n_resamples, "n_resamples", least=2), check_seed(random_state)
     rows = Rows.read(X, Y, sample_weight, groups)
+    units = rows.units()
+    if (n_units := len(np.unique(units[rows.weights > 0]))) < FEWEST_UNITS:
+        raise ValueError(
+            f"A bootstrap resamples whole groups, or distinct rows, and needs {FEWEST_UNITS}; "
+            f"there are {n_units}."
+        )
     fitted = models.fit_model(models.fresh_copy(models.check_model(model), seed), rows)
-    resample = functools.partial(_resample, fitted, rows, rows.units(), seed)
-    return Uncertainty(*_gather(statistic, fitted, resample, range(count), n_jobs), resampled=True)
+    resample = functools.partial(_resample, fitted, rows, units, seed)
+    return Uncertainty(*_gather(statistic, fitted, resample, range(count), n_jobs), n_units)
 
 
 def posterior(
@@ -229,6 +240,10 @@ def _check_statistic(statistic: Any) -> None:
 def _value(value: Any) -> Any:
     if isinstance(value, Region):
         return value
-    if np.asarray(value).dtype.kind not in "biuf":
-        raise ValueError(f"statistic must return numbers or a region; got {type(value).__name__}.")
-    return np.array(value, dtype=float)[()]
+    with contextlib.suppress(ValueError):
+        if np.asarray(value).dtype.kind in "biuf":
+            return np.array(value, dtype=float)[()]
+    raise ValueError(
+        "statistic must return numbers or a region, and numbers as one array; got a "
+        f"{type(value).__name__} of mixed shapes, or with other values."
+    )

@@ -153,7 +153,7 @@ def test_intervals_are_order_statistics_and_keep_infinities_and_gaps():
 
 def test_resamples_are_recentred_on_the_estimate():
     draws = stats.norm.ppf(np.arange(1, 2000) / 2000, loc=0.4)
-    assert Uncertainty(0.0, draws, True).interval() == pytest.approx([-1.96, 1.96], abs=0.02)
+    assert Uncertainty(0.0, draws, 10**6).interval() == pytest.approx([-1.96, 1.96], abs=0.02)
 
 
 def test_the_band_lies_between_the_extreme_contours():
@@ -199,3 +199,24 @@ def test_a_posterior_allows_for_groups():
     assert upper - lower == pytest.approx([2 * 1.96 * error], rel=0.25)
     with pytest.raises(ValueError, match="use bootstrap with the same groups"):
         posterior(model, lambda m: m.predict_region([0]), n_draws=2)
+
+
+def test_the_interval_of_a_mean_of_few_groups_covers():
+    rng, hits = np.random.default_rng(0), []
+    for means in rng.normal(size=(1000, 8)):
+        draws = rng.dirichlet(np.ones(8), 500) @ means
+        lower, upper = Uncertainty(means.mean(), draws, n_units=8).interval(0.9)
+        hits.append(lower < 0 < upper)
+    assert np.mean(hits) == pytest.approx(0.9, abs=0.025)
+
+
+def test_a_bootstrap_counts_its_groups():
+    model, Y = qt.EllipticalQuantile(), linear(200)[1]
+    assert bootstrap(model, center, Y, n_resamples=2, groups=np.arange(200) % 8).n_units == 8
+    with pytest.raises(ValueError, match="whole groups.*there are 1"):
+        bootstrap(model, center, Y, groups=np.zeros(200))
+
+
+def test_a_statistic_of_mixed_shapes_is_named():
+    with pytest.raises(ValueError, match="as one array; got a tuple"):
+        bootstrap(qt.EllipticalQuantile(), lambda model: (center(model), 1), linear(50)[1])
