@@ -125,7 +125,10 @@ class Covariates(Part):
         source = tables.column_position(feature, self.names, argument)
         if isinstance(self.encodings[source], Labels | Dates):
             kind = "dates" if self.names[source] in self.dates else "categories"
-            raise ValueError(f"{argument} {feature!r} holds {kind}; a numeric one is needed.")
+            raise ValueError(
+                f"{argument} {feature!r} holds {kind}; a numeric one is needed, or for an effect, "
+                "two of its values as step=(from, to)."
+            )
         if self.starts[source] not in self.kept:
             raise ValueError(
                 f"{argument} {feature!r} is constant or fixed by the other columns, or else was "

@@ -100,6 +100,8 @@ def test_the_effect_of_a_category():
     assert effect.plot().get_ylabel() == "change in a for sex from female to male"
     with pytest.raises(ValueError, match="'other'"):
         model.marginal_effect(X[:3], "sex", ("female", "other"), "a")
+    with pytest.raises(ValueError, match=r"categories.*step=\(from, to\)"):
+        model.marginal_effect(X[:3], "sex", 1, "a")
 
 
 def test_an_ellipsoid_says_that_it_cannot_judge_gaps():
