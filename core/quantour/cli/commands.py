@@ -56,7 +56,7 @@ def predict(**given: Any) -> None:
 @flag("--at NAME=A,B", None, "A covariate's values; typical by default.", assignments)
 @flag("--row N", None, "Draw this row's case; its number is a spreadsheet's.", type=int)
 @flag("--fan", None, "Draw the responses side by side, as steps ahead.")
-@flags.drop_missing
+@flag("--drop-missing", None, "Rows with gaps are drawn.", hidden=True, expose_value=False)
 @flags.dialect
 def plot(**given: Any) -> None:
     """Draw a model's regions, at a few values of a covariate, or one row's case."""
@@ -108,6 +108,7 @@ def backtest(**given: Any) -> None:
 @app.command()
 @flags.saved_model
 @click.argument("data", type=PATH, help="Forecasts and outcomes; old rows are passed over.")
+@flags.drop_missing
 @flags.dialect
 def update(**given: Any) -> None:
     """Bring a model from `fit --online` up to date. It is safe to interrupt, or to run twice."""

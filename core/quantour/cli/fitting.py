@@ -44,8 +44,9 @@ def fit(
     lines = [_describe_data(model, len(Y), dialect), _describe_guarantee(model, roles)]
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     chosen = np.flatnonzero(rows.weights)[-1:] if online else chosen
+    typical = "" if X is None else "last row's " if online else "median "
     with numbered_as(Y.index[chosen]):
-        lines += _describe_sizes(model, rows.take(chosen))
+        lines += _describe_sizes(model, rows.take(chosen), typical)
         lines += _describe_support(model, rows.take(chosen[: REPORTED_ROWS // 10]))
     lines += _describe_gain(model)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
@@ -134,24 +135,24 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
     )
 
 
-def _describe_sizes(model: qt.Estimator, rows: qt.Rows) -> list[str]:
+def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> list[str]:
     region = predict_quietly(model, rows.X)
     levels = region.level.ravel()
     if any(qt.name_of(layer) == "band" for layer in layers_of(model)):
-        return _describe_limits(region.batched(), rows)
+        return _describe_limits(region.batched(), rows, typical)
     volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
     return [
-        f"At level {level:g}, the {'' if rows.X is None else 'median '}{size} is "
+        f"At level {level:g}, the {typical}{size} is "
         f"{_figure(qt.weighted_quantile(volume, rows.weights, 0.5))}."
         for level, volume in zip(levels, volumes, strict=True)
     ]
 
 
-def _describe_limits(region: qt.Region, rows: qt.Rows) -> list[str]:
+def _describe_limits(region: qt.Region, rows: qt.Rows, typical: str) -> list[str]:
     lines, width = [], max(len(str(name)) for name in rows.names)
     for level, *corners in zip(region.level, *region.bounds(), strict=True):
-        lines.append(f"At level {level:g}, the {'' if rows.X is None else 'median '}limits are:")
+        lines.append(f"At level {level:g}, the {typical}limits are:")
         for name, ends in zip(rows.names, np.transpose(corners, (2, 0, 1)), strict=True):
             lower, upper = (
                 _figure(qt.weighted_quantile(end + np.zeros(len(rows)), rows.weights, 0.5))
@@ -172,10 +173,13 @@ def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
         return []
     corners = np.array(predict_quietly(model, rows.X).batched().bounds())
     sides, columns = np.nonzero(odd & (corners == ends[:, None, None]).any(axis=(1, 2)))
+    stops = [(rows.names[j], ends[side, j]) for side, j in zip(sides, columns, strict=True)]
+    if qt.name_of(model) == "online":
+        return [f"Regions stop at {y} = {end:g}, until an outcome passes it." for y, end in stops]
     return [
-        f"Regions stop at {rows.names[j]} = {ends[side, j]:g}. If values beyond it are possible, "
-        f"give --set 'support={json.dumps({rows.names[j]: None})}', or state the limits there."
-        for side, j in zip(sides, columns, strict=True)
+        f"Regions stop at {y} = {end:g}. If values beyond it are possible, "
+        f"give --set 'support={json.dumps({y: None})}', or state the limits there."
+        for y, end in stops
     ]
 
 

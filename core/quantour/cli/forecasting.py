@@ -1,5 +1,6 @@
 """``quantour backtest`` and ``quantour update``, for rows in time order."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 import quantour as qt
 from quantour.cli.answers import rounded_table
-from quantour.cli.fitting import read_data, up_to_last_outcome
+from quantour.cli.fitting import complete_rows, read_data, up_to_last_outcome
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, build, configure
@@ -61,7 +62,9 @@ def backtest(
         _write(output, region, pd.concat([dates, new.Y, rounded_table(table)], axis=1), roles.y)
 
 
-def update(path: Path, data: Path, dialect: Dialect, **names: list[str]) -> None:
+def update(
+    path: Path, data: Path, dialect: Dialect, drop_missing: bool, **names: list[str]
+) -> None:
     """Take the file's new rows into a saved model, which is replaced whole or not at all."""
     saved = SavedModel.load(path, **names)
     model: Any = saved.estimator
@@ -74,19 +77,34 @@ def update(path: Path, data: Path, dialect: Dialect, **names: list[str]) -> None
         text = pd.concat(table.text(chunk, columns) for chunk in table.chunks(columns))
     rows = table.read_all(text, saved.readers(dialect), [])
     known = up_to_last_outcome(rows, saved.y)
-    with numbered_as(known.index):
-        new = (
-            known[model.is_new(saved.query(known), known[saved.y].to_numpy())]
-            if len(known)
-            else known
-        )
+    fresh, predictions = pd.Series(False, known.index), list(saved.predictions)
+    if len(known):
+        with numbered_as(known.index):
+            fresh[:] = model.is_new(saved.query(known), known[saved.y].to_numpy())
+        needed = known[fresh | known[predictions].notna().all(axis=1)]
+        known = complete_rows(needed, predictions, data, drop_missing)
+    new = known[fresh[known.index]]
     if len(new):
         with numbered_as(new.index), qt.ignore_extrapolation():
             model.update(saved.query(new), new[saved.y].to_numpy())
         qt.save(model, path, keep_rows=True)
-    counts = {"were not new": len(known) - len(new), "await outcomes": len(rows) - len(known)}
+    elif len(known):
+        _require_seen(model, saved.query(known[-1:]), known[saved.y][-1:].to_numpy(), path)
+    counts = {"were not new": (~fresh).sum(), "await outcomes": len(rows) - len(fresh)}
     others = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
     tell(f"Took in {len(new):,} of {len(rows):,} rows{others}. {path} is at {model.last_date_}.")
+
+
+def _require_seen(model: Any, X: Any, Y: qt.Matrix, path: Path) -> None:
+    """Refuse an old row that was never seen: after one mistyped year, no row is ever new."""
+    try:
+        with suppress(qt.RepeatedRowError), qt.ignore_extrapolation():
+            model.update(X, Y)
+    except qt.RowOrderError as error:
+        raise ValueError(
+            f"The file's last row is unknown to {path}, but before its last date, "
+            f"{model.last_date_}. If that date was mistyped, fit the model again."
+        ) from error
 
 
 def _report(region: qt.Region, table: pd.DataFrame, band: bool) -> list[str]:

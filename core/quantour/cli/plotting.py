@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 import quantour as qt
-from quantour.cli.fitting import complete_rows
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
 from quantour.cli.outputs import check_output
@@ -31,7 +30,6 @@ def plot(
     path: Path,
     data: Path | None,
     dialect: Dialect,
-    drop_missing: bool,
     at: dict[str, str],
     row: int | None,
     fan: bool,
@@ -48,7 +46,7 @@ def plot(
         figure = np.ravel(_case(model, _read(model, data, dialect, row), fan))[0].figure
         figure.suptitle(style.plain(f"{data.name}, row {row}"), size="medium", wrap=True)
     else:
-        rows = data and complete_rows(_read(model, data, dialect), model.y, data, drop_missing)
+        rows = data and _read(model, data, dialect)
         figure = np.ravel(_typical(model, rows, at, dialect, fan))[0].figure
     with replacing(output) as stream:
         figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
@@ -64,7 +62,7 @@ def _case(model: SavedModel, row: pd.DataFrame, fan: bool) -> Any:
         return plot_fan(region, outcome, labels=[""])
     if explained:
         return plot_explanation(model.explain(row), outcome, region)
-    return region.plot(outcome if outcome.notna().all(axis=None) else None)
+    return region.plot(outcome)
 
 
 def _typical(

@@ -67,3 +67,38 @@ def test_a_study_runs_online_methods_going_forward(days, run):
     assert coverage["box"] < 0.85 < coverage["online"] < 0.94
     with pytest.raises(ValueError, match="needs split='forward'"):
         qt.compare({"online": qt.Online()}, {"days": days}, split="random")
+
+
+def test_an_update_can_pass_over_a_row_without_a_forecast(days, run, refusal):
+    run(f"fit past.csv {COLUMNS} --online -o m.qtr")
+    table = pd.read_csv("days.csv")
+    table.loc[[5, 444], "f2"] = np.nan
+    table.to_csv("gap.csv", index=False)
+    assert "in row 446 (f2). Fill them, or give --drop-missing" in refusal("update m.qtr gap.csv")
+    assert "Took in 9 of 451 rows" in run("update m.qtr gap.csv --drop-missing").err
+    table.loc[450, ["f2", "am", "pm"]] = np.nan, 50, 50
+    table.to_csv("gap.csv", index=False)
+    assert "Took in 0 of 451 rows" in run("update m.qtr gap.csv --drop-missing").err
+
+
+def test_an_online_fit_says_whose_limits_it_prints_and_how_long_they_hold(days, run):
+    table = pd.read_csv("past.csv")
+    table[["am", "pm"]] = table[["am", "pm"]].clip(upper=55)
+    table.to_csv("capped.csv", index=False)
+    out = run(f"fit capped.csv {COLUMNS} --band --online").out
+    assert "the last row's limits are" in out
+    assert "am = 55, until an outcome passes it." in out
+
+
+def test_a_plot_takes_rows_that_lack_outcomes(days, run):
+    run(f"fit past.csv {COLUMNS} --online -o m.qtr")
+    for flags in "", "--fan", "--drop-missing":
+        assert "Saved a.png" in run(f"plot m.qtr days.csv {flags} -o a.png").err
+
+
+def test_a_mistyped_year_does_not_stop_updates_in_silence(days, run, refusal):
+    run(f"fit past.csv {COLUMNS} --online -o m.qtr")
+    pd.read_csv("days.csv")[440:441].assign(day="2052-03-16").to_csv("typo.csv", index=False)
+    run("update m.qtr typo.csv")
+    assert "Took in 0" in run("update m.qtr past.csv").err
+    assert "before its last date, 2052-03-16" in refusal("update m.qtr days.csv")
