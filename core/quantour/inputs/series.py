@@ -121,8 +121,9 @@ def _calendar(dates: Any) -> pd.Index:
     usual = gaps.mode()[0] if len(dates) > 1 else pd.Timedelta(days=1)
     days, months = (round(usual / pd.Timedelta(days=length)) for length in (1, 30.44))
     # Months, working days and days with a change of clock differ in length.
-    rules = [usual, *[pd.DateOffset(days=days), "B"] * bool(days)]
-    rules += [pd.DateOffset(months=months), pd.offsets.MonthEnd(months)] * bool(months)
+    rules = [usual, *[pd.DateOffset(days=days)] * bool(days), *["B"] * (0 < days < 5)]
+    if months:
+        rules += [pd.DateOffset(months=months), *(f"{months}{end}" for end in ("ME", "BME", "BMS"))]
     if (dates[-1] - dates[0]) / usual * SPARSEST > len(dates):
         raise ValueError(
             f"series is mostly gaps: it runs from {dates[0]} to {dates[-1]} in steps of {usual}."

@@ -58,3 +58,18 @@ def test_an_array_gives_arrays():
 def test_refusals(series, words):
     with pytest.raises(ValueError, match=words):
         qt.windows(series, horizon=2, lags=2)
+
+
+@pytest.mark.parametrize("rule", ["BME", "BMS", "3BME"])
+def test_a_months_first_or_last_working_day_is_one_step(rule):
+    series = pd.Series(np.arange(60.0), pd.date_range("2000-01-01", periods=60, freq=rule))
+    X, Y = qt.windows(series.drop(series.index[7]), horizon=1, lags=1)
+    assert Y.index.equals(series.index.delete([0, 7, 8]))
+    assert (Y.to_numpy() == X.to_numpy() + 1).all()
+
+
+def test_weeks_that_a_holiday_moves_are_not_taken_for_days_with_gaps():
+    dates = pd.date_range("2024-01-05", periods=20, freq="W-FRI").tolist()
+    dates[12] -= pd.Timedelta(days=1)
+    with pytest.raises(ValueError, match="not evenly spaced.*2024-03-28"):
+        qt.windows(pd.Series(np.arange(20.0), dates), horizon=1, lags=1)
