@@ -35,9 +35,10 @@ def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy
     """Refuse a level at which no finite region has the guarantee."""
     level = float(levels.max())
     if rule.rank(size, np.array(level)) > size:
+        assured = f" with confidence {rule.confidence:g}" if hasattr(rule, "confidence") else ""
         raise ValueError(
-            f"Calibration at level {level:g} needs at least {rule.rows_needed(level)} {unit}, but "
-            f"there are {math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
+            f"Calibration at level {level:g}{assured} needs at least {rule.rows_needed(level)} "
+            f"{unit}, but there are {math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
         )
 
 

@@ -1,5 +1,6 @@
 """Cutting time series into rows of lags and outcomes."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,12 @@ def _read(series: Any) -> pd.DataFrame:
     dated = [name for name, cells in columns.items() if is_date(cells[0])]
     if dated:
         index = pd.Index(columns.pop(dated[0]), name=dated[0])
+    for name, cells in columns.items():
+        if isinstance(cells[0], str) and re.match(r"\d\d?[/.-]\d\d?[/.-]\d\d", cells[0]):
+            raise ValueError(
+                f"series column {name!r} has dates such as {cells[0]!r}, which may start with the "
+                "day or the month; convert it with pd.to_datetime(..., format=...)."
+            )
     if not columns:
         raise ValueError("series must have a column of numbers for each series.")
     numbers = {name: tables.as_numbers(columns[name], "series", name, True) for name in columns}

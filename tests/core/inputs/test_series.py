@@ -73,3 +73,9 @@ def test_weeks_that_a_holiday_moves_are_not_taken_for_days_with_gaps():
     dates[12] -= pd.Timedelta(days=1)
     with pytest.raises(ValueError, match="not evenly spaced.*2024-03-28"):
         qt.windows(pd.Series(np.arange(20.0), dates), horizon=1, lags=1)
+
+
+def test_dates_that_may_start_with_the_day_are_refused_as_such():
+    series = pd.DataFrame({"day": ["01/02/2024", "02/02/2024", "03/02/2024"], "load": [1, 2, 3]})
+    with pytest.raises(ValueError, match="day or the month"):
+        qt.windows(series, horizon=1, lags=1)
