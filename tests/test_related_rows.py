@@ -97,3 +97,12 @@ def test_a_stack_is_saved_with_its_rows_only_on_request(tmp_path):
     assert 1 < np.log(ratio) == pytest.approx(np.log(bare.density_.gain_of_rows_), rel=0.25)
     with pytest.raises(ValueError, match="KernelDensity consists of the training rows"):
         qt.StackedDensity(members=["kde"], keep_rows=False).fit(X, Y, np.ones(900))
+
+
+def test_a_covariate_of_whole_groups_has_a_sound_effect():
+    rng, school = np.random.default_rng(0), np.arange(2400) // 60
+    X = np.column_stack([rng.normal(size=40)[school], rng.normal(size=2400)])
+    Y = X.sum(axis=1) + rng.normal(0, 0.5, 40)[school] + rng.normal(size=2400)
+    model = qt.SuperlevelQuantile().fit(X, Y, groups=school)
+    at = np.column_stack([np.linspace(-1, 1, 9), np.zeros(9)])
+    assert model.marginal_effect(at, 0, step=0.25, level=0.5).mean == pytest.approx(0.25, abs=0.08)

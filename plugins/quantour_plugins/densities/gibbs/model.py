@@ -16,6 +16,7 @@ from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.sample_density import SampleDensity
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
+LARGE_GROUP = 10
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -40,7 +41,8 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         averages over them.
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
-        are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first.
+        are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first,
+        but none that is constant within large `groups`.
     prior : {"default", "paper"} or MixturePrior
         ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
     random_state, n_jobs : optional
@@ -147,4 +149,9 @@ def _split(sample: qt.Sample, covariates: Any) -> tuple[tuple[int, ...], tuple[i
     most = affordable(int(qt.effective_size(sample.weights)))
     joint, _ = split_covariates(sample.X, sample.Y, covariates, most)
     joint = tuple(j for j in joint if np.ptp(sample.X[:, j]))
+    if covariates == "auto" and sample.groups is not None:
+        # A covariate of whole groups would let each component sit on one large group.
+        _, firsts, units = np.unique(sample.groups, return_index=True, return_inverse=True)
+        if len(units) >= LARGE_GROUP * len(firsts):
+            joint = tuple(j for j in joint if (sample.X[:, j] != sample.X[firsts, j][units]).any())
     return joint, tuple(j for j in range(sample.X.shape[1]) if j not in joint)
