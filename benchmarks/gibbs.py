@@ -148,7 +148,7 @@ def real_fit(file):
         f"{seconds:.1f}",
         occupied,
         outcome,
-        f"{np.mean(np.clip(default - plain, -5, 5)):.3f}",
+        f"{np.nanmean(np.clip(default - plain, -5, 5)):.3f}",
     )
 
 

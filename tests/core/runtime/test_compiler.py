@@ -78,6 +78,24 @@ def test_arrays_that_pass_through_a_callee_are_freed_once_and_not_too_soon():
     assert sys.getrefcount(given) == references
 
 
+def guarded(x, n):
+    if n:
+        doubled = 2 * x
+    try:
+        first = x[1:]
+        if n > 1:
+            raise ValueError
+        first = first[1:]
+    except Exception:
+        n += 10
+    return n + first[0] + (doubled[1] if n % 10 else 0)
+
+
+def test_variables_that_only_some_paths_set():
+    kernel, x = qt.compiled(guarded), np.arange(4.0)
+    assert [kernel(x, n) for n in range(3)] == [guarded(x, n) for n in range(3)]
+
+
 def test_bounds_are_checked_on_request():
     with pytest.raises(IndexError):
         qt.compiled(boundscheck=True)(lambda x: x[len(x)])(np.zeros(2))

@@ -15,6 +15,8 @@ from numba.core.lowering import Lower
 
 WORD = llvm.IntType(types.intp.bitwidth)
 NO_OVERFLOW = ("nsw",)
+# The expressions that take a loop's next value, and whether there is one.
+PAIR = ("pair_first", "pair_second")
 
 
 class ShortLowering(Lower):
@@ -24,8 +26,16 @@ class ShortLowering(Lower):
         super().init()
         self.definitions = build_definitions(self.func_ir.blocks)
         self.counters: dict[int, tuple[Any, Any]] = {}
-        headers = compute_cfg_from_blocks(self.blocks).loops()
-        self.loops = {header: self._loop_hints() for header in headers}
+        graph = compute_cfg_from_blocks(self.blocks)
+        self.loops = {header: self._loop_hints() for header in graph.loops()}
+        self.borrowed = set(filter(self._borrowed, list(self.definitions)))
+        models = self.context.data_model_manager
+        self.counted = {
+            name for name in self.definitions if models[self.typeof(name)].contains_nrt_meminfo()
+        } - self.borrowed
+        # A yield or a caught exception enters or leaves a block half way.
+        if not (self.generator_info or self.func_ir.func_id.code.co_exceptiontable):
+            self._singly_assigned_vars |= self._settled(graph.dominators())
 
     def pre_lower(self) -> None:
         super().pre_lower()
@@ -34,21 +44,25 @@ class ShortLowering(Lower):
             self.function.attributes.add("noinline")
 
     def lower_inst(self, inst: Any) -> None:
-        if isinstance(inst, ir.Assign) and self._borrowed(inst.target.name):
+        if isinstance(inst, ir.Assign) and inst.target.name in self.borrowed:
             self.storevar(self._borrow(inst.value), inst.target.name)
-        elif not isinstance(inst, ir.Del) or self._counted(inst.value):
+        elif not isinstance(inst, ir.Del) or inst.value in self.counted:
             super().lower_inst(inst)
         if inst.is_terminator:
             for header in self.loops.keys() & inst.get_targets():
                 self.builder.block.terminator.set_metadata("llvm.loop", self.loops[header])
 
     def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
-        if name in self._singly_assigned_vars or self._counted(name):
+        if name in self._singly_assigned_vars or name in self.counted:
             super().storevar(value, name, argidx)
         else:
             self.builder.store(value, self.getvar(name))
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
+        if expr.op in PAIR and isinstance(resty, types.Integer | types.Boolean):
+            pair, at = self.typeof(expr.value.name), PAIR.index(expr.op)
+            if resty == (pair.first_type, pair.second_type)[at]:
+                return self.builder.extract_value(self.loadvar(expr.value.name), at)
         source = self._source(expr.value) if expr.op == "iternext" else expr
         if getattr(source, "op", None) != "getiter" or not self._steps_by_one(source.value):
             return super().lower_expr(resty, expr)
@@ -131,10 +145,18 @@ class ShortLowering(Lower):
             return False
         return getattr(self._source(call.func), "value", None) is range
 
-    def _counted(self, name: str) -> bool:
-        """Tell whether a variable holds a reference, which must be given back."""
-        model = self.context.data_model_manager[self.typeof(name)]
-        return model.contains_nrt_meminfo() and not self._borrowed(name)
+    def _settled(self, dominators: dict[int, set[int]]) -> set[str]:
+        """Return the variables that are set once, before every use, and so need no memory."""
+        # A reference may be given back twice on one path, so it needs a place that can be cleared.
+        homes, unsettled = {}, set(self.counted)
+        for label, block in sorted(self.blocks.items()):
+            for inst in block.body:
+                if isinstance(inst, ir.Assign) and len(self.definitions[inst.target.name]) == 1:
+                    homes[inst.target.name] = label
+                for variable in inst.list_vars():
+                    if homes.get(variable.name) not in dominators.get(label, ()):
+                        unsettled.add(variable.name)
+        return homes.keys() - unsettled
 
     def _borrowed(self, name: str) -> bool:
         """Tell whether a variable is an argument or a part of one, which the caller holds."""
