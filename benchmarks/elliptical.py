@@ -1,9 +1,8 @@
-"""Elliptical quantiles: many levels, many rows, a new process, and the races of `__main__`.
+"""Elliptical quantiles: many levels, many rows, many columns, and the races of `__main__`.
 
-python -m benchmarks.elliptical [levels] [scale] [startup]
+python -m benchmarks.elliptical [levels] [scale] [wide]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -76,27 +75,22 @@ def scale():
     print_table(["rows", "time", "extra memory"], rows())
 
 
-def startup():
-    def seconds(code):
-        run = partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
-        return f"{median_seconds(run, 6, warm_up=False):.2f} s"
+def wide():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 50))
+    even = X @ rng.normal(size=(50, 10)) / 3 + rng.normal(size=(len(X), 10))
+    uneven = even + rng.standard_t(4, size=even.shape) * np.exp(X[:, :1] / 3)
+    fit(sample(10_000, 2))
 
-    program = (
-        "import numpy, quantour as qt;"
-        "qt.EllipticalQuantile().fit(numpy.random.default_rng(0).normal(size=({}, 2)))"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        rows = [
-            ("first fit ever, 100,000 rows", seconds(program.format(100_000))),
-            ("a later process, 500 rows", seconds(program.format(500))),
-            ("`import sklearn.base, numba`", seconds("import sklearn.base, numba")),
-        ]
-    print_table(["new process", "time"], rows)
+    def row(name, Y):
+        seconds = median_seconds(partial(qt.EllipticalQuantile(level=LEVEL).fit, X, Y), 0, False)
+        return name, f"{seconds:.1f} s"
+
+    print_table(["noise", "time"], map(row, ["even", "uneven"], [even, uneven]))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [levels, scale, startup]}
+    parts = {part.__name__: part for part in [levels, scale, wide]}
     with one_thread():
         for name in sys.argv[1:] or parts:
             parts[name]()

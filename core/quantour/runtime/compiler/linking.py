@@ -19,6 +19,13 @@ COUNTING = "NRT_"
 class WholeProgram(JITCodeLibrary):
     """Code that waits to be linked into a caller, unless Python can call it."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith(ENTRY):
+                # It only unpacks arguments, in long code that is not worth optimising.
+                function.attributes.update(("noinline", "optnone"))
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
 
@@ -32,10 +39,6 @@ class WholeProgram(JITCodeLibrary):
                     COUNTING
                 ):
                     function.linkage = llvm.Linkage.internal
-                elif function.name.startswith(ENTRY):
-                    # It only unpacks arguments, in long code that is not worth optimising.
-                    function.add_function_attribute("noinline")
-                    function.add_function_attribute("optnone")
             passes, builder = self.codegen._module_pass_manager()
         else:
             # Callers get a copy. Here no function is in use any more, so all are dropped.

@@ -147,7 +147,7 @@ class ShortLowering(Lower):
 
     def _settled(self, dominators: dict[int, set[int]]) -> set[str]:
         """Return the variables that are set once, before every use, and so need no memory."""
-        # A reference may be given back twice on one path, so it needs a place that can be cleared.
+        # References stay in memory, since Numba clears their places when it gives them back.
         homes, unsettled = {}, set(self.counted)
         for label, block in sorted(self.blocks.items()):
             for inst in block.body:
