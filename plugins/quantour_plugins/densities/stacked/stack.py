@@ -22,8 +22,9 @@ from quantour_plugins.densities.stacked.weights import gain_of_members, stacking
 
 # Sparse enough to find a few useful covariates among dozens, and to leave smooth effects smooth.
 SPARSE_NETWORK = NetworkDensity(sparsity=1.3, n_knots=10)
-# A long table supports more components, and has only two folds to contribute them.
-LONG_TABLE_COMPONENTS = 24
+# A long table supports more components, and has only two folds to contribute them. These are
+# by the number of responses, which make each one dearer.
+LONG_TABLE_COMPONENTS = {1: 24, 2: 24, 3: 14}
 # Without the training rows, this stands in for the neighbours on fine detail.
 FINE_NETWORK = NetworkDensity(sparsity=0.9, n_knots=24)
 # On fewer rows, the tree-based members win the held-out rows by chance, with too narrow a fit.
@@ -160,8 +161,8 @@ def _automatic(sample: qt.Sample, seed: int, keep_rows: bool) -> list[qt.Density
     work = min(n, shrunken_mixture.MOST_ROWS) * (p + m) ** 2
     size = min(qt.effective_size(sample.weights) / ROWS_A_COMPONENT, MIXTURE_WORK / work)
     network = SPARSE_NETWORK if p > 1 else NetworkDensity()
-    if n >= MANY_ROWS:
-        network = network.with_params(n_components=LONG_TABLE_COMPONENTS)
+    if n >= MANY_ROWS and m in LONG_TABLE_COMPONENTS:
+        network = network.with_params(n_components=LONG_TABLE_COMPONENTS[m])
     members: list[qt.Density] = [network]
     if p and n >= FEWEST_FOR_TREES:
         members.append(NeighbourDensity())

@@ -15,7 +15,9 @@ from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 from quantour_plugins.densities.stacked.network.training import Examples, Schedule, train
 from quantour_plugins.densities.stacked.trend import Trend, moment_root
 
-ROUNDS, DEPTH = 40, 3
+DEPTH = 3
+# The rounds of a very long table have larger batches, so there are fewer.
+VERY_LONG, ROUNDS = 57_600, (40, 28)
 # A long table gives more steps, and finer detail for them to find, so they are shorter.
 ROWS, RATES = (4000, 24_000), (0.012, 0.005)
 MOST_ROWS = 250_000
@@ -95,9 +97,9 @@ class NetworkDensity(CrossFitted):
         _, shifts, log_precisions, _ = network.skip_weights(0)
         shifts[:] = 0.5 * targets[rng.choice(fold.train, K)].clip(-2, 2)
         log_precisions[:] = np.linspace(0.6, -0.3, K)[:, None]
-        schedule = Schedule(
-            float(np.interp(len(fold.train), ROWS, RATES)), ROUNDS, float(self.sparsity)
-        )
+        n = len(fold.train)
+        rate, rounds = float(np.interp(n, ROWS, RATES)), ROUNDS[n >= VERY_LONG]
+        schedule = Schedule(rate, rounds, float(self.sparsity))
         network, scores = train(network, examples, fold, schedule, rng)
         return trend, hats, root, network, scores - np.log(root.diagonal()).sum()
 
