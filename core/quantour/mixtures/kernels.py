@@ -18,7 +18,7 @@ BLOCK = 256
 LOWEST = -1e300
 
 
-@compiled
+@compiled(vectorise=False)
 def factorise(covariances: Array, factors: Array, whiteners: Array) -> None:
     """Write the lower triangles of the Cholesky factors and of their inverses."""
     k, M, m, _ = covariances.shape

@@ -6,7 +6,7 @@ from quantour.arrays import Array, Indices, Matrix
 from quantour.runtime.compiled import compiled
 
 
-@compiled
+@compiled(vectorise=False)
 def merge(
     labels: Indices,
     weights: Matrix,

@@ -48,7 +48,7 @@ def outermost(points: qt.Array, scores: qt.Matrix, limits: qt.Matrix, picks: qt.
                         picks[r, level, t, m + i] = highest % 2**24
 
 
-@qt.compiled
+@qt.compiled(vectorise=False)
 def advance(
     active: qt.Indices,
     excess: qt.Vector,
@@ -94,7 +94,7 @@ def advance(
     return going
 
 
-@qt.compiled
+@qt.compiled(vectorise=False)
 def _newton(
     excess: float,
     gradient: qt.Vector,

@@ -9,7 +9,7 @@ import quantour as qt
 MOST_LOPSIDED = 0.5
 
 
-@qt.compiled
+@qt.compiled(vectorise=False)
 def accumulate(
     order: qt.Indices,
     scores: qt.Matrix,
@@ -78,7 +78,7 @@ def smooth(
             knots[r, at] = min(max(score, lower), upper)
 
 
-@qt.compiled(fastmath=False)
+@qt.compiled(fastmath=False, vectorise=False)
 def interpolate(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix, out: qt.Matrix) -> None:
     """Join each row's values by lines, which stay level beyond the knots, and read them at x."""
     for r in range(len(x)):
@@ -94,7 +94,7 @@ def interpolate(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix, out: qt.Matri
                 out[r, s] = values[r, high if x[r, s] >= knots[r, high] else low]
 
 
-@qt.compiled
+@qt.compiled(vectorise=False)
 def take_cells(
     order: qt.Indices,
     probabilities: qt.Vector,
