@@ -144,6 +144,8 @@ class LocalQuantile(qt.Estimator):
                 self.linear_ = linear.reweighted(sample.X, Y, sample.weights, sample.groups)
             return
         needed = self.estimator_.window_rows_needed(m, p * self.degree_)
+        if qt.effective_size(sample.weights) < min(self.estimator_.rows_needed(m, 0), n / 2):
+            raise ValueError("sample_weight leaves too few rows to fill a window.")
         tuning = _clipped(sample, self.estimator_.outliers(sample))
         task = qt.LocalTask(tuning, self.covariates_, self.degree_, needed, float(levels.max()))
         few = (

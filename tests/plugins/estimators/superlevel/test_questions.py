@@ -83,7 +83,7 @@ def test_the_probability_of_a_box(model):
 def test_a_pile_has_its_probability_and_an_impossible_value_is_the_reason():
     model = EM.fit(Y.clip(lower=0))
     assert model.probability(upper={"a": 0}) == pytest.approx((Y.a <= 0).mean(), abs=0.03)
-    assert model.probability(lower={"a": 0}) == 1
+    assert model.probability(lower={"a": 0}) == pytest.approx(1, abs=1e-12)
     assert model.probability(upper={"a": -0.1}) == 0
     assert model.explain([1, -0.01, 4, 1]).iloc[0][:3].tolist() == [1, "b", "low"]
 
