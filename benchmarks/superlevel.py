@@ -153,6 +153,7 @@ def accuracy(name, model, X, _, size=100_000):
     peer, rng, errors = WholePosterior(model), np.random.default_rng(0), []
     for x in X[:HELD_ROWS, None]:
         draws = model.transform_.inverse(peer.draw(model.check_query(x).X[0], size, rng)[0])
+        draws = model.limits_.clip(draws)
         errors.append(model.predict_region(x)[:, 0].contains(draws).mean(axis=1) - LEVELS)
     counting = np.multiply(LEVELS, np.subtract(1, LEVELS)) / size
     squares = np.mean(np.square(errors), axis=0) - counting
