@@ -4,10 +4,12 @@ The matrices are small or thin, and there are thousands of them, so LAPACK's ove
 Row ranges are unsigned, which spares Numba the test for negative indices and lets loops vectorise.
 """
 
+import math
+
 import numpy as np
 from numpy import uintp
 
-from quantour.arrays import Matrix, Vector
+from quantour.arrays import Array, Matrix, Vector
 from quantour.runtime.compiled import compiled
 
 BLOCK, PANEL = 512, 96
@@ -27,6 +29,13 @@ def aligned(n_rows: int, n_columns: int) -> Matrix:
     spare = np.zeros(n_rows * n_columns + 8)
     first = -np.intp(spare.ctypes.data) % 64 // 8
     return spare[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
+    """Return `aligned` zeros of any shape and type of float, for Python to hand to a kernel."""
+    size = math.prod(shape)
+    doubles = -(-size * np.dtype(dtype).itemsize // 8)
+    return aligned(1, doubles).view(dtype)[0, :size].reshape(shape)
 
 
 @compiled

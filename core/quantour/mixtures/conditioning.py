@@ -1,7 +1,6 @@
 """From draws of a mixture regression to the mixture of the responses at each x."""
 
 import functools
-import math
 
 import attrs
 import numpy as np
@@ -94,7 +93,7 @@ class Conditioner:
     @functools.cached_property
     def _padded(self) -> tuple[Array, Array, Array, Array, Indices]:
         """The kernel's arrays, with weightless components that fill each group's last vector."""
-        from quantour.kernels import aligned
+        from quantour.kernels import aligned_zeros
         from quantour.mixtures.conditioning_kernel import LANES
 
         sizes = np.diff(self.starts)
@@ -102,8 +101,7 @@ class Conditioner:
         places = np.arange(sizes.sum()) + (starts - self.starts)[:-1].repeat(sizes)
 
         def pad(values: Array, kind: type) -> Array:
-            shape = *values.shape[:2], starts[-1]
-            spare = aligned(1, math.prod(shape)).view(kind)[0, : math.prod(shape)].reshape(shape)
+            spare = aligned_zeros(*values.shape[:2], starts[-1], dtype=kind)
             spare[..., places] = values
             return spare
 

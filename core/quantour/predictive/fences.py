@@ -47,24 +47,22 @@ class Fences(NamedTuple):
         """Return the fences of some of the rows."""
         return self._replace(places=self.places[rows])
 
-    def penalties(self, Z: Array) -> Iterator[tuple[tuple[Indices, Indices], Vector]]:
-        """Yield, for each response, which of (k, s, m) points are beyond a fence, and the cost."""
-        for j, (lower, upper) in enumerate(self.places.T[..., None]):
+    def penalties(self, Z: Array) -> Iterator[tuple[int, tuple[Indices, Indices], Vector]]:
+        """Yield each response that some (k, s, m) points pass a fence of, those, and the cost."""
+        for j, (lower, upper) in enumerate(self.places.T):
             values = Z[..., j]
-            at = np.divmod(np.flatnonzero((values < lower) | (values > upper)), Z.shape[1])
-            if len(at[0]):
-                yield at, self._penalty(j, at[0], values[at])
+            passed = (values < lower[:, None]) | (values > upper[:, None])
+            rows, points = np.divmod(np.flatnonzero(passed), Z.shape[1])
+            if len(rows):
+                z, inverse = values[rows, points], self.transform.take([j]).inverse
+                ends = np.stack([z, np.where(z < lower[rows], lower[rows], upper[rows])])
+                beyond, fence = inverse(ends[..., None])[..., 0] / self.units[j]
+                squares = np.square(np.abs(beyond - fence).clip(max=1e150))
+                yield j, (rows, points), STRENGTH * np.log1p(squares)
 
     def terms(self, rows: Indices, Z: Array) -> Array:
         """Return each response's part of the penalty of row ``rows[i]`` at ``Z[s, i]``."""
-        own, terms = self.take(rows), np.zeros(Z.shape)
-        for j, (lower, upper) in enumerate(own.places.T):
-            at = np.divmod(np.flatnonzero((Z[..., j] < lower) | (Z[..., j] > upper)), len(rows))
-            terms[..., j][at] = own._penalty(j, at[1], Z[..., j][at])
+        terms = np.zeros(Z.shape)
+        for j, (i, s), penalties in self.take(rows).penalties(Z.swapaxes(0, 1)):
+            terms[s, i, j] = penalties
         return terms
-
-    def _penalty(self, j: int, rows: Indices, z: Vector) -> Vector:
-        lower, upper = self.places[:, :, j].T
-        ends = np.stack([z, np.where(z < lower[rows], lower[rows], upper[rows])])
-        beyond, fence = self.transform.take([j]).inverse(ends[..., None])[..., 0] / self.units[j]
-        return STRENGTH * np.log1p(np.square(np.abs(beyond - fence).clip(max=1e150)))

@@ -194,7 +194,7 @@ class RowDensities:
         """Return the score of (k, s, m) points on the fitted scale."""
         Z = self.predictive.fitted_limits.seat(Z)
         scores = self._unfenced(Z)
-        for at, penalties in self.fences.penalties(Z) if fenced and self.fences else ():
+        for _, at, penalties in self.fences.penalties(Z) if fenced and self.fences else ():
             scores[at] += penalties
         return scores
 
@@ -248,7 +248,7 @@ class RowDensities:
             Z[rows, points] = gathered[rows, places] = limits.seat(moved)
             scores[rows, points] = self._unfenced(gathered)[rows, places]
             volume_factors[rows, points] *= limits.room(moved)
-        for at, penalties in self.fences.penalties(Z) if self.fences else ():
+        for _, at, penalties in self.fences.penalties(Z) if self.fences else ():
             scores[at] += penalties
             volume_factors[at] *= np.exp(-penalties)
         return Z, scores, volume_factors

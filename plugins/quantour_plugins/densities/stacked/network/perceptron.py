@@ -69,7 +69,7 @@ class Perceptron(qt.Part):
 
     def space(self, rows: int) -> tuple[qt.Matrix, qt.Array, qt.Array, qt.Matrix]:
         """Return room for the inputs, units, slopes and outputs of a pass."""
-        w = self.hidden.shape[1]
+        w, aligned = self.hidden.shape[1], qt.kernels.aligned_zeros
         d = len(self.last) - w
         units, slopes = aligned(2, 1 + (len(self.hidden) - d) // w, rows, w)
         return aligned(rows, d), units, slopes, aligned(rows, self.last.shape[1])
@@ -119,12 +119,6 @@ class Perceptron(qt.Part):
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         return state | {"log_precision_limits": (-2.5, 6.0)}
-
-
-def aligned(*shape: int) -> qt.Array:
-    """Return float32 zeros that start on a cache line."""
-    size = math.prod(shape)
-    return qt.kernels.aligned(1, (size + 1) // 2).view(np.float32)[0, :size].reshape(shape)
 
 
 def _n_parameters(m: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 import quantour as qt
 from quantour_plugins.densities.stacked.folds import Fold
-from quantour_plugins.densities.stacked.network.perceptron import Perceptron, aligned
+from quantour_plugins.densities.stacked.network.perceptron import Perceptron
 
 # A batch has this many rows: fewer if a pass over the table would take under `SHORTEST_PASS` steps,
 # and up to four times as many on very long tables.
@@ -92,6 +92,6 @@ def train(
 
 
 def _state(layer: qt.Matrix) -> qt.Array:
-    state = aligned(5, *layer.shape)
+    state = qt.kernels.aligned_zeros(5, *layer.shape)
     state[0] = state[-1] = layer
     return state
