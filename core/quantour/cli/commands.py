@@ -112,9 +112,10 @@ def backtest(**given: Any) -> None:
 @flags.dialect
 def update(**given: Any) -> None:
     """Bring a model from `fit --online` up to date. It is safe to interrupt, or to run twice."""
-    from quantour.cli import forecasting
+    from quantour.cli import forecasting, locking
 
-    forecasting.update(**given)
+    with locking.locked(given["path"]):
+        forecasting.update(**given)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import quantour as qt
+from quantour.cli.locking import locked
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, build, configure, layers_of
 from quantour.cli.outputs import MODEL, check_output
@@ -53,7 +54,8 @@ def fit(
     check = "backtest" if online else "compare"
     lines.append(f"To measure coverage on independent rows, run `quantour {check}`.")
     if output is not None:
-        qt.save(model, output, keep_rows)
+        with locked(output):
+            qt.save(model, output, keep_rows)
     taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
     print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
     tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")

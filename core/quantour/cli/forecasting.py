@@ -75,7 +75,7 @@ def update(
         )
     with open_table(data, columns := saved.x + saved.y, dialect) as table:
         text = pd.concat(table.text(chunk, columns) for chunk in table.chunks(columns))
-    rows = table.read_all(text, saved.readers(dialect), [])
+    rows = table.read_all(text, saved.readers(dialect), saved.y).dropna(how="all")
     known = up_to_last_outcome(rows, saved.y)
     fresh, predictions = pd.Series(False, known.index), list(saved.predictions)
     if len(known):

@@ -106,7 +106,8 @@ def _read(model: SavedModel, data: Path, dialect: Dialect, row: int | None = Non
         text = pd.concat(table.text(chunk, names) for chunk in table.chunks(names))
     if row is not None and row not in text.index:
         raise ValueError(f"{data} has no row {row}; it has {text.index[0]} to {text.index[-1]}.")
-    rows = table.read_all(text if row is None else text.loc[[row]], model.readers(dialect))
+    text, responses = (text, model.y) if row is None else (text.loc[[row]], [])
+    rows = table.read_all(text, model.readers(dialect), responses)
     return rows.reindex(columns=model.x + model.y)
 
 

@@ -1,6 +1,6 @@
 """Text cells, and what a column of them holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,11 @@ def tidy(cells: pd.Series) -> pd.Series:
 def is_missing(cells: pd.Series) -> pd.Series:
     """Mark the tidy cells that say that there is no value."""
     return cells.str.lower().isin(MISSING)
+
+
+def lack_all(text: pd.DataFrame, names: Sequence[str]) -> pd.Series:
+    """Mark the rows that have a value in none of these tidy columns."""
+    return text[list(names)].apply(is_missing).all(axis=1)
 
 
 def holds_numbers(cells: pd.Series) -> bool:

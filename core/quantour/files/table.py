@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 import pandas as pd
 
-from quantour.files.cells import Reader, quoted, tidy
+from quantour.files.cells import Reader, lack_all, quoted, tidy
 from quantour.files.conditions import meets
 from quantour.files.header import find_column
 from quantour.files.numbers import TWO_WAYS, looks_grouped, marks_shown, to_numbers
@@ -127,11 +127,21 @@ class Table:
         return pd.DataFrame(columns, text.index), problems
 
     def read_all(
-        self, text: pd.DataFrame, readers: Mapping[str, Reader], guessed: Sequence[str] = ()
+        self,
+        text: pd.DataFrame,
+        readers: Mapping[str, Reader],
+        responses: Sequence[str] = (),
+        guessed: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """Return the values, or raise at the first bad cell. `guessed` columns might be labels."""
+        """Return the values, or raise at the first bad cell. `guessed` columns might be labels.
+
+        A row that has none of the `responses` may be a footnote, so its bad cells are mere gaps.
+        """
         values, problems = self.read(text, readers)
+        unanswered = text.index[lack_all(text, responses)] if responses else ()
         for row, name, fault in problems:
+            if row in unanswered:
+                continue
             remedy = ", or give --categorical to take labels as typed" * (name in guessed)
             raise ValueError(f"{self.path} column {name!r}, row {row}: {fault}{remedy}.")
         return values

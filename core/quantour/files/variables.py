@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from quantour.files.cells import Parsed, Reader, holds_numbers, is_missing
+from quantour.files.cells import Parsed, Reader, holds_numbers, is_missing, lack_all
 from quantour.files.dates import holds_dates, to_dates
 from quantour.files.formats import open_table
 from quantour.files.labels import to_labels
@@ -23,7 +23,7 @@ def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
         pieces = [(table.text(chunk, roles.names), total_labels(chunk.cells)) for chunk in chunks]
     text, labels = map(pd.concat, zip(*pieces, strict=True))
     # A row without any response may be a footnote, which says nothing about its column.
-    answered = text[~text[roles.y].apply(is_missing).all(axis=1)]
+    answered = text[~lack_all(text, roles.y)]
     readers: dict[str, Reader] = dict.fromkeys(roles.categorical, _as_typed)
     if roles.groups and roles.groups not in roles.x:
         readers[roles.groups] = lambda cells: Parsed(cells.mask(is_missing(cells)), {})
@@ -34,9 +34,10 @@ def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
         elif not holds_numbers(answered[name]):
             readers[name] = to_labels
     amounts = (*roles.y, *roles.predictions, roles.weights)
-    frame = table.read_all(answered, {k: readers[k] for k in readers if k not in amounts}, free)
+    readers = {name: readers[name] for name in readers if name not in amounts}
+    frame = table.read_all(text, readers, roles.y, free)
     refuse_totals(path, frame[roles.y], labels)
-    return frame.reindex(text.index)
+    return frame
 
 
 def _as_typed(cells: pd.Series) -> Parsed:

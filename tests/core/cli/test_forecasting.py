@@ -102,3 +102,18 @@ def test_a_mistyped_year_does_not_stop_updates_in_silence(days, run, refusal):
     run("update m.qtr typo.csv")
     assert "Took in 0" in run("update m.qtr past.csv").err
     assert "before its last date, 2052-03-16" in refusal("update m.qtr days.csv")
+
+
+def test_a_footnote_changes_nothing(days, run):
+    run(f"fit past.csv {COLUMNS} --online -o m.qtr")
+    before, results = Path("m.qtr").read_bytes(), set()
+    for note in "", "Source: the grid's operator\n", "* estimated,see page 2\n":
+        Path("m.qtr").write_bytes(before)
+        Path("noted.csv").write_text(Path("days.csv").read_text() + note)
+        run("plot m.qtr noted.csv -o a.png")
+        results.add((run("update m.qtr noted.csv").err, Path("m.qtr").read_bytes()))
+    assert len(results) == 1
+
+
+def test_a_row_without_any_outcome_keeps_its_forecast(days, run):
+    assert "next 300" in run("backtest days.csv --y pm --predictions f2 --x day --band").out
