@@ -44,12 +44,14 @@ def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vect
 @compiled(vectorise=False)
 def _support(
     E: Matrix, metric: Matrix, A: Vector, L: Matrix, theta: Vector, gradient: Vector
-) -> float:
+) -> tuple[float, float]:
     """Bound gradient'θ from below over all normalised A(θ), tightly if the best is near A = L L'.
 
     For any S ⪰ 0 with tr(Eₐ S) = gradientₐ, tr(S A) is at least m (det S)^(1/m) under the
     determinant. Under the inverse trace it is at least the squared nuclear norm of W^½ S^½, over m,
     and that norm is at least tr(S^½ N^½' A), where N = A⁻¹ W A⁻¹ and the roots are Cholesky's.
+
+    Also returns how far the S that was found is from meeting these conditions, in the same units.
     """
     m = len(L)
     inverse, N, S = np.empty(m * m), np.empty(m * m), np.empty(m * m)
@@ -75,8 +77,13 @@ def _support(
     for a in range(m):
         for b in range(a + 1):
             S[a * m + b] = (S[a * m + b] + S[b * m + a]) / 2 + multiple * N[a * m + b]
+            S[b * m + a] = S[a * m + b]
         for b in range(m):
             size += A[a * m + b] * along[a * m + b]
+    kernels.project(weights, E, S, 0)
+    mismatch = 0.0
+    for a in range(len(E)):
+        mismatch += abs((weights[a] - gradient[a]) * theta[a])
     # Where the normalisation is slack, S is singular, and the solver's error may tip it over.
     shift = 0.0
     while not kernels.factor(root, S, shift, along) and shift < 1:
@@ -89,7 +96,7 @@ def _support(
             for c in range(min(a, b) + 1):
                 trace += root[a, c] * L[b, c] * A[a * m + b] * (L[c, c] < kernels.LOST_PIVOT)
     bound = trace**2 / m if len(metric) else m * np.exp(mean_log)
-    return bound - shift * size if shift < 1 else -np.inf
+    return bound, mismatch + (shift * size if shift < 1 else np.inf)
 
 
 @compiled(vectorise=False)
@@ -123,13 +130,15 @@ def certify(
     thetas: Matrix,
     duals: Vector,
     pulls: Matrix,
+    has_cones: bool,
     rescale: bool,
     out: Matrix,
 ) -> None:
-    """Set out[:, j] to problem j's loss, a lower bound on its optimum, and its lift.
+    """Set out[:, j] to problem j's loss, support, dual infeasibility, shrinkage and lift.
 
     `pulls` are the further cones' shares of the gradient. In place, θ is scaled onto the
-    normalisation (if `rescale`, or if it falls short) and the duals are made feasible.
+    normalisation (if `rescale`, or if it falls short) and the duals are made feasible, last by the
+    shrinkage, which the support and the cones' multipliers must then share.
     """
     m, n_shape = int(E.shape[1] ** 0.5 + 0.5), len(E)
     A, L, gradient = np.empty(m * m), np.empty((m, m)), np.empty(len(F))
@@ -143,16 +152,25 @@ def certify(
         if rescale or excess < 1:
             for a in range(len(F)):
                 theta[a] /= excess
+            kernels.combine(A, E, theta, 0)
+            kernels.factor(L, A, 0.0, A)
         kernels.combine(residual, F, theta, low)
         loss = 0.0
         for i in range(uintp(len(v))):
             loss += w[i + uintp(low)] * residual[i] * (level - (residual[i] < 0))
         shrink = _balance(F[n_shape:], w, low, level, v, pulls[j, n_shape:])
         kernels.project(gradient, F, v, low)
-        unbalanced = 0.0
+        # An imbalance counts over the distance that a better θ may lie away, and not only at this
+        # one, which a solver may have left at 0. The loss bounds that distance if no cone pulls.
+        distance, unbalanced = loss / min(level, 1 - level), 0.0
         for a in range(len(F)):
             gradient[a] -= pulls[j, a]
-            unbalanced += abs(gradient[a] * theta[a]) * (a >= n_shape)
-        out[0, j] = loss
-        out[1, j] = shrink * (_support(E, metric, A, L, theta, gradient) - unbalanced)
-        out[2, j] = _lift(residual, w, low, level, 1e-7 * loss)
+            if a < n_shape:
+                distance = max(distance, abs(theta[a]) * has_cones)
+            else:
+                unbalanced += abs(gradient[a]) * (abs(theta[a]) + distance)
+        for i in range(uintp(len(v))):
+            v[i] *= shrink
+        support, infeasibility = _support(E, metric, A, L, theta, gradient)
+        out[0, j], out[1, j], out[2, j] = loss, support, infeasibility + unbalanced
+        out[3, j], out[4, j] = shrink, _lift(residual, w, low, level, 1e-7 * loss)

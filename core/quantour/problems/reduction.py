@@ -13,7 +13,7 @@ from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.interfaces.problem import ProblemBatch
 from quantour.interfaces.solver import Solver
 from quantour.problems import reduction_kernels as passes
-from quantour.problems.certificate import certify
+from quantour.problems.certificate import certify, solve_copy
 from quantour.problems.conditioning_kernel import condition
 from quantour.problems.design import Design
 
@@ -122,8 +122,8 @@ class Reduction:
     def duals(self) -> tuple[Vector, Vector]:
         """Solve on all the rows, and return their duals, end to end, and the problems' gaps."""
         batch = self._pose(np.arange(len(self.levels)), self.lengths)[0]
-        answer = self.solver.solve_many(batch)
-        return answer.duals * self.lengths.repeat(self.lengths), certify(batch, answer)[2]
+        proof = certify(batch, solve_copy(self.solver, batch))
+        return proof.duals * self.lengths.repeat(self.lengths), proof.gap
 
     def _choose_rows(
         self, problems: Indices, bands: Vector, guesses: Guesses | None = None
@@ -151,7 +151,7 @@ class Reduction:
         sizes, steps = pilot[worthwhile].astype(np.intp), np.empty(len(problems))
         passes.draw(design.columns, design.weights, self.spans[problems], self.sides, sizes, steps)
         batch, _ = self._pose(problems, sizes, steps)
-        rough = (self.solver.solve_many(batch).parameters[:, None] @ batch.changes)[:, 0]
+        rough = (solve_copy(self.solver, batch).parameters[:, None] @ batch.changes)[:, 0]
         self._keep_near(problems, rough, band[worthwhile].astype(np.intp))
 
     def _narrow(self, problems: Indices, wrong: Indices) -> None:
@@ -197,10 +197,8 @@ class Reduction:
 
     def _solve(self, problems: Indices) -> Fits:
         batch, monomials = self._pose(problems, self.n_kept[problems])
-        answer = self.solver.solve_many(batch)
-        proof = certify(batch, answer)
+        proof = certify(batch, solve_copy(self.solver, batch))
         gradient = np.zeros((len(batch), 0))
         if self.design.basis is not None and len(self.design.windows) == 2:
-            gradient = np.add.reduceat(monomials * answer.duals, batch.offsets[:-1], axis=1).T
-        cone_duals = answer.cone_duals.reshape(len(batch), answer.cone_duals.size // len(batch))
-        return Fits(*proof, np.asarray(answer.iterations), gradient, cone_duals)
+            gradient = np.add.reduceat(monomials * proof.duals, batch.offsets[:-1], axis=1).T
+        return Fits(*proof[:5], gradient, proof.cone_duals)

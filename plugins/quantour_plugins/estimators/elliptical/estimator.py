@@ -182,6 +182,8 @@ class EllipticalQuantile(qt.Estimator):
             "objective": ", ".join(f"{value:.6g}" for value in np.ravel(solution.objective)),
             "solver": f"{solution.solver}, duality gap {np.max(solution.gap):.0e}",
         }
+        if self.least_squares_.all():
+            del lines["solver"]
         if isinstance(self.size_, SizeCurve):
             forms = np.where(self.size_.logged, "log-additive", "quadratic")
             lines["size in x"] = ", ".join(forms)

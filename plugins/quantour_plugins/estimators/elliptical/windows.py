@@ -104,8 +104,8 @@ def fit_windows(
         fits = qt.minimize_check_loss(design, levels, qt.choose_solver(solver, design.space))
     except qt.SolverError as error:
         message = "Its rows are too few or too alike (tied, or on one curve) to fix an ellipsoid."
-        limited = isinstance(error, qt.IterationLimitError)
-        raise qt.WindowError(str(error) if limited else message, error.rows) from error
+        own_fault = isinstance(error, qt.IterationLimitError) or not error.rows
+        raise qt.WindowError(str(error) if own_fault else message, error.rows) from error
     if posed.far.any():
         fits = fits._replace(lift=fits.lift + _lifts(posed, fits, windows, levels))
     matrix, center, form = read_quadrics(frame, design, fits)

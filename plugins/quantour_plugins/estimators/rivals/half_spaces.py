@@ -123,8 +123,8 @@ class HalfSpaceEstimator(qt.Estimator):
             return fit_faces(faces, design, levels, self.solver)[0]
         except qt.SolverError as error:
             message = "Its rows are too few or too alike to fix a plane."
-            limited = isinstance(error, qt.IterationLimitError)
-            raise qt.WindowError(str(error) if limited else message, error.rows) from error
+            own_fault = isinstance(error, qt.IterationLimitError) or not error.rows
+            raise qt.WindowError(str(error) if own_fault else message, error.rows) from error
 
 
 def _blocks(p: int) -> tuple[slice, slice]:
