@@ -106,6 +106,7 @@ def test_containers_and_types_do_not_matter_and_are_not_modified(name, model):
     for given in [
         (x.astype(int), y.astype(np.float32)),
         (x.tolist(), y.tolist()),
+        ([{"a": a, "b": b} for a, b in x], [{"u": u, "v": v} for u, v in y]),
         frozen,
         (pd.DataFrame(x, index, ["a", "b"]), pd.DataFrame(y, index, ["u", "v"])),
         (pl.DataFrame(x, ["a", "b"]), pl.DataFrame(y, ["u", "v"])),

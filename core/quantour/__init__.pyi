@@ -63,6 +63,7 @@ from quantour.inputs.tables import Names as Names
 from quantour.inputs.tables import check_numbers as check_numbers
 from quantour.inputs.tables import column_position as column_position
 from quantour.inputs.tables import gap_patterns as gap_patterns
+from quantour.inputs.tables import is_records as is_records
 from quantour.inputs.tables import replace_column as replace_column
 from quantour.inputs.tables import table_columns as table_columns
 from quantour.inputs.training import split_arguments as split_arguments
@@ -114,6 +115,7 @@ from quantour.runtime.parallel import worker_count as worker_count
 from quantour.runtime.progress import progress as progress
 from quantour.storage import load as load
 from quantour.storage import save as save
+from quantour.storage.foreign import Fingerprint as Fingerprint
 from quantour.storage.foreign import Foreign as Foreign
 from quantour.studies import Study as Study
 from quantour.studies import compare as compare

@@ -12,7 +12,7 @@ from quantour.part import Part
 from quantour.predictive import Limits, Predictive
 from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
-from quantour.storage.foreign import Foreign
+from quantour.storage.foreign import Fingerprint, Foreign
 from quantour.transforms import Transform
 from quantour.trees import Forest
 
@@ -27,6 +27,7 @@ def quantour_components() -> dict[str, type[Part]]:
         "support": Support,
         "list": RegionList,
         "foreign": Foreign,
+        "fingerprint": Fingerprint,
         "solution": Solution,
         "transform": Transform,
         "limits": Limits,

@@ -118,7 +118,7 @@ def _indexable(table: Any) -> Any:
         return {name: _indexable(column) for name, column in table.items()}
     if hasattr(type(table), "collect"):
         return table.collect()
-    if table is None or len(getattr(table, "shape", ())):
+    if table is None or len(getattr(table, "shape", ())) or tables.is_records(table):
         return table
     if isinstance(table, list) and table and np.ndim(table[0]) > 1:
         return np.asarray(table)

@@ -53,12 +53,20 @@ def table_columns(X: Any, expected: Names | None = None) -> dict[str | int, np.n
     return dict(zip(names, columns, strict=True))
 
 
+def is_records(data: object) -> bool:
+    """Tell whether a table is a list of dictionaries, one for each row."""
+    listed = isinstance(data, list | tuple) or (isinstance(data, np.ndarray) and data.ndim == 1)
+    return listed and isinstance(next(iter(data), None), Mapping)  # type: ignore[call-overload]
+
+
 def replace_column(X: Any, name: str | int, values: np.ndarray) -> Any:
     """Return a table of the same kind, in which one column has these values."""
     import narwhals as nw
 
     if isinstance(X, Mapping):
         return {**X, name: values}
+    if is_records(X):
+        return [{**record, name: value} for record, value in zip(X, values, strict=True)]
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         key = next(column for column in frame.columns if str(column) == str(name))
@@ -80,6 +88,8 @@ def read_columns(data: Any, argument: str, expected: Names | None = None) -> tup
     """Return a sequence of one-dimensional arrays, of any type, and their names."""
     if _is_labelled_row(data, expected):
         data = dict(data.items())
+    elif is_records(data):
+        data = _record_columns(data, argument)
     named = None if isinstance(data, np.ndarray | list | tuple) else _frame_columns(data, argument)
     if named is None:
         columns: Any = _as_table(data, argument, expected).T
@@ -175,6 +185,15 @@ def _is_labelled_row(data: Any, expected: Names | None) -> bool:
         return False
     labels = (name for name in expected if isinstance(name, str))
     return data.name not in expected and any(name in data.index for name in labels)
+
+
+def _record_columns(records: Any, argument: str) -> dict[Any, list[Any]]:
+    """Return the columns of records, with a gap wherever one lacks a key."""
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise ValueError(f"{argument} is a list of dictionaries, but row {row} is not one.")
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: [record.get(key) for record in records] for key in keys}
 
 
 def _frame_columns(data: Any, argument: str) -> dict[str | int, Any] | None:

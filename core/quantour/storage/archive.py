@@ -68,7 +68,7 @@ def load(path: str | os.PathLike[str], predictor: Any = None) -> Any:
     """Read what `save` wrote. `predictor` is that of an `Around`, which no file holds.
 
     A ``ValueError`` says whether the file is foreign, truncated or damaged, from a newer format,
-    in need of a plugin, or has a part whose fields are not those of its class.
+    in need of a plugin or of another predictor, or has a part whose fields are not its class's.
     """
     with Path(path).open("rb") as stream:
         try:

@@ -8,7 +8,7 @@ import numpy as np
 from quantour import registry
 from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
-from quantour.storage.foreign import Foreign
+from quantour.storage.foreign import Fingerprint, Foreign
 from quantour.storage.shapes import ShapeError, check_shapes
 from quantour.storage.state import SchemaError, rebuild, require_schema, upgrade
 
@@ -31,6 +31,12 @@ class Decoder:
             self._parts.append(state if added is None else _current(cls, state | added, part))
         if predictor is not None and not any(isinstance(part, Foreign) for part in self._parts):
             raise ModelFileError("holds a model that needs no predictor; load it without one.")
+        for part in self._parts if predictor is not None else ():
+            if isinstance(part, Fingerprint) and (fault := part.mismatch(predictor)):
+                raise ModelFileError(
+                    f"was fitted around another predictor: this one {fault}. Give the one that the "
+                    "fit had, or fit the regions again."
+                )
 
     def decode(self, code: Any) -> Any:
         """Return the value that `Encoder.encode` was given."""

@@ -57,6 +57,7 @@ MODELS = {
     "tolerance": (qt.Conformal(qt.BoxQuantile(level=0.7), confidence=0.8), UNTIDY, Y),
     "transformed": (qt.Conformal(qt.Transformed()), X, Y),
     "transport": (qt.TransportQuantile(), X, Y),
+    "your_function_checked": (qt.Around(np.sqrt, estimator="elliptical"), FORECASTS**2, Y),
     "your_function": (qt.Around(np.sqrt, estimator="elliptical"), FORECASTS**2, Y),
 }
 # One model for each new kind of region, which is stored on its own too.
@@ -81,7 +82,7 @@ PLAIN = {
 
 
 def load(path):
-    return qt.load(path, predictor=np.sqrt if path.stem == "your_function" else None)
+    return qt.load(path, predictor=np.sqrt if path.stem.startswith("your_function") else None)
 
 
 def answers(name, saved):

@@ -1,11 +1,21 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 import quantour as qt
 
@@ -163,12 +173,12 @@ def test_a_study_compares_models_around_scenarios_and_columns():
         (lambda X: forecast(X)[:, :1], X, r"shape \(1200, 1\).*\(1200, 2\)"),
         (lambda X: forecast(X)[:9], X, r"shape \(9, 2\)"),
         (lambda X: 1 / 0, X, "predictor raised ZeroDivisionError"),
-        (RandomForestRegressor(), X, "predictor raised NotFittedError"),
+        (RandomForestRegressor(), None, "X is required"),
         (forecast, X.assign(fu=X.fu.mask(X.index == 700)), r"missing \(NaN\).* row 700"),
         (["fu", "fv"], X.assign(fv=X.fv.mask(X.index == 700)), r"'fv' has a missing.* row 700"),
         (["fu"], X, "names 1 columns"),
         (["fu", "fw"], X, "'fw'"),
-        (3.5, X, "must be a fitted model"),
+        (3.5, X, "must be a model"),
         (None, None, "X is required"),
         (None, Y, "have no error"),
     ],
@@ -194,3 +204,189 @@ def test_a_model_that_was_trained_on_a_frame_is_asked_with_a_dictionary():
     model = qt.Around(LinearRegression().fit(X, Y), estimator=qt.EllipticalQuantile()).fit(X, Y)
     asked = model.predict_region({"cloud": X["cloud"][0], "wind_speed": X["wind_speed"][0]})
     np.testing.assert_allclose(asked.center, model.predict_region(X[:1]).center)
+
+
+def encoded(regressor):
+    labels = make_column_transformer((OneHotEncoder(), ["day"]), remainder="passthrough")
+    return make_pipeline(labels, regressor)
+
+
+def ellipses(predictor, **settings):
+    return qt.Around(predictor, estimator="elliptical", **settings)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        ellipses,
+        lambda tree: qt.Conformal(ellipses(tree)),
+        lambda tree: qt.Band(qt.Around(tree, estimator=EM)),
+        lambda tree: qt.Online(qt.Band(qt.Around(tree))),
+        lambda tree: qt.Online(ellipses(tree)),
+    ],
+)
+def test_a_predictor_that_memorises_its_rows_is_cross_fitted(wrap):
+    tree = encoded(DecisionTreeRegressor())
+    region = wrap(tree).fit(X[:600], Y[:600]).predict_region(X_NEW)
+    assert 0.84 < region.contains(Y_NEW).mean() < 0.98
+    assert not hasattr(tree[-1], "tree_") and tree[-1].random_state is None
+
+
+@pytest.mark.parametrize(
+    "predictor", [SVR(kernel="linear"), GridSearchCV(SVR(), {"C": [99]}, cv=2)]
+)
+def test_a_predictor_of_one_response_is_fitted_to_each(predictor):
+    model = ellipses(predictor).fit(forecast(X)[:150], Y[:150])
+    np.testing.assert_allclose(model.predict_region([[10, -20]]).center, [[11, -20]], atol=2)
+
+
+def test_the_predictor_gets_the_weights():
+    weights = np.where(X.day == "work", 9.0, 1.0)
+    model = ellipses(make_pipeline(StandardScaler(), LinearRegression()))
+    expected = LinearRegression().fit(forecast(X), Y, weights).predict(forecast(X))
+    np.testing.assert_allclose(
+        model.fit(forecast(X), Y, weights).predictor_.predict(forecast(X)), expected
+    )
+
+
+def spy(check):
+    """Return a predictor that shows `check` the first column of its training and query rows."""
+
+    class Spy(BaseEstimator):
+        def fit(self, X, y):
+            self.seen_ = X[:, 0]
+            return self
+
+        def predict(self, X):
+            check(self.seen_, X[:, 0])
+            return np.zeros((len(X), 2))
+
+    return Spy()
+
+
+def test_folds_keep_groups_whole():
+    rng, shared = np.random.default_rng(0), []
+    patients = rng.integers(40, size=200)
+    predictor = spy(lambda seen, asked: shared.append(np.isin(asked, seen).any()))
+    ellipses(predictor).fit(patients[:, None], rng.normal(size=(200, 2)), groups=patients)
+    assert shared == [False] * 5
+
+
+@pytest.mark.parametrize(
+    "wrap", [qt.Around, ellipses, lambda p: make_pipeline("passthrough", ellipses(p))]
+)
+def test_online_never_shows_the_predictor_the_future(wrap):
+    times, outcomes = np.arange(260.0)[:, None], np.random.default_rng(0).normal(size=(260, 2))
+    outcomes[[50, 120], 0], leads = np.nan, []
+    model = qt.Online(
+        wrap(spy(lambda seen, asked: leads.append(asked.min() - seen.max()))), delay=4
+    )
+    model.fit(times[:200], outcomes[:200]).backtest(times[200:], outcomes[200:])
+    assert len(leads) > 5 and min(leads) == 4
+
+
+def test_a_class_that_hides_its_fit_is_not_fitted_again():
+    class Hidden(BaseEstimator):
+        def fit(self, X, y):
+            self.line = LinearRegression().fit(X, y)
+            return self
+
+        def predict(self, X):
+            return self.line.predict(X)
+
+    assert ellipses(Hidden().fit(forecast(X), Y)).fit(forecast(X), Y).predictor_ is None
+    assert ellipses(Hidden()).fit(forecast(X), Y).predictor_ is not None
+
+
+def test_a_predictor_that_was_fitted_for_the_user_is_never_dropped(tmp_path):
+    model = qt.Conformal(ellipses(LinearRegression())).fit(forecast(X), Y)
+    with pytest.raises(ValueError, match=r"predictor_ is a LinearRegression.*pickle"):
+        qt.save(model, tmp_path / "m.qtr")
+    assert not list(tmp_path.iterdir())
+    centers = (
+        m.predict_region([[1, 2]]).center for m in (model, pickle.loads(pickle.dumps(model)))
+    )
+    np.testing.assert_array_equal(*centers)
+
+
+@pytest.mark.parametrize(
+    "memorised",
+    [
+        lambda y: sum([y] * 20) / 20,
+        lambda y: y.astype(np.float32),
+        lambda y: y + 1e-11 * np.sin(y),
+        lambda y: y + (np.arange(len(y)) % 4 == 0)[:, None] * np.sin(y),
+    ],
+)
+@pytest.mark.parametrize("model", [qt.Around(), ellipses(None), qt.Online()])
+def test_errors_of_rounding_size_are_refused(model, memorised):
+    outcomes = Y.to_numpy()[:200] + 1000
+    with pytest.raises(ValueError, match="no error beyond rounding"):
+        model.fit(memorised(outcomes), outcomes)
+
+
+def test_small_errors_that_are_real_are_fitted():
+    nominal = np.random.default_rng(0).choice([10.0, 20, 500], (300, 1))
+    measured = nominal + np.random.default_rng(1).normal(0, 0.002, (300, 1))
+    volume = ellipses(None).fit(nominal, measured).predict_region([[20]]).volume()
+    assert volume == pytest.approx(2 * 1.645 * 0.002, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "make"),
+    [
+        (forecast(X), lambda last: last),
+        (
+            X.assign(name=X.index.map("patient {}".format)),
+            lambda last: make_pipeline(
+                make_column_transformer((OneHotEncoder(), ["day"]), ("passthrough", ["fu", "fv"])),
+                last,
+            ),
+        ),
+        (X.astype({"day": "category"}), encoded),
+        (pl.from_pandas(X), encoded),
+        (X.to_dict("records"), lambda last: make_pipeline(DictVectorizer(sparse=False), last)),
+    ],
+)
+def test_load_refuses_another_predictor_and_the_file_holds_no_row(rows, make, tmp_path):
+    own, other = (make(KNeighborsRegressor(k)).fit(rows[:600], Y[:600]) for k in (1, 2))
+    qt.save(ellipses(own).fit(rows[600:], Y[600:]), path := tmp_path / "m.qtr")
+    qt.load(path, predictor=pickle.loads(pickle.dumps(own)).predict)
+    for wrong in other, forecast, lambda X: own.predict(X)[:, ::-1]:
+        with pytest.raises(ValueError, match="another predictor"):
+            qt.load(path, predictor=wrong)
+    stored = qt.load(path).fingerprint_
+    numbers = [c for c in stored.columns.values() if c.dtype == float] + [stored.sums.ravel()]
+    assert not np.isin(np.concatenate(numbers), np.c_[forecast(X), Y]).any()
+    assert "patient" not in str(stored.columns.get("name"))
+
+
+def test_a_predictor_that_draws_at_random_is_known_again(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def sampler(X):
+        return forecast(X)[:, None] + rng.normal(size=(len(X), 20, 2))
+
+    qt.save(ellipses(sampler).fit(X, Y), path := tmp_path / "m.qtr")
+    for _ in range(20):
+        qt.load(path, predictor=sampler)
+    with pytest.raises(ValueError, match="another predictor"):
+        qt.load(path, predictor=lambda X: sampler(X) + 3)
+
+
+@pytest.mark.parametrize(
+    ("predictor", "columns"),
+    [
+        (None, ["fu", "fv"]),
+        (["fu", "fv"], list(X)),
+        (encoded(LinearRegression()), list(X)),
+        (encoded(LinearRegression()).fit(X, Y), list(X)),
+    ],
+)
+def test_a_list_of_records_is_a_table(predictor, columns):
+    model, rows = qt.Conformal(ellipses(predictor)), X[columns]
+    expected = model.fit(rows, Y).predict_region(rows[:3]).margin(Y[:3])
+    rows, outcomes = rows.to_dict("records"), Y.to_dict("records")
+    asked = [dict(reversed(record.items())) for record in rows[:3]]
+    found = model.fit(rows, outcomes).predict_region(asked).margin(outcomes[:3])
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -1,5 +1,6 @@
 """Regions around a user's own model, predictions or scenarios."""
 
+import copy
 from typing import Any, Self
 
 import attrs
@@ -7,7 +8,15 @@ import numpy as np
 from sklearn.base import clone
 
 import quantour as qt
-from quantour_plugins.estimators.around.forecasts import Forecasts, names_columns, read_forecasts
+from quantour_plugins.estimators.around import crossfit
+from quantour_plugins.estimators.around.forecasts import (
+    Forecasts,
+    names_columns,
+    predict,
+    read_forecasts,
+    require_errors,
+    require_rows,
+)
 from quantour_plugins.estimators.around.offset import Located, OffsetSuperlevel
 from quantour_plugins.estimators.around.spread import SpreadLaw
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
@@ -16,25 +25,34 @@ from quantour_plugins.estimators.superlevel.effect import Effect, read_change
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
 class Around(qt.Wrapper):
-    """Regions around predictions that you already have, from a model of their errors.
+    """Regions around your own model's predictions, from a model of their errors.
 
     It learns the errors' bias, size and shape from the predictions, the scenarios' spread and the
-    other covariates. Fit it on rows that the predictor was not trained on.
+    other covariates.
 
     Parameters
     ----------
-    predictor : fitted model, function, list of columns, or None
+    predictor : model, function, list of columns, or None
         A model's ``predict``, or a function, gets `X` as you gave it, and returns (n, m)
-        predictions or (n, k, m) scenarios. It is never refitted, and never saved. A list names the
-        columns of `X` that hold the predictions, in the responses' order. With None, `X` itself is
-        the predictions or scenarios.
+        predictions or (n, k, m) scenarios. A list names the columns of `X` that hold the
+        predictions, in the responses' order. With None, `X` itself is the predictions or scenarios.
+        An unfitted scikit-learn model is cross-fitted. Any other predictor is left as it is, and
+        must not have been trained on these rows.
     estimator : estimator or its registered name, optional
         Models the errors. By default, superlevel sets of a stack that holds no training rows.
         Superlevel sets keep to the responses' possible values, and answer every question.
     level : float or list of floats, optional
         The estimator's own by default, or 0.9.
+    delay : int, optional
+        Says that the rows are in time order, and that an outcome is known this many rows later. An
+        unfitted predictor then predicts each row from earlier ones alone. `Online` sets it.
     random_state : int or None
-        Seeds the default estimator.
+        Seeds the default estimator, the folds, and an unfitted predictor that has no seed.
+
+    Attributes
+    ----------
+    predictor_ : model or None
+        A copy of an unfitted predictor, fitted to all the rows.
 
     Examples
     --------
@@ -46,14 +64,23 @@ class Around(qt.Wrapper):
     """
 
     reads_covariates = False
+    state_version = 2
 
     predictor: Any = attrs.field(default=None, kw_only=False, metadata={"foreign": True})
     estimator: Any = None
     level: Any = None
+    delay: int | None = None
     random_state: Any = 0
+    predictor_: Any = qt.fitted()
+    fingerprint_: qt.Fingerprint | None = qt.fitted()
     estimator_: Any = qt.fitted()
     spread_: SpreadLaw | None = qt.fitted()
-    state_shapes = "estimator_: m, spread_: m"
+    state_shapes = "estimator_: m, spread_: m, fingerprint_: m"
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        fitted = {"predictor_": None, "fingerprint_": None} if "names_" in state else {}
+        return state | fitted | {"delay": None}
 
     @property
     def transparent(self) -> bool:
@@ -70,16 +97,42 @@ class Around(qt.Wrapper):
         return OffsetSuperlevel.like(model) if type(model) is SuperlevelQuantile else model
 
     def check_rows(self, rows: qt.Rows) -> None:
-        self._forecasts(rows.X, rows.names, self._columns(rows).names, len(rows))
+        require_rows(rows.X)
+        if not crossfit.needs_fit(self.predictor, rows):
+            self.held_out(rows)
 
     def typical_errors(self, rows: qt.Rows) -> qt.Vector:
-        """Return each response's median absolute error, which needs no fit."""
-        forecasts = self._forecasts(rows.X, rows.names, self._columns(rows).names, len(rows))
-        return np.median(np.abs(rows.values - forecasts.location), axis=0)
+        """Return each response's median absolute error, or NaN if the predictor needs a fit."""
+        if crossfit.needs_fit(self.predictor, rows):
+            return np.full(len(rows.names), np.nan)
+        return np.median(np.abs(rows.values - self.held_out(rows)[1].location), axis=0)
+
+    def held_out(self, rows: qt.Rows) -> tuple[qt.Rows, Forecasts]:
+        """Return the last rows, or all, with forecasts from a predictor that has not seen them."""
+        predictor, columns = self.predictor, self._columns(rows).names
+        if crossfit.needs_fit(predictor, rows):
+            delay = None if self.delay is None else qt.check_count(self.delay, "delay")
+            seed, positions, pieces = qt.check_seed(self.random_state), [], []
+            for train, test in crossfit.folds(rows, delay, seed):
+                model = crossfit.fit_predictor(self.predictor, rows.take(train), seed)
+                pieces.append(predict(model, rows.take(test).X, rows.names))
+                positions.append(test)
+            values = np.concatenate(pieces)[np.concatenate(positions).argsort()]
+            rows, predictor = rows.take(slice(-len(values), None)), lambda _: values
+        forecasts = read_forecasts(predictor, rows.X, rows.names, columns)
+        qt.check_lengths("The predictions", len(forecasts.location), "Y", len(rows))
+        return rows, forecasts
 
     def fit_rows(self, rows: qt.Rows) -> None:
         covariates = self._columns(rows)
-        forecasts = self._forecasts(rows.X, rows.names, covariates.names, len(rows))
+        self.predictor_ = self.fingerprint_ = None
+        if crossfit.needs_fit(self.predictor, rows):
+            seed = qt.check_seed(self.random_state)
+            self.predictor_ = crossfit.fit_predictor(self.predictor, rows, seed)
+        elif self.predictor is not None and not names_columns(self.predictor):
+            self.fingerprint_ = qt.Fingerprint.of(self.predictor, rows.X, len(rows.names))
+        rows, forecasts = self.held_out(rows)
+        require_errors(forecasts.location, rows.values, rows.names)
         self.spread_ = None
         if forecasts.spread is not None:
             errors = rows.values - forecasts.location
@@ -148,11 +201,18 @@ class Around(qt.Wrapper):
 
     def __sklearn_clone__(self) -> Self:
         settings = self.get_params(deep=False) | {"estimator": clone(self.estimator, safe=False)}
+        if crossfit.looks_unfitted(self.predictor):
+            # A search may tune the predictor of a clone.
+            settings["predictor"] = copy.deepcopy(self.predictor)
         return type(self)(**settings)
 
     def _read(self, X: Any) -> Located:
+        """Apply the predictor, unless `X` is the forecasts of `held_out`."""
         self.require_fitted()
-        located = self._located(self._forecasts(X, self.names_, self.covariates_.names))
+        if isinstance(X, Forecasts):
+            return self._located(X)
+        predictor = self.predictor if self.predictor_ is None else self.predictor_
+        located = self._located(read_forecasts(predictor, X, self.names_, self.covariates_.names))
         return located._replace(row_labels=qt.row_labels(X, len(located.location)))
 
     def _columns(self, rows: qt.Rows) -> qt.Covariates:
@@ -174,13 +234,6 @@ class Around(qt.Wrapper):
             if names_columns(self.predictor):
                 raise
             return qt.Covariates()
-
-    def _forecasts(self, X: Any, names: qt.Names, columns: qt.Names, n: int = 0) -> Forecasts:
-        forecasts = read_forecasts(self.predictor, X, names, columns)
-        qt.check_lengths(
-            "The predictions", len(forecasts.location), "Y", n or len(forecasts.location)
-        )
-        return forecasts
 
     def _located(self, forecasts: Forecasts) -> Located:
         if (forecasts.spread is None) != (self.spread_ is None):

@@ -10,6 +10,8 @@ import quantour as qt
 
 # The scenarios' correlations are covariates for up to this many responses.
 MOST_CORRELATED = 4
+# Fewer exact hits may be luck.
+FEWEST_HITS = 20
 
 
 class Forecasts(NamedTuple):
@@ -32,8 +34,7 @@ class Forecasts(NamedTuple):
 
 def read_forecasts(predictor: Any, X: Any, names: qt.Names, columns: qt.Names | None) -> Forecasts:
     """Apply a predictor of any kind. `columns` are those that `X` had at fit, if it was a table."""
-    if X is None:
-        raise ValueError("X is required: the predictions, or what the predictor takes.")
+    require_rows(X)
     table = {} if predictor is None or columns == () else qt.table_columns(X, columns)
     if names_columns(predictor):
         keys = [predictor] if np.ndim(predictor) == 0 else list(predictor)
@@ -48,7 +49,7 @@ def read_forecasts(predictor: Any, X: Any, names: qt.Names, columns: qt.Names | 
         named = columns and isinstance(columns[0], str) and qt.table_columns(X, columns)
         values = _checked(named or X, names, "X", None)
     else:
-        values = _checked(_call(predictor, X), names, "The predictor's result", _length(X))
+        values = predict(predictor, X, names)
     location, spread = values, None
     own = {}
     if values.ndim == 3:
@@ -58,6 +59,37 @@ def read_forecasts(predictor: Any, X: Any, names: qt.Names, columns: qt.Names | 
             own |= _correlations(values, names)
     own |= {f"predicted {name}": column for name, column in zip(names, location.T, strict=True)}
     return Forecasts(location, spread, own | {str(key): column for key, column in table.items()})
+
+
+def require_rows(X: Any) -> None:
+    """Refuse to go on without `X`."""
+    if X is None:
+        raise ValueError("X is required: the predictions, or what the predictor takes.")
+
+
+def predict(predictor: Any, X: Any, names: qt.Names) -> qt.Array:
+    """Return the checked predictions, or scenarios, of a fitted model or a function."""
+    return _checked(_call(predictor, X), names, "The predictor's result", _length(X))
+
+
+def require_errors(predictions: qt.Matrix, Y: qt.Matrix, names: qt.Names) -> None:
+    """Refuse predictions that are the outcomes themselves, up to the rounding of arithmetic.
+
+    Exact hits on a value that many rows share, as on dry days, are no sign of that.
+    """
+    for name, predicted, outcomes in zip(names, predictions.T, Y.T, strict=True):
+        with np.errstate(over="ignore"):
+            kind = np.float32 if (predicted == predicted.astype(np.float32)).all() else np.float64
+        spread = np.ptp(np.quantile(outcomes, [0.1, 0.9]))
+        last_digits = np.minimum(16 * np.finfo(kind).eps * np.abs(outcomes), 1e-3 * spread)
+        exact = np.abs(outcomes - predicted) <= last_digits + 1e-9 * spread
+        _, at, counts = np.unique(outcomes, return_inverse=True, return_counts=True)
+        alone = exact[counts[at] == 1]
+        if len(counts) > 1 and (exact.all() or (len(alone) >= FEWEST_HITS and alone.mean() > 0.5)):
+            raise ValueError(
+                f"The predictions of {name!r} have no error beyond rounding, so the predictor has "
+                "seen these outcomes. Give it unfitted, or use rows that it was not trained on."
+            )
 
 
 def names_columns(predictor: Any) -> bool:
@@ -75,11 +107,11 @@ def _call(predictor: Any, X: Any) -> Any:
     function = getattr(predictor, "predict", predictor)
     if not callable(function):
         raise ValueError(
-            "predictor must be a fitted model with predict, a function, or columns of X; got a "
+            "predictor must be a model with predict, a function, or columns of X; got a "
             f"{type(predictor).__name__}."
         )
-    if isinstance(X, Mapping) and hasattr(predictor, "feature_names_in_"):
-        # A model that was trained on a frame takes no dictionary of columns, as estimators here do.
+    if (isinstance(X, Mapping) or qt.is_records(X)) and hasattr(predictor, "feature_names_in_"):
+        # A model that was trained on a frame takes no dictionaries, as estimators here do.
         import pandas as pd
 
         X = pd.DataFrame(qt.table_columns(X, tuple(predictor.feature_names_in_)))
@@ -97,10 +129,8 @@ def _length(X: Any) -> int | None:
 
 def _checked(result: Any, names: qt.Names, what: str, n_rows: int | None) -> qt.Array:
     """Return finite (n, m) predictions or (n, k, m) scenarios."""
-    m, labels = (
-        len(names),
-        result if isinstance(result, Mapping) else getattr(result, "columns", ()),
-    )
+    m, result = len(names), qt.table_columns(result) if qt.is_records(result) else result
+    labels = result if isinstance(result, Mapping) else getattr(result, "columns", ())
     if len(labels):
         by_name = set(map(str, labels)) >= set(names)
         values = qt.check_numbers(result, what, names if by_name else None)[0].copy()

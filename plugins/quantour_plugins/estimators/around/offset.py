@@ -62,7 +62,7 @@ class OffsetSuperlevel(SuperlevelQuantile):
         size, outputs = np.sqrt(covariance.diagonal()), tuple(range(len(bias)))
         if not size.all():
             name = self.names_[size.argmin()]
-            raise ValueError(f"The predictions of {name!r} have no error, so no region fits.")
+            raise ValueError(f"The errors of {name!r} are all the same, so no region fits.")
         source = density.fit_sample(attrs.evolve(prepared, Y=(errors - bias) / size))
         return OffsetDensity(source, bias, size, outputs)
 

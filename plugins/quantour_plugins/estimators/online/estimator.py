@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
 import quantour as qt
 from quantour_plugins.estimators.around import Around
@@ -88,10 +89,10 @@ class Online(qt.Wrapper):
     def unfitted(self) -> Any:
         model = super().unfitted()
         around = model.unfitted() if type(model) is Band else model
-        if type(around) is not Around or around.estimator is not None:
-            return model
-        level = next((m.level for m in (model, around) if m.level is not None), 0.9)
-        return Around(around.predictor, estimator=FilteredErrors(), level=level)
+        if type(around) is Around and around.estimator is None:
+            level = next((m.level for m in (model, around) if m.level is not None), 0.9)
+            model = attrs.evolve(around, estimator=FilteredErrors(), level=level)
+        return _in_time_order(model, self.delay)
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> qt.Rows:
         rows = qt.Rows.read(X, Y, sample_weight, groups, gaps=True)
@@ -117,15 +118,17 @@ class Online(qt.Wrapper):
         whole = whole[-MOST_FILTERED:] if filtered else whole
         first_held = int(len(whole) * (1 - (FILTERED if filtered else HELD_OUT)))
         split = whole[first_held:][-MOST_HELD_OUT:][0]
-        self.fit_inner(rows.take(whole if filtered else whole[whole < split]))
+        self.fit_inner(rows.take(whole if filtered else whole[whole <= split - self.delay_]))
 
         # A first pass, whose thresholds are dropped, teaches the filter and gives the margins.
         self.tracker_ = Tracker.start(np.zeros(1), self.level_.ravel())
         self.waiting_ = self.overdue_ = tuple[Issued, ...]()
         later = rows.take(slice(whole[0] if filtered else split, None))
+        later, X = self.estimator_.held_out(later) if filtered else (later, later.X)
+        dates = self._dates(later.X, later.Y, len(later))
         calendar, self.calendar_ = self.calendar_, self.calendar_.rewound()
-        margins = np.array([row.margin for _, row in self._advance(later.X, later.Y)])
-        margins, self.calendar_ = margins[split - len(rows) :][: known - split], calendar
+        margins = np.array([row.margin for _, row in self._advance(X, later.Y, dates=dates)])
+        margins, self.calendar_ = margins[split - len(rows) : known - len(rows) or None], calendar
         self.tracker_ = Tracker.start(margins[~np.isnan(margins)], self.level_.ravel())
         first = self.tracker_.thresholds
         self.waiting_ = tuple(attrs.evolve(row, thresholds=first) for row in self.waiting_)
@@ -215,7 +218,7 @@ class Online(qt.Wrapper):
         return {row.date for row in rows if gaps[row.date] < np.isnan(row.outcome).sum()}
 
     def _advance(
-        self, X: Any, Y: Any, learn: bool = True, late: bool = True
+        self, X: Any, Y: Any, learn: bool = True, late: bool = True, dates: qt.Vector | None = None
     ) -> Iterator[tuple[Any, Issued]]:
         """Issue each row's regions in turn, and take in its outcome if `learn`.
 
@@ -230,7 +233,7 @@ class Online(qt.Wrapper):
             else FixedIssuer(self.estimator_, X, values)
         )
         values = issuer.Y
-        dates = self._dates(X, Y, len(values))
+        dates = self._dates(X, Y, len(values)) if dates is None else dates
         awaited = self._awaited(dates, values) if learn and late else set()
         if learn:
             self.calendar_.require_order(dates, awaited)
@@ -275,6 +278,16 @@ class Online(qt.Wrapper):
         self.overdue_ = tuple(row for row in self.overdue_ if row.date != date)
         for row in due:
             self._learn(issuer, row)
+
+
+def _in_time_order(model: Any, delay: int) -> Any:
+    """Return a copy in which any predictor is fitted on earlier rows alone."""
+    model = clone(model, safe=False)
+    settings = model.get_params() if isinstance(model, BaseEstimator) else {}
+    for layer in model, *settings.values():
+        if isinstance(layer, Around):
+            layer.delay = delay
+    return model
 
 
 def _is_filtered(model: Any) -> bool:
