@@ -1,17 +1,19 @@
-"""Coverage after calibration, the cost of calibrating and measuring, and the gain from two workers.
+"""Coverage after calibration, a study's error rate, its cost, and the gain from two workers.
 
-python -m benchmarks.studies coverage | cost | workers
+python -m benchmarks.studies coverage | equal | cost | workers
 """
 
 import argparse
 import time
 
 import numpy as np
+from scipy import stats
 
 import quantour as qt
 from benchmarks.timing import median_seconds, one_thread, print_table
 
 LEVEL, N_TRAIN, N_CALIBRATION, N_TEST = 0.8, 300, 20, 20
+METRICS = "mean_log_volume", "score", "coverage"
 
 
 def estimators():
@@ -38,6 +40,40 @@ def coverage_rows(repeats):
             with qt.ignore_extrapolation():
                 shares.append(model.predict_region(X[:N_TEST]).contains(Y[:N_TEST]).mean())
         yield name, f"{np.mean(shares):.3f}", f"{np.std(shares) / np.sqrt(repeats):.3f}"
+
+
+def equal_rows(repeats):
+    """Compare mirror images of one method, on data that are as likely as their mirror image."""
+    bills = qt.datasets.penguins()[["bill_length_mm", "bill_depth_mm"]].to_numpy()
+    bills = (bills - bills.mean(axis=0)) / bills.std(axis=0)
+
+    def normal(rng):
+        return rng.normal(size=(400, 2))
+
+    def penguins(rng):
+        return bills * rng.choice([-1, 1], size=(len(bills), 1))
+
+    def design(rng):
+        return qt.datasets.Design(stats.multivariate_t([0, 0], df=4))
+
+    wrappers = {"uncalibrated": lambda model: model, "calibrated": qt.Conformal}
+    studies = [
+        (normal, "5 splits", {}),
+        (penguins, "5 splits", {}),
+        (normal, "20 splits of a tenth", {"n_splits": 20, "test_size": 0.1}),
+        (normal, "5 forward splits", {"split": "forward"}),
+        (design, "10 replications", {"n": 200, "replications": 10, "n_test": 200}),
+    ]
+    for name, wrap in wrappers.items():
+        centers = {"left": qt.FixedCenter([-0.5, 0]), "right": qt.FixedCenter([0.5, 0])}
+        methods = {side: wrap(qt.EllipticalQuantile(constraints=c)) for side, c in centers.items()}
+        for data, label, settings in studies:
+            rejected = np.zeros(len(METRICS))
+            for seed in range(repeats):
+                given = {"data": data(np.random.default_rng(seed))}
+                study = qt.compare(methods, given, random_state=seed, **settings)
+                rejected += [study.summary(m)["p_value"].min() < 0.05 for m in METRICS]
+            yield name, data.__name__, label, *(f"{share:.3f}" for share in rejected / repeats)
 
 
 def cost_rows(sizes):
@@ -75,12 +111,14 @@ def worker_rows(n_splits):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["coverage", "cost", "workers"])
+    parser.add_argument("what", choices=["coverage", "equal", "cost", "workers"])
     parser.add_argument("--repeats", type=int, default=500)
     parser.add_argument("--splits", type=int, default=40)
     options = parser.parse_args()
     if options.what == "coverage":
         print_table(["Estimator", "Coverage", "Standard error"], coverage_rows(options.repeats))
+    elif options.what == "equal":
+        print_table(["Methods", "Data", "Study", *METRICS], equal_rows(options.repeats))
     elif options.what == "cost":
         header = ["Rows", "Plain fit, ms", "Conformal fit", "score", "evaluate"]
         print_table(header, cost_rows([1000, 10_000, 100_000, 1_000_000]))

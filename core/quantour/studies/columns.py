@@ -22,7 +22,8 @@ COLUMNS = (
     *("level", "coverage", "coverage_lower", "coverage_upper"),
     *("mean_log_volume", "mean_volume", "empty_share"),
     *("worst_slab_coverage", "cluster_error", "score", *TRUTH_COLUMNS),
-    *("n_train", "n_test", "fit_seconds", "predict_seconds", "status", "reason"),
+    *("n_train", "n_test", "calibration_share"),
+    *("fit_seconds", "predict_seconds", "status", "reason"),
 )
 # What a summary adds.
 STATISTICS = {

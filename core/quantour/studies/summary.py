@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from quantour.arrays import Vector
 from quantour.inputs.settings import check_choice
 from quantour.studies.columns import MEASURES, contest_keys, metrics_of
 
 TIMINGS = ("fit_seconds", "predict_seconds")
 HIGHER_IS_BETTER = ("score", "worst_slab_coverage")
 SIZES = ("mean_log_volume", "mean_volume", "excess_log_volume")
+# Measures of the test rows' outcomes, whose noise is mostly that of those rows.
+OF_OUTCOMES = ("coverage", "worst_slab_coverage", "cluster_error", "score")
 # Coverage may fall short by this many standard errors, but always by the first share of
 # √(level (1 − level)) and never by more than the second: 0.01 and 0.05 at level 0.9.
 SHORTFALL, TOLERANCE = 2.5, (1 / 30, 1 / 6)
@@ -44,14 +47,17 @@ def _contest(rows: pd.DataFrame, metric: str, baseline: str | None) -> pd.DataFr
     values = rows.pivot(index="split", columns="method", values=metric)[result["method"]]
     baseline = result["method"].iloc[0] if baseline is None else baseline
     gaps = values.sub(values.get(baseline, np.nan), axis=0)
-    difference, error = gaps.mean().to_numpy(), _standard_errors(gaps, rows)
+    overlaps = pd.Series({name: _overlap(own, metric) for name, own in rows.groupby("method")})
+    overlaps = overlaps[result["method"]]
+    difference = gaps.mean().to_numpy()
+    error = _standard_errors(gaps, overlaps.clip(lower=overlaps.get(baseline)))
     t = np.where((difference == 0) & (error == 0), 0, np.abs(difference) / error)
     p_values = 2 * special.stdtr(gaps.count().to_numpy() - 1, -t)
     return result.assign(
         difference=difference,
         standard_error=error,
         unadjusted_p_value=np.where(result["method"] == baseline, np.nan, p_values),
-        standard_error_of_mean=_standard_errors(values, rows),
+        standard_error_of_mean=_standard_errors(values, overlaps),
     )
 
 
@@ -74,7 +80,7 @@ def _method(rows: pd.DataFrame) -> dict[str, Any]:
     record |= {name: done[name].median() if len(done) else np.nan for name in TIMINGS}
     # The width of the interval carries the effective size; the fit is about as noisy as the test.
     noise = (done["coverage_upper"] - done["coverage_lower"]).mean() / (2 * 1.96)
-    error = noise * np.sqrt(2 * _variance_share(rows, max(len(done), 1)))
+    error = noise * np.sqrt(2 * (1 / max(len(done), 1) + _overlap(rows, "coverage")))
     if _independent(rows):
         error = np.fmax(error, done["coverage"].sem())
     level = record["level"]
@@ -87,17 +93,24 @@ def _independent(rows: pd.DataFrame) -> bool:
     return "replication" in rows and bool(rows["replication"].notna().all())
 
 
-def _standard_errors(values: pd.DataFrame, rows: pd.DataFrame) -> Any:
-    return np.sqrt(values.var() * _variance_share(rows, values.count())).to_numpy()
+def _standard_errors(values: pd.DataFrame, overlaps: pd.Series) -> Vector:
+    return np.sqrt(values.var() * (1 / values.count() + overlaps)).to_numpy()
 
 
-def _variance_share(rows: pd.DataFrame, count: Any) -> Any:
-    """Return the variance of a mean over `count` runs, as a share of one run's.
+def _overlap(rows: pd.DataFrame, metric: str) -> float:
+    """Return the variance that one method's splits share, relative to that between them.
 
-    Splits share rows, for which Nadeau and Bengio add n_test / n_train.
+    If a result rests on a share f of the table, it is f / (1 - f). Nadeau and Bengio take f to be
+    the test rows' share, but a region's size rests on the rows that fitted or calibrated it.
     """
-    overlap = 0 if _independent(rows) else rows["n_test"].mean() / rows["n_train"].mean()
-    return 1 / count + overlap
+    if _independent(rows):
+        return 0
+    train, test = rows["n_train"].mean(), rows["n_test"].mean()
+    used = 0 if metric in OF_OUTCOMES else train
+    if metric in SIZES and "calibration_share" in rows:
+        used *= rows["calibration_share"][rows["status"] == "ok"].fillna(1).mean()
+    most = np.fmax(used, test)
+    return most / (train + test - most)
 
 
 def _holm(p_values: pd.Series, n_tests: int) -> pd.Series:

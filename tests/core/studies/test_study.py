@@ -77,3 +77,14 @@ def test_a_study_in_which_everything_fails_still_reports(tmp_path):
     study = qt.compare({"ball": BallQuantile(level=2)}, {"data": np.eye(9)[:, :2]}, n_splits=1)
     assert study.summary()["n_failed"].tolist() == [1]
     assert "open range" in study.report(tmp_path / "study.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_standard_errors_match_the_spread_over_new_tables(calibrated):
+    methods = {c: qt.EllipticalQuantile(constraints=qt.FixedCenter([c, 0])) for c in (-0.5, 0.5)}
+    methods = {c: qt.Conformal(model) if calibrated else model for c, model in methods.items()}
+    tables = np.random.default_rng(0).normal(size=(40, 200, 2))
+    summary = qt.compare(methods, dict(enumerate(tables))).summary(baseline="0.5")
+    others = summary[summary["method"] == "-0.5"]
+    ratio = (others["difference"] ** 2).mean() / (others["standard_error"] ** 2).mean()
+    assert 0.35 < ratio < 1.4
