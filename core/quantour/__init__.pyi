@@ -90,6 +90,7 @@ from quantour.interfaces.solver import Solver as Solver
 from quantour.interfaces.weighting import LocalTask as LocalTask
 from quantour.interfaces.weighting import Weighting as Weighting
 from quantour.part import Part as Part
+from quantour.part import added as added
 from quantour.part import fitted as fitted
 from quantour.part import learnt as learnt
 from quantour.problems.certificate import duality_gap as duality_gap

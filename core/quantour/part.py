@@ -17,6 +17,11 @@ def fitted(saved: bool = True) -> Any:
     return attrs.field(init=False, repr=False, eq=False, metadata={"fitted": True, "saved": saved})
 
 
+def added(default: Any) -> Any:
+    """Declare a field that earlier files lack, and in which they get this default."""
+    return attrs.field(default=default, kw_only=True, metadata={"added": True})
+
+
 class Part:
     """A frozen attrs class whose fields are arrays, JSON values and other parts.
 
@@ -26,7 +31,8 @@ class Part:
     Attributes
     ----------
     state_version : int
-        Raise it, and extend `upgrade_state`, whenever the saved fields or their meaning change.
+        Raise it, and extend `upgrade_state`, whenever the saved fields or their meaning change,
+        unless the change is a field that is declared as `added`.
     state_shapes : str
         The shapes that `load` checks, in named sizes, as in ``"X: n p, weights: n, rows: _ < n"``.
         They add to those of the base classes.

@@ -2,13 +2,14 @@
 
 from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.calibration.conformal import Conformal
-from quantour.calibration.regions import CrossRegion, Relabelled
+from quantour.calibration.regions import CrossBox, CrossRegion, Relabelled
 from quantour.calibration.scores import Scores
 from quantour.part import Part
 
 COMPONENTS: dict[str, type[Part]] = {
     "conformal": Conformal,
     "cross_conformal": CrossRegion,
+    "cross_box": CrossBox,
     "expectation": Expectation,
     "tolerance": Tolerance,
     "relabelled": Relabelled,

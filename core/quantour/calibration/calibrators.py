@@ -46,4 +46,8 @@ class Tolerance(Calibrator):
     def rank(self, size: float, levels: Array) -> Array:
         from scipy.stats import binom
 
-        return np.asarray(binom.ppf(self.confidence, round(size), levels) + 1) * ROUNDING
+        whole = max(1, int(size / ROUNDING))
+        return np.asarray(binom.ppf(self.confidence, whole, levels) + 1) * ROUNDING * size / whole
+
+    def guarantee(self, size: float, level: float) -> str:
+        return f"at least {level:g} with confidence {self.confidence:g}"

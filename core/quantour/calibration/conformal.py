@@ -1,17 +1,18 @@
 """Conformal calibration of any estimator."""
 
 import copy
-import functools
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.calibration.calibrators import Expectation, Tolerance
-from quantour.calibration.margins import held_out_margins, rounding_allowance
-from quantour.calibration.regions import CrossRegion, relabel
+from quantour.calibration.guarantees import guarantee
+from quantour.calibration.margins import held_out_margins
+from quantour.calibration.regions import CrossBox, CrossRegion, relabel
 from quantour.calibration.scores import Scores, require_size, weigh_rows
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
@@ -28,6 +29,7 @@ from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
 from quantour.part import fitted
 from quantour.registry import resolve
+from quantour.repeats import Related
 
 QUARTER, AUTOMATIC_FOLDS = 0.25, 5
 # Below this many rows, cross-fitting makes a density's regions much smaller. With more responses
@@ -40,7 +42,7 @@ class Conformal(Wrapper):
     """Expand or shrink an estimator's regions until they cover `level` of held-out rows.
 
     If the n calibration rows and a new row are exchangeable, the new row is inside with
-    probability at least `level` and, unless margins tie, less than ``level + 1 / (n + 1)``.
+    probability at least `level` and, unless margins tie, less than ``level + 1.4 / (n + 1)``.
 
     Parameters
     ----------
@@ -71,8 +73,13 @@ class Conformal(Wrapper):
 
     Attributes
     ----------
+    estimator_ : estimator
+        The uncalibrated fit, which answers all but regions and centiles. With folds it is a fit to
+        all the rows.
     estimators_ : tuple
-        The uncalibrated fits, one for each fold. ``estimator_`` is the first.
+        The fits whose regions are calibrated, one for each fold.
+    guarantee_ : str
+        What this fit's regions cover, in words.
     categories_ : tuple of str
         The labels of `by`.
     scores_ : tuple of Scores
@@ -92,7 +99,7 @@ class Conformal(Wrapper):
 
     calibrates = True
 
-    state_version = 2
+    state_version = 3
 
     estimator: Any = attrs.field(kw_only=False)
     level: Any = None
@@ -105,68 +112,89 @@ class Conformal(Wrapper):
     calibrator: Any = None
     random_state: Any = 0
     calibrator_: Calibrator = fitted()
+    estimator_: Any = fitted()
     estimators_: tuple[Any, ...] = fitted()
+    boxes_: bool = fitted()
+    guarantee_: str = fitted()
     fitted_level_: Array = fitted()
     categories_: tuple[str, ...] = fitted()
     scores_: tuple[Scores, ...] = fitted()
-    allowance_: Vector = fitted()
     anchors_: Indices = fitted()
-    state_shapes = "estimators_: [K] m L=F, scores_: [_] L=F K, allowance_: F, anchors_: _ < F"
+    state_shapes = "estimator_: m, estimators_: [K] m L=F, scores_: [_] L=A K, anchors_: A < F"
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1:
+            if "scores_" in state:
+                state["anchors_"] = np.arange(np.size(state["fitted_level_"]))
+                state["calibrator_"] = Expectation()
+            return state | {"group_weights": "size", "confidence": None, "calibrator": None}
         if "scores_" in state:
-            state["anchors_"] = np.arange(np.size(state["fitted_level_"]))
-            state["calibrator_"] = Expectation()
-        return state | {"group_weights": "size", "confidence": None, "calibrator": None}
+            anchors, allowance = state["anchors_"], state.pop("allowance_")[:, None]
+            if {len(s.margins) for s in state["scores_"]} != {len(allowance)} or not len(anchors):
+                raise ValueError("scores_ and allowance_ disagree")
+            slack = allowance + 1e-12 * state["scores_"][0].spread
+            state["scores_"] = tuple(
+                attrs.evolve(s, margins=(s.margins + slack)[anchors]) for s in state["scores_"]
+            )
+            state |= {"estimator_": state["estimators_"][0], "boxes_": False}
+            state["guarantee_"] = "not recorded, as an earlier release made this fit"
+        return state
 
     def fit_rows(self, rows: Rows) -> None:
-        """Fit on some rows and calibrate on the others. A row that was copied counts once."""
+        """Fit on some rows, and calibrate on all the others, with the score as the fit left it."""
         check_choice(self.group_weights, "group_weights", ("size", "equal"))
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
         level = models.level_of(model) if self.level is None else check_level(self.level)
-        self.calibrator_ = self.pilot.calibrator_ if self.pilot else self._calibrator(rows)
-        labelled = rows.groups is not None
-        rows = rows.without_copies().grouped()
-        if self.calibrator_.independent_rows and rows.groups is not None:
-            rows = attrs.evolve(rows.take(np.unique(rows.groups)), groups=None)
-        category = np.zeros(len(rows), dtype=int)
-        self.categories_ = ()
-        if self.by is not None:
-            category, self.categories_ = self._read_categories(rows.X)
-        n_folds = self._count_folds(model, rows, level, labelled)
-        folds = self._folds(model, rows, category, n_folds, seed)
-        members = [(folds >= 0) & (category == code) for code in range(category.max() + 1)]
-        samples = [weigh_rows(rows, held, self.group_weights == "equal") for held in members]
-        # A resample's weights are frequencies, and leave the number of rows as it was.
-        sizes = [s.size for s in self.pilot.scores_] if self.pilot else [n for _, n in samples]
-        # Refuse before the fit where the level is known by then, and after it otherwise.
-        require = functools.partial(self._require_sizes, sizes, rows, labelled, n_folds)
-        require(np.array(1e-9) if level is None else level)
+        related = rows.related()
+        grouped = not related.reason and related.units.max() < len(rows) - 1
+        self.calibrator_ = self.pilot.calibrator_ if self.pilot else self._calibrator(rows, grouped)
+        rows = attrs.evolve(rows, groups=related.units) if related.reason else rows
+        category, self.categories_ = self._read_categories(rows.X)
+        category = np.broadcast_to(category, len(rows))
+        n_folds = self._count_folds(model, rows, related, level, grouped)
 
-        self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+        def hold_out(every_label: bool) -> tuple[Indices, Matrix]:
+            folds = self._folds(rows, category, n_folds, seed, every_label)
+            # Refuse before the fit where the level is known by then, and after it otherwise.
+            sizes = [size for _, _, size in self._weigh(rows, related, folds, category)]
+            self._require_sizes(sizes, rows, related, np.array(1e-9) if level is None else level)
+            self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+            self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
+            self.level_ = self.fitted_level_ if self.level is None else check_level(self.level)
+            self._require_sizes(sizes, rows, related, self.level_)
+            return folds, margins
+
+        try:
+            folds, margins = hold_out(every_label=False)
+        except ValueError:
+            if self.prefit or not models.has_pipeline(model):
+                raise
+            # An encoder that refuses a held-out row's new label will refuse new rows' too. So only
+            # known labels need covering, and it may see them all.
+            folds, margins = hold_out(every_label=True)
+        # The upper median: a fit at an extreme level rests on few rows.
+        order = np.argsort(self.fitted_level_.ravel(), kind="stable")
+        self.anchors_, K = order[[len(order) // 2]], len(self.estimators_)
+        self.scores_ = tuple(
+            Scores.of(margins[self.anchors_[0], held], weights, folds[held], K, size)
+            for held, weights, size in self._weigh(rows, related, folds, category)
+        )
+        self._finish(model, rows, folds, seed)
+        self.covariates_ = attrs.evolve(self.covariates_, related=related.describe())
+        self.guarantee_ = guarantee(self, rows, related)
+
+    def _finish(self, model: Any, rows: Rows, folds: Indices, seed: int) -> None:
+        """Set the fit that answers other questions, and count the calibration rows as data."""
+        self.estimator_, self.boxes_ = self.estimators_[0], False
+        if self.cross_fitted_:
+            self.boxes_ = models.predict_quietly(self.estimator_, rows.take(slice(1)).X).is_box
+            self.estimator_ = self._fit(model, rows, seed, self.pilot and self.pilot.estimator_)
         if isinstance(model, Wrapper) and not models.checks_covariates(model):
             self.covariates_ = self.estimator_.covariates_
         if not self.prefit and not models.checks_covariates(self):
             with accept_new_labels():
                 self.admit_covariates(rows.take(folds == 0).X)
-        self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
-        # The upper median: a fit at an extreme level rests on few rows.
-        order = np.argsort(self.fitted_level_.ravel(), kind="stable")
-        self.anchors_ = order[[len(order) // 2]]
-        self.level_ = self.fitted_level_ if self.level is None else check_level(self.level)
-        require(self.level_)
-        self.scores_ = tuple(
-            Scores(margins[:, held], weights, folds[held], size, int(folds.max()) + 1)
-            for held, (weights, _), size in zip(members, samples, sizes, strict=True)
-        )
-        self.allowance_ = np.zeros(len(margins))
-        if not self.cross_fitted_:
-            sources = self._sources(self.level_)
-            thresholds = self._thresholds(self.level_)[:, category]
-            self.allowance_ = rounding_allowance(
-                self.estimator_, rows, margins, sources, thresholds
-            )
 
     def predict_region(self, X: Any = None, level: Any = None, **options: Any) -> Region:
         """Return the calibrated regions, at the fitted levels or at any others.
@@ -185,22 +213,7 @@ class Conformal(Wrapper):
         require_size(
             self.calibrator_, smallest, levels, "calibration rows", "Ask for a lower level."
         )
-        members, category = self._uncalibrated(X)
-        sources = self._sources(levels)
-        if not np.array_equal(sources, np.arange(len(members[0]))):
-            members = [member.take(level=sources) for member in members]
-        region = members[0]
-        labels = region.labels()
-        labels.update(level=levels.ravel(), names=self.names_)
-        if self.cross_fitted_:
-            limit = np.broadcast_to(levels.reshape(-1, 1), region.shape)
-            region = CrossRegion(tuple(members), self.scores_, category, sources, limit, **labels)
-        else:
-            # Rounding was measured only at the calibrated levels.
-            slack = self.allowance_[sources, None] + 1e-12 * self.scores_[0].spread
-            t = self._thresholds(levels) + slack
-            region = attrs.evolve(region.expand(t[:, category]), names=self.names_)
-            region = relabel(region, levels.ravel())
+        region = self._calibrated(X, levels.ravel())
         return region.take(ALL if levels.ndim else 0, 0 if X is None else ALL)
 
     @passed_on
@@ -211,21 +224,22 @@ class Conformal(Wrapper):
         """
         self.require_fitted()
         X, Y = split_arguments(X, Y)
-        members, category = self._uncalibrated(X)
-        source, row = self.anchors_[0], 0 if X is None else ALL
-        margins = np.stack([member.take(source, row).margin(Y, gaps=True) for member in members])
-        centiles = np.empty(margins.shape[1])
+        row = 0 if X is None else ALL
+        if self.cross_fitted_:
+            # The margin at level 0 is the rank, which is n / (n + 1) beyond every calibration row.
+            region: Any = self._calibrated(X, np.zeros(1))
+            ranks = region.take(0, row).margin(Y, gaps=True)
+            sizes = np.array([scores.size for scores in self.scores_])[region.category]
+            return np.where(ranks >= sizes / (sizes + 1) * (1 - 1e-9), 1, ranks)
+        (region,), category = self._uncalibrated(X)
+        margins = region.take(self.anchors_[0], row).margin(Y, gaps=True)
+        centiles = np.empty(len(margins))
         for code, scores in enumerate(self.scores_):
             rows = np.broadcast_to(category == code, centiles.shape)
-            below = scores.below(source, margins[:, rows])
+            below = scores.below(0, margins[None, rows])
             found = self.calibrator_.level(scores.size, below)
             centiles[rows] = np.where(below < scores.size * (1 - 1e-12), found, 1)
-        return np.where(np.isnan(margins[0]), np.nan, centiles)
-
-    @property
-    def estimator_(self) -> Any:  # type: ignore[override]
-        """The fitted estimator, uncalibrated."""
-        return self.estimators_[0]
+        return np.where(np.isnan(margins), np.nan, centiles)
 
     @property
     def cross_fitted_(self) -> bool:
@@ -241,12 +255,20 @@ class Conformal(Wrapper):
             how += f", within each {self.by!r}"
         if self.calibrator_ != Expectation():
             how += f", by {self.calibrator_!r}"
-        return {"calibration": how} | (super().summary_lines() if self.transparent else {})
+        return {"calibration": how, "coverage": self.guarantee_} | super().summary_lines()
+
+    def describe_region(self, level: int, t: float = 0.0) -> str:
+        """Describe the calibrated region, where it is one expansion of the estimator's."""
+        if self.cross_fitted_ or self.by is not None:
+            return ""
+        levels = self.level_.ravel()[[level]]
+        source = self.anchors_[self._sources(levels)[0]]
+        return super().describe_region(source, t + self._thresholds(levels)[0, 0])
 
     @property
     def transparent(self) -> bool:
-        """Calibration changes only regions, so one fit answers, unless folds were asked for."""
-        return self.n_folds in (None, "auto")
+        """Calibration changes only regions and centiles."""
+        return True
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
@@ -274,54 +296,60 @@ class Conformal(Wrapper):
         self.check_rows(rows)
         return rows
 
-    def _calibrator(self, rows: Rows) -> Calibrator:
+    def _calibrator(self, rows: Rows, grouped: bool) -> Calibrator:
         if self.confidence is not None and self.calibrator is not None:
             raise ValueError("confidence stands for a calibrator, so give one or the other.")
         rule = Expectation() if self.confidence is None else Tolerance(self.confidence)
         rule = rule if self.calibrator is None else resolve(self.calibrator, Calibrator)
         obstacles = {
             "sample_weight": rows.weighted,
-            "groups": rows.groups is not None,
-            "n_folds": not self.transparent,
+            "groups": grouped,
+            "n_folds": self.n_folds not in (None, "auto"),
         }
         if rule.independent_rows and any(obstacles.values()):
             raise ValueError(
                 f"{rule!r} has no guarantee with {max(obstacles, key=obstacles.__getitem__)}: it "
                 "needs independent, equally weighted rows, held out of one fit."
             )
-        if not self.transparent and rule != Expectation():
+        if obstacles["n_folds"] and rule != Expectation():
             raise ValueError("n_folds has its own rule, so it takes no calibrator.")
         return rule
 
     def _read_categories(self, X: Any) -> tuple[Indices, tuple[str, ...]]:
+        if self.by is None:
+            return np.zeros(1, dtype=int), ()
         position = tables.column_position(self.by, self.covariates_.names, "by")
         column = tables.read_columns(X, "X", self.covariates_.names)[0][position]
         return read_labels(column, f"X column {self.by!r}")
 
-    def _count_folds(self, model: Any, rows: Rows, level: Array | None, labelled: bool) -> Any:
+    def _count_folds(
+        self, model: Any, rows: Rows, related: Related, level: Array | None, grouped: bool
+    ) -> Any:
         """Settle "auto". Any other setting that shapes the calibration keeps the split."""
         if self.n_folds != "auto":
             return self.n_folds
         if self.pilot:
             return AUTOMATIC_FOLDS if self.pilot.cross_fitted_ else None
         shaped = self.prefit or self.by is not None or self.calibration_size != QUARTER
-        if shaped or labelled or rows.weighted or self.calibrator_ != Expectation():
+        if shaped or grouped or rows.weighted or self.calibrator_ != Expectation():
             return None
-        held, step = math.ceil(QUARTER * len(rows)), models.final_step(model)
+        size, step = weigh_rows(rows.weights, related, False)[1], models.final_step(model)
+        # Unequal runs may leave a held-out quarter of them worth fewer rows than that.
+        held = QUARTER * size / 2 if related.reason else math.ceil(QUARTER * size)
         too_few = level is not None and self.calibrator_.rank(held, level.max()) > held
         # An ellipsoid or a box would lose its shape, which a density's region does not have.
         shapeless = hasattr(step, "log_density") and not isinstance(step, Wrapper)
         short = len(rows) < SHORT_TABLE and len(rows.names) <= MOST_RESPONSES
         return AUTOMATIC_FOLDS if too_few or (short and shapeless) else None
 
-    def _folds(self, model: Any, rows: Rows, category: Indices, n_folds: Any, seed: int) -> Indices:
+    def _folds(
+        self, rows: Rows, category: Indices, n_folds: Any, seed: int, every_label: bool
+    ) -> Indices:
         """Return the fit that each row is held out of, or -1 if it only trains."""
         if self.prefit and n_folds is not None:
             raise ValueError("n_folds refits the estimator, so it cannot go with prefit=True.")
         if self.prefit:
             return np.zeros(len(rows), dtype=int)
-        # A pipeline's own encoder may refuse a label that it never saw.
-        every_label = models.has_pipeline(model)
         if n_folds is not None:
             n_folds = check_count(n_folds, "n_folds", least=2)
             return splits.assign_folds(rows, n_folds, [seed], category, every_label)
@@ -329,18 +357,32 @@ class Conformal(Wrapper):
         held = splits.hold_out(rows, size, "calibration_size", [seed], category, every_label)
         return np.where(held, 0, -1)
 
+    def _weigh(
+        self, rows: Rows, related: Related, folds: Indices, category: Indices
+    ) -> Iterator[tuple[Mask, Vector, float]]:
+        """Yield each category's held-out rows, their weights and their effective number."""
+        for code in range(category.max() + 1):
+            held = (folds >= 0) & (category == code)
+            own = related._replace(units=related.units[held])
+            weights, size = weigh_rows(rows.weights[held], own, self.group_weights == "equal")
+            # A resample's weights are frequencies, and leave the number of rows as it was.
+            yield held, weights, self.pilot.scores_[code].size if self.pilot else size
+
     def _require_sizes(
-        self, sizes: list[float], rows: Rows, labelled: bool, n_folds: Any, levels: Array
+        self, sizes: list[float], rows: Rows, related: Related, levels: Array
     ) -> None:
         unit = "calibration rows" if rows.groups is None else "calibration groups"
-        if not labelled and rows.groups is not None:
-            unit += " of rows with the same responses"
         if self.categories_:
             unit += f" with {self.by!r} = {self.categories_[np.argmin(sizes)]!r}"
         if rows.weighted or min(sizes) % 1:
             unit += " (by Kish's effective number)"
         remedy = "Add data or lower the level"
-        if not self.prefit and n_folds is None:
+        if related.reason:
+            remedy = (
+                f"The table has {related.describe()}; if its rows are independent all the same, "
+                f"pass groups that are all different. Otherwise {remedy.lower()}"
+            )
+        if not self.prefit and self.n_folds in (None, "auto"):
             remedy += ", or raise calibration_size"
             remedy += (
                 "" if self.calibrator_.independent_rows else ", or use every row with n_folds=10"
@@ -352,15 +394,31 @@ class Conformal(Wrapper):
             # A copy, since refitting the user's object would void the calibration.
             nested = isinstance(model, Wrapper) or not isinstance(model, Estimator)
             return [copy.deepcopy(model) if nested else copy.copy(model)]
-        parts = (rows.take(folds != fold) for fold in range(folds.max() + 1))
-        if self.pilot:
-            return list(map(models.reweighted, self.pilot.estimators_, parts))
-        return [models.fit_model(models.fresh_copy(model, seed, self.level), p) for p in parts]
+        earlier = self.pilot.estimators_ if self.pilot else [None] * (folds.max() + 1)
+        return [self._fit(model, rows.take(folds != k), seed, fit) for k, fit in enumerate(earlier)]
+
+    def _fit(self, model: Any, rows: Rows, seed: int, earlier: Any) -> Any:
+        if earlier is not None:
+            return models.reweighted(earlier, rows)
+        return models.fit_model(models.fresh_copy(model, seed, self.level), rows)
+
+    def _calibrated(self, X: Any, levels: Vector) -> Region:
+        """Return the (L, n) regions."""
+        (members, category), sources = self._uncalibrated(X), self._sources(levels)
+        if not np.array_equal(self.anchors_[sources], np.arange(len(members[0]))):
+            members = [member.take(level=self.anchors_[sources]) for member in members]
+        if not self.cross_fitted_:
+            region = members[0].expand(self._thresholds(levels)[:, category])
+            return relabel(attrs.evolve(region, names=self.names_), levels)
+        labels: dict[str, Any] = members[0].labels() | {"level": levels, "names": self.names_}
+        limit = np.broadcast_to(levels[:, None], members[0].shape)
+        kind = CrossBox if self.boxes_ else CrossRegion
+        return kind(tuple(members), self.scores_, category, sources, limit, **labels)
 
     def _sources(self, levels: Array) -> Indices:
-        """Return the place of the fitted level whose regions each level expands."""
+        """Return which of the anchors each level expands."""
         gaps = np.abs(levels.reshape(-1, 1) - self.fitted_level_.ravel()[self.anchors_])
-        return self.anchors_[gaps.argmin(axis=1)]
+        return gaps.argmin(axis=1)
 
     def _thresholds(self, levels: Array) -> Matrix:
         """Return the expansion for each level and category."""
@@ -372,16 +430,19 @@ class Conformal(Wrapper):
 
     def _uncalibrated(self, X: Any) -> tuple[list[Region], Indices]:
         """Return each fit's (L, n) regions, and each row's category."""
-        if models.checks_covariates(self.estimator_):
+        first, *others = self.estimators_
+        if models.checks_covariates(first):
             # The calibration rows are data too, so a query among them is no extrapolation.
             query = self.check_query(X)
-            first = models.predict_quietly(self.estimator_, X).batched()
-            first = attrs.evolve(
-                first, extrapolated=query.extrapolated, row_labels=query.row_labels
-            )
+            flags = {"extrapolated": query.extrapolated, "row_labels": query.row_labels}
+            first = attrs.evolve(models.predict_quietly(first, X).batched(), **flags)
+        elif others:
+            whole = predict_region(self.estimator_, X).batched()
+            first = models.predict_quietly(first, X).batched()
+            first = attrs.evolve(first, extrapolated=whole.extrapolated)
         else:
-            first = predict_region(self.estimator_, X).batched()
-        others = (models.predict_quietly(other, X).batched() for other in self.estimators_[1:])
+            first = predict_region(first, X).batched()
+        others = [models.predict_quietly(other, X).batched() for other in others]
         if self.by is None:
             return [first, *others], np.zeros(first.shape[1], dtype=int)
         codes, labels = self._read_categories(X)

@@ -1,18 +1,22 @@
 """The regions that calibration makes out of other regions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices
+from quantour.calibration.calibrators import Expectation
 from quantour.calibration.scores import Scores
 from quantour.geometry.ellipsoidal import are_wide_ellipsoids, radial_log_volume
-from quantour.geometry.extreme import TRIES, search_extreme
+from quantour.geometry.extreme import TRIES, box_extreme, search_extreme
 from quantour.geometry.rounding import raise_bound
 from quantour.geometry.volume import count_log_volume
 from quantour.interfaces.region import Region, region_field
+from quantour.runtime.batches import batches
+
+SIDES = np.array([[-1.0], [1.0]])
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -25,6 +29,10 @@ class Relabelled(Region):
 
     region: Region
     state_shapes = "region: *shape m"
+
+    @property
+    def is_box(self) -> bool:
+        return self.region.is_box
 
     def compute_margin(self, points: Array) -> Array:
         return self.region.compute_margin(points)
@@ -140,3 +148,75 @@ class CrossRegion(Region):
             for category in np.unique(self.category)
             for level in range(len(self))
         ]
+
+
+@attrs.frozen(eq=False, repr=False)
+class CrossBox(CrossRegion):
+    """The CV+ box of K fits whose regions are boxes (Barber, Candès, Ramdas and Tibshirani, 2021).
+
+    Each calibration row expands the box of the fit that it was held out of, by its own margin. A
+    limit is a quantile of those boxes' limits. The box holds the cross-conformal region, and so has
+    its guarantee.
+    """
+
+    @property
+    def is_box(self) -> bool:
+        return True
+
+    def compute_margin(self, points: Array) -> Array:
+        values = np.broadcast_to(points, (*self.shape, *points.shape[2:]))[..., None, :] * SIDES
+        ranks = np.empty(values.shape[:3])
+        for level, rows, scores, faces, counts in self._faces():
+            at, passed = values[level, rows], 0
+            for face in faces:
+                passed = passed + (at > face[:, None])
+            below = np.take_along_axis(counts[:, :, None], np.asarray(passed)[None], axis=0)[0]
+            with np.errstate(invalid="ignore"):
+                beyond = np.fmax((at - faces[-1][:, None]) / _stride(faces)[:, None], 0)
+            found = Expectation().level(scores.size, below) + beyond
+            ranks[level, rows] = found.max(axis=(2, 3))
+        return ranks - self.limit[..., None]
+
+    def compute_bounds(self) -> tuple[Array, Array]:
+        reach = np.empty((*self.shape, 2, self.members[0].n_outputs))
+        for level, rows, scores, faces, counts in self._faces():
+            spare = self.limit[level, rows, None, None] - Expectation().level(scores.size, counts)
+            rank = (spare[1:-1] >= 0).sum(axis=0, keepdims=True)
+            found = np.take_along_axis(faces, rank, axis=0)[0] + spare[-1].clip(0) * _stride(faces)
+            reach[level, rows] = np.where(spare[0] < 0, -np.inf, found)
+        reach[(-reach[..., 0, :] > reach[..., 1, :]).any(axis=-1)] = -np.inf
+        return -reach[..., 0, :], reach[..., 1, :]
+
+    def compute_log_volume(self) -> Array:
+        lower, upper = self.compute_bounds()
+        with np.errstate(divide="ignore"):
+            return np.log((upper - lower).clip(0)).sum(axis=-1)
+
+    def compute_extreme(self, directions: Array) -> Array:
+        return box_extreme(*self.compute_bounds(), directions)
+
+    def _faces(self) -> Iterator[tuple[int, Indices, Scores, Array, Array]]:
+        """Yield a level, r rows, their sorted (c, r, 2, m) faces and the counts below each.
+
+        A face is an upper limit, or minus a lower one. The counts have one more entry, for all.
+        """
+        for level, block, scores in self._blocks():
+            folds = scores.sorted[self.source[level]]
+            weights = np.concatenate([np.diff(counts) for _, counts in folds])
+            for piece in batches(len(block), 2 * len(weights) * self.members[0].n_outputs):
+                boxes = (
+                    member.take([level] * len(margins), block[piece]).expand(margins[:, None])
+                    for member, (margins, _) in zip(self.members, folds, strict=True)
+                    if len(margins)
+                )
+                faces = np.concatenate([np.stack(box.bounds(), axis=2) for box in boxes]) * SIDES
+                order = faces.argsort(axis=0)
+                counts = np.insert(weights[order].cumsum(axis=0), 0, 0, axis=0).round(9)
+                yield level, block[piece], scores, np.take_along_axis(faces, order, axis=0), counts
+
+
+def _stride(faces: Array) -> Array:
+    """Return the distance past the last face that adds 1 to a margin."""
+    with np.errstate(invalid="ignore"):
+        spread = faces[-1] - faces[len(faces) // 2]
+    return np.where(np.isfinite(spread) & (spread > 0), spread, 1)

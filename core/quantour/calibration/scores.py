@@ -2,33 +2,65 @@
 
 import functools
 import math
+from typing import Self
 
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.calibration.calibrators import Expectation
-from quantour.holdout.rows import Rows
-from quantour.inputs.sample import effective_size
+from quantour.inputs.sample import effective_size, weighted_quantile
 from quantour.interfaces.calibrator import Calibrator
 from quantour.part import Part
+from quantour.repeats import Related
+
+# A margin this large is that of an outcome which the fit takes to be impossible.
+IMPOSSIBLE = 1e299
+# Scores that agree to this share of the typical one are tied.
+TIED = 1e-9
 
 
-def weigh_rows(rows: Rows, held: Mask, equal_groups: bool) -> tuple[Vector, float]:
-    """Return the held rows' weights, and Kish's effective number of them or of their groups.
+def weigh_rows(weights: Vector, related: Related, equal_groups: bool) -> tuple[Vector, float]:
+    """Return the rows' weights, and how many independent rows they are worth (Kish).
 
     With `equal_groups` each group's rows share one row's weight, which makes the threshold that of
     hierarchical conformal prediction (Lee, Barber and Willett, arXiv 2306.06342).
     """
-    weights = rows.weights[held]
     if not len(weights):
         return weights, 0.0
-    if rows.groups is None:
-        return weights, effective_size(weights / weights.max())
-    groups = rows.groups[held]
-    if equal_groups:
-        weights = weights / np.bincount(groups)[groups]
-    return weights, effective_size(np.bincount(groups, weights / weights.max()).astype(float))
+    units, alike, _ = related
+    weights = weights / np.bincount(units)[units] if equal_groups else weights
+    n_rows = effective_size(weights / weights.max())
+    n_units = effective_size(np.bincount(units, weights / weights.max()).astype(float))
+    return weights, n_units if alike == 1 else 1 / (alike / n_units + (1 - alike) / n_rows)
+
+
+def rounded_up(scores: Vector) -> Vector:
+    """Replace each score by a round number between it and the next larger one.
+
+    That keeps every rank, and so the guarantee. But an exact score, matched against the grid of
+    possible measurements, would give back its row.
+
+    Examples
+    --------
+    >>> rounded_up(np.array([0.31, 0.31, 0.52, 0.95]))
+    array([0.34375, 0.34375, 0.5625 , 1.125  ])
+    """
+    finite = np.abs(scores) < IMPOSSIBLE
+    values, at = np.unique_inverse(scores[finite])
+    if not len(values):
+        return scores
+    scale = np.median(np.abs(values)) or 1.0
+    last_of_tie = np.diff(values, append=np.inf) > TIED * np.maximum(scale, np.abs(values))
+    values, at = values[last_of_tie], (np.cumsum(last_of_tie) - last_of_tie)[at]
+    gaps = np.diff(values, append=np.inf)
+    # An outlier above must not pull a score far, so the room is also at most the last few gaps.
+    before = values - values[(np.arange(len(values)) - 3).clip(0)]
+    room = np.minimum(gaps, np.where(before > 0, before, scale))
+    step = 2 ** np.floor(np.log2(room / 4))
+    rounded = scores.copy()
+    rounded[finite] = (np.ceil((values + room / 8) / step) * step)[at]
+    return rounded
 
 
 def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy: str) -> None:
@@ -44,7 +76,7 @@ def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy
 
 @attrs.frozen(eq=False, slots=False)
 class Scores(Part):
-    """The calibration rows of one category.
+    """The scores of one category's calibration rows, from which no row can be read.
 
     Attributes
     ----------
@@ -63,6 +95,20 @@ class Scores(Part):
     size: float
     n_folds: int = 1
     state_shapes = "margins: L n, weights: n, folds: n < K, n_folds: K"
+
+    @classmethod
+    def of(
+        cls, margins: Vector, weights: Vector, folds: Indices, n_folds: int, size: float
+    ) -> Self:
+        """Keep held-out margins in a form that names no row: sorted, rounded up and unweighted."""
+        order = np.lexsort((margins, folds))
+        margins, weights, folds = margins[order], weights[order], folds[order]
+        for rows in np.split(np.arange(len(order)), np.flatnonzero(np.diff(folds)) + 1):
+            if np.ptp(weights[rows]):
+                levels = np.arange(1, len(rows) + 1) / len(rows)
+                margins[rows] = weighted_quantile(margins[rows], weights[rows], levels)
+                weights[rows] = weights[rows].mean()
+        return cls(rounded_up(margins)[None], weights, folds, size, n_folds)
 
     def thresholds(self, rule: Calibrator, source: int, levels: Vector) -> Vector:
         """Return the margin that each level must hold."""
@@ -99,7 +145,7 @@ class Scores(Part):
         weights *= self.size / weights.sum()
 
         def in_order(margins: Vector, weights: Vector) -> tuple[Vector, Vector]:
-            order = np.argsort(margins)
+            order = np.argsort(margins, kind="stable")
             below = np.append(0, weights[order].cumsum(dtype=np.longdouble))
             return margins[order], below.astype(float)
 

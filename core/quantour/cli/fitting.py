@@ -128,13 +128,7 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
     if not isinstance(model, qt.Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)
-    exact = not model.cross_fitted_ and not roles.weights
-    exact &= model.group_weights == "equal" or all(s.size == len(s.weights) for s in model.scores_)
-    sure = f"with {100 * model.confidence:g}% confidence" if model.confidence else "on average"
-    return (
-        f"Calibrated on {held:,} held-out rows: {sure}, coverage of new rows like these is "
-        f"{'at least' if exact else 'about'} the level."
-    )
+    return f"Calibrated on {held:,} held-out rows. Coverage of new rows: {model.guarantee_}."
 
 
 def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Users' tables, cut into rows but otherwise as they came, since a pipeline may need that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import attrs
@@ -10,9 +10,10 @@ from sklearn.utils import _safe_indexing
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs import tables
 from quantour.inputs.labels import check_aligned
+from quantour.inputs.related import read_related
 from quantour.inputs.sample import check_lengths, check_weights
 from quantour.inputs.training import check_groups, split_arguments
-from quantour.repeats import find_copies, find_groups
+from quantour.repeats import Related
 
 
 @attrs.frozen(eq=False)
@@ -83,31 +84,20 @@ class Rows:
         """Drop the rows that have no weight."""
         return self if self.weights.all() else self.take(self.weights > 0)
 
-    def without_copies(self) -> Self:
-        """Keep one of each row's copies, with their mean weight."""
-        copies = find_copies(self._columns(), self.values)
-        if copies is None:
-            return self
-        kept, counts = np.unique(copies, return_counts=True)
-        # Measured from the first copy's, so that equal weights stay exactly equal.
-        extra = np.bincount(copies, self.weights - self.weights[copies])[kept] / counts
-        return attrs.evolve(self.take(kept), weights=self.weights[kept] + extra)
+    def related(self) -> Related:
+        """Return the user's groups, or else the runs and the equal rows that the table shows."""
+        if self.groups is not None:
+            return Related(np.unique_inverse(self.groups)[1])
+        return read_related(self.X, self.Y, self.values, np.ones(len(self), dtype=bool))
 
     def grouped(self) -> Self:
-        """If the user gave no groups, make them of the rows that are plainly related, if any."""
-        if self.groups is not None:
-            return self
-        return attrs.evolve(self, groups=find_groups(self._columns(), self.values))
+        """If the user gave no groups, make them of the related rows, if there are any."""
+        related = self.related()
+        return attrs.evolve(self, groups=related.units) if related.reason else self
 
     def units(self) -> Indices:
-        """Return each row's independent unit, numbered from 0: its group, or it and its copies."""
-        groups = self.grouped().groups
-        return np.arange(len(self)) if groups is None else np.unique_inverse(groups)[1]
-
-    def _columns(self) -> Iterator[np.ndarray]:
-        X = self.X[:, 0] if len(getattr(self.X, "shape", ())) == 3 else self.X
-        if X is not None:
-            yield from tables.table_columns(X).values()
+        """Return each row's independent unit, numbered from 0. No split may part one."""
+        return self.related().units
 
     def __len__(self) -> int:
         return len(self.values)

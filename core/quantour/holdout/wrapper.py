@@ -160,3 +160,6 @@ class Wrapper(Estimator):
     def summary_lines(self) -> dict[str, str]:
         lines = self.inner.summary_lines() if isinstance(self.inner, Estimator) else {}
         return {"estimator": type(self.inner).__name__} | lines
+
+    def describe_region(self, level: int, t: float = 0.0) -> str:
+        return self.inner.describe_region(level, t) if isinstance(self.inner, Estimator) else ""

@@ -12,7 +12,7 @@ from quantour.inputs.encodings import Labels, Numbers, factorize
 from quantour.inputs.query import Query, new_labels_accepted
 from quantour.inputs.sample import check_lengths, dependent_columns, weighted_moments
 from quantour.inputs.support import Support
-from quantour.part import Part
+from quantour.part import Part, added
 
 Encoding = Numbers | Labels | Dates
 # A table may be wider than this only if it is short, and so will be screened.
@@ -36,6 +36,8 @@ class Covariates(Part):
         For each of them how it is encoded, or None if it held numbers without gaps.
     kept : array of int
         The encoded columns that estimators see.
+    related : str
+        The related rows that the table showed, in words, if the fit had to split it.
     """
 
     state_version: ClassVar[int] = 2
@@ -44,6 +46,7 @@ class Covariates(Part):
     encodings: tuple[Encoding | None, ...] = ()
     kept: Indices = attrs.field(factory=lambda: np.zeros(0, dtype=int))
     support: Support | None = None
+    related: str = added("")
     state_shapes = "kept: p < w, support: w"
 
     @classmethod

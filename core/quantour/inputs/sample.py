@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -11,7 +11,7 @@ import numpy as np
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.errors import SolverError
 from quantour.inputs.tables import Names, check_numbers
-from quantour.repeats import distinct_rows, find_copies, find_groups
+from quantour.repeats import Key, Related, distinct_rows, find_copies, find_related
 from quantour.runtime.batches import batches, column_blocks
 
 # Others determine a column if its residual's variance is below this share of the terms in it.
@@ -96,6 +96,18 @@ def _standard_residuals(covariance: Matrix) -> Matrix:
     return transform
 
 
+@attrs.define(eq=False)
+class Source:
+    """The table behind a sample. Its related rows are looked for once, when a split needs them."""
+
+    find: Callable[[], Related]
+    found: Related | None = None
+
+    def related(self) -> Related:
+        self.found = self.found or self.find()
+        return self.found
+
+
 @attrs.frozen(eq=False, slots=False)
 class Sample:
     """Training data that have passed the checks. The arrays may be the user's: never write to them.
@@ -119,12 +131,16 @@ class Sample:
     weights: Vector
     names: Names
     groups: Indices | None = None
+    source: Source | None = attrs.field(default=None, kw_only=True, repr=False)
+    source_rows: Indices | None = attrs.field(default=None, kw_only=True, repr=False)
 
     def take(self, rows: Indices | Mask | slice, factors: Vector | float = 1.0) -> "Sample":
         """Return these rows, their weights multiplied by positive factors."""
         weights = self.weights[rows] * factors
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.X[rows], self.Y[rows], weights / weights.mean(), self.names, groups)
+        places = np.arange(len(self.Y)) if self.source_rows is None else self.source_rows
+        arrays = self.X[rows], self.Y[rows], weights / weights.mean()
+        return Sample(*arrays, self.names, groups, source=self.source, source_rows=places[rows])
 
     def spread_rows(self, most: int) -> Indices:
         """Return up to `most` rows that stand for all, whatever the rows' order and the units."""
@@ -152,10 +168,15 @@ class Sample:
     def units(self) -> Indices:
         """Each row's independent unit, numbered from 0. No split may part the rows of one.
 
-        They are the user's groups, or else the rows, each together with its copies.
+        They are the user's groups, or else the runs and the equal rows that the table shows.
         """
-        groups = find_groups(self.X.T, self.Y) if self.groups is None else self.groups
-        return np.arange(len(self.Y)) if groups is None else np.unique_inverse(groups)[1]
+        if self.groups is not None:
+            return np.unique_inverse(self.groups)[1]
+        if self.source is None:
+            keys = [Key("X", column, "number") for column in self.X.T]
+            return find_related(self.X.T, self.X, self.Y, keys).units
+        units = self.source.related().units
+        return units if self.source_rows is None else np.unique_inverse(units[self.source_rows])[1]
 
     @functools.cached_property
     def moments(self) -> tuple[Vector, Matrix]:

@@ -40,11 +40,13 @@ class Support(Part):
 
     def including(self, X: Matrix) -> Self:
         """Return the support that holds these rows too."""
-        lower, upper, reach = self.lower, self.upper, self.reach
+        lower, upper, reach = self.lower, self.upper, 0.0
         for _, block in column_blocks(X):
             lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
             reach = max(reach, float(_distances(block, self.center, self.whitener).max()))
-        return attrs.evolve(self, lower=lower, upper=upper, reach=reach * (1 + 1e-6))
+        return attrs.evolve(
+            self, lower=lower, upper=upper, reach=max(self.reach, _rounded_up(reach))
+        )
 
     def excludes(self, X: Matrix) -> Mask:
         outside, used = np.empty(len(X), dtype=bool), self.whitener.any(axis=1)
@@ -62,6 +64,12 @@ class Support(Part):
             if not marks.any():
                 break
         return marks
+
+
+def _rounded_up(reach: float) -> float:
+    """Keep about two digits. The exact distance would name the furthest row."""
+    fraction, exponent = np.frexp(reach * (1 + 1e-6))
+    return float(np.ldexp(np.ceil(32 * fraction) / 32, exponent))
 
 
 def _distances(block: Matrix, center: Array, whitener: Matrix) -> Array:

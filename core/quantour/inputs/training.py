@@ -1,5 +1,6 @@
 """From the arguments of ``fit`` to a checked sample."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -8,7 +9,8 @@ import numpy as np
 from quantour.arrays import Indices
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import check_aligned, read_labels
-from quantour.inputs.sample import Sample, check_lengths, check_weights
+from quantour.inputs.related import read_related
+from quantour.inputs.sample import Sample, Source, check_lengths, check_weights
 from quantour.inputs.selection import screen
 from quantour.inputs.tables import check_numbers, view_numbers
 
@@ -47,6 +49,7 @@ def check_training(
     """
     X, Y = split_arguments(X, Y)
     check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
+    tables = X, Y
     Y, names = (view_numbers if any_order else check_numbers)(Y, "Y")
     if not names:
         raise ValueError("Y has no columns; at least one response is needed.")
@@ -62,4 +65,5 @@ def check_training(
         sample = sample.take(slice(None) if weights.all() else weights > 0)
     kept = screen(sample, covariates.optional) if kept is None else kept
     covariates, X = covariates.narrow(sample.X, kept)
-    return attrs.evolve(sample, X=X), covariates
+    source = Source(functools.partial(read_related, *tables, Y, weights > 0))
+    return attrs.evolve(sample, X=X, source=source, source_rows=None), covariates

@@ -44,6 +44,13 @@ class Calibrator(Part, ABC):
             lower, upper = np.where(accepts, lower, middle), np.where(accepts, middle, upper)
         return upper[at]
 
+    def guarantee(self, size: float, level: float) -> str:
+        """Say what a region covers, if its threshold comes from `size` exchangeable rows."""
+        if type(self).thresholds is not Calibrator.thresholds:
+            return f"unknown, since {type(self).__name__} sets its own thresholds"
+        share = np.ceil(self.rank(size, np.array(level))) / (size + 1)
+        return f"at least {level if share >= level else np.floor(1e3 * share) / 1e3:g} on average"
+
     def rows_needed(self, level: float) -> int:
         """Return the fewest scores from which a level has a threshold."""
         enough = lambda size: self.rank(size, np.array(level)) <= size  # noqa: E731

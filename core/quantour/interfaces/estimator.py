@@ -23,6 +23,8 @@ from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.region import Region
 from quantour.part import Part, with_settings
 
+LEVELS_DESCRIBED = 3
+
 
 class Estimator(BaseEstimator, Part, ABC):
     """A scikit-learn estimator that predicts regions.
@@ -150,6 +152,9 @@ class Estimator(BaseEstimator, Part, ABC):
         with sample.blaming_weights(needed):
             sample.require_spread()
             fresh.fit_arrays(sample, level.ravel())
+        if sample.source and sample.source.found:
+            related = sample.source.found.describe()
+            fresh.covariates_ = attrs.evolve(fresh.covariates_, related=related)
         self.__dict__ = vars(fresh)
         return self
 
@@ -212,7 +217,12 @@ class Estimator(BaseEstimator, Part, ABC):
             "responses": ", ".join(map(str, self.names_)),
             "covariates": ", ".join(map(str, self.covariates_.names)) or "none",
             "level": ", ".join(f"{level:g}" for level in self.level_.flat),
+            "related rows": self.covariates_.related,
         } | self.summary_lines()
+        order = self.level_.ravel().argsort()
+        for i in order[np.linspace(0, len(order) - 1, LEVELS_DESCRIBED).round().astype(int)]:
+            lines[f"at {self.level_.flat[i]:g}"] = self.describe_region(int(i))
+        lines = {label: text for label, text in lines.items() if text}
         width = max(map(len, lines))
         rows = (f"  {label:{width}}  {text}" for label, text in lines.items())
         indented = (row.replace("\n", "\n" + " " * (width + 4)) for row in rows)
@@ -221,6 +231,13 @@ class Estimator(BaseEstimator, Part, ABC):
     def summary_lines(self) -> dict[str, str]:
         """Return what `summary` should add about this kind of fit, as text by label."""
         return {}
+
+    def describe_region(self, level: int, t: float = 0.0) -> str:
+        """Return what `summary` should say of the region of a fitted level, given by its place.
+
+        Calibration expands that region by `t`, so whatever depends on its size belongs here.
+        """
+        return ""
 
     def set_params(self, **params: Any) -> Self:
         """Change settings. ``weighting__k=50`` replaces a frozen part, or a part's name."""

@@ -142,6 +142,11 @@ class Region(Part, ABC):
         return self.level.shape + (() if self.n_rows is None else (self.n_rows,))
 
     @property
+    def is_box(self) -> bool:
+        """Whether each region is all that lies within its bounds, however it is expanded."""
+        return False
+
+    @property
     def n_outputs(self) -> int:
         """The number of responses, m."""
         return len(self.names) or self.batched().take(row=slice(1)).compute_bounds()[0].shape[-1]

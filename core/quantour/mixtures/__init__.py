@@ -3,7 +3,14 @@
 from quantour.mixtures.covariates import affordable, is_continuous, split_covariates
 from quantour.mixtures.density import MixtureDensity
 from quantour.mixtures.draws import MixtureDraws
-from quantour.mixtures.em import FLOOR, Estimate, Regression, representative_rows, seed_clusters
+from quantour.mixtures.em import (
+    FEWEST_ROWS,
+    FLOOR,
+    Estimate,
+    Regression,
+    representative_rows,
+    seed_clusters,
+)
 from quantour.mixtures.pooling import blend, pool
 from quantour.mixtures.regression import FixedMixture, MixtureRegression
 from quantour.mixtures.rows import RowMixtures
@@ -17,6 +24,7 @@ from quantour.mixtures.students import (
 )
 
 __all__ = [
+    "FEWEST_ROWS",
     "FEW_RESPONSES",
     "FLOOR",
     "Estimate",

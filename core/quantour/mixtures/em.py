@@ -14,6 +14,8 @@ from quantour.runtime.parallel import parallel_map
 # Added to variances: far below that of a cluster 1,000 times tighter than the rest.
 FLOOR = 1e-12
 ROWS_A_TASK = 2**15
+# A component of fewer rows says little of new ones, and too much of its own.
+FEWEST_ROWS = 5
 
 
 class Estimate(NamedTuple):
@@ -69,7 +71,7 @@ class Regression:
         """Fit a mixture, from a label for each row or from another mixture.
 
         A `prior` turns the components' effective rows and covariances into their weights and
-        shrunken covariances. Without one, a component with too few rows for its fit is dropped.
+        shrunken covariances. A component with too few rows for its fit is dropped.
         """
         from quantour.mixtures.em_kernels import regress
 
@@ -82,10 +84,9 @@ class Regression:
         else:
             moments = np.array([self._moments(start == c) for c in np.unique(start)])
         for _ in range(n_steps):
-            if prior is None:
-                viable = moments[:, 0, 0] >= d + 2
-                viable[moments[:, 0, 0].argmax()] = True
-                moments = moments[viable]
+            viable = moments[:, 0, 0] >= (FEWEST_ROWS if prior else max(FEWEST_ROWS, d + 2))
+            viable[moments[:, 0, 0].argmax()] = True
+            moments = moments[viable]
             sizes, M, previous = moments[:, 0, 0], len(moments), value
             fits, spreads = np.empty((M, K, d - K)), np.empty((M, K, K))
             regress(moments, fits, spreads)

@@ -4,17 +4,41 @@ Rounding makes rows equal too, and so does a point mass. But rounding also leave
 differ in just one response, and a point mass is far heavier than the other sets of equal rows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from quantour.arrays import Indices, Mask, Matrix
 from quantour.repeats.keys import row_keys, scramble
+from quantour.repeats.runs import Key, Related, find_runs
 
 # Repeats are no accident if there are so many, and so many times what rounding would make.
 FEWEST_REPEATED, EXCESS = 3, 4.0
 # A point mass has so many times the rows of the median outcome, and at least this share of all.
 MASS_MULTIPLE, MASS_SHARE = 8, 0.02
+
+
+def find_related(
+    columns: Iterable[np.ndarray], X: Matrix, Y: Matrix, keys: Sequence[Key] = ()
+) -> Related:
+    """Return the units that keep equal rows together, and runs too.
+
+    Parameters
+    ----------
+    columns : the covariates, each an array of any type
+    X : (n, p) array
+        The same as numbers.
+    Y : (n, m) array
+    keys : the dates, labels and numbers that may show runs
+    """
+    equal = find_groups(columns, Y)
+    if equal is None:
+        return find_runs(X, Y, keys) or Related(np.arange(len(Y)))
+    first, units = np.unique_inverse(equal)
+    runs = find_runs(X[first], Y[first], [key._replace(values=key.values[first]) for key in keys])
+    if runs is None:
+        return Related(units, reason="sets of equal rows")
+    return runs._replace(units=runs.units[units])
 
 
 def find_copies(columns: Iterable[np.ndarray], Y: Matrix) -> Indices | None:

@@ -18,7 +18,7 @@ from quantour.part import Part
 from quantour.storage.decoding import Decoder, ModelFileError
 from quantour.storage.encoding import PLAIN_KINDS, Encoder
 
-VERSION = 2
+VERSION = 3
 DOCUMENT = "model.json"
 # `save` does not compress. A file that somebody has zipped again may unpack to this many bytes,
 # plus this multiple of its own size.

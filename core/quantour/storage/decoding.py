@@ -9,8 +9,8 @@ from quantour import registry
 from quantour.part import Part
 from quantour.storage.encoding import BIT_GENERATORS
 from quantour.storage.foreign import Fingerprint, Foreign
-from quantour.storage.shapes import ShapeError, check_shapes
-from quantour.storage.state import SchemaError, rebuild, require_schema, upgrade
+from quantour.storage.shapes import check_shapes
+from quantour.storage.state import SchemaError, ShapeError, rebuild, require_schema, upgrade
 
 
 class ModelFileError(ValueError):

@@ -9,7 +9,7 @@ import numpy as np
 
 from quantour.arrays import unbroadcast
 from quantour.part import Part
-from quantour.storage.state import declares_state
+from quantour.storage.state import ShapeError, declares_state
 
 Sizes = dict[str, Any]
 Claim = tuple[str, Any, str]
@@ -22,10 +22,6 @@ QUALITIES: dict[str, Callable[[np.ndarray], Any]] = {
     "sorted": lambda array: (array[:-1] <= array[1:]).all(),
     "packed": lambda array: array.dtype == np.float32 and array.flags.c_contiguous,
 }
-
-
-class ShapeError(ValueError):
-    """A part's arrays disagree with each other, or with what is declared of them."""
 
 
 def declarations(cls: type) -> dict[str, str]:

@@ -17,6 +17,10 @@ class SchemaError(ValueError):
     """A part's state is not the one that its class declares."""
 
 
+class ShapeError(ValueError):
+    """A part's arrays disagree with each other, or with what is declared of them."""
+
+
 def declares_state(cls: type) -> bool:
     """Tell whether a class vouches for its declarations; a plugin's does by setting a version."""
     return cls.__module__.partition(".")[0] in OWN_PACKAGES or "state_version" in vars(cls)
@@ -54,6 +58,8 @@ def upgrade(cls: type[Part], state: dict[str, Any], version: int) -> dict[str, A
             state = cls.upgrade_state(dict(state), step)
         except KeyError as error:
             raise SchemaError(f"{cls.__name__} lacks its field {error}") from error
+        except (ValueError, IndexError) as error:
+            raise ShapeError(f"in {cls.__name__}, {error}") from error
         except NotImplementedError as error:
             raise SchemaError(f"{cls.__name__} has no upgrade from version {step}") from error
     return state
@@ -70,8 +76,13 @@ def require_schema(cls: type[Part], state: dict[str, Any]) -> None:
     else:
         needed = [n for n in always if fields[n].init and fields[n].default is attrs.NOTHING]
     for name in needed:
-        if name not in state:
+        if name not in state and not is_added(cls, name):
             raise SchemaError(f"{cls.__name__} lacks its field {name!r}")
+
+
+def is_added(cls: type, name: str) -> bool:
+    """Tell whether a file may lack a field."""
+    return name in _fields(cls) and _fields(cls)[name].metadata.get("added", False)
 
 
 def rebuild(cls: type[Part], state: dict[str, Any]) -> Part:

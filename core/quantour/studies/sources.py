@@ -67,7 +67,7 @@ def splits(
     rows = Rows.read(data.X, data.Y, data.sample_weight, data.groups)
     if rows.X is not None and all(map(checks_covariates, methods)):
         Covariates.read(rows.X)
-    rows = rows.positive().without_copies().grouped()
+    rows = rows.positive().grouped()
     if split == "forward":
         masks = _forward(len(rows), n_splits, size)
     else:

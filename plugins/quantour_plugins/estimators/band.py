@@ -116,9 +116,9 @@ class Band(qt.Wrapper):
         account.loc[judged, "direction"] = np.where(centiles > 0.5, "high", "low")[judged]
         return account
 
-    def summary_lines(self) -> dict[str, str]:
-        each = _content(np.interp(self.level_.ravel(), LEVELS, self.cutoffs_))
-        return {"each response": ", ".join(f"{p:.3g}" for p in each)} | super().summary_lines()
+    def describe_region(self, level: int, t: float = 0.0) -> str:
+        cutoff = np.interp(self.level_.flat[level], LEVELS, self.cutoffs_) + t
+        return f"each response is within its limits with probability {_content(cutoff):.4g}"
 
     def _simulated_scores(self, rows: qt.Rows) -> qt.Array:
         chosen = qt.random_stream(0).choice(
@@ -151,7 +151,7 @@ class Band(qt.Wrapper):
         return scores, np.maximum.accumulate(table, axis=1)
 
 
-def _content(scores: qt.Array) -> qt.Array:
+def _content(scores: qt.Array | float) -> qt.Array:
     return np.asarray(erf(scores / np.sqrt(2)))
 
 

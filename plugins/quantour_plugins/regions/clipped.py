@@ -47,7 +47,8 @@ class ClippedEllipsoid(qt.Region):
         return cls(region, ends, **region.labels())
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
-        return np.where(self._holds(points), self.region.compute_margin(points), IMPOSSIBLE)
+        margins = self.region.compute_margin(points)
+        return np.where(self._holds(points) | (margins < -IMPOSSIBLE / 2), margins, IMPOSSIBLE)
 
     def compute_expansion(self, t: qt.Array) -> Self:
         return attrs.evolve(self, region=self.region.compute_expansion(t))
@@ -55,7 +56,7 @@ class ClippedEllipsoid(qt.Region):
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         corners = np.array(self.region.compute_bounds())
         cut = corners.clip(self.ends[:, 0], self.ends[:, 1])
-        lower, upper = np.where(corners[0] > corners[1], corners, cut)
+        lower, upper = np.where((corners[0] > corners[1]) | (np.abs(corners) > 1e100), corners, cut)
         return lower, upper
 
     def compute_log_volume(self) -> qt.Array:

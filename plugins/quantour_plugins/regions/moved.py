@@ -42,6 +42,10 @@ class MovedRegion(qt.Region):
     def kappa(self) -> qt.Array:
         return cast(Any, self.region).kappa
 
+    @property
+    def is_box(self) -> bool:
+        return self.region.is_box
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         return self.region.compute_margin((points - self.location[:, None]) / self.scale[:, None])
 

@@ -29,6 +29,10 @@ class TransformedRegion(qt.Region):
     transform: Transform
     state_shapes = "region: *shape m, transform: m"
 
+    @property
+    def is_box(self) -> bool:
+        return self.region.is_box
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         Z, possible = self.transform.forward_where_defined(points)
         return np.where(possible, self.region.compute_margin(Z), np.finfo(float).max)

@@ -73,7 +73,9 @@ def test_weights_follow_the_weighted_quantile_at_the_effective_size():
     size = weights.sum() ** 2 / (weights**2).sum()
     before = model.estimator_.predict_region(X)
     expected = qt.weighted_quantile(before.margin(Y), weights, 0.8 * (size + 1) / size)
-    assert model.predict_region(X).radius - before.radius == pytest.approx(float(expected))
+    # No weight is stored, which costs up to one row's share of the weight, and the rounding.
+    above = qt.weighted_quantile(before.margin(Y), weights, 0.8 * (size + 1) / size + 3 / 279)
+    assert expected < (model.predict_region(X).radius - before.radius).min() < above
 
 
 def test_zero_weights_are_as_if_dropped():
@@ -142,8 +144,10 @@ def test_cross_fitting_matches_its_definition():
         )
     inside = beaten < [[33], [21]]
     region = model.predict_region(X[:1])[:, 0]
-    assert np.array_equal(region.contains(points), inside)
-    assert region.volume() == pytest.approx(100 * inside.mean(axis=1), rel=0.06)
+    # Scores are rounded up, by less than one rank in each fold.
+    assert (inside <= region.contains(points)).all()
+    assert (region.contains(points) <= (beaten < [[36], [24]])).all()
+    assert region.volume() == pytest.approx(100 * region.contains(points).mean(axis=1), rel=0.06)
     lower, upper = region[0].bounds()
     assert ((lower <= points[inside[0]]) & (points[inside[0]] <= upper)).all()
     assert region.expand(np.inf).volume().tolist() == [np.inf] * 2

@@ -60,7 +60,7 @@ def test_gaps_are_judged_and_rows_outside_are_explained(run):
 
 def test_a_bands_reason_is_a_limit_that_it_has(run):
     report = run(f"{FIT} --density em --sides depth=both,upper --confidence 0.8").out
-    assert "with 80% confidence" in report and "length  up to " in report
+    assert "with confidence 0.8" in report and "length  up to " in report
     Path("new.csv").write_text("length,depth\n5,17\n5,23\n")
     found = table(run("predict m.qtr new.csv"))
     assert found["inside"].tolist() == [True, False] and found["length_lower"][0] == -np.inf

@@ -89,7 +89,8 @@ def test_groups_and_copies_are_resampled_together(test, hypothesis):
     def households(rng):
         return normal(rng, 80).repeat(5, axis=0) + 0.05 * normal(rng, 400)
 
-    assert p_values(test, households, hypothesis, 30).mean() < 0.3
+    assert p_values(test, households, hypothesis, 30, groups=range(400)).mean() < 0.3
+    assert p_values(test, households, hypothesis, 30).mean() > 0.35
     assert p_values(test, households, hypothesis, 30, groups=np.arange(400) // 5).mean() > 0.35
     assert p_values(test, lambda rng: normal(rng, 80).repeat(5, 0), hypothesis, 30).mean() > 0.35
 

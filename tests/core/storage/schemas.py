@@ -4,7 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from quantour import registry
-from quantour.storage.state import OWN_PACKAGES, schema
+from quantour.storage.state import OWN_PACKAGES, is_added, schema
 
 PINS = Path(__file__).with_name("schemas.txt")
 BUILT_IN = [c for c in registry.components() if c.plugin.partition(".")[0] in OWN_PACKAGES]
@@ -13,7 +13,11 @@ BUILT_IN = [c for c in registry.components() if c.plugin.partition(".")[0] in OW
 def current():
     """Return the version and the fields of each (kind, name)."""
     return {
-        (c.kind, c.name): (c.cls.state_version, sorted(chain(*schema(c.cls)))) for c in BUILT_IN
+        (c.kind, c.name): (
+            c.cls.state_version,
+            sorted(name for name in chain(*schema(c.cls)) if not is_added(c.cls, name)),
+        )
+        for c in BUILT_IN
     }
 
 

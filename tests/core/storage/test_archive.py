@@ -129,7 +129,7 @@ def test_the_file_is_strict_json_and_arrays_and_always_the_same(path):
     with zipfile.ZipFile(path) as archive:
         assert archive.namelist() == ["model.json", "arrays/0.npy"]
         document = json.loads(archive.read("model.json"), parse_constant=pytest.fail)
-    assert document["version"] == 2
+    assert document["version"] == 3
     assert (document["parts"][0]["kind"], document["parts"][0]["name"]) == ("value", "crate")
     qt.save(qt.load(path), path)
     assert path.read_bytes() == first
@@ -187,7 +187,7 @@ def test_foreign_files(path, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 2', '"version": 3', "newer format, version 3"),
+        ('"version": 3', '"version": 4', "newer format, version 4"),
         ('"version": 1', '"version": 2', "has a newer Crate, version 2"),
         ('"crate"', '"os.system"', "missing plugin: no value named 'os.system'"),
         ('"spare"', '"__class__"', "not match.*no field '__class__'"),

@@ -29,12 +29,11 @@ row_pass = qt.compiled(fastmath={"contract"})
 
 @row_pass
 def draw_allocations(
-    rng: np.random.Generator, rows: Rows, state: State, scratch: Scratch, probes: qt.Vector
+    rng: np.random.Generator, rows: Rows, state: State, scratch: Scratch, scored: bool
 ) -> float:
     """z_n ~ Categorical, with odds κ_m φ(y_n; μ_m + B_m x_n, Σ_m). Fills `scratch.statistics`.
 
-    Unless `probes` is empty, it gets the log density at the first rows, and the log likelihood is
-    returned.
+    Returns the log likelihood if the sweep is `scored`.
     """
     blocks, scores, tops, totals = rows.blocks, scratch.scores, scratch.tops, scratch.totals
     logs, queues, ends = scratch.log_densities, scratch.queues, scratch.ends
@@ -51,11 +50,9 @@ def draw_allocations(
                 peak = np.float32(scratch.peaks[m])
                 _score(scratch.single_rows, 0, scratch.single_maps, m, peak, scores)
         _accumulate_odds(scores, tops, totals)
-        if len(probes):
+        if scored:
             for i in range(CHUNK):
                 logs[i] = tops[i] * np.float32(1 / LOG2_E) + log32(totals[i])
-            for i in range(start, min(stop, len(probes))):
-                probes[i] = logs[i - start]
             for block in range(CHUNK // LANES):
                 weights = load(blocks, (first + block, 0, 0))
                 log_likelihood = log_likelihood + weights * load(logs, (block * LANES,))

@@ -9,7 +9,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.densities.gibbs.state import Draws, Hyperparameters, Rows, Scratch, State
 
-N_PROBES, HEAD_ROWS = 32, 8192
+HEAD_ROWS = 8192
 
 # Work is counted in rough nanoseconds, from sizes alone: a clock would make results irreproducible.
 SLICE_WORK = 2e8
@@ -79,7 +79,7 @@ def _run_slice(
     rows.blocks.flags.writeable = False
     prior = prior._replace(ranges=np.array(prior.ranges), scale=np.array(prior.scale))
     state = State(*map(np.array, chain.state))
-    draws = Draws.empty(len(kept), state, min(N_PROBES, rows.size))
+    draws = Draws.empty(len(kept), state)
     slots = np.full(n_sweeps, -1)
     slots[kept] = np.arange(len(kept))
     run_sweeps(chain.rng, rows, prior, state, Scratch.empty(state), slots, draws)

@@ -26,7 +26,7 @@ class ChainDiagnostics(qt.Part):
     ----------
     log_likelihood, n_occupied : (chains, draws) array
     log_density : (chains, draws, P) array
-        At up to 32 training rows, picked at random.
+        At 32 points that are drawn from the fit. At training rows, it would give them away.
     used : (chains,) array of bool
         False for a chain that was trapped in a worse mode. The density and the measures leave it
         out.
@@ -43,16 +43,12 @@ class ChainDiagnostics(qt.Part):
     state_shapes = "log_likelihood: C D, n_occupied: C D, log_density: C D _, used: C bool"
 
     @classmethod
-    def of(
-        cls, chains: Sequence[Draws], used: Any = True, n_burn: int = 0, thin: int = 1
-    ) -> "ChainDiagnostics":
-        """Collect the traces of these chains."""
+    def of(cls, chains: Sequence[Draws], probes: qt.Matrix) -> "ChainDiagnostics":
+        """Collect the traces of these chains, with their log densities at some points."""
         log_likelihood = np.array([draws.log_likelihood for draws in chains])
-        n_occupied = np.array([draws.n_occupied for draws in chains], dtype=int)
-        log_density = np.array([draws.probes for draws in chains])
-        return cls(
-            log_likelihood, n_occupied, log_density, np.full(len(chains), used), n_burn, thin
-        )
+        n_occupied = np.array([draws.n_occupied for draws in chains])
+        log_density = np.array([draws.log_density(probes) for draws in chains])
+        return cls(log_likelihood, n_occupied, log_density, np.full(len(chains), True), 0, 1)
 
     @property
     def r_hat(self) -> float:

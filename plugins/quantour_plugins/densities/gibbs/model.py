@@ -100,6 +100,7 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         sampler = sampler._replace(n_components=n_components)
         plan = plan_run(sampler, n_chains, n_burn, n_draws, thin)
         draws, diagnostics = run_chains(sampler, plan, rng)
+        draws = draws if self.prior == "paper" else draws.without_small_components()
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
 
     def settled(self) -> Self:

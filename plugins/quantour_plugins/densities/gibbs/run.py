@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 import quantour as qt
@@ -13,7 +14,7 @@ from quantour_plugins.densities.gibbs.state import Draws
 # What the stages of a default run may spend over all chains, in the units of `Sampler.sweep_work`.
 SEARCH_WORK, RUN_WORK, EXTENSION_WORK = 1.2e9, 1.6e9, 4e8
 FEWEST_SWEEPS, MOST_SWEEPS, MOST_DRAWS = 30, 1500, 1000
-MOST_NUMBERS_KEPT = 2e8
+MOST_NUMBERS_KEPT, N_PROBES = 2e8, 32
 # A gap in penalised log likelihood that sampling noise does not explain.
 CLEAR_GAP = 3.0
 # Chains that differ by less than this, and far less than all chains do, share a mode.
@@ -81,19 +82,22 @@ def run_chains(
         sampler = sampler._replace(report=report)
         chains = start_chains(sampler.head(), n_chains, n_search, rng)
         chains, draws = sampler.advance(chains, n_burn + n_draws * thin, n_draws, thin)
-        if extends and not ChainDiagnostics.of(draws).converged:
+        if not all(np.isfinite(part.log_likelihood).all() for part in draws):
+            raise qt.SolverError("The sampler overflowed; use a less extreme prior.")
+        probes = draws[0].invent_rows(N_PROBES, qt.random_stream(0))
+        traces = ChainDiagnostics.of(draws, probes)
+        if extends and not traces.converged:
             # What was drawn so far becomes burn-in, so memory stays as it was.
             n_burn, thin = n_burn + n_draws * thin, 2 * thin
             chains, draws = sampler.advance(chains, n_draws * thin, n_draws, thin)
-    if not all(np.isfinite(part.log_likelihood).all() for part in draws):
-        raise qt.SolverError("The sampler overflowed; use a less extreme prior.")
-    used = _untrapped(draws)
+            traces = ChainDiagnostics.of(draws, probes)
+    used = _untrapped(draws, traces)
     # Copies of good chains stand in for trapped ones, so the number of draws is as it was asked.
     pooled = Draws.concatenate([draws[c] for c in np.resize(np.flatnonzero(used), n_chains)])
-    return pooled, ChainDiagnostics.of(draws, used, n_burn, thin)
+    return pooled, attrs.evolve(traces, used=used, n_burn=n_burn, thin=thin)
 
 
-def _untrapped(draws: list[Draws]) -> qt.Mask:
+def _untrapped(draws: list[Draws], everyone: ChainDiagnostics) -> qt.Mask:
     """Mark the chains to pool.
 
     Where there are few modes, chains in clearly worse ones than the best are trapped, and are left
@@ -101,13 +105,12 @@ def _untrapped(draws: list[Draws]) -> qt.Mask:
     other. Without it there are more than a run can rank, and their average predicts better than
     the best of them.
     """
-    everyone = ChainDiagnostics.of(draws)
     if everyone.converged:
         return everyone.used
     limit = min(everyone.disagreement / 2, ONE_MODE)
 
     def agree(chosen: qt.Mask) -> bool:
-        group = ChainDiagnostics.of(draws, chosen)
+        group = attrs.evolve(everyone, used=chosen)
         return group.converged or (chosen.sum() > 1 and group.disagreement < limit)
 
     penalised_fits = np.array([penalised_fit(part) for part in draws])

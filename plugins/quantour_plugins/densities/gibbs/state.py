@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import FEWEST_ROWS
 
 # Rows are held in blocks that fill a few vector registers, and allocated a chunk at a time.
 LANES = 32
@@ -133,17 +134,51 @@ class Draws(NamedTuple):
     slopes: qt.Array  # (D, M, K, G)
     roots: qt.Array  # (D, M, K, K)
     log_likelihood: qt.Vector  # (D,)
-    n_occupied: qt.Vector  # (D,)
-    probes: qt.Matrix  # (D, P): the log density at the first P rows
+    counts: qt.Matrix  # (D, M): the rows in each component
 
     @classmethod
-    def empty(cls, count: int, state: State, n_probes: int) -> "Draws":
+    def empty(cls, count: int, state: State) -> "Draws":
         """Return room for `count` draws."""
         parameters = (state.log_weights, state.means, state.slopes, state.roots)
-        shapes = [*(array.shape for array in parameters), (), (), (n_probes,)]
+        shapes = [*(array.shape for array in parameters), (), state.log_weights.shape]
         return cls(*(np.empty((count, *shape)) for shape in shapes))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Draws"]) -> "Draws":
         """Return these draws one after another."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def n_occupied(self) -> qt.Indices:
+        """The number of components that hold some row."""
+        return np.count_nonzero(self.counts, axis=1)
+
+    def without_small_components(self) -> "Draws":
+        """Leave out the components of very few rows, and wipe their parameters.
+
+        Those come from the prior, so they would give absurd tails, or else they describe one row.
+        """
+        largest = self.counts.argmax(axis=1)[:, None]
+        kept = self.counts >= np.minimum(FEWEST_ROWS, self.counts.max(axis=1, keepdims=True))
+        at = np.arange(len(kept))[:, None], np.where(kept, np.arange(kept.shape[1]), largest)
+        logs = np.where(kept, self.log_weights, -np.inf)
+        logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        return self._replace(
+            log_weights=logs, means=self.means[at], slopes=self.slopes[at], roots=self.roots[at]
+        )
+
+    def invent_rows(self, count: int, rng: np.random.Generator) -> qt.Matrix:
+        """Draw (count, G + K) rows from the last draw, at standard normal regressors."""
+        (_, M, K, G), shares = self.slopes.shape, self.counts[-1] / self.counts[-1].sum()
+        at, X = (-1, rng.choice(M, count, p=shares)), rng.standard_normal((count, G, 1))
+        noise = np.linalg.solve(self.roots[at], rng.standard_normal((count, K, 1)))
+        return np.hstack([X[..., 0], self.means[at] + (self.slopes[at] @ X + noise)[..., 0]])
+
+    def log_density(self, rows: qt.Matrix) -> qt.Matrix:
+        """Return each draw's log density of (P, G + K) rows, up to a constant: (D, P)."""
+        X, Y = np.vsplit(rows.T, [self.slopes.shape[3]])
+        white = self.roots @ (Y - self.means[..., None] - self.slopes @ X)
+        peaks = self.log_weights + np.log(self.roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        logs = peaks[..., None] - np.einsum("dmkp,dmkp->dmp", white, white) / 2
+        top = logs.max(axis=1)
+        return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))

@@ -29,8 +29,7 @@ def run_sweeps(
     """Advance `state` by a sweep for each slot, and write it there in `draws` unless that is -1."""
     statistics = scratch.statistics
     for slot in slots:
-        probes = draws.probes[slot] if slot >= 0 else scratch.log_densities[:0]
-        log_likelihood = draw_allocations(rng, rows, state, scratch, probes)
+        log_likelihood = draw_allocations(rng, rows, state, scratch, slot >= 0)
         if slot >= 0:
             _keep(state, statistics, log_likelihood, draws, slot)
         conditionals.draw_weights(rng, state, statistics)
@@ -53,9 +52,9 @@ def _keep(
 ) -> None:
     # Assigning to slices would compile Numba's broadcasting and its error messages.
     n_components, n_modelled, n_regressors = state.slopes.shape
-    draws.log_likelihood[slot], draws.n_occupied[slot] = log_likelihood, 0
+    draws.log_likelihood[slot] = log_likelihood
     for m in range(n_components):
-        draws.n_occupied[slot] += statistics.products[m, 0, 0] > 0
+        draws.counts[slot, m] = statistics.products[m, 0, 0]
         draws.log_weights[slot, m] = state.log_weights[m]
         for k in range(n_modelled):
             draws.means[slot, m, k] = state.means[m, k]

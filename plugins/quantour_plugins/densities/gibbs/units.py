@@ -47,7 +47,7 @@ def standardise(
 ) -> tuple[Rows, Units]:
     """Return the rows shuffled, standardised, and with weights that sum to Kish's n.
 
-    The shuffle makes the first rows a random sample, for the search for starts and for the probes.
+    The shuffle makes the first rows a random sample, for the search for starts.
     """
     order = rng.permutation(len(sample.Y))
     weights = sample.weights[order] / sample.weights.sum()

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import MixtureDensity, is_continuous
+from quantour.mixtures import MixtureDensity
 from quantour_plugins.densities.sample_density import SampleDensity
 
 Result = TypeVar("Result")
@@ -19,8 +19,6 @@ FEWEST_ROWS = 10
 FEW_ROWS, MANY_ROWS = 2000, 16_000
 # A fold holds out a tenth of the rows, but within these limits, and never more than its share.
 HELD_OUT = (350, 6000)
-# Larger sets of rows with equal covariates are categories, whose effects are to be learnt.
-ROWS_A_CELL = 10
 
 
 class Fold(NamedTuple):
@@ -41,20 +39,10 @@ def plan_folds(sample: qt.Sample, seed: int) -> tuple[qt.Sample, list[Fold]]:
     A row with a relative on the other side of a fold would reward a density for a spike on it.
     """
     sample.require_rows(FEWEST_ROWS, "a density that is scored on held-out rows")
-    sample = attrs.evolve(sample, groups=_blocks(sample))
-    return sample, make_folds(sample.units, seed)
-
-
-def _blocks(sample: qt.Sample) -> qt.Indices:
-    """Return the sample's units, unless they are too few to hold out, or rows that share an x.
-
-    Rows that agree in every covariate, continuous ones too, are likely to be one subject's.
-    """
     units, n = sample.units, len(sample.Y)
-    if units.max() == n - 1 and any(map(is_continuous, sample.X.T)):
-        cells = np.unique(sample.X, axis=0, return_inverse=True)[1]
-        units = cells if n < ROWS_A_CELL * cells.max() else units
-    return units if np.bincount(units).max() <= min(n - FEWEST_ROWS, 0.75 * n) else np.arange(n)
+    too_few = np.bincount(units).max() > min(n - FEWEST_ROWS, 0.75 * n)
+    sample = attrs.evolve(sample, groups=np.arange(n) if too_few else units)
+    return sample, make_folds(sample.units, seed)
 
 
 def make_folds(units: qt.Indices, seed: int) -> list[Fold]:

@@ -94,7 +94,7 @@ def _fit(sample: qt.Sample, K: int, rng: np.random.Generator) -> tuple[qt.Array,
     draws = rows.maximise(labels, ITERATIONS, prior=prior).draws
     # A component of few rows is uncertain, so it predicts more widely.
     widths = 1 + (d + 1) / (rows.size * draws.weights[0, :, None, None] + pseudo_rows)
-    # If there are fewer distinct rows than K, some components come twice and share their weight.
+    # If fewer than K are left, some components come twice and share their weight.
     at = np.arange(K) % len(widths)
     covariances = (widths * draws.covariances[0])[at] * np.outer(scale, scale)
     return (

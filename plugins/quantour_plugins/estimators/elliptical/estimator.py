@@ -18,7 +18,7 @@ from quantour_plugins.estimators.elliptical.regression import (
     has_free_shape,
 )
 from quantour_plugins.estimators.elliptical.sizes import SizeCurve
-from quantour_plugins.estimators.elliptical.tables import tables
+from quantour_plugins.estimators.elliptical.tables import table
 from quantour_plugins.estimators.elliptical.windows import fit_windows, pose_windows
 from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
 
@@ -192,9 +192,12 @@ class EllipticalQuantile(qt.Estimator):
             )
         if self.robust:
             lines["outliers"] = f"{self.outlier_share_:.2%} of the weight, kept out of the loss"
+        return lines
+
+    def describe_region(self, level: int, t: float = 0.0) -> str:
         origin = self.size_.origin if isinstance(self.size_, SizeCurve) else np.zeros(0)
-        region = self.predict_arrays(origin[None], self.level_.ravel()).take(row=0)
-        return lines | tables(region, self.center_[:, 1:], self.names_, self.covariates_.terms)
+        region = self.predict_arrays(origin[None], self.level_.ravel()).take(level, 0).expand(t)
+        return table(region, self.center_[level, 1:], self.names_, self.covariates_.terms)
 
     def _is_robust(self) -> bool:
         qt.check_choice(self.robust, "robust", (True, False))

@@ -58,8 +58,8 @@ def prepare(
 
 
 def design_effect(sample: qt.Sample) -> float:
-    """Return Kish's design effect of the groups on a mean, for the response where it is largest."""
-    if sample.groups is None:
+    """Return Kish's design effect of related rows on a mean, the largest of any response."""
+    if sample.units.max() == len(sample.Y) - 1:
         return 1.0
     root = np.sqrt(sample.weights)[:, None]
     X, Y = root * np.c_[np.ones(len(root)), sample.X - sample.X[:1]], root * sample.Y

@@ -71,8 +71,8 @@ class TransportQuantile(qt.Estimator):
         radius = np.broadcast_to(self.radius_[:, None], (len(levels), len(X)))
         return TransportRegion(self.rank_map_, *self._place(X), radius, level=levels, n_rows=len(X))
 
-    def summary_lines(self) -> dict[str, str]:
-        return {"radius in the ball": ", ".join(f"{radius:.3f}" for radius in self.radius_)}
+    def describe_region(self, level: int, t: float = 0.0) -> str:
+        return f"radius {self.radius_[level] + t:.3f} in the ball"
 
     def _place(self, X: qt.Matrix) -> tuple[qt.Matrix, qt.Vector]:
         """Return each row's location and scale."""

@@ -46,6 +46,10 @@ class Box(qt.Region):
     def __attrs_post_init__(self) -> None:
         self.broadcast_fields(lower=1, upper=1, unit=1)
 
+    @property
+    def is_box(self) -> bool:
+        return True
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         margins = np.full((*self.shape, points.shape[2]), -np.inf)
         for j in range(points.shape[3]):

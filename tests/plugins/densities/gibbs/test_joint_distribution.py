@@ -95,7 +95,7 @@ def largest_z(prior, size, run=sweep.run_sweeps, believed=None, n_rounds=4, n_sw
     read_only = Rows(rows.blocks.view(), N)
     read_only.blocks.flags.writeable = False
     chains = [State(*arrays) for arrays in zip(*states, strict=True)]
-    unkept = Scratch.empty(chains[0]), np.full(n_sweeps, -1), Draws.empty(0, chains[0], 0)
+    unkept = Scratch.empty(chains[0]), np.full(n_sweeps, -1), Draws.empty(0, chains[0])
     for _ in range(n_rounds):
         Y = draw_data(states, rng)
         for state, y in zip(chains, Y, strict=True):
@@ -142,9 +142,9 @@ BROKEN = {
 def test_only_a_broken_conditional_is_caught(name, monkeypatch):
     prior = PRIORS["learnt"].hyperparameters(np.ones(K))
 
-    def allocate(rng, rows, state, scratch, probes):
+    def allocate(rng, rows, state, scratch, scored):
         """Allocations are slow uncompiled, but a compiled sweep of a copy begins with them."""
-        copy, unkept = State(*map(np.array, state)), (np.full(1, -1), Draws.empty(0, state, 0))
+        copy, unkept = State(*map(np.array, state)), (np.full(1, -1), Draws.empty(0, state))
         sweep.run_sweeps(rng, rows, prior, copy, scratch, *unkept)
 
     run = sweep.run_sweeps.py_func

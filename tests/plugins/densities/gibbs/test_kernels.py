@@ -50,13 +50,14 @@ def test_allocation_matches_the_direct_formulas(spread):
     expected, odds = special.logsumexp(logs, axis=0), special.softmax(logs, axis=0)
 
     prior = MixturePrior().hyperparameters(np.ones(K))
-    scratch, draws, products = Scratch.empty(state), Draws.empty(1, state, 32), []
+    scratch, draws, products = Scratch.empty(state), Draws.empty(1, state), []
     sums = scratch.statistics
     for _ in range(500):
         run_sweeps(rng, rows, prior, State(*map(np.array, state)), scratch, np.zeros(1, int), draws)
         products.append(sums.products.copy())
     assert draws.log_likelihood[0] == pytest.approx(w @ expected, abs=1e-3)
-    np.testing.assert_allclose(draws.probes[0], expected[:32], atol=3e-5)
+    found = draws.log_density(np.hstack([X, Y]))[0] - K * np.log(2 * np.pi) / 2
+    np.testing.assert_allclose(found, expected, atol=1e-6)
     assert scratch.tight.all() == (spread < 0.1) == scratch.tight.any()
     assert sums.products[:, 0, 0].sum() == pytest.approx(w.sum())
     for m in range(M):

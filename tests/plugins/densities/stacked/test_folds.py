@@ -35,8 +35,8 @@ def test_copies_of_a_row_become_its_weight():
 @pytest.mark.parametrize(("n_values", "n_units"), [(100, 100), (15, 300)])
 def test_a_few_rows_with_one_x_stay_together_but_a_category_does_not(n_values, n_units):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(n_values, 1))[np.arange(300) % n_values]
-    sample, _ = plan_folds(qt.Sample(X, rng.normal(size=(300, 2)), np.ones(300), (0, 1)), 0)
+    X, Y = np.hsplit(rng.normal(size=(n_values, 3))[np.arange(300) % n_values], [1])
+    sample, _ = plan_folds(qt.Sample(X, Y + rng.normal(size=(300, 2)), np.ones(300), (0, 1)), 0)
     assert len(set(sample.units)) == n_units
 
 

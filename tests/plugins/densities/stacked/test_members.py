@@ -64,7 +64,8 @@ def test_neighbours_learn_a_hundred_categories_that_a_smooth_fit_cannot():
     places, effects = rng.standard_normal((100, 3)), rng.standard_normal((100, 2))
     group = rng.integers(100, size=2000)
     X, Y = places[group], effects[group] + 0.1 * rng.standard_normal((2000, 2))
-    density = NeighbourDensity().fit(X[:1500], Y[:1500], np.ones(1500))
+    rows = qt.Sample(X[:1500], Y[:1500], np.ones(1500), (0, 1), groups=np.arange(1500))
+    density = NeighbourDensity().fit_sample(rows)
     best = -2 * stats.norm(scale=0.1).entropy()
     assert np.median(density.log_density(X[1500:], Y[1500:, None])) > best - 0.3
 

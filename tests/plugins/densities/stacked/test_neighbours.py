@@ -89,7 +89,8 @@ def test_sites_learn_from_each_other_on_the_same_day(monkeypatch):
     )
 
     def score():
-        density = NeighbourDensity().fit(X[:2400], Y[:2400], np.ones(2400))
+        rows = qt.Sample(X[:2400], Y[:2400], np.ones(2400), (0,), groups=np.arange(2400))
+        density = NeighbourDensity().fit_sample(rows)
         return density.log_density(X[2400:], Y[2400:, None]).mean()
 
     found = score()

@@ -94,15 +94,12 @@ def test_the_guarantee_holds_with_piles():
     assert 0.88 < np.mean([fit.predict_region().contains(Y_new).mean() for fit in fits]) < 0.93
 
 
-def test_calibration_rows_can_disprove_a_learnt_limit_but_not_a_stated_one():
+def test_calibration_rows_beyond_a_limit_are_misses():
     rng = np.random.default_rng(0)
-    old, new = rng.uniform(0.5, 5, (200, 1)), rng.uniform(-1, 5, (50, 1))
-    learnt, stated = em().fit(old), em(support={0: (0, None)}).fit(old)
-    region = qt.Conformal(learnt, prefit=True).fit(new).predict_region()
-    assert -3 < region.bounds()[0] < 0
-    assert learnt.limits_.ends[0] == 0
-    calibrated = qt.Conformal(stated, prefit=True, level=0.6).fit(new)
-    assert not calibrated.predict_region().contains([-0.1])
+    fitted, new = em().fit(rng.uniform(0, 5, (200, 1))), np.linspace(-1, 5, 49)
+    region = qt.Conformal(fitted, prefit=True, level=0.6).fit(new).predict_region()
+    assert region.bounds()[0] >= 0 and region.contains(new).sum() == 30
+    assert "without bounds" in qt.Conformal(fitted, prefit=True).fit(new).summary()
 
 
 def test_a_region_follows_a_trend_beyond_the_data():

@@ -1,10 +1,12 @@
-"""Small files of format 2, which between them hold every part that ``version1`` does not.
+"""Small files of formats 2 and 3, which between them hold every part that ``version1`` does not.
 
-``python -m tests.core.storage.format2`` writes those that ``version2`` lacks. Delete a file to have
-it written anew, but only while no release has had its parts' versions.
+``python -m tests.core.storage.kept`` writes ``version3`` anew: the models that hold a part, or a
+version of one, that the earlier folders lack. Once that format is released, begin another folder.
 """
 
 import json
+import shutil
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import quantour as qt
 from tests.core.storage import families
 from tests.core.storage.families import X, Y
 
-FOLDER = families.FOLDER.with_name("version2")
+VERSION2, VERSION3 = (families.FOLDER.with_name(f"version{n}") for n in (2, 3))
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=(len(Y), 4, 2))
 FORECASTS = (Y + NOISE[:, 0]).set_axis(["f", "g"], axis=1)
@@ -41,6 +43,7 @@ def _local(weighting):
 MODELS = {
     "around": (qt.Around(["f", "g"], estimator=superlevel()), FORECASTS, Y),
     "band": (qt.Band(superlevel(), sides={0: "upper"}), X, Y),
+    "cross_box": (qt.Conformal(qt.BoxQuantile(), n_folds=2), X, Y),
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
     "gaussian": _local("gaussian"),
@@ -57,11 +60,10 @@ MODELS = {
     "tolerance": (qt.Conformal(qt.BoxQuantile(level=0.7), confidence=0.8), UNTIDY, Y),
     "transformed": (qt.Conformal(qt.Transformed()), X, Y),
     "transport": (qt.TransportQuantile(), X, Y),
-    "your_function_checked": (qt.Around(np.sqrt, estimator="elliptical"), FORECASTS**2, Y),
     "your_function": (qt.Around(np.sqrt, estimator="elliptical"), FORECASTS**2, Y),
 }
 # One model for each new kind of region, which is stored on its own too.
-REGIONS = ("band", "even_grid", "global", "many_responses", "transformed", "transport")
+REGIONS = ("band", "cross_box", "even_grid", "global", "many_responses", "transformed", "transport")
 NAMES = [*MODELS, *(f"{name}_region" for name in REGIONS)]
 
 # Parts that need no fit, and come back as they were.
@@ -108,12 +110,25 @@ def _make(name):
         return model.predict_region(x[NEW]) if name.endswith("_region") else model
 
 
+def parts_in(*paths):
+    """Return the kind, name and version of each part in these files."""
+    parts = []
+    for path in paths:
+        with zipfile.ZipFile(path) as archive:
+            parts += json.loads(archive.read("model.json"))["parts"]
+    return {(part["kind"], part["name"], part.get("version", 1)) for part in parts}
+
+
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    for name, part in PLAIN.items():
-        if not (path := FOLDER / f"{name}.qtr").exists():
-            qt.save(part, path)
-    for name in NAMES:
-        if not (path := FOLDER / f"{name}.qtr").exists():
-            qt.save(_make(name), path, keep_rows=True)
+    shutil.rmtree(VERSION3, ignore_errors=True)
+    VERSION3.mkdir()
+    held = parts_in(*VERSION3.parent.glob("version*/*.qtr"))
+    for name in [*NAMES, *PLAIN]:
+        path = VERSION3 / f"{name}.qtr"
+        qt.save(PLAIN[name] if name in PLAIN else _make(name), path, keep_rows=True)
+        if parts_in(path) <= held:
+            path.unlink()
+            continue
+        held |= parts_in(path)
+        if name not in PLAIN:
             path.with_suffix(".json").write_text(json.dumps(answers(name, load(path))) + "\n")
