@@ -39,6 +39,8 @@ def compiled(
     import numba
     import numpy as np
 
+    from quantour.runtime.cache import Cache
+
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         # Compiled code overflows and divides by zero in silence, and kernels rely on that.
         return np.errstate(all="ignore")(function)
@@ -64,7 +66,7 @@ def compiled(
         options.setdefault("forceinline", relaxed is True or "reassoc" in (relaxed or ()))
         kernel = numba.njit(**options)(function)
     with contextlib.suppress(RuntimeError):  # Numba found no folder that it may write to.
-        kernel.enable_caching()
+        kernel._cache = Cache(function)
     return kernel
 
 

@@ -1,3 +1,4 @@
+import errno
 import gc
 import os
 import shutil
@@ -84,3 +85,34 @@ def test_the_process_that_compiles_a_fit_gets_the_same_bits_as_later_ones(tmp_pa
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "12"]
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda old: b"",
+        lambda old: old[: len(old) // 2],
+        lambda old: old[:200] + bytes(100) + old[300:],
+    ],
+)
+def test_a_damaged_cache_is_compiled_again_and_replaced(suffix, damage, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def value_and_cache_hits():
+        kernel = qt.compiled(lambda x: 2 * x)
+        return kernel(2), len(kernel.stats.cache_hits)
+
+    assert value_and_cache_hits() == (4, 0)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [value_and_cache_hits() for _ in range(2)] == [(4, 0), (4, 1)]
+
+
+def test_a_kernel_runs_when_its_cache_cannot_be_saved(tmp_path, monkeypatch):
+    def refuse(*args):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(os, "replace", refuse)
+    assert qt.compiled(lambda x: 2 * x)(2) == 4
