@@ -11,6 +11,7 @@ import rich_click as click
 from quantour.cli.commands import app
 from quantour.cli.messages import tell
 from quantour.errors import SolverError
+from quantour.files.atomic import naming_full_disk
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,9 +23,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Python would die of this signal without removing its half-written files.
     usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), naming_full_disk("standard output"):
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            return app(arguments, prog_name="quantour", standalone_mode=False) or 0
+            status = app(arguments, prog_name="quantour", standalone_mode=False) or 0
+            sys.stdout.flush()
+            return status
     except OSError as error:
         tell(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except (ValueError, SolverError) as error:

@@ -194,4 +194,5 @@ dialect = gathered(
     flag("--sheet NAME", FILE, "The sheet of a workbook."),
     flag("--date-format FORMAT", FILE, "Such as %d/%m/%Y, unless dates start with the year."),
     flag("--quotes/--no-quotes", FILE, "Whether quotes enclose cells.", default=None),
+    flag("--no-totals", FILE, "Every row is an observation, even if it looks like a summary."),
 )

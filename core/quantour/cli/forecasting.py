@@ -19,6 +19,7 @@ from quantour.cli.saved import SavedModel
 from quantour.files.atomic import replacing
 from quantour.files.formats import open_table
 from quantour.files.settings import Dialect, Roles
+from quantour.files.spreadsheet import check_sheet
 from quantour.files.variables import numbered_as
 from quantour.files.writing import write_table
 
@@ -47,6 +48,8 @@ def backtest(
     start = len(Y) // 3 if history is None else history
     if not 0 < start < len(Y):
         raise ValueError(f"--history {start} must leave some of the {len(Y):,} rows to test on.")
+    if output and output.suffix.lower() == ".xlsx":
+        check_sheet(len(Y) - start)
     rows = qt.Rows.read(X, Y, given.sample_weight, given.groups, gaps=True)
     old, new = rows.take(slice(start)), rows.take(slice(start, None))
     with qt.ignore_extrapolation():

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,7 @@ from quantour.files.formats import READERS, open_table
 from quantour.files.header import find_column
 from quantour.files.number_formats import shown
 from quantour.files.settings import Dialect
-from quantour.files.spreadsheet import with_numbers
+from quantour.files.spreadsheet import check_sheet, with_numbers
 from quantour.files.table import TOO_MANY, Chunk, Table
 from quantour.files.variables import name_gaps
 from quantour.files.writing import write_table
@@ -45,19 +45,28 @@ def predict(
     if data is None:
         return write_table([answers(model, pd.DataFrame(index=[0]))], output, dialect.mark)
     with open_table(data, model.x + model.y, dialect) as table:
-        pieces = (
-            _joined(table, *pair, as_workbook) for pair in _aligned(_results(model, table, explain))
-        )
+        chunks = table.chunks(model.x, strict=False)
+        results = _results(model, table, _one_sheet(chunks) if as_workbook else chunks, explain)
+        pieces = (_joined(table, *pair, as_workbook) for pair in _aligned(results))
         # The decimal mark is known once some numbers have been read.
         return write_table(itertools.chain([next(pieces)], pieces), output, table.mark)
 
 
-def _results(model: SavedModel, table: Table, explain: bool) -> Results:
+def _one_sheet(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """Read ahead, so that too many rows are refused before any is answered."""
+    read, n_rows = [], 0
+    for chunk in chunks:
+        read.append(chunk)
+        check_sheet(n_rows := n_rows + len(chunk.cells))
+    return read
+
+
+def _results(model: SavedModel, table: Table, chunks: Iterable[Chunk], explain: bool) -> Results:
     """Yield each chunk with a line of results for every row, and then count the rows of note."""
     absent = [name for name in model.y if not find_column(table.header, name)]
     readers, n_rows, n_bad, first = model.readers(table.dialect), 0, 0, ""
     notes: collections.Counter[str] = collections.Counter()
-    for chunk in table.chunks(model.x, strict=False):
+    for chunk in chunks:
         if not n_rows and absent and (len(absent) < len(model.y) or not model.x):
             tell(f"{table.path} lacks the responses {absent}, so `inside` is left out.")
         problems = _uneven_rows(table, chunk, model.x)

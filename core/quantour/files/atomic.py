@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one as it was."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tempfile
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DRAFT = ".quantour-"
 
 
 @contextlib.contextmanager
@@ -17,7 +20,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     A pipe or a device is written to, and a file that the shell has opened is added to.
     """
-    path = Path(path)
+    with naming_full_disk(path), _replacing(Path(path)) as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def naming_full_disk(name: str | os.PathLike[str]) -> Iterator[None]:
+    """Say which file there was no room for, as a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and (not error.filename or DRAFT in str(error.filename)):
+            raise OSError(error.errno, error.strerror, os.fspath(name)) from None
+        raise
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     descriptor = open_descriptor(path)
     if descriptor is not None:
         # Zip files go back to mend their headers, which a file opened with >> does not allow.
@@ -31,7 +50,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     else:
         target = path.resolve()
         try:
-            drafts = tempfile.TemporaryDirectory(prefix=".quantour-", dir=target.parent)
+            drafts = tempfile.TemporaryDirectory(prefix=DRAFT, dir=target.parent)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
         # The draft has the file's own name, since gzip records it.

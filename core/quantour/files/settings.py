@@ -40,6 +40,7 @@ class Dialect:
     sheet: str | None = None
     date_format: str | None = None
     quotes: bool | None = None
+    no_totals: bool = False
     where: tuple[Condition, ...] = ()
 
     def __attrs_post_init__(self) -> None:

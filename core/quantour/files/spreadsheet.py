@@ -1,8 +1,10 @@
 """Writing an Excel workbook in which text stays text."""
 
 import contextlib
+import io
 import math
 import re
+import tempfile
 from collections.abc import Iterable
 from typing import IO, Any
 
@@ -11,6 +13,7 @@ import pandas as pd
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import get_column_letter
 
+from quantour.files.atomic import naming_full_disk
 from quantour.files.number_formats import Formatted
 
 MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
@@ -22,19 +25,28 @@ CODE = "0[0-9]+|[0-9]{16,}"
 def write_sheet(pieces: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
     """Write a table's rows, whose cells may be `Formatted`, as a workbook's one sheet."""
     book = openpyxl.Workbook(write_only=True)
-    with contextlib.closing(book.create_sheet("Sheet1")) as sheet:
+    # openpyxl gathers the rows in a temporary file.
+    drafting = naming_full_disk(tempfile.gettempdir())
+    with drafting, contextlib.closing(book.create_sheet("Sheet1")) as sheet:
         sheet.freeze_panes, n_rows = "A2", 0
         for table in pieces:
             header: list[Iterable[Any]] = [] if n_rows else [table.columns]
             n_rows += len(header) + len(table)
-            if n_rows > MAX_ROWS or table.shape[1] > MAX_COLUMNS:
-                raise ValueError(f"A sheet ends at {MAX_ROWS:,} × {MAX_COLUMNS:,}; write a .csv.")
+            check_sheet(n_rows - 1, table.shape[1])
             if header:
                 _fit_widths(sheet, table)
             sheet.auto_filter.ref = f"A1:{get_column_letter(table.shape[1])}{n_rows}"
             for row in (*header, *table.astype(object).itertuples(index=False, name=None)):
                 sheet.append([_cell(sheet, content) for content in row])
-    book.save(stream)
+    # After a failed write openpyxl would leave its zip open, to fail again when it is collected.
+    book.save(whole := io.BytesIO())
+    stream.write(whole.getbuffer())
+
+
+def check_sheet(n_rows: int, n_columns: int = 1) -> None:
+    """Refuse a table that, with its header, would not fit on a sheet."""
+    if n_rows >= MAX_ROWS or n_columns > MAX_COLUMNS:
+        raise ValueError(f"A sheet ends at {MAX_ROWS:,} × {MAX_COLUMNS:,}; write a .csv.")
 
 
 def with_numbers(cells: pd.Series, mark: str) -> pd.Series:

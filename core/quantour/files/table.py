@@ -1,7 +1,7 @@
 """A file as a table with named columns, whatever its format."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,12 +34,15 @@ class Chunk(NamedTuple):
         The rows that were cut to the header's width; those that were padded, with their lengths.
     originals : data frame, optional
         In a workbook, each cell's value and number format, as a `Formatted`.
+    formulas
+        The row and position of each formula whose value a workbook does not hold.
     """
 
     cells: pd.DataFrame
     long: Sequence[int] = ()
     short: Mapping[int, int] = {}
     originals: pd.DataFrame | None = None
+    formulas: Sequence[tuple[int, int]] = ()
 
     @staticmethod
     def size(width: int) -> int:
@@ -80,14 +83,23 @@ class Table:
             raise ValueError(f"{self.path} has no column {name!r}; its columns are {names}.{hint}")
         return found[0]
 
-    def chunks(self, names: Sequence[str], strict: bool = True) -> Iterator[Chunk]:
-        """Require some columns, and yield the chosen, non-empty rows; if `strict`, no long one."""
+    def chunks(
+        self,
+        names: Sequence[str],
+        strict: bool = True,
+        watch: Callable[[Chunk], None] | None = None,
+    ) -> Iterator[Chunk]:
+        """Require some columns, and yield the chosen, non-empty rows; if `strict`, no long one.
+
+        `watch` is shown the rows before any are chosen.
+        """
         for name in names:
             self.position(name)
         n_chosen = 0
         for chunk in self._chunks:
             if strict and chunk.long:
                 raise ValueError(f"{self.path} row {chunk.long[0]} {TOO_MANY}")
+            self.header = [*self.header, *[""] * (chunk.cells.shape[1] - len(self.header))]
             blank = chunk.cells.drop(list(chunk.long))
             for position in chunk.cells:
                 if len(blank):
@@ -95,7 +107,10 @@ class Table:
             if len(cells := chunk.cells.drop(blank.index)):
                 if self._witnesses.empty:
                     self._witnesses = cells[:WITNESS_ROWS]
-                if len(cells := self._chosen(cells, chunk.long)):
+                chunk = chunk._replace(cells=cells)
+                if watch:
+                    watch(chunk)
+                if len(cells := self._chosen(chunk)):
                     n_chosen += len(cells)
                     yield chunk._replace(cells=cells)
         if self._witnesses.empty:
@@ -106,6 +121,13 @@ class Table:
 
     def text(self, chunk: Chunk, names: Sequence[str]) -> pd.DataFrame:
         """Return some columns, tidied."""
+        positions = {self.position(name): name for name in names}
+        for row, j in chunk.formulas:
+            if j in positions and row in chunk.cells.index:
+                raise ValueError(
+                    f"{self.path} column {positions[j]!r}, row {row}: the formula has no stored "
+                    "value. Open the workbook in a spreadsheet program, recalculate, and save it."
+                )
         columns = {name: tidy(chunk.cells[self.position(name)]) for name in names}
         return pd.DataFrame(columns, chunk.cells.index)
 
@@ -146,10 +168,12 @@ class Table:
             raise ValueError(f"{self.path} column {name!r}, row {row}: {fault}{remedy}.")
         return values
 
-    def _chosen(self, cells: pd.DataFrame, long: Sequence[int]) -> pd.DataFrame:
+    def _chosen(self, chunk: Chunk) -> pd.DataFrame:
         """Return the rows that meet every condition, and the long ones, which cannot be judged."""
+        cells = chunk.cells
         for condition in self.dialect.where:
-            text = self.text(Chunk(cells[~cells.index.isin(long)]), [condition.name])
+            judged = chunk._replace(cells=cells[~cells.index.isin(chunk.long)])
+            text = self.text(judged, [condition.name])
             self._settle_mark(text)
             dialect = attrs.evolve(self.dialect, decimal=self.mark)
             reader = functools.partial(meets, condition=condition, dialect=dialect)

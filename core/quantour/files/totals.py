@@ -1,45 +1,52 @@
-"""Finding a row that sums up the others, and would pass for one wild observation."""
+"""Refusing a file in which some rows sum up the others."""
 
-from pathlib import Path
-
-import numpy as np
+import attrs
 import pandas as pd
 
-from quantour.arrays import Mask, Matrix
+from quantour.files.cells import quoted, tidy
+from quantour.files.numbers import to_numbers
+from quantour.files.settings import Roles
+from quantour.files.summaries import NEAREST_ROWS, find_summaries
+from quantour.files.table import Chunk, Table
 
-WORD = "(?:grand |sub-?)?(?:total[es]?|sum|average|mean)|summe|(?:ins)?gesamt|totaal|somme|suma"
-# Fewer rows than this may add up by chance.
-ENOUGH_ROWS = 10
-# Totals are often rounded, or taken before the rows were.
-TOLERANCE = 1e-3
-
-
-def total_labels(cells: pd.DataFrame) -> pd.Series:
-    """Return, by row, the cells that have a word such as "Total"."""
-    pattern = rf"(?i)\b(?:{WORD})\b"
-    return pd.concat([column[column.str.contains(pattern)] for _, column in cells.items()])
+# The evidence is in this many of the columns in use, and as many of the file's first.
+MOST_COLUMNS = 10
 
 
-def refuse_totals(path: Path, responses: pd.DataFrame, labels: pd.Series) -> None:
-    """Refuse a row whose label or whose responses show it to be a summary of the others."""
-    rows, Y = (complete := responses.dropna()).index, complete.to_numpy()
-    if len(Y) < 2:
-        return
-    labels, place = labels[labels.index.isin(rows)].str.strip(), np.arange(len(Y))
-    # Sums that repeat down the table are subtotals; any other summary is the only one so labelled.
-    alone = labels[~labels.duplicated(keep=False)]
-    bare = rows.isin(alone.index[alone.str.fullmatch(f"(?i)(?:{WORD}):?")])
-    above, others, last = Y.cumsum(axis=0) - Y, Y.sum(axis=0) - Y, place == place[-1]
-    sums, towering = _agree(Y, above) | _agree(Y, others), (abs(Y) == abs(Y).max(axis=0)).all(1)
-    summary = sums & (place != 1) | _agree(Y * place[:, None], above) & (place > 1)
-    found = rows.isin(alone.index) & (summary | last & (bare | towering))
-    found |= rows.isin(labels.index) & sums & (place >= ENOUGH_ROWS)
-    if np.count_nonzero(Y, axis=0).max() >= ENOUGH_ROWS:
-        found |= (last | (place == 0)) & _agree(Y, others, TOLERANCE / 5)
-    for row in rows[found]:
-        label = "".join(f" ({cell[:40]!r})" for cell in labels[labels.index == row][:1])
-        raise ValueError(f"{path} row {row}{label} sums up the others; delete it.")
+class Totals:
+    """Some columns of all a table's rows, since a summary also covers those that are not chosen."""
 
+    def __init__(self, table: Table, roles: Roles) -> None:
+        self.table, self.responses = table, list(map(table.position, roles.y[:MOST_COLUMNS]))
+        used = map(table.position, roles.names[:MOST_COLUMNS])
+        self.columns = sorted({*used, *range(len(table.header))[:MOST_COLUMNS]})
+        self.pieces: list[pd.DataFrame] = []
 
-def _agree(a: Matrix, b: Matrix, tolerance: float = TOLERANCE) -> Mask:
-    return np.logical_and(np.isclose(a, b, rtol=tolerance, atol=0).all(axis=1), a.any(axis=1))
+    def watch(self, chunk: Chunk) -> None:
+        """Take note of some rows."""
+        self.pieces.append(chunk.cells[self.columns])
+
+    def refuse(self, chosen: pd.Index) -> None:
+        """Raise if any of the `chosen` rows sums up the whole table, or the other chosen rows."""
+        numbers, labels = self._read()
+        found = find_summaries(numbers, labels, self.responses).intersection(chosen)
+        if found.empty and len(chosen) < len(numbers):
+            found = find_summaries(numbers.loc[chosen], labels.loc[chosen], self.responses)
+        if len(found):
+            words = [f" ({quoted(cell)})" for cell in labels.loc[found[0]] if cell.strip("0")]
+            others = f" (see also {', '.join(map(str, found[1:]))})" * (len(found) > 1)
+            raise ValueError(
+                f"{self.table.path} row {found[0]}{''.join(words[:1])} sums up the others{others}; "
+                "delete it, or give --no-totals if it is an observation."
+            )
+
+    def _read(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the numeric columns, and all columns' text with 0 for a number or its gap."""
+        labels, numbers = pd.concat(self.pieces).apply(tidy), {}
+        dialect = attrs.evolve(self.table.dialect, decimal=self.table.mark)
+        for j, cells in labels.items():
+            values, faults = to_numbers(head := cells[:NEAREST_ROWS], dialect)
+            if j in self.responses or values.count() > head.isin(faults).sum():
+                numbers[j], faults = to_numbers(cells, dialect)
+                labels[j] = cells.where(cells.isin(faults), "0")
+        return pd.DataFrame(numbers), labels

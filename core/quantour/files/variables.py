@@ -13,15 +13,15 @@ from quantour.files.dates import holds_dates, to_dates
 from quantour.files.formats import open_table
 from quantour.files.labels import to_labels
 from quantour.files.settings import Dialect, Roles
-from quantour.files.totals import refuse_totals, total_labels
+from quantour.files.totals import Totals
 
 
 def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
     """Return the used columns as numbers, dates or labels, NaN where missing, by row number."""
     with open_table(path, roles.names, dialect) as table:
-        chunks = table.chunks(roles.names)
-        pieces = [(table.text(chunk, roles.names), total_labels(chunk.cells)) for chunk in chunks]
-    text, labels = map(pd.concat, zip(*pieces, strict=True))
+        totals = Totals(table, roles)
+        chunks = table.chunks(roles.names, watch=totals.watch)
+        text = pd.concat(table.text(chunk, roles.names) for chunk in chunks)
     # A row without any response may be a footnote, which says nothing about its column.
     answered = text[~lack_all(text, roles.y)]
     readers: dict[str, Reader] = dict.fromkeys(roles.categorical, _as_typed)
@@ -36,7 +36,8 @@ def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
     amounts = (*roles.y, *roles.predictions, roles.weights)
     readers = {name: readers[name] for name in readers if name not in amounts}
     frame = table.read_all(text, readers, roles.y, free)
-    refuse_totals(path, frame[roles.y], labels)
+    if not dialect.no_totals:
+        totals.refuse(frame.index)
     return frame
 
 

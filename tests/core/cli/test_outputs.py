@@ -90,3 +90,24 @@ def test_a_console_without_greek(line, words, run, penguins, monkeypatch):
     console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
     monkeypatch.setattr(sys, "stdout", console)
     assert main(line.split()) == 0 and words in console.buffer.getvalue()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "line",
+    [f"{FIT} -o a.qtr", "predict m.qtr -o a.csv", "predict m.qtr -o a.xlsx", "plot m.qtr -o a.png"],
+)
+def test_a_full_disk_names_the_file(line, run, refusal):
+    run(f"{FIT} -o m.qtr")
+    Path(name := line.split()[-1]).symlink_to("/dev/full")
+    assert f"{name}: No space left" in refusal(line)
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_any_is_answered(run, refusal, monkeypatch):
+    run(f"{FIT} -o m.qtr")
+    monkeypatch.setattr("quantour.files.table.CHUNK_CELLS", 500)
+    monkeypatch.setattr("quantour.files.spreadsheet.MAX_ROWS", 334)
+    run("predict m.qtr p.csv -o a.xlsx")
+    monkeypatch.setattr("quantour.files.spreadsheet.MAX_ROWS", 333)
+    monkeypatch.delattr("quantour.cli.predicting.answer_what_can_be")
+    assert "A sheet ends at 333" in refusal("predict m.qtr p.csv -o a.xlsx")

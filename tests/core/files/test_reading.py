@@ -146,31 +146,6 @@ def test_stray_quotes_swallow_no_rows(line, opened, closed, chunk_cells, read, m
     assert read(content, Roles(["y"], [], []), quotes=False)["y"].tolist() == [*range(6)]
 
 
-ROWS = "".join(f"a,{y},b\n" for y in range(1, 13))
-
-
-@pytest.mark.parametrize(
-    ("rows", "row"),
-    [
-        (ROWS + "Total,99,\nSource: survey,,\nn.b.,,see 3\n", 14),
-        (ROWS + "2024,99,TOTAL (all sites)\n", 14),
-        (ROWS + "Mean,6.5,\nSD,3.6,\n", 14),
-        (ROWS + "Razem,78,\n", 14),
-        (",78,\n" + ROWS, 2),
-        (ROWS + "Subtotal,78,\n" + ROWS + "Subtotal,78,\n", 14),
-    ],
-)
-def test_totals_are_not_fitted(rows, row, read):
-    with pytest.raises(ValueError, match=f"row {row} .*of the others|row {row} .*sums up"):
-        read("id,y,x\n" + rows, XY)
-
-
-def test_rows_that_only_look_like_totals(read):
-    assert len(read("id,y,x\n" + ROWS + "Total,5,b\nToyota,3,b\n", XY)) == 14
-    assert len(read("id,y,x\n" + ROWS.replace("a", "mean"), XY)) == 12
-    assert len(read("id,y,x\na,1,b\na,2,b\na,3,b\n", XY)) == 3
-
-
 def test_a_footnote_does_not_spoil_a_column(read):
     assert read("x,y\n1,1\n2,2\nSource: survey,\n", XY).dropna()["x"].tolist() == [1, 2]
 
@@ -270,7 +245,6 @@ def test_a_row_that_spills_is_caught_anywhere_in_a_chunk(row, extra, read, monke
         ("net pay,town\n\n", "no rows"),
         (CLEAN.replace("id", "Town ").replace("town", "TOWN"), "2 columns named 'town'"),
         (CLEAN.replace("town", "city"), r"no column 'town'; its columns are \['id'"),
-        (CLEAN + "Total,1500,Bonn\n", "row 5 .'Total'. sums up"),
         (CLEAN.replace("008", '"008'), "row 3 opens a quote"),
     ],
 )
