@@ -232,7 +232,7 @@ def test_columns_are_matched_by_name(model):
         model.predict_region(x.assign(b=np.where(np.arange(N) >= 3, np.inf, 0)))
     for bad in (np.nan, np.inf):
         with pytest.raises(ValueError, match="Y column 'u'.*row 0"):
-            region.contains(y[:6].assign(u=bad))
+            region.margin(y[:6].assign(u=bad))
 
 
 def spoilt(array, value):

@@ -38,6 +38,7 @@ from quantour.holdout.rows import Rows as Rows
 from quantour.holdout.wrapper import Wrapper as Wrapper
 from quantour.holdout.wrapper import passed_on as passed_on
 from quantour.inputs.covariates import Covariates as Covariates
+from quantour.inputs.dates import date_level as date_level
 from quantour.inputs.dates import row_dates as row_dates
 from quantour.inputs.labels import check_aligned as check_aligned
 from quantour.inputs.labels import row_labels as row_labels

@@ -49,7 +49,7 @@ def fit(
     with numbered_as(Y.index[chosen]):
         lines += _describe_sizes(model, rows.take(chosen), typical)
         lines += _describe_support(model, rows.take(chosen[: REPORTED_ROWS // 10]))
-    lines += _describe_gain(model)
+    lines += _describe_gain(model, online)
     # The fit and the calibration have seen every row, so their coverage would show nothing.
     check = "backtest" if online else "compare"
     lines.append(f"To measure coverage on independent rows, run `quantour {check}`.")
@@ -95,6 +95,14 @@ def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bo
     return complete
 
 
+def describe_delay(model: Any) -> str:
+    """Say which outcomes an online model may use, and why."""
+    unit = "date" if model.calendar_.labels else "row"
+    when = f"by the next {unit}" if model.delay_ == 1 else f"{model.delay_} {unit}s later"
+    source = " The rows suggest so; if not, give --delay." * (model.delay == "auto")
+    return f"A row's outcomes count as known {when}.{source}"
+
+
 def _describe_data(model: qt.Estimator, n_rows: int, dialect: Dialect) -> str:
     layers = [layer for layer in layers_of(model) if not isinstance(layer, qt.Conformal)]
     method = " ".join(qt.name_of(layer) for layer in layers)
@@ -124,7 +132,7 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
             if last
             else "it has no dates to update by"
         )
-        return f"Online: coverage tends to the level over time; {daily}."
+        return f"Online: coverage tends to the level over time; {daily}.\n{describe_delay(model)}"
     if not isinstance(model, qt.Conformal):
         return "Not calibrated: coverage of new rows may differ from the level."
     held = sum(len(scores.weights) for scores in model.scores_)
@@ -179,16 +187,17 @@ def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     ]
 
 
-def _describe_gain(model: qt.Estimator) -> list[str]:
-    """Say what a density that was denied the training rows would gain from them."""
+def _describe_gain(model: qt.Estimator, online: bool) -> list[str]:
+    """Say what rows the model holds, and what a density that was denied them would gain."""
+    held = "its last rows, outcomes included" if online else "no training rows"
     while hasattr(model, "estimator_"):
         model = model.estimator_
     density: Any = getattr(model, "density_", None)
     if getattr(density, "keep_rows", True):
-        return []
+        return [f"The model holds {held}."] * online
     saving = 1 - 1 / getattr(density, "gain_of_rows_", 1)
     gain = f"about {saving:.0%} smaller" if saving > 0.02 else "no smaller"
-    return [f"The model holds no training rows. With --keep-rows, regions would be {gain}."]
+    return [f"The model holds {held}. With --keep-rows, regions would be {gain}."]
 
 
 def _figure(value: qt.Array) -> str:

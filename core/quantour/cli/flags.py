@@ -29,7 +29,7 @@ class Goal:
     band: bool
     sides: list[str]
     online: bool
-    delay: int
+    delay: int | None
 
 
 def items(values: Sequence[str]) -> list[str]:
@@ -173,7 +173,7 @@ training = together(
         flag("--band", METHOD, "Give limits for each response, which hold all at once."),
         flag("--sides A=SIDE", METHOD, "A band's limits: upper, lower or both.", items),
         flag("--online", METHOD, "For rows in time order: follow the latest outcomes."),
-        flag("--delay N", METHOD, "Online, an outcome is known this many rows later.", default=1),
+        flag("--delay N", METHOD, "Rows until an outcome is known, if not as they show.", type=int),
     ),
     flag("--keep-rows", METHOD, "Let the stack hold training rows, for smaller regions."),
     flag("--seed N", METHOD, "The same seed gives the same result.", default=0),

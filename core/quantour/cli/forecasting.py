@@ -10,7 +10,7 @@ import pandas as pd
 
 import quantour as qt
 from quantour.cli.answers import rounded_table
-from quantour.cli.fitting import complete_rows, read_data, up_to_last_outcome
+from quantour.cli.fitting import complete_rows, describe_delay, read_data, up_to_last_outcome
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, build, configure
@@ -59,9 +59,11 @@ def backtest(
             region = model.backtest(new.X, new.Y)
     table = region.to_frame(new.Y).drop(columns="extrapolated").set_axis(new.Y.index)
     print(f"Fitted to the first {start:,} rows, and tested on the next {len(new):,}, one by one.")
+    print(describe_delay(model))
     print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
     if output is not None:
-        dates = new.Y[[]] if X is None else new.X.select_dtypes(["datetime", "datetimetz"])
+        labels = [*model.covariates_.dates, *model.calendar_.labels]
+        dates = new.X[labels] if labels else new.Y[[]]
         _write(output, region, pd.concat([dates, new.Y, rounded_table(table)], axis=1), roles.y)
 
 
@@ -136,8 +138,8 @@ def _write(output: Path, region: qt.Region, table: pd.DataFrame, responses: list
         import matplotlib
 
         matplotlib.use("agg")
-        dated = table.columns[0] not in responses
-        outcomes = table[responses].set_axis(table.iloc[:, 0] if dated else table.index)
+        dates = qt.row_dates(table.iloc[:, :1]).values()
+        outcomes = table[responses].set_axis(next(iter(dates), table.index))
         axes = qt.plots.plot_rolling_coverage(region, outcomes, min(WINDOW, 1 + len(table) // 4))
         with replacing(output) as stream:
             axes.figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)

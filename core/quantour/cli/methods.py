@@ -64,8 +64,8 @@ def build(
     if goal.online and goal.confidence is not None:
         raise ValueError("--confidence needs independent rows, so it cannot go with --online.")
     if goal.online:
-        return _wrap("online", model, delay=goal.delay)
-    if goal.delay != 1:
+        return _wrap("online", model, delay="auto" if goal.delay is None else goal.delay)
+    if goal.delay not in (None, 1):
         raise ValueError("--delay is for rows in time order; give --online too.")
     if goal.confidence is not None and not goal.calibrate:
         raise ValueError("--confidence comes from calibration, so leave out --no-calibrate.")

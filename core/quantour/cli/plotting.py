@@ -20,6 +20,7 @@ from quantour.files.header import find_column
 from quantour.files.numbers import to_numbers
 from quantour.files.settings import Dialect
 from quantour.files.variables import numbered_as
+from quantour.inputs.dates import Dates
 from quantour.plots import plot_explanation, plot_fan, plot_region, style
 from quantour.plots.regions import MOST_PANEL_OUTPUTS
 
@@ -145,5 +146,5 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
     place = covariates.starts[j]
     ends = np.array([support.center[place], support.lower[place], support.upper[place]])
     values = (ends + ends[0]) / 2
-    dated = name in model.dates
-    return pd.unique(pd.to_datetime(values.round(), unit="D") if dated else values).tolist()
+    dates = covariates.encodings[j]
+    return pd.unique(dates.decode(values.round()) if isinstance(dates, Dates) else values).tolist()

@@ -9,6 +9,7 @@ from quantour.files.dates import holds_dates, to_dates
 from quantour.files.header import plain
 from quantour.files.numbers import to_numbers
 from quantour.files.settings import Condition, Dialect
+from quantour.inputs.dates import read_times
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -21,10 +22,7 @@ def meets(cells: pd.Series, condition: Condition, dialect: Dialect) -> Parsed:
     wanted, ordered = tidy(pd.Series(condition.values, dtype=TEXT)), condition.sign in ORDERS
     if holds_dates(wanted, dialect):
         values, faults = to_dates(cells, dialect)
-        values, targets = (
-            pd.to_datetime(dates, format="ISO8601", utc=True)
-            for dates in (values, to_dates(wanted, dialect).values)
-        )
+        values, targets = _comparable(values, to_dates(wanted, dialect).values, condition)
     else:
         values, faults = to_numbers(cells, dialect)
         values = values.fillna(cells.str.lower().map(TRUTH).astype(float))
@@ -37,3 +35,15 @@ def meets(cells: pd.Series, condition: Condition, dialect: Dialect) -> Parsed:
     equal = cells.isin([cell for cell in cells.unique() if plain(cell) in labels])
     equal |= values.isin(targets.dropna())
     return Parsed(equal if condition.sign == "=" else ~equal & ~is_missing(cells), {})
+
+
+def _comparable(cells: pd.Series, wanted: pd.Series, condition: Condition) -> list[pd.Series]:
+    """Return times as moments if the condition has a zone, and otherwise as their clock shows."""
+    (times, clock), targets = (
+        read_times(dates, f"--where {condition}") for dates in (cells, wanted)
+    )
+    if targets[0].tz is not None and times.tz is None and times.notna().any():
+        raise ValueError(f"--where {condition}: the file's times have no zone, so leave it out.")
+    if targets[0].tz is None or times.tz is None:
+        return [pd.Series(clock, cells.index), pd.Series(targets[1])]
+    return [pd.Series(times, cells.index), pd.Series(targets[0])]

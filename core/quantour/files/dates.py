@@ -1,10 +1,15 @@
 """From text cells to dates. The order of day and month is never guessed."""
 
+import re
+
 import pandas as pd
 
 from quantour.files.cells import MAX_NUMBERED_LABELS, Parsed, is_missing
 from quantour.files.settings import Dialect
+from quantour.inputs.dates import compact_dates
 
+# Fewer numbers may look like 20240131 by chance.
+FEWEST_COMPACT = 5
 TIME = "(?:[ T][0-9]{1,2}[:.][0-9]{2}.*)?"
 ZONED = "[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:. ]+(?:Z|[-+][0-9:]{2,5})"
 YEAR_MONTH = "[0-9]{4}-(?:0[1-9]|1[0-2])"
@@ -29,23 +34,38 @@ def holds_dates(cells: pd.Series, dialect: Dialect) -> bool:
     if len(values) > MAX_NUMBERED_LABELS:
         # A few of these serve as labels: seasons such as 2010-11, or the waves of a survey.
         dated |= values.str.fullmatch(f"(?:{YEAR_MONTH}|{IN_WORDS}{TIME})")
-    return bool(2 * dated.sum() > len(values))
+    compact = len(values) >= FEWEST_COMPACT and _compact(values) is not None
+    return compact or bool(2 * dated.sum() > len(values))
 
 
 def to_dates(cells: pd.Series, dialect: Dialect) -> Parsed:
     """Read a tidy column of dates in the stated format, or else with the year first."""
     values = _parse(cells.where(cells.str.fullmatch(f"(?:{ISO})")), "ISO8601")
+    zoned = cells.where(cells.str.fullmatch(ZONED))
     if dialect.date_format:
-        values = _parse(cells, dialect.date_format).fillna(values)
+        stated = _parse(cells, dialect.date_format)
+        values = stated.fillna(values)
+        if re.search("%[zZ]", dialect.date_format):
+            moments = (
+                pd.to_datetime(cell, format=dialect.date_format) for cell in cells[stated.notna()]
+            )
+            zoned[stated.notna()] = [moment.isoformat() for moment in moments]
+    elif (compact := _compact(cells[values.isna() & ~is_missing(cells)])) is not None:
+        values = values.fillna(compact)
     bad = cells[values.isna() & ~is_missing(cells) & (cells != "NaT")]
-    if (zoned := cells.str.fullmatch(ZONED)).any():
-        # The model knows on which zone's clock it reads the hour and the weekday.
-        values = values.astype(str).astype(object).mask(zoned, cells).where(values.notna())
+    if zoned.notna().any():
+        # A time keeps its offset, which tells the local clock.
+        values = values.astype(str).astype(object).mask(zoned.notna(), zoned).where(values.notna())
     why = (
         f"is not a date of the form {dialect.date_format or 'YYYY-MM-DD'}; correct it, or give "
         "its --date-format, such as %d/%m/%Y or %m/%d/%Y"
     )
     return Parsed(values, dict.fromkeys(bad, why))
+
+
+def _compact(cells: pd.Series) -> pd.Series | None:
+    dates = compact_dates(cells.to_numpy(object))
+    return None if dates is None else pd.Series(dates.as_unit("us"), cells.index)
 
 
 def _parse(cells: pd.Series, form: str) -> pd.Series:

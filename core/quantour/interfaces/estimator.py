@@ -150,13 +150,17 @@ class Estimator(BaseEstimator, Part, ABC):
         vars(fresh).update((k, v) for k, v in vars(self).items() if not _is_fitted_state(self, k))
         fresh.level_, fresh.names_, fresh.covariates_ = level, sample.names, covariates
         with sample.blaming_weights(needed):
-            sample.require_spread()
+            fresh.check_responses(sample)
             fresh.fit_arrays(sample, level.ravel())
         if sample.source and sample.source.found:
             related = sample.source.found.describe()
             fresh.covariates_ = attrs.evolve(fresh.covariates_, related=related)
         self.__dict__ = vars(fresh)
         return self
+
+    def check_responses(self, sample: Sample) -> None:
+        """Refuse responses that no region of this kind can fit."""
+        sample.require_spread()
 
     def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""

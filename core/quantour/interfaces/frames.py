@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from quantour.arrays import Array
-from quantour.inputs.labels import check_aligned, row_labels
-from quantour.inputs.tables import check_numbers
+from quantour.inputs.labels import row_labels
 
 if TYPE_CHECKING:
     from quantour.interfaces.region import Region
@@ -36,19 +35,7 @@ def region_frame(region: "Region", Y: Any = None) -> pd.DataFrame:
 
 def verdicts(region: "Region", Y: Any) -> pd.DataFrame:
     """Tell whether each row is inside at each level, by what responses it has; NA if unknown."""
-    check_aligned(region.row_labels, Y=Y)
-    values = check_numbers(Y, "Y", region.names or tuple(range(region.n_outputs)), gaps=True)[0]
-    if np.isnan(values).any() and not _has_marginals(region):
-        values = np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
-    margins: Array = np.atleast_2d(region.margin(values, gaps=True))
-    index = row_labels(Y, len(values)) if region.row_labels is None else region.row_labels
+    margins: Array = np.atleast_2d(region.known_margin(Y))
+    index = row_labels(Y, margins.shape[1]) if region.row_labels is None else region.row_labels
     columns = (pd.arrays.BooleanArray(margin <= 0, np.isnan(margin)) for margin in margins)
     return pd.DataFrame(dict(enumerate(columns)), index)
-
-
-def _has_marginals(region: "Region") -> bool:
-    try:
-        region.batched().compute_marginal([0])
-    except ValueError:
-        return False
-    return True

@@ -208,9 +208,30 @@ class Region(Part, ABC):
             margins[:, rows] = part.take(row=0 if shared else ALL).margin(Y[rows][:, present])
         return margins
 
+    def known_margin(self, Y: Any) -> Array:
+        """Do as `margin` does with `gaps`, but give NaN where this kind of region cannot judge."""
+        if self.n_rows == 0:
+            return self.margin(Y)
+        check_aligned(self.row_labels, Y=Y)
+        values = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)), gaps=True)[0]
+        if (gaps := np.isnan(values).any(axis=1, keepdims=True)).any():
+            try:
+                self.batched().compute_marginal([0])
+            except ValueError:
+                values = np.where(gaps, np.nan, values)
+        return self.margin(values, gaps=True)
+
     def contains(self, Y: Any) -> Mask:
-        """Tell which points are inside, the contour included. Shapes are as for `margin`."""
-        return self.margin(Y) <= 0
+        """Tell which points are inside, the contour included. Shapes are as for `margin`.
+
+        A point with gaps is judged on the responses that it has, if the region can do that. Any
+        that cannot be judged are masked, so that the result's ``mean`` leaves them out.
+        """
+        margins = self.known_margin(Y)
+        if not (unknown := np.isnan(margins)).any():
+            return margins <= 0
+        # If none can be judged, `margin` names the first gap.
+        return self.margin(Y) <= 0 if unknown.all() else np.ma.array(margins <= 0, mask=unknown)
 
     def expand(self, t: Any) -> Self:
         """Return the region {y: margin(y) <= t}, where `t` broadcasts against `shape`."""

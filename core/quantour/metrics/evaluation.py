@@ -11,7 +11,7 @@ from quantour.arrays import Array, Mask, Matrix, Vector
 from quantour.holdout.models import checks_covariates, final_step, level_behind, predict_batches
 from quantour.holdout.rows import Rows
 from quantour.inputs.covariates import Covariates
-from quantour.inputs.tables import Names
+from quantour.inputs.tables import Names, check_numbers
 from quantour.interfaces.region import Region
 from quantour.metrics import conditional, marginal
 
@@ -25,7 +25,8 @@ def evaluate(
     """Return every measure of a fitted model on held-out rows, with one row for each level.
 
     A lone table is the responses. Conditional measures are NaN without covariates. The interval
-    of the coverage counts `groups`, or else each row once with its copies.
+    of the coverage counts `groups`, or else each row once with its copies. A row with gaps is
+    judged as `Region.contains` judges it, or else left out.
 
     Examples
     --------
@@ -35,8 +36,8 @@ def evaluate(
     >>> evaluate(model, Y[2000:])["coverage"].round(1).tolist()
     [0.5, 0.9]
     """
-    rows = _read(model, X, Y, sample_weight, groups).grouped()
-    return pd.DataFrame(Outcomes.of(model, rows).measures())
+    outcomes = Outcomes.of(model, _read(model, X, Y, sample_weight, groups))
+    return pd.DataFrame(attrs.evolve(outcomes, rows=outcomes.rows.grouped()).measures())
 
 
 def score(estimator: Any, X: Any = None, Y: Any = None, sample_weight: Any = None) -> float:
@@ -78,22 +79,28 @@ class Outcomes:
     def of(cls, model: Any, rows: Rows) -> Self:
         pieces, seconds, started = [], 0.0, time.perf_counter()
         for batch, region in predict_batches(model, rows):
-            margins = np.atleast_2d(region.margin(batch.values))
+            margins = np.atleast_2d(region.known_margin(batch.values))
             log_volume = np.broadcast_to(region.batched().log_volume(), margins.shape)
             seconds += time.perf_counter() - started
-            pieces.append((margins <= 0, log_volume, _log_reach(region, margins, log_volume)))
+            pieces.append((margins, log_volume, _log_reach(region, margins, log_volume)))
             started = time.perf_counter()
-        inside, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))
+        margins, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))
+        if (unjudged := np.isnan(margins[0]) & np.isnan(rows.values).any(axis=1)).all():
+            check_numbers(rows.Y, "Y", rows.names)
+        elif unjudged.any():
+            rows, margins = rows.take(~unjudged), margins[:, ~unjudged]
+            log_volume, log_reach = log_volume[:, ~unjudged], log_reach[:, ~unjudged]
         levels = level_behind(region, model).ravel()
         covariates = model.covariates_.names if checks_covariates(model) else None
-        return cls(rows, levels, inside, log_volume, log_reach, seconds, covariates)
+        return cls(rows, levels, margins <= 0, log_volume, log_reach, seconds, covariates)
 
     def scores(self) -> Vector:
         """Return `score` at each level."""
         m = self.rows.values.shape[1]
         size, reach = np.exp(self.log_volume / m), np.exp(self.log_reach / m)
         # A row that only the whole space holds costs as much as a box around all of the rows.
-        box = (np.ptp(self.rows.values, axis=0) ** (1 / m)).prod()
+        values = np.ma.masked_invalid(self.rows.values)
+        box = (values.ptp(axis=0) ** (1 / m)).prod()
         farthest = np.where(np.isfinite(reach), reach, 0).max(axis=1, keepdims=True)
         reach = np.where(np.isfinite(reach), reach, np.maximum(farthest, box))
         loss = size + (reach - size).clip(0) / (1 - self.levels[:, None])
@@ -124,7 +131,7 @@ class Outcomes:
 
 def _read(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Rows:
     names = getattr(final_step(model), "names_", None)
-    return Rows.read(X, Y, sample_weight, groups, names).positive()
+    return Rows.read(X, Y, sample_weight, groups, names, gaps=True).positive()
 
 
 def _numeric(X: Any, names: Names | None) -> Matrix | None:

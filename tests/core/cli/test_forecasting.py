@@ -117,3 +117,38 @@ def test_a_footnote_changes_nothing(days, run):
 
 def test_a_row_without_any_outcome_keeps_its_forecast(days, run):
     assert "next 300" in run("backtest days.csv --y pm --predictions f2 --x day --band").out
+
+
+def test_the_command_finds_the_delay_and_says_what_the_model_holds(days, run):
+    X, Y = qt.windows(days[1]["am"][:400].cumsum(), horizon=3, lags=1)
+    X.join(Y).set_axis(["now", "a", "b", "c"], axis=1).round(2).to_csv("walk.csv", index=False)
+    out = run("fit walk.csv --y a,b,c --x now --method box --online").out
+    assert "known 3 rows later" in out and "holds its last rows" in out
+    assert "known 5 rows later" in run("backtest walk.csv --y a,b,c --method box --delay 5").out
+
+
+def test_compact_dates_are_dates(days, run, refusal):
+    table = pd.read_csv("days.csv").assign(day=lambda t: t.day.str.replace("-", ""))
+    table[:440].to_csv("past.csv", index=False)
+    table[::-1].to_csv("backwards.csv", index=False)
+    table[440:441].to_csv("one.csv", index=False)
+    assert "out of order" in refusal(f"fit backwards.csv {COLUMNS} --online --drop-missing")
+    assert "day (dates)" in run(f"fit past.csv {COLUMNS} --online -o m.qtr").out
+    assert "Took in 1 of 1" in run("update m.qtr one.csv").err
+
+
+@pytest.mark.parametrize("form", [None, "%d.%m.%Y %H:%M %z"])
+def test_local_times_keep_their_offsets(days, run, refusal, form):
+    table, flags = (
+        pd.read_csv("days.csv", parse_dates=["day"]),
+        f"--date-format '{form}'" * bool(form),
+    )
+    table.day = table.day.dt.tz_localize("Europe/Berlin")
+    table.to_csv("zoned.csv", index=False, date_format=form)
+    run(f"backtest zoned.csv {COLUMNS} {flags} -o b.csv")
+    assert pd.Timestamp(pd.read_csv("b.csv").day[0]).isoformat() == "2024-05-30T00:00:00+02:00"
+    run(f"backtest zoned.csv {COLUMNS} {flags} -o b.png")
+    out = run(f"fit zoned.csv {COLUMNS} {flags} --where day<2024-06-01 --online -o m.qtr").out
+    assert "from 152 rows" in out
+    run("plot m.qtr -o a.png")
+    assert "time zone" in refusal("update m.qtr days.csv")

@@ -153,3 +153,34 @@ def test_free_text_keeps_its_common_labels_and_expects_new_ones():
     covariates, _ = learn({"job": ["teacher"] * 30 + [f"job{i}" for i in range(100)]})
     assert covariates.categories == (("teacher",),)
     assert covariates.query({"job": ["teacher", "job3", "new"]}).X.tolist() == [[0], [1], [1]]
+
+
+HOURS = pd.date_range("2024-03-01", "2024-04-30", freq="h", tz="Europe/Berlin")
+
+
+def encoded_times(fitted, asked):
+    return qt.Covariates.read({"t": fitted})[0]._encode([np.asarray(asked, dtype=object)])[0]
+
+
+@pytest.mark.parametrize("fitted", [HOURS, HOURS.astype(str), HOURS[:500].astype(str)])
+def test_times_with_offsets_are_read_on_their_local_clock(fitted):
+    clock = HOURS.tz_localize(None)
+    expected = encoded_times(clock[: len(fitted)], clock)
+    np.testing.assert_allclose(encoded_times(fitted, HOURS.astype(str)), expected)
+
+
+def test_times_in_another_zone_are_converted_if_that_can_be_done():
+    elsewhere = HOURS[:9].tz_convert("UTC").astype(str)
+    for fitted in HOURS, HOURS[:500].astype(str):
+        np.testing.assert_allclose(*(encoded_times(fitted, t) for t in (elsewhere, HOURS[:9])))
+    with pytest.raises(ValueError, match="names no time zone"):
+        encoded_times(HOURS.astype(str), elsewhere)
+
+
+def test_times_with_and_without_a_zone_are_not_mixed():
+    clock = HOURS.tz_localize(None)
+    for fitted, asked in (HOURS, clock), (clock, HOURS), (HOURS.tz_convert("UTC"), clock):
+        with pytest.raises(qt.RowError, match="time zone at row 0"):
+            encoded_times(fitted, asked)
+    with pytest.raises(qt.RowError, match="no time zone at row 2"):
+        qt.Covariates.read({"t": [*HOURS[:2].astype(str), "2024-03-01 02:00"]})

@@ -23,6 +23,7 @@ DATED = FORECASTS.assign(day=pd.date_range("2024-01-01", periods=len(Y)))
 UNTIDY = X.assign(body_mass_g=X["body_mass_g"].mask(NOISE[:, 1, 0] > 1), day=DATED["day"])
 SCENARIOS = FORECASTS.to_numpy()[:, None] + NOISE
 WIDE = pd.DataFrame(RNG.normal(size=(len(Y), 13)).cumsum(axis=1)).add_prefix("hour")
+FALLING = np.abs(NOISE[:, 2]) - (np.arange(len(Y)) > 0.8 * len(Y))[:, None]
 # The rows to fit to; the others are asked about.
 OLD, NEW = slice(-3), slice(-3, None)
 
@@ -55,6 +56,7 @@ MODELS = {
     "network": (_stack(qt.NetworkDensity(n_components=2, width=16)), X, Y),
     "online": (qt.Online(qt.Around(["f", "g"]), level=[0.5, 0.9], delay=2), DATED, Y),
     "online_box": (qt.Online(qt.BoxQuantile()), X, Y),
+    "online_past_a_limit": (qt.Online(superlevel(), delay=2), DATED, FALLING),
     "robust": (qt.EllipticalQuantile(robust=True), X, Y),
     "scenarios": (qt.Around(estimator="box"), SCENARIOS, Y),
     "tolerance": (qt.Conformal(qt.BoxQuantile(level=0.7), confidence=0.8), UNTIDY, Y),
@@ -64,6 +66,7 @@ MODELS = {
 }
 # One model for each new kind of region, which is stored on its own too.
 REGIONS = ("band", "cross_box", "even_grid", "global", "many_responses", "transformed", "transport")
+REGIONS += ("online_past_a_limit",)
 NAMES = [*MODELS, *(f"{name}_region" for name in REGIONS)]
 
 # Parts that need no fit, and come back as they were.

@@ -1,14 +1,17 @@
 import copy
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import quantour as qt
+from quantour_plugins.estimators.online import ExtendedRegion
 
 M = 4
 COLUMNS = [f"f{j}" for j in range(M)]
@@ -153,13 +156,49 @@ def test_errors_that_vanish_or_explode_leave_regions_finite():
     assert regions[-200:].contains(Y[-200:]).mean() > 0.8
 
 
-def test_a_learnt_limit_is_given_up_when_outcomes_pass_it():
-    Y = np.abs(np.random.default_rng(0).normal(size=(700, 2)))
-    Y[300:] -= 1
-    model = qt.Online(qt.SuperlevelQuantile(density="em")).fit(Y[:300])
-    assert (model.predict_region().bounds()[0] >= 0).all()
-    assert model.backtest(Y[300:])[-200:].contains(Y[-200:]).mean() > 0.8
-    assert (model.predict_region().bounds()[0] >= 0).all()
+EM = qt.SuperlevelQuantile(density=qt.EMMixture(n_components=2))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        EM,
+        make_pipeline(StandardScaler(), EM),
+        qt.LocalQuantile(estimator=EM, weighting=qt.KNearest(70)),
+        qt.Band(EM, sides={0: "lower"}),
+        qt.Transformed(transform="log"),
+    ],
+    ids=["plain", "pipeline", "local", "band", "logarithms"],
+)
+def test_coverage_holds_when_outcomes_pass_what_the_estimator_thinks_possible(estimator):
+    x, Y = np.arange(700.0)[:, None] % 2, np.abs(np.random.default_rng(0).normal(size=(700, 2)))
+    Y[200:] -= 1
+    model = qt.Online(estimator).fit(x[:200], Y[:200])
+    assert (model.predict_region(x[:2]).bounds()[0] >= 0).all()
+    regions = model.backtest(x[200:], Y[200:])
+    inside, (lower, upper) = regions.contains(Y[200:]), regions[-20:].bounds()
+    assert abs(inside[100:].mean() - 0.9) < 0.04
+    assert -10 < lower.min() < -0.5
+    assert ((lower <= Y[-20:]) & (Y[-20:] <= upper)).all(axis=1)[inside[-20:]].all()
+    # Every miss of these very regions has moved the threshold.
+    start, end = model.tracker_, model.update(x[200:-1], Y[200:-1]).tracker_
+    assert (end.states - start.states) / start.step == pytest.approx((0.9 - inside[:-1]).sum())
+    np.testing.assert_allclose(bounds(model.predict_region(x[-1:])), bounds(regions[-1:]))
+
+
+def test_an_extended_region_is_the_union_of_its_pieces():
+    disc = qt.Ellipsoid([[[0, 0]]], np.eye(2), 1, level=[0.9], n_rows=1)
+    half = qt.ClippedEllipsoid.of(disc, np.array([[0, -np.inf], [np.inf, np.inf]]))
+    region = ExtendedRegion.of(half, np.stack(half.bounds(), axis=2)[0], np.full((1, 2, 2), 3.0))
+    np.testing.assert_allclose(bounds(region[0, 0]), [[-3, -1], [1, 1]])
+    assert region.volume() == pytest.approx(np.pi / 2 + 6, rel=0.02)
+
+
+def test_one_wild_outcome_is_soon_forgotten():
+    Y = np.abs(np.random.default_rng(0).normal(size=(500, 1)))
+    Y[210] = -999
+    lower = qt.Online(EM).fit(Y[:200]).backtest(Y[200:]).bounds()[0]
+    assert lower.min() > -3 and lower[-1] > -0.05
 
 
 @pytest.mark.parametrize("index", [False, True])
@@ -281,3 +320,167 @@ def test_dry_spells_do_not_inflate_the_regions_of_wet_ones(band):
     region = model.fit(F[:300], Y[:300]).backtest(F[300:], Y[300:])
     assert region.contains(Y[300:]).mean() == pytest.approx(0.9, abs=0.02)
     assert region.bounds()[1].max() < 5 * Y.max()
+
+
+def walk(n=400, seed=0):
+    steps = np.random.default_rng(seed).normal(size=n)
+    return pd.Series(300 + steps.cumsum(), pd.date_range("2020-01-01", periods=n), name="y")
+
+
+def delay_of(X, Y):
+    return qt.Online(qt.Around(lambda X: np.zeros((len(X), Y.shape[1])))).fit(X, Y).delay_
+
+
+PASSAGES = {
+    "frames": lambda X, Y: (X, Y),
+    "arrays": lambda X, Y: (X.to_numpy(), Y.to_numpy()),
+    "polars": lambda X, Y: (pl.from_pandas(X), pl.from_pandas(Y)),
+    "single precision, reordered": lambda X, Y: (X.to_numpy(), Y.to_numpy("f")[:, ::-1]),
+    "standardised": lambda X, Y: (X.to_numpy(), StandardScaler().fit_transform(Y)),
+    "changes": lambda X, Y: (X.to_numpy(), Y.to_numpy() - X.to_numpy()),
+    "returns": lambda X, Y: (X.to_numpy(), Y.to_numpy() / X.to_numpy() - 1),
+}
+
+
+@pytest.mark.parametrize("name", PASSAGES)
+@pytest.mark.parametrize(("horizon", "step", "delay"), [(6, 1, 6), (7, 3, 3), (4, 4, 1), (1, 1, 1)])
+def test_the_delay_follows_from_the_rows(name, horizon, step, delay):
+    X, Y = PASSAGES[name](*qt.windows(walk(), horizon, lags=1, step=step))
+    assert delay <= delay_of(X, Y) <= delay + (name == "returns" and step > 1)
+
+
+def test_the_delay_of_some_steps_of_counts_and_of_rows_with_gaps():
+    X, Y = qt.windows(walk(), horizon=6, lags=1)
+    outside = np.random.default_rng(1).normal(size=(len(X), 1))
+    assert delay_of(X.to_numpy(), Y.to_numpy()[:, 5:]) == delay_of(outside, Y.iloc[:, 5:]) == 6
+    assert delay_of(outside, Y.iloc[:, 3:]) == delay_of(outside, Y.to_numpy()[:, [0, 1, 5]]) == 6
+    assert delay_of(X[::6], Y[::6]) == 1
+    counts = np.random.default_rng(0).poisson(0.3, 400)
+    assert [delay_of(*qt.windows(counts, 5, lags=1, step=step)) for step in (1, 5)] == [5, 1]
+    torn = walk(600).to_numpy() * np.where(np.arange(600) % 50, 1, np.nan)
+    assert delay_of(*qt.windows(torn, 20, lags=1)) == 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_smooth_cycles_are_not_taken_for_overlap(seed):
+    hours = np.arange(24 * 100)
+    load = np.sin(hours * np.pi / 12) * 50 + walk(len(hours), seed).to_numpy().cumsum() / 1e3
+    assert delay_of(*qt.windows(load, 24, lags=24, step=24)) == 1
+
+
+def test_bands_for_overlapping_horizons_are_no_narrower_than_the_truth():
+    X, Y = qt.windows(walk(900).to_numpy(), horizon=6, lags=1)
+    model = qt.Online(qt.Band(qt.Around([0] * 6))).fit(X[:500], Y[:500])
+    widths = np.median(np.subtract(*model.backtest(X[500:], Y[500:]).bounds()[::-1]), axis=0)
+    assert (widths > 2 * 1.645 * np.sqrt(np.arange(1, 7))).all()
+    assert "6, from the rows" in model.summary()
+
+
+def shops(n=150):
+    walks = {name: walk(n, seed) for seed, name in enumerate("abc")}
+    return qt.windows(pd.concat(walks, names=["shop", "day"]), horizon=2, lags=1)
+
+
+@pytest.mark.parametrize("form", [lambda X: X, pd.DataFrame.reset_index, lambda X: X.to_numpy()])
+def test_stacked_series_wait_for_each_others_outcomes(form):
+    def issued(Y):
+        predictor = ["y_lag1"] * 2 if hasattr(X, "columns") else [0, 0]
+        model = qt.Online(qt.Around(predictor)).fit(X[:300], Y[:300])
+        return bounds(model.backtest(X[300:], Y[300:]))
+
+    X, Y = shops()
+    X, Y = form(X), Y.to_numpy()
+    other = Y.copy()
+    other[330] += 5
+    assert 300 + (issued(Y) != issued(other)).any(axis=(0, 2)).argmax() == 336
+
+
+def test_each_series_is_taken_once_a_day_and_may_be_late(tmp_path):
+    X, Y = shops()
+    model = qt.Online(qt.Around(["y_lag1"] * 2)).fit(X[:300], Y[:300])
+    expected = bounds(model.backtest(X[300:], Y[300:])[-1:])
+    model.update(X[300:301], Y[300:301] * np.nan).update(X[301:302], Y[301:302])
+    qt.save(model, tmp_path / "m.qtr")
+    model = qt.load(tmp_path / "m.qtr")
+    assert model.is_new(X[299:304], Y[299:304]).tolist() == [False, True, False, True, True]
+    with pytest.raises(qt.RepeatedRowError):
+        model.update(X[301:303], Y[301:303])
+    model.update(X[300:301], Y[300:301]).update(X[302:-1], Y[302:-1])
+    np.testing.assert_allclose(bounds(model.predict_region(X[-1:])), expected)
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m%d%H%M"])
+@pytest.mark.parametrize("kind", [int, str])
+def test_compact_dates_show_rows_that_run_backwards(form, kind):
+    X, Y = dated(60)
+    X["day"] = X["day"].dt.strftime(form).astype(kind)
+    assert qt.Online(qt.Around(COLUMNS)).fit(X, Y).last_date_ == pd.Timestamp("2024-02-29")
+    for rows in (X[::-1], Y[::-1]), (X[::-1].set_index("day"), Y[::-1].to_numpy()):
+        with pytest.raises(qt.RowOrderError):
+            qt.Online(qt.Around(COLUMNS)).fit(*rows)
+
+
+def test_dates_with_and_without_a_zone_are_not_mixed():
+    X, Y = dated(60, index=True)
+    model = qt.Online(qt.Around(COLUMNS)).fit(X[:50], Y[:50])
+    with pytest.raises(ValueError, match="no time zone, but these have one"):
+        model.update(X[50:].tz_localize("Asia/Tokyo"), Y[50:].to_numpy())
+
+
+@pytest.mark.parametrize("name", ["around", "band", "ellipse"])
+def test_coverage_returns_at_once_after_a_long_run_of_zeros(name):
+    inside = []
+    for seed in range(3):
+        F, Y = series(530, seed)
+        F[200:500] = Y[200:500] = 0
+        model = qt.Online(ESTIMATORS[name]).fit(F[:200], Y[:200])
+        inside.append(model.backtest(F[200:], Y[200:])[-30:].contains(Y[-30:]))
+    assert np.mean(inside) > 0.78
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        qt.Online(qt.Band(qt.Around())),
+        qt.Online(qt.Around()),
+        qt.Online(qt.Around(estimator="elliptical")),
+        qt.Online(qt.BoxQuantile()),
+        qt.Conformal(qt.Band(qt.Around(estimator=EM))),
+    ],
+    ids=str,
+)
+def test_steps_that_never_vary_are_fitted(model):
+    F, Y = series(700)
+    F, Y = (np.c_[np.zeros((700, 2)), 20 + values] for values in (F, Y))
+    with qt.ignore_extrapolation():
+        region = model.fit(F[:400], Y[:400]).predict_region(F[400:])
+    lower, upper = np.median(bounds(region), axis=1)
+    assert -0.5 < lower[0] <= 0 <= upper[0] < 0.5
+    assert abs(region.contains(Y[400:]).mean() - 0.9) < 0.09
+
+
+@every_estimator
+def test_a_backtest_with_gaps_can_be_measured(name):
+    F, Y = series(400)
+    Y[[250, 300]], Y[[260, 310], 1] = np.nan, np.nan
+    model = qt.Online(ESTIMATORS[name]).fit(F[:200], Y[:200])
+    regions = model.backtest(F[200:], Y[200:])
+    inside, expected = regions.contains(Y[200:]), regions.to_frame(Y[200:])["inside"]
+    assert inside.count() == (196 if name == "ellipse" else 198)
+    assert inside.mean() == expected.mean()
+    measures = qt.metrics.evaluate(model, F[200:], Y[200:])
+    assert measures["coverage"][0] == pytest.approx(expected.mean())
+    assert not np.isnan(measures["score"][0])
+
+
+def test_a_file_holds_the_last_outcome_and_no_exact_score(tmp_path):
+    F, Y = series(400)
+    model = qt.Online(qt.EllipticalQuantile()).fit(F[:200], Y[:200]).update(F[200:], Y[200:])
+    qt.save(model, tmp_path / "m.qtr")
+    with zipfile.ZipFile(tmp_path / "m.qtr") as file:
+        arrays = [np.load(file.open(name)) for name in file.namelist()[1:]]
+    stored = np.concatenate([array.ravel() for array in arrays])
+    with qt.ignore_extrapolation():
+        scores = model.tracker_.score(model.estimator_.predict_region(F).margin(Y))
+    assert not np.isclose(scores[:, None], stored, rtol=1e-9, atol=0).any()
+    assert np.flatnonzero(np.isin(Y, stored).all(axis=1)).tolist() == [399]

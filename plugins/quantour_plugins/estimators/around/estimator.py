@@ -19,6 +19,7 @@ from quantour_plugins.estimators.around.forecasts import (
 )
 from quantour_plugins.estimators.around.offset import Located, OffsetSuperlevel
 from quantour_plugins.estimators.around.spread import SpreadLaw
+from quantour_plugins.estimators.around.steps import blur_constant_steps
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
 from quantour_plugins.estimators.superlevel.effect import Effect, read_change
 
@@ -138,6 +139,8 @@ class Around(qt.Wrapper):
             errors = rows.values - forecasts.location
             self.spread_ = SpreadLaw.fit(forecasts.spread, errors, rows.weights)
         X = self._located(forecasts)
+        if not (self.transparent and self.inner.fits_constant_steps):
+            rows = blur_constant_steps(rows, X.location)
         if self.transparent:
             self.fit_inner(attrs.evolve(rows, X=X))
         else:

@@ -6,7 +6,7 @@ however far that goes.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -30,6 +30,7 @@ class Located(NamedTuple):
 class OffsetSuperlevel(SuperlevelQuantile):
     """A `SuperlevelQuantile` whose `X` is `Located`, and whose rows end in 2 m columns for that."""
 
+    fits_constant_steps: ClassVar[bool] = False
     state_version = 1
     state_shapes = "density_: p=p+m+m"
 

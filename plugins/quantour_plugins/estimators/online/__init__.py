@@ -5,6 +5,7 @@ from quantour_plugins.estimators.online.dates import Calendar
 from quantour_plugins.estimators.online.errors import ErrorFilter, FilteredErrors, Forecast
 from quantour_plugins.estimators.online.estimator import Online
 from quantour_plugins.estimators.online.issuers import Issued
+from quantour_plugins.estimators.online.overhang import ExtendedRegion, Overhang
 from quantour_plugins.estimators.online.recursions import Newton, Ridge
 from quantour_plugins.estimators.online.tracker import Tracker
 
@@ -19,5 +20,7 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "recursive_ridge": Ridge,
     "threshold_tracker": Tracker,
     "issued": Issued,
+    "overhang": Overhang,
+    "extended": ExtendedRegion,
     "calendar": Calendar,
 }

@@ -1,7 +1,8 @@
 """The dates of the rows seen so far, which show rows that are out of order or given twice."""
 
+import itertools
 from collections.abc import Collection
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -11,9 +12,16 @@ import quantour as qt
 REMEMBERED = 1000
 
 
+class Stamp(NamedTuple):
+    """A row's date in microseconds since 1970, or NaN; and its series, if there are several."""
+
+    date: float
+    series: str = ""
+
+
 @attrs.frozen(eq=False)
 class Calendar(qt.Part):
-    """Where the rows' dates are, and the latest of them, in microseconds since 1970.
+    """Where the rows' dates are, and the latest of them.
 
     Attributes
     ----------
@@ -22,29 +30,44 @@ class Calendar(qt.Part):
     dates : array
         Empty if the fit had none.
     longest_step : float
-        The most time between two rows so far.
+        The most time between two dates so far.
     aware : bool
         Whether the dates have a time zone.
+    labels : tuple
+        If several series share the dates, where their names are: columns, or None for the index.
+    latest : tuple of str
+        The series that have had a row on the last date.
     """
+
+    state_version = 2
 
     source: str | int | None = None
     dates: qt.Vector = attrs.field(factory=lambda: np.empty(0))
     longest_step: float = 0.0
     aware: bool = False
+    labels: tuple[str | int | None, ...] = ()
+    latest: tuple[str, ...] = ("",)
     state_shapes = "dates: _"
 
     @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"labels": (), "latest": ("",)}
+
+    @classmethod
     def start(cls, X: Any, Y: Any) -> Self:
-        """Find the dates: the first that rise among the index and the columns, or the first."""
-        found = qt.row_dates(X, Y)
+        """Find the dates, in the index or a column: the finest that never fall, or the first."""
+        found = {key: dates for key, dates in qt.row_dates(X, Y).items() if dates.nunique() > 1}
         if not found:
             return cls()
-        rising = (k for k, dates in found.items() if (dates[1:] > dates[:-1]).all())
-        source = next(rising, next(iter(found)))
-        dates, blank = _numbers(found[source]), cls(source, aware=found[source].tz is not None)
-        blank.rewound().require_order(dates, ())
-        step = float(np.diff(dates).max(initial=0))
-        return attrs.evolve(blank, dates=dates[-REMEMBERED:], longest_step=step)
+        source = max(found, key=lambda k: found[k].is_monotonic_increasing * found[k].nunique())
+        dates, labels = _numbers(found[source]), _find_labels(found[source], X, Y)
+        distinct, aware = np.unique(dates), found[source].tz is not None
+        calendar = cls(
+            source, distinct[-REMEMBERED:], float(np.diff(distinct).max()), aware, labels
+        )
+        stamps = calendar.read(X, Y, None, len(dates))
+        calendar.rewound().require_order(stamps, ())
+        return attrs.evolve(calendar, latest=tuple(s for date, s in stamps if date == dates[-1]))
 
     def rewound(self) -> Self:
         """Return the calendar that has seen no row."""
@@ -55,42 +78,105 @@ class Calendar(qt.Part):
         """The latest date as a pandas timestamp, or None."""
         return self._timestamp(self.dates[-1]) if len(self.dates) else None
 
-    def read(self, X: Any, Y: Any, columns: qt.Names | None, n_rows: int) -> qt.Vector:
-        """Return the rows' dates; NaN if they or the fit have none."""
+    def read(self, X: Any, Y: Any, columns: qt.Names | None, n_rows: int) -> list[Stamp]:
+        """Return the rows' stamps, whose dates are NaN if they or the fit have none."""
         dates = qt.row_dates(X, Y, columns).get(self.source) if len(self.dates) else None
-        return np.full(n_rows, np.nan) if dates is None or len(dates) != n_rows else _numbers(dates)
+        if dates is None or len(dates) != n_rows:
+            return [Stamp(np.nan)] * n_rows
+        if (dates.tz is not None) != self.aware:
+            had, have = ("a", "none") if self.aware else ("no", "one")
+            raise ValueError(
+                f"The fit's dates had {had} time zone, but these have {have}; write them alike."
+            )
+        found = _label_columns(X, Y, columns) if self.labels else {}
+        if not found.keys() >= set(self.labels):
+            raise ValueError(
+                "The fit's rows had their series in the index, so these need that too."
+            )
+        names = zip(*(found[key] for key in self.labels), strict=True)
+        series = (", ".join(map(str, name)) for name in names) if found else itertools.repeat("")
+        return list(map(Stamp, _numbers(dates).tolist(), series))
 
-    def require_order(self, dates: qt.Vector, awaited: Collection[float]) -> None:
-        """Refuse dates that are no later than one before them, but for `awaited` outcomes."""
+    def is_new(self, stamp: Stamp) -> bool:
+        """Tell whether a row may come next."""
+        if np.isnan(stamp.date) or stamp.date > self.dates[-1]:
+            return True
+        return bool(stamp.date == self.dates[-1]) and stamp.series not in self.latest
+
+    def require_order(self, stamps: list[Stamp], awaited: Collection[Stamp]) -> None:
+        """Refuse rows that are out of order or seen already, but for `awaited` outcomes."""
+        dates, known = np.array([stamp.date for stamp in stamps]), set(self.dates.tolist())
         latest = np.maximum.accumulate(np.r_[self.dates[-1:], dates])[: len(dates)]
-        first = np.isin(np.arange(len(dates)), np.unique(dates, return_index=True)[1])
-        wrong = (dates <= latest) & ~(first & np.isin(dates, list(awaited)))
-        twice = wrong & (np.isin(dates, self.dates) | ~first)
-        if rows := np.flatnonzero(wrong & ~twice).tolist():
+        seen, early, twice = set(), [], []
+        for row, stamp in enumerate(() if np.isnan(dates).any() else stamps):
+            repeated = stamp in seen or (stamp.date in known and not self.is_new(stamp))
+            if stamp in seen or stamp not in awaited:
+                twice += [row] * repeated
+                early += [row] * (not repeated and bool(stamp.date < latest[row]))
+            seen.add(stamp)
+        if early:
             raise qt.RowOrderError(
-                f"Row {rows[0]} is out of order: its date, {self._timestamp(dates[rows[0]])}, is "
-                f"before {self._timestamp(latest[rows[0]])}. Sort the rows by date.",
-                rows,
+                f"Row {early[0]} is out of order: its date, {self._timestamp(dates[early[0]])}, is "
+                f"before {self._timestamp(latest[early[0]])}. Sort the rows by date.",
+                early,
             )
-        if rows := np.flatnonzero(twice).tolist():
+        if twice:
             raise qt.RepeatedRowError(
-                f"Row {rows[0]} is given twice: its date, {self._timestamp(dates[rows[0]])}, has "
+                f"Row {twice[0]} is given twice: its date, {self._timestamp(dates[twice[0]])}, has "
                 "been seen already. Drop the repeated rows.",
-                rows,
+                twice,
             )
 
-    def after(self, date: float) -> Self:
-        """Return the calendar that has seen one more date."""
-        if np.isnan(date):
+    def known_by(self, date: float, delay: int) -> float:
+        """Return the latest date whose outcomes are known when a row of this date is issued."""
+        # Rows may have been left out, so outcomes are due by the time that has passed too.
+        due, earlier = date - delay * self.longest_step, int(self.dates.searchsorted(date))
+        counted = self.labels and earlier >= delay and not np.isnan(date)
+        return max(due, self.dates[earlier - delay]) if counted else due
+
+    def after(self, stamp: Stamp) -> Self:
+        """Return the calendar that has seen one more row."""
+        if np.isnan(stamp.date):
             return self
-        step = max(self.longest_step, float(date - self.dates[-1]))
-        dates = np.append(self.dates[1 - REMEMBERED :], date)
-        return type(self)(self.source, dates, step, self.aware)
+        if stamp.date == self.dates[-1]:
+            return attrs.evolve(self, latest=(*self.latest, stamp.series))
+        step = max(self.longest_step, float(stamp.date - self.dates[-1]))
+        dates = np.append(self.dates[1 - REMEMBERED :], stamp.date)
+        return type(self)(self.source, dates, step, self.aware, self.labels, (stamp.series,))
 
     def _timestamp(self, date: float) -> Any:
         import pandas as pd
 
         return pd.Timestamp(int(date), unit="us", tz="UTC" if self.aware else None)
+
+
+def _find_labels(dates: Any, X: Any, Y: Any) -> tuple[str | int | None, ...]:
+    """Return the index, or the fewest columns, that tell apart the rows which share a date."""
+    import pandas as pd
+
+    columns = _label_columns(X, Y, None)
+    if None in columns:
+        return (None,)
+    # A few repeats are a mistake, and no sign of several series.
+    if dates.duplicated(keep=False).mean() <= 0.5:
+        return ()
+    counts = {key: len(pd.unique(column)) for key, column in columns.items()}
+    few = sorted((key for key in counts if counts[key] <= len(dates) / 2), key=counts.__getitem__)
+    for keys in itertools.chain(zip(few), itertools.combinations(few, 2)):
+        if pd.MultiIndex.from_arrays([dates, *(columns[key] for key in keys)]).is_unique:
+            return keys
+    return ()
+
+
+def _label_columns(X: Any, Y: Any, names: qt.Names | None) -> dict[str | int | None, Any]:
+    """Return the columns of `X`, after what an index of several levels holds besides dates."""
+    import pandas as pd
+
+    for table in X, Y:
+        index = table.index if isinstance(table, pd.DataFrame | pd.Series) else None
+        if isinstance(index, pd.MultiIndex) and (level := qt.date_level(index)) is not None:
+            return {None: index.droplevel(level)}
+    return {} if X is None else dict(qt.table_columns(X, names).items())
 
 
 def _numbers(dates: Any) -> qt.Vector:

@@ -17,6 +17,7 @@ from quantour.mixtures import MixtureDensity, RowStudents, banded, fit_tails
 from quantour.predictive import Limits
 from quantour.transforms import Transform
 from quantour_plugins.estimators.around.offset import OffsetSuperlevel
+from quantour_plugins.estimators.around.steps import constant_steps
 from quantour_plugins.estimators.online.recursions import PENALTIES, Newton, Ridge
 from quantour_plugins.estimators.superlevel.support import natural_limits
 
@@ -34,7 +35,7 @@ NUGGET, MOST_LOG_SCALE = 1e-4, 20.0
 # An exact hit, as on a dry day, is blurred by far more. A run of them would shrink the scale to
 # nothing, and the threshold that then held the first rain would be vast for all that followed.
 HIT_NUGGET = 0.5
-TRIM = 0.2
+TRIM, LEAST_SIZE = 0.2, 0.1
 TAIL_ROWS, FEWEST_ROWS = 250, 20
 N_BIASES, N_SCALES = 2 * (2 * len(RATES) + len(PENALTIES) + 1), 3 * len(RATES) + 11
 
@@ -123,8 +124,10 @@ class ErrorFilter(MixtureDensity):
         m, k = Y.shape[1], 2 * len(SHAPE_RATES)
         predictions, spreads = np.hsplit(X[:, -2 * m :], 2)
         errors = np.abs(Y - predictions) / np.where(spreads > 0, spreads, 1)
-        size = np.quantile(errors, 0.68, axis=0)
-        size = np.where(size > 0, size, errors.mean(axis=0))
+        usual = np.quantile(errors, 0.68, axis=0)
+        size = np.where(usual > 0, usual, errors.mean(axis=0))
+        # A step that was seldom wrong, such as an hour near dawn, may be so in another season.
+        size = np.where(usual > 0, size, size.clip(LEAST_SIZE * np.median(size[size > 0])))
         origin, reach = predictions.mean(axis=0), predictions.std(axis=0)
         reach = np.where(reach > 1e-9 * size, reach, size)
         recent = np.zeros((4, len(RATES), m))
@@ -267,8 +270,15 @@ def _smoother(m: int) -> qt.Matrix:
 class FilteredErrors(OffsetSuperlevel):
     """What `Online` puts inside `Around`: it answers every question from an `ErrorFilter`."""
 
+    fits_constant_steps = True
+
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         return min(super().rows_needed(n_outputs, n_covariates), FEWEST_ROWS)
+
+    def check_responses(self, sample: qt.Sample) -> None:
+        # The filter inverts no covariance of the outcomes, so a path may be flat in any direction.
+        if not constant_steps(sample.Y).any():
+            super().check_responses(sample)
 
     def check_query(self, X: Any) -> qt.Query:
         # The filter follows the rows wherever they drift.
@@ -287,9 +297,6 @@ class FilteredErrors(OffsetSuperlevel):
 
     def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
         m, errors = len(self.names_), ErrorFilter.start(sample.X, sample.Y)
-        if not errors.size.all():
-            name = self.names_[errors.size.argmin()]
-            raise ValueError(f"The predictions of {name!r} have no error, so no region fits.")
         X = sample.X[:, : -2 * m]
         plain = Transform.learn(["none"] * X.shape[1], X)
         self.covariate_transform_ = plain.standardised(X, sample.weights)[0]

@@ -5,82 +5,124 @@ against that, learns when told to, and at the end makes the regions of the forec
 """
 
 import copy
-import itertools
-from typing import Any
+import functools
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
 
 import quantour as qt
 from quantour.predictive import OUTWARDS
+from quantour_plugins.estimators.online.dates import Stamp
 from quantour_plugins.estimators.online.errors import FREEDOM, Forecast
-
-# A margin above this is that of an outcome which the estimator takes to be impossible.
-IMPOSSIBLE = 1e299
+from quantour_plugins.estimators.online.overhang import RULED_OUT, ExtendedRegion, Overhang
 
 
 @attrs.frozen(eq=False)
 class Issued(qt.Part):
     """A row that has had its regions, and has not been learnt from. What is unknown is NaN."""
 
+    state_version = 2
+
     date: float
+    series: str
     thresholds: qt.Vector
-    forecast: Forecast | None
+    forecast: Any
     outcome: qt.Vector
-    margin: float
+    margin: float = np.nan
     state_shapes = "thresholds: L, forecast: m, outcome: m"
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        forecast = state["forecast"] or Overhang(np.zeros((2, len(state["outcome"]))))
+        return state | {"series": "", "forecast": forecast}
+
+    @property
+    def stamp(self) -> Stamp:
+        """What tells this row from any other."""
+        return Stamp(self.date, self.series)
+
+
+class Issuer(Protocol):
+    """Serves a batch of rows, whose outcomes are `Y`."""
+
+    Y: qt.Matrix
+
+    def forecast(self, row: int) -> Any:
+        """Return what a row's regions depend on, besides the thresholds."""
+
+    def keep(self, forecast: Any) -> None:
+        """Note what `regions` needs of a forecast."""
+
+    def judge(self, row: int, issued: Issued) -> Issued:
+        """Fill in a row's outcome, and its margin on the responses that it has."""
+
+    def learn(self, issued: Issued) -> None:
+        """Take in an outcome."""
+
+    def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
+        """Return the (L, n) regions of the forecasts that were kept, at (L, n) thresholds."""
+
+    def state(self) -> dict[str, Any]:
+        """Return the attributes of `Online` that learning has changed."""
 
 
 class FixedIssuer:
-    """Expands an estimator's regions at its middle level. Its forecasts are all None."""
+    """Expands an estimator's regions at its middle level, and extends them past its limits."""
 
-    def __init__(self, estimator: Any, X: Any, Y: qt.Matrix) -> None:
-        self.X, self.Y, self.issued = X, Y, list[qt.Region]()
-        self._adopt(estimator)
+    def __init__(
+        self, estimator: Any, X: Any, Y: qt.Matrix, overhang: Overhang, miss_rate: float
+    ) -> None:
+        with qt.ignore_extrapolation(), qt.accept_new_labels():
+            region = qt.predict_region(estimator, X).batched()
+        if X is None:
+            region = region.take(row=np.zeros(len(Y), dtype=int))
+        n, middle = region.shape[1], np.argsort(region.level)[[len(region) // 2]]
+        self.Y = Y if len(Y) else np.full((n, region.n_outputs), np.nan)
+        qt.check_lengths("Y", len(self.Y), "X", n)
+        self.base, self.overhang, self.issued = (
+            region.take(level=middle),
+            overhang,
+            list[qt.Array](),
+        )
+        self.margins, self.miss_rate = self.base.known_margin(self.Y)[0], miss_rate
 
-    def forecast(self, row: int) -> None:
-        """Do nothing: the regions were predicted all at once."""
+    @functools.cached_property
+    def corners(self) -> qt.Array:
+        """The (n, 2, m) bounds of the estimator's own regions."""
+        return np.stack(self.base.bounds(), axis=2)[0]
 
-    def keep(self, forecast: None) -> None:
-        """Note which regions are in force."""
-        self.issued.append(self.base)
+    def forecast(self, row: int) -> Overhang:
+        return self.overhang
 
-    def margin(self, row: int, forecast: None) -> float:
-        """Return the margin of a row's outcome."""
-        return self.margins[row]
+    def keep(self, forecast: Overhang) -> None:
+        self.issued.append(forecast.distances)
+
+    def judge(self, row: int, issued: Issued) -> Issued:
+        margin, distances, corners = self.margins[row], issued.forecast.distances, None
+        if distances.any() and self._passes_corners(row):
+            base, rows = self.base.take(row=[row]), slice(row, row + 1)
+            region = ExtendedRegion.of(base, self.corners[rows], distances[None])
+            margin = region.known_margin(self.Y[rows])[0, 0]
+        if margin > RULED_OUT:
+            corners = self.corners[row].copy()
+        forecast, outcome = Overhang(distances, corners), self.Y[row].copy()
+        return attrs.evolve(issued, forecast=forecast, outcome=outcome, margin=float(margin))
+
+    def _passes_corners(self, row: int) -> bool:
+        return bool((OUTWARDS * (self.Y[row] - self.corners[row]) > 0).any())
 
     def learn(self, issued: Issued) -> None:
-        """Give up any learnt limit that the outcome disproves, since no threshold reaches it."""
-        if issued.margin > IMPOSSIBLE and hasattr(self.estimator, "admit"):
-            estimator = copy.deepcopy(self.estimator)
-            estimator.admit(issued.outcome[None])
-            self._adopt(estimator)
+        self.overhang = self.overhang.learn(issued.forecast, issued.outcome, self.miss_rate)
 
     def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
-        """Return the (L, n) regions at (L, n) thresholds."""
-        runs = itertools.groupby(range(len(self.issued)), self.issued.__getitem__)
-        pieces = [base.take(row=np.array(list(run))) for base, run in runs]
-        region = pieces[0] if len(pieces) == 1 else qt.Region.concatenate(pieces)
-        region = region.take(level=np.zeros(len(levels), dtype=int)).expand(thresholds)
+        region = self.base.take(level=np.zeros(len(levels), dtype=int)).expand(thresholds)
+        if np.any(self.issued):
+            region = ExtendedRegion.of(region, self.corners, np.array(self.issued))
         return qt.relabel(region, levels)
 
-    def _adopt(self, estimator: Any) -> None:
-        with qt.ignore_extrapolation(), qt.accept_new_labels():
-            region = qt.predict_region(estimator, self.X).batched()
-        n, middle = region.shape[1], np.argsort(region.level)[[len(region) // 2]]
-        if self.X is None:
-            region = region.take(row=np.zeros(len(self.Y), dtype=int))
-        elif not len(self.Y):
-            self.Y = np.full((n, region.n_outputs), np.nan)
-        self.estimator, self.base = estimator, region.take(level=middle)
-        qt.check_lengths("Y", len(self.Y), "X", self.base.shape[1])
-        whole, self.margins = ~np.isnan(self.Y).any(axis=1), np.full(len(self.Y), np.nan)
-        try:
-            self.margins = self.base.margin(self.Y, gaps=True)[0]
-        except ValueError:
-            # These regions cannot judge a part of a row, which so counts as missing.
-            if whole.any():
-                self.margins[whole] = self.base.take(0, np.flatnonzero(whole)).margin(self.Y[whole])
+    def state(self) -> dict[str, Any]:
+        return {"overhang_": self.overhang}
 
 
 class FilteredIssuer:
@@ -97,19 +139,15 @@ class FilteredIssuer:
         self.Y = Y if len(Y) else np.full((n, Y.shape[1]), np.nan)
         qt.check_lengths("Y", len(self.Y), "X", n)
 
-    @property
-    def estimator(self) -> Any:
-        """A copy of the estimator that answers from the filter as it now stands."""
+    def state(self) -> dict[str, Any]:
         around = copy.copy(self.around)
         around.estimator_ = around.estimator_.with_filter(self.errors, self.ends)
-        return around
+        return {"estimator_": around}
 
     def forecast(self, row: int) -> Forecast:
-        """Return a row's distribution."""
         return self.errors.forecast(self.query.X[row])
 
     def keep(self, forecast: Forecast) -> None:
-        """Note what a forecast's regions need."""
         if len(self.sides):
             shape = forecast.widths
         else:
@@ -117,8 +155,11 @@ class FilteredIssuer:
             shape = forecast.precision / scale / scale[:, None]
         self.issued.append((forecast.center, shape, self.ends))
 
-    def margin(self, row: int, forecast: Forecast) -> float:
-        """Return the margin of a row's outcome, on the responses that it has."""
+    def judge(self, row: int, issued: Issued) -> Issued:
+        margin = float(self._margin(row, issued.forecast))
+        return attrs.evolve(issued, outcome=self.Y[row].copy(), margin=margin)
+
+    def _margin(self, row: int, forecast: Forecast) -> float:
         unit = forecast.widths if len(self.sides) else forecast.unit * forecast.scale
         x = ((self.Y[row] - forecast.center) / unit).clip(-1e50, 1e50)
         gaps, m = np.isnan(x), len(x)
@@ -138,7 +179,6 @@ class FilteredIssuer:
         self.errors = self.errors.learn(issued.forecast, issued.outcome)
 
     def regions(self, thresholds: qt.Matrix, levels: qt.Vector) -> qt.Region:
-        """Return the (L, n) regions at (L, n) thresholds."""
         (centers, shapes, ends), radii = (
             map(np.array, zip(*self.issued, strict=True)),
             thresholds + 1,

@@ -10,7 +10,8 @@ import quantour as qt
 
 # The step, in standard deviations of the scores at the fit.
 STEP = 0.25
-REMEMBERED = 500
+# So many scores are kept, each rounded to this share of their spread, so that none names its row.
+REMEMBERED, ROUNDING = 500, 1 / 32
 # A score is logarithmic from this share of the usual margin upwards, and ends at 1e10 of them.
 LEAST, LARGEST_SCORE = 1e-6, 37.5
 
@@ -26,7 +27,7 @@ class Tracker(qt.Part):
     floor, unit : float
         A margin's score is asinh((margin − floor) / unit).
     scores : array
-        The latest, from which other levels are interpolated.
+        The latest, rounded, from which other levels are interpolated.
     """
 
     levels: qt.Vector
@@ -38,8 +39,8 @@ class Tracker(qt.Part):
     state_shapes = "levels: L, states: L, scores: _"
 
     @classmethod
-    def start(cls, margins: qt.Vector, levels: qt.Vector) -> Self:
-        """Start from the quantiles of margins out of sample."""
+    def start(cls, margins: qt.Vector, levels: qt.Vector, rows_at_once: float = 1.0) -> Self:
+        """Start from the quantiles of margins out of sample. Rows of one date share a step."""
         margins = margins.clip(max=margins.max(where=margins < 1e100, initial=margins.min()))
         least, high = np.quantile(margins, [0, 0.9])
         # A margin in the unit of the region's own size makes it vanish at −1.
@@ -47,8 +48,9 @@ class Tracker(qt.Part):
         blank = cls(levels, levels, 0.0, float(floor), LEAST * float(high - floor or 1), margins)
         scores = blank.score(margins)
         spread = np.ptp(np.quantile(scores, [0.5, 0.84])) or scores.std() or 1
-        states, step = np.quantile(scores, levels), STEP * float(spread)
-        return attrs.evolve(blank, states=states, step=step, scores=scores[-REMEMBERED:])
+        states, step = np.quantile(scores, levels), STEP * float(spread) / rows_at_once
+        tracker = attrs.evolve(blank, states=states, step=step)
+        return attrs.evolve(tracker, scores=tracker._rounded(scores[-REMEMBERED:]))
 
     @functools.cached_property
     def thresholds(self) -> qt.Vector:
@@ -64,7 +66,7 @@ class Tracker(qt.Part):
     def learn(self, margin: float, issued: qt.Vector) -> Self:
         """Judge an outcome's margin against the thresholds that were issued for it."""
         states = self.states + self.step * ((margin > issued) - (1 - self.levels))
-        scores = np.append(self.scores[1 - REMEMBERED :], self.score(margin))
+        scores = np.append(self.scores[1 - REMEMBERED :], self._rounded(self.score(margin)))
         return type(self)(self.levels, states, self.step, self.floor, self.unit, scores)
 
     def score(self, margins: Any) -> qt.Array:
@@ -82,6 +84,10 @@ class Tracker(qt.Part):
     def thresholds_at(self, levels: qt.Vector) -> qt.Vector:
         """Invert `centile`."""
         return self.margin(np.interp(_logit(levels), *self._table()[::-1]))
+
+    def _rounded(self, scores: qt.Array) -> qt.Array:
+        grid = ROUNDING * self.step / STEP
+        return grid * np.round(scores / grid)
 
     def _table(self) -> tuple[qt.Vector, qt.Vector]:
         """Return the latest scores' distribution, as logits, moved to pass through the levels."""

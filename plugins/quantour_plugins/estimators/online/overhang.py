@@ -1,0 +1,109 @@
+"""Reaching outcomes that an estimator rules out, such as those past a limit that it guessed.
+
+No threshold holds them, so the regions are extended towards them instead.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+import quantour as qt
+from quantour.predictive import IMPOSSIBLE, OUTWARDS
+
+# A margin above this is out of every threshold's reach.
+RULED_OUT = IMPOSSIBLE / 10
+
+
+@attrs.frozen(eq=False)
+class Overhang(qt.Part):
+    """How far a row's regions are extended past their bounds.
+
+    Attributes
+    ----------
+    distances : (2, m) array
+        Below and above, in the responses' units.
+    corners : (2, m) array or None
+        The row's own bounds, if its outcome was ruled out.
+    """
+
+    distances: qt.Matrix
+    corners: qt.Matrix | None = None
+    state_shapes = "distances: 2 m, corners: 2 m"
+
+    def learn(self, issued: Self, outcome: qt.Vector, miss_rate: float) -> Self:
+        """Double the distances that an outcome which was ruled out has passed, and shrink all.
+
+        They shrink so slowly that they stay bounded only if such outcomes are a quarter of the
+        misses that the level allows, or fewer.
+        """
+        sides = max(int(np.count_nonzero(self.distances)), 1)
+        distances = self.distances * 0.5 ** (miss_rate / 4 / sides)
+        if issued.corners is not None:
+            lower, upper = issued.corners
+            passed = np.array([lower - outcome, outcome - upper]) - issued.distances
+            # One wild outcome adds no more than the region's width.
+            added = np.minimum(passed, np.where(upper > lower, upper - lower, np.inf))
+            grown = np.maximum(distances, 2 * issued.distances + added)
+            distances = np.where((passed > 0) & np.isfinite(grown), grown, distances)
+        return type(self)(distances)
+
+
+@attrs.frozen(eq=False, repr=False)
+class ExtendedRegion(qt.Region):
+    """A region that goes on straight from some edges, as far as `ends`.
+
+    Attributes
+    ----------
+    edges, ends : (n, 2, m) arrays
+        Lower and upper; infinite on a side that is not extended.
+    """
+
+    region: qt.Region
+    edges: qt.Array = qt.region_field("row")
+    ends: qt.Array = qt.region_field("row")
+    state_shapes = "region: *shape m, edges: *rows 2 m, ends: *rows 2 m"
+
+    @classmethod
+    def of(cls, region: qt.Region, corners: qt.Array, distances: qt.Array) -> qt.Region:
+        """Extend (L, n) regions from (n, 2, m) corners, where that gains what is ruled out."""
+        ends, gains = corners + OUTWARDS * distances, np.zeros(corners.shape, dtype=bool)
+        finite = np.where(np.isfinite(corners), corners, corners[:, ::-1])
+        middles = np.nan_to_num(finite, posinf=0, neginf=0).mean(axis=1)
+        extended = (distances > 0) & np.isfinite(ends)
+        for side, j in np.argwhere(extended.any(axis=0)):
+            points = middles.copy()
+            points[:, j] = np.where(extended[:, side, j], ends[:, side, j], middles[:, j])
+            gains[:, side, j] = extended[:, side, j] & (region.margin(points)[0] > RULED_OUT)
+        edges, ends = np.where(gains, [corners, ends], OUTWARDS * np.inf)
+        return cls(region, edges, ends, **region.labels()) if gains.any() else region
+
+    @property
+    def is_box(self) -> bool:
+        return self.region.is_box
+
+    def compute_margin(self, points: qt.Array) -> qt.Array:
+        edges, ends = (array.swapaxes(0, 1)[:, :, None] for array in (self.edges, self.ends))
+        nearest = np.where(points == points.clip(*ends), points.clip(*edges), points)
+        return np.minimum(self.region.compute_margin(points), self.region.compute_margin(nearest))
+
+    def compute_expansion(self, t: qt.Array) -> Self:
+        return attrs.evolve(self, region=self.region.compute_expansion(t))
+
+    def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
+        lower, upper = self.region.compute_bounds()
+        return (
+            np.where(lower <= self.edges[:, 0], np.minimum(lower, self.ends[:, 0]), lower),
+            np.where(upper >= self.edges[:, 1], np.maximum(upper, self.ends[:, 1]), upper),
+        )
+
+    def compute_log_volume(self) -> qt.Array:
+        logs = np.array(self.region.compute_log_volume())
+        if len(rows := np.flatnonzero(np.isfinite(self.edges).any(axis=(1, 2)))):
+            logs[:, rows] = np.maximum(logs[:, rows], qt.count_log_volume(self.take(row=rows)))
+        return logs
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        region, kept = self.region.compute_marginal(outputs), (..., list(outputs))
+        return attrs.evolve(self, region=region, edges=self.edges[kept], ends=self.ends[kept])
