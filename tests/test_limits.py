@@ -10,6 +10,9 @@ import resource
 import numpy as np
 import pytest
 import quantour as qt
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 rng = np.random.default_rng(0)
 Y = rng.normal(size=(3000, 60))
@@ -35,6 +38,14 @@ with pytest.raises(ValueError, match="limit for an ellipsoid is 3000"):
 for model in everything:
     with pytest.raises(ValueError, match="limit is 2000"):
         model.fit(np.broadcast_to(0.0, (100_000, 5000)), many)
+steps = rng.normal(size=(2000, 672))
+for model in (
+    *(*checks_loss, *everything[-3:], qt.Conformal(qt.Band(qt.SuperlevelQuantile()))),
+    *(qt.Online(qt.Around()), qt.Around(RandomForestRegressor())),
+    qt.Conformal(make_pipeline(StandardScaler(), qt.SuperlevelQuantile())),
+):
+    with pytest.raises(ValueError, match="Y has 672 .* limit"):
+        model.fit(steps + rng.normal(size=steps.shape), steps)
 with pytest.raises(ValueError, match="5e7|50,000,000"):
     wide.predict_region()
 """

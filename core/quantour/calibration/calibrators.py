@@ -50,4 +50,4 @@ class Tolerance(Calibrator):
         return np.asarray(binom.ppf(self.confidence, whole, levels) + 1) * ROUNDING * size / whole
 
     def guarantee(self, size: float, level: float) -> str:
-        return f"at least {level:g} with confidence {self.confidence:g}"
+        return f"at least {level:.15g} with confidence {self.confidence:g}"

@@ -284,6 +284,7 @@ class Conformal(Wrapper):
             step.require_fitted()
         names = getattr(step, "names_", None) if self.prefit else None
         rows = Rows.read(X, Y, sample_weight, groups, names)
+        self.check_size(len(rows.names), rows.X is not None)
         self.covariates_ = Covariates()
         if models.checks_covariates(model) and self.prefit:
             self.covariates_ = model.covariates_
@@ -377,10 +378,16 @@ class Conformal(Wrapper):
         if rows.weighted or min(sizes) % 1:
             unit += " (by Kish's effective number)"
         remedy = "Add data or lower the level"
+        if rows.n_weightless:
+            total = len(rows) + rows.n_weightless
+            remedy = (
+                f"sample_weight is positive in only {len(rows):,} of the {total:,} rows. "
+                "Give weight to more of them or lower the level"
+            )
         if related.reason:
             remedy = (
                 f"The table has {related.describe()}; if its rows are independent all the same, "
-                f"pass groups that are all different. Otherwise {remedy.lower()}"
+                f"pass groups that are all different. Otherwise {remedy[0].lower()}{remedy[1:]}"
             )
         if not self.prefit and self.n_folds in (None, "auto"):
             remedy += ", or raise calibration_size"

@@ -21,7 +21,7 @@ def guarantee(model: "Conformal", rows: Rows, related: Related) -> str:
         floors = (2 * levels - 1 - math.sqrt(2 / size)).clip(0)
         pairs = zip(levels, np.floor(100 * floors) / 100, strict=True)
         claims = [
-            f"at least {floor:g} on average, and near {level:g} in practice"
+            f"at least {floor:g} on average, and near {level:.15g} in practice"
             for level, floor in pairs
         ]
     else:

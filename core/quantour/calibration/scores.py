@@ -69,7 +69,7 @@ def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy
     if rule.rank(size, np.array(level)) > size:
         assured = f" with confidence {rule.confidence:g}" if hasattr(rule, "confidence") else ""
         raise ValueError(
-            f"Calibration at level {level:g}{assured} needs at least {rule.rows_needed(level)} "
+            f"Calibration at level {level:.15g}{assured} needs at least {rule.rows_needed(level)} "
             f"{unit}, but there are {math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
         )
 

@@ -37,6 +37,7 @@ def fit(
     """Fit, save and report."""
     check_output(output, [MODEL], data)
     model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
+    model.check_size(len(roles.y), bool(roles.covariates))
     online = method["goal"].online
     X, Y = given = read_data(data, roles, dialect, drop_missing, online)
     with numbered_as(Y.index), qt.ignore_extrapolation():
@@ -147,7 +148,7 @@ def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> list[st
     volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
     size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
     return [
-        f"At level {level:g}, the {typical}{size} is "
+        f"At level {level:.15g}, the {typical}{size} is "
         f"{_figure(qt.weighted_quantile(volume, rows.weights, 0.5))}."
         for level, volume in zip(levels, volumes, strict=True)
     ]
@@ -156,7 +157,7 @@ def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> list[st
 def _describe_limits(region: qt.Region, rows: qt.Rows, typical: str) -> list[str]:
     lines, width = [], max(len(str(name)) for name in rows.names)
     for level, *corners in zip(region.level, *region.bounds(), strict=True):
-        lines.append(f"At level {level:g}, the {typical}limits are:")
+        lines.append(f"At level {level:.15g}, the {typical}limits are:")
         for name, ends in zip(rows.names, np.transpose(corners, (2, 0, 1)), strict=True):
             lower, upper = (
                 _figure(qt.weighted_quantile(end + np.zeros(len(rows)), rows.weights, 0.5))

@@ -44,6 +44,7 @@ def backtest(
     check_output(output, [*PICTURES, ".xlsx", TABLE], data)
     model: Any = build(attrs.evolve(goal, online=True), roles, **method)
     model = allow_rows(configure(model, settings, seed), keep_rows)
+    model.check_size(len(roles.y), bool(roles.covariates))
     X, Y = given = read_data(data, roles, dialect, drop_missing, online=True)
     start = len(Y) // 3 if history is None else history
     if not 0 < start < len(Y):
@@ -120,7 +121,7 @@ def _report(region: qt.Region, table: pd.DataFrame, band: bool) -> list[str]:
         region.level, table.filter(regex="^inside"), widths, sizes, strict=True
     ):
         inside = table[name].dropna().astype(float)
-        line = f"At level {level:g}, coverage was {inside.mean():.3f}"
+        line = f"At level {level:.15g}, coverage was {inside.mean():.3f}"
         if len(inside) > WINDOW:
             line += f", and {inside.rolling(WINDOW).mean().min():.3f} in the worst {WINDOW} rows"
         if not band:

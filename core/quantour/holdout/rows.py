@@ -28,6 +28,8 @@ class Rows:
         The responses as numbers.
     weights : (n,) array
     groups : (n,) array of int, or None
+    n_weightless : int
+        How many rows `positive` has just dropped.
     """
 
     X: Any
@@ -36,6 +38,7 @@ class Rows:
     names: tables.Names
     weights: Vector
     groups: Indices | None = None
+    n_weightless: int = 0
 
     @classmethod
     def read(
@@ -82,7 +85,10 @@ class Rows:
 
     def positive(self) -> Self:
         """Drop the rows that have no weight."""
-        return self if self.weights.all() else self.take(self.weights > 0)
+        if self.weights.all():
+            return self
+        kept = self.take(self.weights > 0)
+        return attrs.evolve(kept, n_weightless=len(self) - len(kept))
 
     def related(self) -> Related:
         """Return the user's groups, or else the runs and the equal rows that the table shows."""

@@ -72,6 +72,7 @@ class Wrapper(Estimator):
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
         """Check what `fit` was given, before the rows without weight are dropped."""
         rows = Rows.read(X, Y, sample_weight, groups)
+        self.check_size(len(rows.names), rows.X is not None)
         self.check_rows(rows)
         return rows
 
@@ -79,6 +80,10 @@ class Wrapper(Estimator):
         """Refuse bad rows before any split, so that messages count them as the user does."""
         if isinstance(model := self.unfitted(), Wrapper):
             model.check_rows(rows)
+
+    def check_size(self, n_outputs: int, has_covariates: bool) -> None:
+        if isinstance(model := models.final_step(self.unfitted()), Estimator):
+            model.check_size(n_outputs, has_covariates)
 
     def unfitted(self) -> Any:
         """Return the model that the setting `estimator` stands for."""

@@ -1,6 +1,7 @@
 """From the arguments of ``fit`` to a checked sample."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -41,11 +42,12 @@ def check_training(
     *,
     kept: Indices | None = None,
     any_order: bool = False,
+    check_size: Callable[[int, bool], None] | None = None,
 ) -> tuple[Sample, Covariates]:
     """Check everything that ``fit`` was given, and drop the rows that have no weight.
 
     The encoded columns are screened, unless those to be `kept` are known. With `any_order`, the
-    responses need not be C-ordered or writable.
+    responses need not be C-ordered or writable. `check_size` is that of the estimator.
     """
     X, Y = split_arguments(X, Y)
     check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
@@ -53,6 +55,8 @@ def check_training(
     Y, names = (view_numbers if any_order else check_numbers)(Y, "Y")
     if not names:
         raise ValueError("Y has no columns; at least one response is needed.")
+    if check_size:
+        check_size(len(names), X is not None)
     weights, groups = check_weights(sample_weight, len(Y)), check_groups(groups, len(Y))
     covariates, X = (
         (Covariates(), np.zeros((len(Y), 0)))

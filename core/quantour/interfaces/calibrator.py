@@ -49,7 +49,9 @@ class Calibrator(Part, ABC):
         if type(self).thresholds is not Calibrator.thresholds:
             return f"unknown, since {type(self).__name__} sets its own thresholds"
         share = np.ceil(self.rank(size, np.array(level))) / (size + 1)
-        return f"at least {level if share >= level else np.floor(1e3 * share) / 1e3:g} on average"
+        return (
+            f"at least {level if share >= level else np.floor(1e3 * share) / 1e3:.15g} on average"
+        )
 
     def rows_needed(self, level: float) -> int:
         """Return the fewest scores from which a level has a threshold."""

@@ -75,6 +75,10 @@ class Estimator(BaseEstimator, Part, ABC):
         """Return the fewest distinct rows that a fit needs, or raise if the sizes are too large."""
         return n_outputs + n_covariates + 1
 
+    def check_size(self, n_outputs: int, has_covariates: bool) -> None:
+        """Refuse too many responses, before any work is done on the rows."""
+        self.rows_needed(n_outputs, int(has_covariates))
+
     def window_rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         """Return the same for a window of `fit_local`, with slopes in so many covariates."""
         return self.rows_needed(n_outputs, n_covariates)
@@ -165,7 +169,9 @@ class Estimator(BaseEstimator, Part, ABC):
     def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
         kept = self.pilot and self.pilot.covariates_.kept
-        return check_training(*arguments, kept=kept, any_order=self.reads_any_order)
+        return check_training(
+            *arguments, kept=kept, any_order=self.reads_any_order, check_size=self.check_size
+        )
 
     def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
         """Return a fit to the same rows as this one, weighted as in a bootstrap's resample.
@@ -220,12 +226,12 @@ class Estimator(BaseEstimator, Part, ABC):
         lines = {
             "responses": ", ".join(map(str, self.names_)),
             "covariates": ", ".join(map(str, self.covariates_.names)) or "none",
-            "level": ", ".join(f"{level:g}" for level in self.level_.flat),
+            "level": ", ".join(f"{level:.15g}" for level in self.level_.flat),
             "related rows": self.covariates_.related,
         } | self.summary_lines()
         order = self.level_.ravel().argsort()
         for i in order[np.linspace(0, len(order) - 1, LEVELS_DESCRIBED).round().astype(int)]:
-            lines[f"at {self.level_.flat[i]:g}"] = self.describe_region(int(i))
+            lines[f"at {self.level_.flat[i]:.15g}"] = self.describe_region(int(i))
         lines = {label: text for label, text in lines.items() if text}
         width = max(map(len, lines))
         rows = (f"  {label:{width}}  {text}" for label, text in lines.items())

@@ -65,9 +65,10 @@ def plot_along(
     groups, members = _groups(table.drop(columns=_name(table, feature)))
     words, title = captions(groups)
     members = [rows[values[rows].argsort(kind="stable")] for rows in members]
+    prefixes = [f"{style.legend_label(word)}, " for word in words] if words else [""]
     tracks = [
-        Track(region.batched().take(row=rows), values[rows], f"{style.plain(word)}, " * bool(word))
-        for rows, word in zip(members, words or [""], strict=True)
+        Track(region.batched().take(row=rows), values[rows], prefix)
+        for rows, prefix in zip(members, prefixes, strict=True)
     ]
     clouds = []
     if data is not None:

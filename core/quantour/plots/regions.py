@@ -100,7 +100,7 @@ def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
     for row, level in itertools.product(range(n_rows), range(n_levels)):
         words = [] if np.isnan(batch.level[level]) else [style.percent(batch.level[level])]
         if n_rows > 1 or labels is not None:
-            words.insert(0, f"row {row}" if labels is None else style.plain(labels[row]))
+            words.insert(0, f"row {row}" if labels is None else style.legend_label(labels[row]))
         look = {
             "color": palette[row if n_rows > 1 else ranks[level]],
             "linestyle": style.DASHES[ranks[level] % 4 if n_rows > 1 else 0],

@@ -37,14 +37,27 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def legend_label(text: object) -> str:
+    """Return a user's text as the start of a label that every legend will list."""
+    # Legends leave out a label that starts with an underscore. This space has no width.
+    return "\u200b" * str(text).startswith("_") + plain(text)
+
+
 def axis_labels(names: Names, symbol: str = "y") -> list[str]:
     """Return labels for columns; one that has only a position is called y[0], and so on."""
     return [plain(name) if isinstance(name, str) else f"{symbol}[{name}]" for name in names]
 
 
 def percent(level: float) -> str:
-    """Write a level as a percentage."""
-    return f"{100 * level:.4g}%"
+    """Write a level as a percentage, with the digits that keep it apart from 100%.
+
+    Examples
+    --------
+    >>> percent(2 / 3), percent(0.999999), percent(1)
+    ('66.67%', '99.9999%', '100%')
+    """
+    nines = int(-np.log10(1 - level)) if 0 < level < 1 else 0
+    return f"{100 * level:.{min(max(4, nines + 2), 16)}g}%"
 
 
 def scatter(ax: Any, points: Array, color: Any = GREY) -> None:

@@ -95,7 +95,7 @@ def row_duals(design: Design, levels: Vector, solver: Solver) -> Matrix:
     for level in levels:
         duals, gaps = Reduction(design, windows, np.full(len(windows), level), solver).duals()
         if failed := windows[~(gaps <= solver.accuracy)].tolist():
-            raise SolverError(f"No duals could be verified at level {level:g}.", failed)
+            raise SolverError(f"No duals could be verified at level {level:.15g}.", failed)
         found.append(duals)
     return np.array(found)
 
@@ -105,11 +105,11 @@ def _failure(fits: Fits, levels: Vector, solver: Solver) -> SolverError:
     first, windows = tuple(np.argwhere(failed)[0]), np.flatnonzero(failed.any(axis=0)).tolist()
     name, level, gap = registry.name_of(solver), levels[first[0]], fits.gap[first]
     if (limit := solver.iteration_limit()) and fits.iterations[first] >= limit[1]:
-        message = f"The solver {name!r} ran out of iterations at level {level:g}; raise its"
+        message = f"The solver {name!r} ran out of iterations at level {level:.15g}; raise its"
         return IterationLimitError(f"{message} {limit[0]}, which is {limit[1]}.", windows)
     cause = f"the duality gap is {gap:.1e}, and the limit is {solver.accuracy:g}"
     return SolverError(
-        f"The solver {name!r} found no answer that could be verified at level {level:g}: "
+        f"The solver {name!r} found no answer that could be verified at level {level:.15g}: "
         f"{cause if np.isfinite(gap) else 'it broke down, and left no duality gap'}. "
         "Try another solver.",
         windows,

@@ -22,7 +22,7 @@ SIGNIFICANT, ROUNDING = 0.05, 1e-12
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Return a summary's columns under their headings."""
     if "level" in table:
-        table = table.assign(level=table["level"].map("{:g}".format))
+        table = table.assign(level=table["level"].map("{:.15g}".format))
     for name in table.filter(["p_value", "unadjusted_p_value"]):
         table = table.assign(**{name: table[name].map(display).mask(table[name] < 1e-3, "<0.001")})
     return table.rename(columns=heading)
@@ -56,7 +56,7 @@ def wide_latex(table: pd.DataFrame, metrics: list[str], baseline: str | None) ->
             text and rf"{{\scriptsize({text})}}" for text in _fixed(errors, digits)
         ]
         for level, rows in summary.groupby("level", sort=False):
-            title = f"{heading(metric)}, at level {level:g}".translate(LATEX)
+            title = f"{heading(metric)}, at level {level:.15g}".translate(LATEX)
             lines += [
                 r"\midrule",
                 rf"\multicolumn{{{len(columns) + 2}}}{{l}}{{\emph{{{title}}}}} \\",

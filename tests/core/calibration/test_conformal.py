@@ -47,6 +47,11 @@ def test_too_few_rows_are_refused_with_the_number_needed(level, needed):
     calibrated(level, *draw(needed))
 
 
+def test_too_few_rows_with_weight_blame_the_weights():
+    with pytest.raises(ValueError, match="there are 7. sample_weight .* only 7 of the 400 rows"):
+        calibrated(0.9, *draw(400), sample_weight=1.0 * (np.arange(400) < 7))
+
+
 def test_levels_keep_their_order_and_others_need_no_refit():
     X, Y = draw(99)
     model = calibrated([0.9, 0.2, 0.9], X, Y)

@@ -118,6 +118,9 @@ class LocalQuantile(qt.Estimator):
         learnt = {"linear_": None, "mend_": False} if "expansions_" in state else {}
         return state | learnt | {"adaptive": "auto"}
 
+    def check_size(self, n_outputs: int, has_covariates: bool) -> None:
+        self._inner().check_size(n_outputs, False)
+
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         inner = self._inner()
         needed = inner.window_rows_needed(n_outputs, n_covariates * self.degree)

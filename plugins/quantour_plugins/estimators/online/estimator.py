@@ -118,6 +118,7 @@ class Online(qt.Wrapper):
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> qt.Rows:
         rows = qt.Rows.read(X, Y, sample_weight, groups, gaps=True)
+        self.check_size(len(rows.names), rows.X is not None)
         self.check_rows(rows)
         self.calendar_ = Calendar.start(X, Y)
         return rows

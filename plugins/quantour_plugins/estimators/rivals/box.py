@@ -5,7 +5,10 @@ from typing import Any
 
 import attrs
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 import quantour as qt
 from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
@@ -141,10 +144,23 @@ def _fit_regressor(
     while hasattr(last, "steps"):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     last.set_params(**_quantile_settings(last, float(level)))
-    model.fit(sample.X, y, **({f"{prefix}sample_weight": weights} if np.ptp(weights) else {}))
+    routed = bool(prefix) and _routes_weights(model, last)
+    options = {f"{'' if routed else prefix}sample_weight": weights} if np.ptp(weights) else {}
+    with config_context(enable_metadata_routing=routed):
+        model.fit(sample.X, y, **options)
     residuals = y - model.predict(sample.X)
     loss = residuals * (level - (residuals < 0))
     return model, np.average(y - residuals, weights=weights), np.average(loss, weights=weights)
+
+
+def _routes_weights(pipeline: Any, last: Any) -> bool:
+    """Tell whether a step before the last asks for the weights; the last gets them anyway."""
+    if not get_config()["enable_metadata_routing"] or not has_fit_parameter(last, "sample_weight"):
+        return False
+    last.set_fit_request(sample_weight=False)
+    asked = get_routing_for_object(pipeline).consumes("fit", ["sample_weight"])
+    last.set_fit_request(sample_weight=True)
+    return bool(asked)
 
 
 def _quantile_settings(regressor: Any, level: float) -> dict[str, Any]:

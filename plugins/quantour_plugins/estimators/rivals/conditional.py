@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from quantour_plugins.estimators.rivals.faces import Faces
+from quantour_plugins.estimators.rivals.faces import Faces, check_slanted
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 
 
@@ -33,6 +33,9 @@ class ConditionalQuantile(HalfSpaceEstimator):
     >>> print(region.contains(bills).mean() >= 0.8)
     True
     """
+
+    def check_size(self, n_outputs: int, has_covariates: bool) -> None:
+        check_slanted(n_outputs)
 
     def faces(self, m: int) -> Faces:
         axes = np.eye(m)

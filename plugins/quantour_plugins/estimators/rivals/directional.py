@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.rivals.faces import Faces
+from quantour_plugins.estimators.rivals.faces import Faces, check_slanted
 from quantour_plugins.estimators.rivals.half_spaces import HalfSpaceEstimator
 
 MOST_DIRECTIONS = 10_000
@@ -48,6 +48,9 @@ class DirectionalQuantile(HalfSpaceEstimator):
 
     def face_levels(self, levels: qt.Vector, m: int) -> qt.Vector:
         return levels
+
+    def check_size(self, n_outputs: int, has_covariates: bool) -> None:
+        check_slanted(n_outputs)
 
     def faces(self, m: int) -> Faces:
         count = max(32, 8 * m) if self.n_directions is None else self.n_directions

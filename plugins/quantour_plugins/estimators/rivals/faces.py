@@ -12,6 +12,8 @@ import quantour as qt
 SPACE = qt.ParameterSpace(matrices=np.ones((1, 1, 1)), interior=np.ones(1))
 # Rows times levels, below which threads cost more than they save.
 LITTLE_WORK = 2000
+# Faces that regress on the other responses take memory as the cube of their number.
+MOST_RESPONSES = 200
 
 
 class Faces(NamedTuple):
@@ -19,6 +21,15 @@ class Faces(NamedTuple):
 
     targets: qt.Matrix
     others: qt.Array
+
+
+def check_slanted(n_outputs: int) -> None:
+    """Refuse too many responses for faces that each involve all of them."""
+    if n_outputs > MOST_RESPONSES:
+        raise ValueError(
+            f"Y has {n_outputs} responses, but the limit for a polytope is {MOST_RESPONSES}; "
+            "use BoxQuantile, or model fewer."
+        )
 
 
 def fit_faces(

@@ -115,7 +115,8 @@ class Effect:
         colours = plt.get_cmap("viridis")(np.linspace(0.05, 0.8, len(lines[1])))
         for i, (value, colour) in enumerate(zip(lines[1], colours, strict=True)):
             x, (mean, *band) = across[1][order], curves[:, i, order]
-            ax.plot(x, mean, color=colour, marker="o" if len(x) < 12 else None, label=f"{value:,g}")
+            label = f"{value:,.15g}" if lines[0] == "level" else f"{value:,g}"
+            ax.plot(x, mean, color=colour, marker="o" if len(x) < 12 else None, label=label)
             if band:
                 ax.fill_between(x, *band, color=colour, alpha=0.18, linewidth=2 * (len(x) == 1))
         ax.axhline(0, color="0.6", linewidth=0.8, zorder=0)

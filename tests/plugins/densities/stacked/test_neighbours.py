@@ -5,7 +5,7 @@ from scipy import stats
 
 import quantour as qt
 from quantour_plugins.densities.stacked import NeighbourDensity
-from quantour_plugins.densities.stacked.neighbours import time_axis
+from quantour_plugins.densities.stacked.neighbours import density, time_axis
 from quantour_plugins.densities.stacked.neighbours.index import LeafIndex
 from quantour_plugins.densities.stacked.neighbours.kriging import Kriging
 from quantour_plugins.densities.stacked.neighbours.time_axis import find_time_axis
@@ -118,3 +118,20 @@ def test_a_long_table_gives_the_same_density_for_any_workers_and_batches():
     np.testing.assert_array_equal(one, two)
     alone = [fits[0].log_density(X[[i]], Y[[i], None])[0] for i in range(40)]
     np.testing.assert_allclose(alone, one, rtol=1e-9)
+
+
+def test_a_fold_of_few_groups_holds_a_bounded_number_of_examples(monkeypatch):
+    rng, sizes, fit = np.random.default_rng(0), [], density._fit
+
+    def measured(effort, examples, fold, rng):
+        sizes.append(examples.features[fold.train].size)
+        assert len(examples.features) == len(fold.train) + len(fold.held_out)
+        return fit(effort, examples, fold, rng)
+
+    monkeypatch.setattr(density, "MOST_FEATURES", 50_000)
+    monkeypatch.setattr(density, "_fit", measured)
+    X, Y = rng.normal(size=(2, 400, 2))
+    qt.SuperlevelQuantile(density=NeighbourDensity(n_trees=12)).fit(
+        X, X + Y, None, np.arange(400) // 8
+    )
+    assert 45_000 < max(sizes) <= 50_000

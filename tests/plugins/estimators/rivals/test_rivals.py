@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import sklearn
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import QuantileRegressor, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import SplineTransformer
+from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 import quantour as qt
 from benchmarks.rivals import tukey_depths
@@ -143,3 +144,15 @@ def test_local_directions_follow_the_noise_and_not_the_trend():
     )
     assert steep == pytest.approx(flat, rel=1e-4)
     assert flat == pytest.approx(np.pi * 1.2816**2, rel=0.08)
+
+
+@pytest.mark.parametrize("request_", [None, False, True])
+def test_weights_reach_a_pipeline_when_they_are_routed(request_):
+    with sklearn.config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=request_)
+        regressor = make_pipeline(scaler, QuantileRegressor(alpha=0))
+        model = qt.BoxQuantile(level=0.8, regressor=regressor).fit(X, Y, WEIGHTS)
+        lower = model.predict_region(X).lower
+    np.testing.assert_allclose(lower.T, [peer(X, y, 0.05).predict(X) for y in Y.T], atol=1e-4)
+    mean = np.average(X, axis=0, weights=WEIGHTS if request_ else None)
+    np.testing.assert_allclose(model.regressors_[0][0].mean_, mean)

@@ -32,7 +32,7 @@ WIDTH, RATE, SPARSITY = 32, 0.014, 1.0
 SHALLOW, DEEP, LONG = (2, 20), (3, 30), (3, 20)
 # The numbers that the networks may hold as their examples; they teach no more beyond this.
 MOST_FEATURES = 2**26
-MOST_ROWS, ROWS_A_TASK = 100_000, 512
+MOST_ROWS, ROWS_A_TASK, TASKS_AT_ONCE = 100_000, 512, 16
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -71,14 +71,16 @@ class NeighbourDensity(CrossFitted):
         sample, folds = thin(sample, folds, MOST_ROWS)
         rng = qt.random_stream(seed, 2)
         regression, leaves = NeighbourRegression.fit(sample, self.n_trees, rng)
+        most = MOST_FEATURES // self._describe(regression, leaves, np.arange(1))[0].size
         if len(np.unique(sample.units)) < FEW_ROWS:
+            folds = [Fold(fold.train[:most], fold.held_out) for fold in folds]
             task = functools.partial(self._fit_apart, regression, leaves)
         else:
             # Among so many, a held-out row leaks little by being a training row's neighbour.
-            size = self._examples(regression, leaves, 1).features.size
-            count = max(MOST_FEATURES // size, sum(len(fold.held_out) for fold in folds))
+            count = min(max(most, sum(len(fold.held_out) for fold in folds)), len(leaves))
             effort = DEEP if len(leaves) < MANY_ROWS else LONG
-            task = functools.partial(_fit, effort, self._examples(regression, leaves, count))
+            examples = self._examples(regression, leaves, np.arange(count))
+            task = functools.partial(_fit, effort, examples)
             folds = [Fold(fold.train[fold.train < count], fold.held_out) for fold in folds]
         networks, scores = zip(*map_folds(task, folds, seed), strict=True)
         fitted = attrs.evolve(self, regression_=regression, networks_=networks)
@@ -114,17 +116,23 @@ class NeighbourDensity(CrossFitted):
         fold: Fold,
         rng: np.random.Generator,
     ) -> tuple[Perceptron, qt.Vector]:
-        examples = self._examples(regression.without(fold.held_out), leaves, len(leaves))
-        return _fit(SHALLOW, examples._replace(weights=regression.weights), fold, rng)
+        rows = np.r_[fold.train, fold.held_out]
+        examples = self._examples(regression.without(fold.held_out), leaves, rows)
+        places = Fold(*np.split(np.arange(len(rows)), [len(fold.train)]))
+        return _fit(SHALLOW, examples._replace(weights=regression.weights[rows]), places, rng)
 
     def _examples(
-        self, regression: NeighbourRegression, leaves: qt.Indices, count: int
+        self, regression: NeighbourRegression, leaves: qt.Indices, rows: qt.Indices
     ) -> Examples:
-        """Describe the first `count` training rows."""
-        rows = np.arange(min(count, len(leaves)))
-        tasks = [rows[part] for part in qt.batches(len(rows), budget=ROWS_A_TASK)]
-        parts = qt.parallel_map(functools.partial(self._describe, regression, leaves), tasks)
-        features, targets = map(np.concatenate, zip(*parts, strict=True))
+        """Describe some training rows."""
+        task = functools.partial(self._describe, regression, leaves)
+        features, targets = (np.empty((len(rows), *a.shape[1:]), a.dtype) for a in task(rows[:1]))
+        parts = list(qt.batches(len(rows), budget=ROWS_A_TASK))
+        # A few at a time, as joining them all would hold the examples twice.
+        for some in qt.batches(len(parts), budget=TASKS_AT_ONCE):
+            found = qt.parallel_map(task, [rows[part] for part in parts[some]])
+            for part, described in zip(parts[some], found, strict=True):
+                features[part], targets[part] = described
         return Examples(features, targets, regression.weights[rows])
 
     def _describe(
