@@ -16,6 +16,7 @@ from quantour.files.settings import Condition, Dialect, Roles
 from quantour.registry import register_files
 
 COLUMNS, METHOD, FILE = "Rows and columns", "Method", "How the file is written"
+LONG = "A long file of times and values"
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -143,6 +144,22 @@ def gathered(cls: Any, *flags: Any) -> Callable[[Any], Any]:
     return together(*flags, gather)
 
 
+def _from_a_long_file(command: Any) -> Any:
+    """Give a command the roles of the rows that are cut from a long file, if it is one."""
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        names = ("time", "horizon", "step", "lags", "start", "series")
+        given = {name: values.pop(name) for name in names}
+        if any(value is not None for value in given.values()):
+            from quantour.files.long import wide_roles
+
+            values |= {"roles": wide_roles(values["roles"], **given), "drop_missing": True}
+        command(**values)
+
+    return run
+
+
 drop_missing = flag("--drop-missing", COLUMNS, "Drop rows that lack more than a covariate.")
 plugin = flag(
     "--plugin FILE",
@@ -163,6 +180,13 @@ training = together(
         flag("--groups A", COLUMNS, "Rows that share a value are never split up."),
         flag("--predictions A,B", COLUMNS, "Your own model's, in the order of --y.", items),
     ),
+    flag("--time A", LONG, "The column of times."),
+    flag("--horizon N", LONG, "How many steps ahead each row's outcomes go.", type=int),
+    flag("--step N", LONG, "The steps between rows; by default the horizon.", type=int),
+    flag("--lags N", LONG, "Past values in a row; the horizon, or 0 with predictions.", type=int),
+    flag("--start TIME", LONG, "When a row starts, such as 06:00; by default midnight."),
+    flag("--series A", LONG, "The column that names each of several series."),
+    _from_a_long_file,
     drop_missing,
     plugin,
     gathered(

@@ -101,7 +101,7 @@ def _regions(model: SavedModel, rows: pd.DataFrame) -> qt.Region:
 
 def _read(model: SavedModel, data: Path, dialect: Dialect, row: int | None = None) -> pd.DataFrame:
     """Return all rows, or one, which need not have outcomes."""
-    with open_table(data, names := model.x + model.y, dialect) as table:
+    with open_table(data, names := model.x + model.y, dialect, model.y) as table:
         if row is not None:
             names = model.x + [name for name in model.y if find_column(table.header, name)]
         text = pd.concat(table.text(chunk, names) for chunk in table.chunks(names))

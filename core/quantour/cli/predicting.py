@@ -44,7 +44,7 @@ def predict(
         raise ValueError(f"Give a file of new rows with the columns {model.x}.")
     if data is None:
         return write_table([answers(model, pd.DataFrame(index=[0]))], output, dialect.mark)
-    with open_table(data, model.x + model.y, dialect) as table:
+    with open_table(data, model.x + model.y, dialect, model.y) as table:
         chunks = table.chunks(model.x, strict=False)
         results = _results(model, table, _one_sheet(chunks) if as_workbook else chunks, explain)
         pieces = (_joined(table, *pair, as_workbook) for pair in _aligned(results))

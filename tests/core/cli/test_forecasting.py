@@ -152,3 +152,63 @@ def test_local_times_keep_their_offsets(days, run, refusal, form):
     assert "from 152 rows" in out
     run("plot m.qtr -o a.png")
     assert "time zone" in refusal("update m.qtr days.csv")
+
+
+@pytest.fixture
+def hours(penguins):
+    """Four steps a day on a clock that changes, with a forecast for each."""
+    times = pd.date_range("2024-01-01", periods=800, freq="6h").tz_localize("Europe/Berlin")
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"time": times, "f": rng.normal(50, 5, 800).round(2)})
+    table["load"] = (table.f + rng.normal(size=800)).round(2)
+    return table
+
+
+def test_a_long_file_gives_the_backtest_of_its_windows(hours, run):
+    hours = hours.drop([500, 501])
+    text = hours.sample(frac=1, random_state=0).to_csv(index=False, sep=";", decimal=",")
+    Path("long.csv").write_text(f"Load by the hour\n{text}Source: the meter\n")
+    flags = "--y load --predictions f --time time --horizon 8 --step 4 --start 06:00"
+    assert "2 rows later" in run(f"backtest long.csv {flags} --band --history 80 -o b.csv").out
+    rows = qt.windows(hours, horizon=8, lags=0, step=4, start="06:00")[1]
+    X, Y = rows.filter(like="f_").reset_index(), rows.filter(like="load").to_numpy()
+    model = qt.Online(qt.Band(qt.Around(list(X)[1:]))).fit(X[:80], Y[:80])
+    found, upper = pd.read_csv("b.csv"), model.backtest(X[80:], Y[80:]).bounds()[1]
+    np.testing.assert_allclose(found.filter(like="upper"), upper, 1e-5)
+    assert set(found.iloc[:, 0].str[11:]) == {"06:00:00+01:00", "06:00:00+02:00"}
+
+
+def test_a_model_remembers_how_its_long_file_was_cut(hours, run):
+    for name, rows in {"past": hours[:600], "new": hours[590:], "all": hours}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    run("fit past.csv --y load --time time --horizon 4 --band --online -o m.qtr")
+    assert "Took in 50 of" in run("update m.qtr new.csv").err
+    assert "Took in 0 of" in run("update m.qtr all.csv").err
+    run("predict m.qtr new.csv -o limits.csv")
+    tomorrow = pd.read_csv("limits.csv").iloc[-1]
+    assert tomorrow.iloc[0] == "2024-07-19 00:00:00+02:00"
+    assert tomorrow.load_lag1 == hours.load.iloc[-1] and 55 < tomorrow.load_step1_upper < 75
+    run("plot m.qtr new.csv --row 212 --fan -o tomorrow.png")
+
+
+def test_a_long_file_of_several_series(hours, run, refusal):
+    both = pd.concat([hours.assign(meter=7), hours.assign(meter=12, load=hours.load[::-1].array)])
+    both.to_csv("both.csv", index=False)
+    both[both.index < 600].to_csv("past.csv", index=False)
+    flags = "--y load --time time --horizon 4 --online"
+    assert "twice" in refusal(f"fit past.csv {flags}")
+    assert "by the next date" in run(f"fit past.csv {flags} --series meter -o m.qtr").out
+    assert "Took in 100 of" in run("update m.qtr both.csv").err
+    run("predict m.qtr both.csv -o limits.csv")
+    assert pd.read_csv("limits.csv").meter[-2:].tolist() == [7, 12]
+
+
+def test_faults_of_a_long_file_name_their_row(hours, run, refusal):
+    flags = "--y load --time time --horizon 4 --method box"
+    hours.assign(time=hours.time.mask(hours.index == 9)).to_csv("a.csv", index=False)
+    assert "row 11 has values, but no 'time'" in refusal(f"fit a.csv {flags}")
+    hours.to_csv("a.csv", index=False)
+    assert "no column 'price'" in refusal(f"fit a.csv {flags} --predictions price")
+    assert "--time and --horizon" in refusal("fit a.csv --y load --horizon 4")
+    hours.assign(time=range(1200, 2000)).to_csv("a.csv", index=False)
+    assert "from 199 rows" in run(f"fit a.csv {flags}").out
