@@ -1,6 +1,6 @@
 """The tests' size, power and cost, the intervals' coverage, and the robust fit's volume.
 
-python -m benchmarks.inference [size] [power] [cost] [coverage] [robust]
+python -m benchmarks.inference [size] [rounded] [power] [cost] [coverage] [fewest] [robust]
 """
 
 import sys
@@ -71,6 +71,15 @@ def rejections(designs, replications):
 
 def size():
     rejections({"Normal": normal, "t₅": student, "Uniform on a disc": disc}, 2000)
+
+
+def rounded():
+    """Normal rows, on a grid that is not symmetric about their centre."""
+
+    def design(step):
+        return lambda rng: np.round((normal(rng) + 0.3) / step) * step - 0.3
+
+    rejections({f"Step {step}": design(step) for step in (0.5, 1)}, 1000)
 
 
 def power():
@@ -153,6 +162,37 @@ def coverage():
     print_table(["Method", "Statistic", "Replications", "90%", "95%"], rows())
 
 
+def fewest():
+    """The 95% intervals of each kind of model, on the fewest rows that `bootstrap` accepts."""
+    ellipse, far = qt.EllipticalQuantile(), qt.EllipticalQuantile(level=0.99)
+    models = {
+        "ellipse": (ellipse, 200, 2),
+        "ellipse, level 0.99": (far, 2000, 2),
+        "ellipse, four responses": (ellipse, 400, 4),
+        "box": (qt.BoxQuantile(), 200, 2),
+        "calibrated ellipse": (qt.Conformal(ellipse), 200, 2),
+        "`EMMixture`": (qt.SuperlevelQuantile(density="em"), 100, 2),
+    }
+    noises = {
+        "Normal": np.random.Generator.normal,
+        "Gamma(2)": lambda rng, size: rng.gamma(2, size=size),
+    }
+
+    def statistic(model):
+        region = model.predict_region()
+        return region.log_volume(), region.bounds()[1][0]
+
+    def share(model, n, m, noise):
+        truth = statistic(model.fit(noise(np.random.default_rng(0), size=(20_000 * m, m))))
+        samples = (noise(np.random.default_rng(seed), size=(n, m)) for seed in range(1, 101))
+        ends = np.array([bootstrap(model, statistic, Y, None, DRAWS).interval() for Y in samples])
+        held = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
+        return ", ".join(f"{value:.2f}" for value in held.mean(axis=0))
+
+    rows = ([name, s[1], *(share(*s, e) for e in noises.values())] for name, s in models.items())
+    print_table(["Model", "Rows", *noises], rows)
+
+
 def robust():
     """Volumes at level 0.9 on 1,200 rows, relative to the ordinary fit's on the clean rows."""
 
@@ -187,5 +227,13 @@ def robust():
 
 if __name__ == "__main__":
     with one_thread(), qt.ignore_extrapolation():
-        for name in sys.argv[1:] or ["size", "power", "cost", "coverage", "robust"]:
+        for name in sys.argv[1:] or [
+            "size",
+            "rounded",
+            "power",
+            "cost",
+            "coverage",
+            "fewest",
+            "robust",
+        ]:
             globals()[name]()

@@ -34,7 +34,7 @@ class RepeatedRowError(RowError):
 
 
 class ExtrapolationWarning(UserWarning):
-    """Some query rows lie outside the training data; ``region.extrapolated`` says which."""
+    """A level, or some query rows, lie beyond the data; ``region.extrapolated`` marks the rows."""
 
 
 class PluginWarning(UserWarning):

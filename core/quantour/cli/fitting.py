@@ -135,7 +135,9 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
         )
         return f"Online: coverage tends to the level over time; {daily}.\n{describe_delay(model)}"
     if not isinstance(model, qt.Conformal):
-        return "Not calibrated: coverage of new rows may differ from the level."
+        furthest = model.furthest_level()
+        far = f" The rows support levels only up to {furthest}." * (furthest < 1)
+        return f"Not calibrated: coverage of new rows may differ from the level.{far}"
     held = sum(len(scores.weights) for scores in model.scores_)
     return f"Calibrated on {held:,} held-out rows. Coverage of new rows: {model.guarantee_}."
 

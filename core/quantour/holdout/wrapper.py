@@ -13,7 +13,7 @@ from quantour.holdout import models
 from quantour.holdout.rows import Rows
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
-from quantour.inputs.query import ignore_extrapolation
+from quantour.inputs.query import ignore_extrapolation, warn_of_level
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.training import split_arguments
@@ -67,6 +67,7 @@ class Wrapper(Estimator):
         del fresh.pilot
         # Assigned last, so that a fit that fails leaves the previous one whole.
         self.__dict__ = {**vars(self), **vars(fresh)}
+        warn_of_level(self.level_, self.furthest_level())
         return self
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
@@ -154,6 +155,13 @@ class Wrapper(Estimator):
             super().admit_covariates(X)
         if isinstance(self.inner, Estimator):
             self.ask("admit_covariates", X)
+
+    def quantile_rows(self, n_rows: float) -> float | None:
+        return self.inner.quantile_rows(n_rows) if isinstance(self.inner, Estimator) else None
+
+    def furthest_level(self) -> float:
+        uncalibrated = not self.calibrates and isinstance(self.inner, Estimator)
+        return self.inner.furthest_level() if uncalibrated else 1.0
 
     def fit_arrays(self, sample: Sample, levels: Vector) -> None:
         Y = dict(zip(sample.names, sample.Y.T, strict=True))

@@ -3,6 +3,7 @@
 Unlike the asymptotic covariance, that needs no estimate of the density on the contour.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -26,8 +27,11 @@ from quantour.interfaces.cones import Zero
 from quantour.problems.constraints import ConstraintSystem
 from quantour.runtime.batches import batches
 from quantour.runtime.parallel import parallel_map
+from quantour.transforms import spread_ties
 
 NUMBERS_AT_ONCE, ROTATIONS = 2**18, 256
+# With fewer rows on either side of a contour, its fits to halves of them are far from normal.
+FEWEST_BEYOND = 10
 
 
 @attrs.frozen
@@ -84,6 +88,12 @@ def constraint_test(
     Y, weights, units = fits.sample.Y, fits.sample.weights, fits.sample.units
     system = ConstraintSystem.read(constraints, Y.shape[1])
     slopes, constants = _equalities(system)
+    level = fits.levels[np.abs(fits.levels - 0.5).argmax()]
+    if round(fits.n_rows) < (needed := round(FEWEST_BEYOND / min(level, 1 - level), 6)):
+        raise ValueError(
+            f"A test at level {level} needs {math.ceil(needed):,} rows to keep its error rate, and "
+            f"these count as {fits.n_rows:,.0f}. Use more rows, or a level nearer 0.5."
+        )
 
     def halves(count: int, rng: np.random.Generator) -> tuple[Matrix, Any]:
         half = np.tile(np.arange(units.max() + 1) % 2, (count, 1))
@@ -165,9 +175,13 @@ def symmetry_test(
 
 @attrs.frozen(eq=False)
 class _Fits:
-    """The checked arguments of a test, and the elliptical fits that it needs."""
+    """The checked arguments of a test, and the elliptical fits that it needs.
+
+    `n_rows` is their effective number, in which copies count once.
+    """
 
     sample: Sample
+    n_rows: float
     levels: Vector
     n_resamples: int
     seed: int
@@ -175,10 +189,12 @@ class _Fits:
     @classmethod
     def read(cls, Y: Any, level: Any, n_resamples: int, seed: Any, *columns: Any) -> "_Fits":
         sample, levels = check_training(None, Y, *columns)[0], np.unique(check_level(level))
-        registry.create("estimator", "elliptical").rows_needed(sample.Y.shape[1], 0)
+        needed = registry.create("estimator", "elliptical").rows_needed(sample.Y.shape[1], 0)
+        sample.require_rows(needed, "an ellipsoid")
         sample.require_spread()
         count = check_count(n_resamples, "n_resamples", least=2)
-        return cls(sample, levels, count, check_seed(seed))
+        n_rows = effective_size(sample.without_copies().weights)
+        return cls(_unrounded(sample), n_rows, levels, count, check_seed(seed))
 
     def run(
         self, Y: Matrix, resample: Callable[..., tuple[Matrix, Any]], scale: str = "c2"
@@ -204,7 +220,8 @@ class _Fits:
             fits = parallel_map(fit, batches(self.n_resamples, n * m * m, NUMBERS_AT_ONCE))
         except WindowError as error:
             raise ValueError(
-                "Y has too few distinct rows or groups: some resamples fix no ellipsoid."
+                "Y has too few distinct rows or groups: some resamples fix no ellipsoid, for which "
+                f"half of the data must hold {model.rows_needed(m, 0)} rows."
             ) from error
         regions = [model.predict_region().batched(), *fits]
         A, center = np.hstack([r.matrix for r in regions]), np.hstack([r.center for r in regions])
@@ -223,6 +240,20 @@ class _Fits:
                 f"for this test; n_resamples and that number must be well above {max(q, 1)}."
             )
         return freedom
+
+
+def _unrounded(sample: Sample) -> Sample:
+    """Spread tied values over their rounding step, since no lattice has the symmetries tested."""
+    for name, column in zip(sample.names, sample.Y.T, strict=True):
+        values, codes = np.unique_inverse(column)
+        shares = np.bincount(codes, sample.weights) / len(column)
+        if shares.max() >= 0.5:
+            raise ValueError(
+                f"Y column {name!r} is {values[shares.argmax()]:g} in {shares.max():.0%} of the "
+                "rows, which is too coarse for a test of its shape; drop it, or measure it finer."
+            )
+    Y = spread_ties(sample.Y, random_stream(0), sample.weights)
+    return attrs.evolve(sample, Y=Y, groups=sample.units)
 
 
 def _equalities(system: ConstraintSystem) -> tuple[Matrix, Vector]:

@@ -83,6 +83,18 @@ class Query:
         return region.take(level=keep if level.ndim else 0, row=keep if self.has_rows else 0)
 
 
+def warn_of_level(level: Array, furthest: float) -> None:
+    """Say so if a fit's highest level is beyond the furthest that its rows support."""
+    if furthest < 1 and not _quiet.get():
+        warnings.warn(
+            f"The rows are too few for level {level.max()}: its region need have no row outside "
+            f"it, so it may be a lower level's, and cover less. They support levels up to "
+            f"{furthest}. Use more rows, a lower level or SuperlevelQuantile.",
+            ExtrapolationWarning,
+            stacklevel=_callers_level(),
+        )
+
+
 def _callers_level() -> int:
     """Return the stack level of the user's call: Python shows a warning once for each place."""
     frame, level = sys._getframe(1), 1

@@ -15,7 +15,7 @@ from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.errors import WindowError
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import row_labels
-from quantour.inputs.query import Query
+from quantour.inputs.query import Query, ignore_extrapolation, warn_of_level
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import check_level
 from quantour.inputs.tables import Names
@@ -83,7 +83,15 @@ class Estimator(BaseEstimator, Part, ABC):
         """Return the same for a window of `fit_local`, with slopes in so many covariates."""
         return self.rows_needed(n_outputs, n_covariates)
 
-    def outliers(self, sample: Sample) -> Mask:
+    def quantile_rows(self, n_rows: float) -> float | None:
+        """Return of how many of the training rows a region is a quantile; None if of a model."""
+        return n_rows if self.covers else None
+
+    def furthest_level(self) -> float:
+        """Return the highest level that the rows support, if the fit went beyond it, or else 1."""
+        return 1.0
+
+    def far_rows(self, sample: Sample) -> Mask:
         """Mark the rows that a robust fit would ignore; they must not tune a local one either."""
         return np.zeros(len(sample.Y), dtype=bool)
 
@@ -119,7 +127,8 @@ class Estimator(BaseEstimator, Part, ABC):
     def fit_window(self, sample: Sample, rows: Indices, weights: Vector) -> Self:
         """Return a copy that is fitted to these rows' responses alone."""
         Y = dict(zip(sample.names, sample.Y[rows].T, strict=True))
-        return clone(self).fit(Y, sample_weight=weights)
+        with ignore_extrapolation():
+            return clone(self).fit(Y, sample_weight=weights)
 
     def fit(
         self,
@@ -160,6 +169,7 @@ class Estimator(BaseEstimator, Part, ABC):
             related = sample.source.found.describe()
             fresh.covariates_ = attrs.evolve(fresh.covariates_, related=related)
         self.__dict__ = vars(fresh)
+        warn_of_level(level, self.furthest_level())
         return self
 
     def check_responses(self, sample: Sample) -> None:
@@ -233,6 +243,8 @@ class Estimator(BaseEstimator, Part, ABC):
         for i in order[np.linspace(0, len(order) - 1, LEVELS_DESCRIBED).round().astype(int)]:
             lines[f"at {self.level_.flat[i]:.15g}"] = self.describe_region(int(i))
         lines = {label: text for label, text in lines.items() if text}
+        if (furthest := self.furthest_level()) < 1:
+            lines["level"] += f"; too far out for the rows, which support levels up to {furthest}"
         width = max(map(len, lines))
         rows = (f"  {label:{width}}  {text}" for label, text in lines.items())
         indented = (row.replace("\n", "\n" + " " * (width + 4)) for row in rows)

@@ -98,6 +98,13 @@ class Weighting(Part, ABC):
         """As `fit`, for a weighting that tunes itself to the fits. `LocalQuantile` calls this."""
         return self.fit(task.sample.X, task.sample.Y, task.sample.weights)
 
+    def offsets(self, X: Matrix, at: Matrix) -> Matrix:
+        """Return where each row lies, seen from its query point: (N, p), (N, p) -> (N, p).
+
+        A local linear fit regresses on these. For an angle, give the shorter way round.
+        """
+        return X - at
+
     def costs(self, X: Matrix, at: Matrix) -> Indices:
         """Return about how many numbers `weights` holds for each point, to size batches by."""
         return np.full(len(at), X.size)

@@ -13,13 +13,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from quantour.arrays import Vector
-from quantour.calibration import Conformal
+from quantour.calibration.shares import calibration_share
 from quantour.datasets.dataset import Dataset
 from quantour.datasets.truth import Design
 from quantour.holdout import models
-from quantour.holdout.rows import Rows
-from quantour.holdout.splits import check_share
-from quantour.holdout.wrapper import Wrapper
 from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.metrics import coverage, mean_log_volume
 from quantour.metrics.evaluation import Outcomes
@@ -79,18 +76,9 @@ class Trial:
             except Exception as error:
                 faults.append(f"The metric {name!r} raised {type(error).__name__}: {error}")
         timings = {"fit_seconds": seconds, "predict_seconds": outcomes.seconds}
-        measures["calibration_share"] = np.full(len(outcomes.levels), _calibrating(model, train))
+        share = 0 if models.is_online(model) else calibration_share(model, train)
+        measures["calibration_share"] = np.full(len(outcomes.levels), share, dtype=float)
         return _records(measures, status="ok", reason=" ".join(faults), **timings)
-
-
-def _calibrating(model: Any, train: Rows) -> float:
-    """Return the share of the training rows that alone set the regions' size; NaN if all do."""
-    if models.is_online(model):
-        return 0
-    step = models.final_step(model)
-    if isinstance(step, Conformal) and not step.cross_fitted_ and not step.prefit:
-        return check_share(step.calibration_size, "calibration_size", train.units().max() + 1)
-    return _calibrating(step.inner, train) if isinstance(step, Wrapper) else np.nan
 
 
 @functools.lru_cache(maxsize=1)

@@ -3,7 +3,7 @@
 import quantour as qt
 from quantour_plugins.estimators import around, online
 from quantour_plugins.estimators.band import Band
-from quantour_plugins.estimators.elliptical import EllipticalQuantile, SizeCurve
+from quantour_plugins.estimators.elliptical import EllipticalQuantile, OutlierRule, SizeCurve
 from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
@@ -16,6 +16,7 @@ def quantour_components() -> dict[str, type[qt.Part]]:
     return {
         "elliptical": EllipticalQuantile,
         "size_curve": SizeCurve,
+        "outlier_rule": OutlierRule,
         "local": LocalQuantile,
         "box": BoxQuantile,
         "directional": DirectionalQuantile,

@@ -68,7 +68,7 @@ def map_windows(maps: qt.Array, columns: qt.Matrix, starts: qt.Indices) -> qt.Ma
 
 
 def window_quantile(
-    values: qt.Vector, weights: qt.Vector, starts: qt.Indices, level: float
+    values: qt.Vector, weights: qt.Vector, starts: qt.Indices, level: float | qt.Vector
 ) -> qt.Vector:
     """Return the least value in each of k windows with `level` of its weight at or below it."""
     firsts, sizes = starts[:-1], np.diff(starts)

@@ -33,6 +33,7 @@ class ForestWeights(TunedWeighting):
     leaf_size : "auto" or int
         About the most rows in a leaf. ``"auto"`` chooses on held-out rows.
     random_state : int, optional
+        Draws the trees. The columns and the leaf size do not depend on it.
 
     Attributes
     ----------
@@ -72,7 +73,7 @@ class ForestWeights(TunedWeighting):
             return self._grow(sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
         columns = relevant_columns(task)
         task = task.on(columns)
-        leaf_size = self._choose_leaf_size(task, rng)
+        leaf_size = self._choose_leaf_size(task)
         grown = self._grow(task.sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
         return attrs.evolve(grown, columns_=columns)
 
@@ -123,9 +124,10 @@ class ForestWeights(TunedWeighting):
             self, forest_=forest, leaf_size_=leaf_size, starts_=starts, rows_=rows, n_rows_=n
         )
 
-    def _choose_leaf_size(self, task: qt.LocalTask, rng: Any) -> int:
+    def _choose_leaf_size(self, task: qt.LocalTask) -> int:
         """Double the size while windows are too small, or the held-out score improves."""
-        score = HeldOutScore.of(task)
+        # The trials have a stream of their own, so that the user's seed cannot sway the choice.
+        score, rng = HeldOutScore.of(task), qt.random_stream(0, 1)
         n, places = len(score.X), rng.permutation(score.units.max() + 1)[score.units]
         cut = max(1, np.sort(places)[min(TRIAL_ROWS, n // 4)])
         held, kept = np.flatnonzero(places < cut), np.flatnonzero(places >= cut)

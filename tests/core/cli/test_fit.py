@@ -186,3 +186,9 @@ def test_a_model_holds_training_rows_only_on_request(run):
     assert n_rows_in_file() == 600
     with pytest.raises(ValueError, match="holds training rows"):
         qt.save(qt.load("m.qtr"), "copy.qtr")
+
+
+def test_a_level_beyond_the_rows_is_named(run):
+    line = "fit p.csv --y length,depth --method elliptical --no-calibrate --level"
+    assert "support levels only up to 0.98" in run(f"{line} 0.9999").out
+    assert "support levels" not in run(f"{line} 0.9").out

@@ -16,6 +16,10 @@ def student(rng):
     return normal(rng) / np.sqrt(rng.chisquare(5, (300, 1)))
 
 
+def rounded(rng):
+    return (normal(rng) + 0.3).round()
+
+
 def cross(rng):
     """Centrally symmetric, but tall near the centre and wide further out."""
     return np.vstack([normal(rng, 200) * [0.2, 1], normal(rng, 100) * [4, 0.5]])
@@ -48,6 +52,8 @@ class Positive(qt.Constraint):
         (constraint_test, "spherical", student),
         (constraint_test, qt.FixedCenter([1e6, 3]), lambda rng: normal(rng) + np.array([1e6, 3])),
         (constraint_test, TwiceAsWide(), lambda rng: normal(rng) * [2, 1]),
+        (constraint_test, "spherical", rounded),
+        (symmetry_test, "elliptical", rounded),
         (symmetry_test, "central", cross),
         (symmetry_test, "elliptical", lambda rng: student(rng) @ [[1, 50], [0, 20]] + 7),
         (symmetry_test, "spherical", student),
@@ -67,6 +73,7 @@ def test_p_values_are_uniform_under_the_hypothesis(test, hypothesis, design):
         (constraint_test, TwiceAsWide(), normal),
         (symmetry_test, "central", lambda rng: rng.gamma(2, size=(300, 2))),
         (symmetry_test, "central", lambda rng: rng.gamma(2, size=300)),
+        (symmetry_test, "central", lambda rng: rng.gamma(2, size=(300, 2)).round()),
         (symmetry_test, "elliptical", cross),
         (symmetry_test, "spherical", lambda rng: normal(rng) * [1, 1.5]),
     ],
@@ -119,7 +126,10 @@ def test_units_do_not_matter():
     [
         (lambda Y: constraint_test(Y, Positive()), "no equality, so"),
         (lambda Y: constraint_test(Y, "c2"), "no equality to test"),
-        (lambda Y: constraint_test(Y[:8], "diagonal"), "too few distinct rows"),
+        (lambda Y: constraint_test(Y, "diagonal", [0.5, 0.99]), "level 0.99 needs 1,000 rows"),
+        (lambda Y: constraint_test(np.tile(Y[:8], (5, 1)), "diagonal"), "20 rows.*as 8"),
+        (lambda Y: constraint_test(Y, "diagonal", groups=np.arange(300) > 2), "must hold 6 rows"),
+        (lambda Y: symmetry_test(Y.clip(0.5)), "column 0 is 0.5 in 7.% of the rows"),
         (lambda Y: constraint_test(Y, "spherical", n_resamples=2), "n_resamples"),
         (lambda Y: symmetry_test(Y, groups=np.arange(300) % 2), "2 effective rows or groups"),
         (lambda Y: symmetry_test(Y, "axial"), "kind must be"),

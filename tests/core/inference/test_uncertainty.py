@@ -70,12 +70,12 @@ def test_groups_copies_and_weights():
 
 CHOICES = {
     "least squares": (
-        qt.EllipticalQuantile(),
+        qt.EllipticalQuantile(level=0.7),
         70,
         lambda m: [*m.least_squares_, *m.size_.logged],
     ),
     "knots": (qt.EllipticalQuantile(), 500, lambda m: len(m.size_.knots)),
-    "bandwidth": (qt.LocalQuantile(), 400, lambda m: m.weighting_.bandwidth_),
+    "bandwidth": (qt.LocalQuantile(level=0.5), 400, lambda m: m.weighting_.bandwidth_),
     "kernels": (
         qt.SuperlevelQuantile(density="kde"),
         100,
@@ -83,7 +83,7 @@ CHOICES = {
     ),
     "tolerance": (
         qt.Conformal(qt.Transformed(qt.EllipticalQuantile(), transform="asinh"), confidence=0.9),
-        100,
+        200,
         lambda m: [m.scores_[0].size, *m.estimator_.estimator_.least_squares_],
     ),
     "search": (
@@ -144,10 +144,10 @@ def test_wrappers_have_both():
         assert result.standard_error > 0.02
 
 
-def test_intervals_are_order_statistics_and_keep_infinities_and_gaps():
+def test_intervals_are_order_statistics_and_keep_infinities():
     draws = np.c_[np.arange(1.0, 200), np.full(199, np.inf), np.r_[np.nan, np.ones(198)]]
     np.testing.assert_equal(
-        Uncertainty(draws[1], draws).interval(0.9), [[10, np.inf, np.nan], [190, np.inf, np.nan]]
+        Uncertainty(draws[1], draws).interval(0.9), [[10, np.inf, 1], [190, np.inf, 1]]
     )
 
 
@@ -182,7 +182,7 @@ def test_the_band_lies_between_the_extreme_contours():
 )
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
-        call(linear(100)[1])
+        call(linear(200)[1])
 
 
 def test_a_posterior_allows_for_groups():
@@ -219,4 +219,49 @@ def test_a_bootstrap_counts_its_groups():
 
 def test_a_statistic_of_mixed_shapes_is_named():
     with pytest.raises(ValueError, match="as one array; got a tuple"):
-        bootstrap(qt.EllipticalQuantile(), lambda model: (center(model), 1), linear(50)[1])
+        bootstrap(qt.EllipticalQuantile(), lambda model: (center(model), 1), linear(200)[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "message"),
+    [
+        (qt.EllipticalQuantile(level=0.95), 399, "400 rows at level 0.95, and these count as 399"),
+        (qt.BoxQuantile(level=[0.01, 0.5]), 300, "500 rows"),
+        (qt.Transformed(qt.DirectionalQuantile(), transform="asinh"), 150, "200 rows"),
+        (make_pipeline(StandardScaler(), qt.TransportQuantile()), 150, "200 rows"),
+        (qt.LocalQuantile(weighting=qt.KNearest(60)), 500, "200 rows in a window.*as 60"),
+        (qt.Conformal(qt.EllipticalQuantile()), 120, "50 calibration rows.*as 30"),
+        (qt.SuperlevelQuantile(density="em"), 30, "100 rows.*posterior"),
+    ],
+)
+def test_too_few_rows_are_refused_with_the_number_needed(model, n, message):
+    with pytest.raises(ValueError, match=message):
+        bootstrap(model, lambda m: 0, *linear(n), n_resamples=2)
+
+
+def test_copies_and_uneven_weights_are_not_more_rows():
+    Y = linear(400)[1]
+    with pytest.raises(ValueError, match="these count as 100"):
+        bootstrap("elliptical", center, Y[:100].repeat(4, axis=0))
+    with pytest.raises(ValueError, match="these count as 106"):
+        bootstrap("elliptical", center, Y, sample_weight=np.where(np.arange(400) < 100, 100, 1))
+
+
+@pytest.mark.parametrize("undefined", [lambda: np.nan, lambda: 1 / 0])
+def test_undefined_resamples_are_reported_and_widen_the_interval(undefined):
+    Y = linear(200)[1]
+    plain = bootstrap("elliptical", lambda m: center(m)[0], Y, n_resamples=39)
+    limit = np.sort(plain.draws)[-4]
+    with pytest.warns(UserWarning, match="undefined in 3 of 39 draws"):
+        result = bootstrap(
+            "elliptical",
+            lambda m: undefined() if center(m)[0] > limit else center(m)[0],
+            Y,
+            None,
+            39,
+        )
+    assert result.n_undefined == 3
+    assert result.standard_error == pytest.approx(plain.draws[plain.draws <= limit].std(ddof=1))
+    assert result.interval(0.95) == (-np.inf, np.inf)
+    (lower, upper), (low, high) = result.interval(0.5), plain.interval(0.5)
+    assert -np.inf < lower < low < high <= upper < np.inf

@@ -44,7 +44,9 @@ def _local(weighting):
 MODELS = {
     "around": (qt.Around(["f", "g"], estimator=superlevel()), FORECASTS, Y),
     "band": (qt.Band(superlevel(), sides={0: "upper"}), X, Y),
+    "conditional": (qt.ConditionalQuantile(), X, Y),
     "cross_box": (qt.Conformal(qt.BoxQuantile(), n_folds=2), X, Y),
+    "directional": (qt.DirectionalQuantile(n_directions=6), X, Y),
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
     "gaussian": _local("gaussian"),

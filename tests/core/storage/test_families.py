@@ -55,3 +55,11 @@ def test_scikit_learn_objects_are_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match="is a GradientBoostingRegressor"):
         qt.save(qt.BoxQuantile(regressor=GradientBoostingRegressor()), tmp_path / "model.qtr")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_local_density_keeps_its_settings_and_nearly_its_regions():
+    """Its rows pile up at 0, and a limit there, which 0.1.0 never learnt, takes off a third."""
+    model = qt.load(FOLDER / "local_density.qtr")
+    volumes = model.predict_region([0.3, 1, 1.5, 2, 2.7]).volume()
+    assert model.estimator_.support is None
+    np.testing.assert_allclose(volumes, [4.7, 5.3, 5.6, 7.5, 10.5], rtol=0.15)

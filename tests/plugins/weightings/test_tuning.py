@@ -69,3 +69,12 @@ def test_windows_widen_in_gaps_and_far_away(weighting):
     fitted = weighting.fit(X, Y)
     assert np.diff(fitted.weights(X, [[5.0], [1e3]]).indptr).min() >= fitted.min_rows_ > 30
     assert attrs.evolve(fitted, min_rows_=len(X)).widened() is None
+
+
+def test_a_forest_chooses_the_same_for_every_seed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 4))
+    Y = np.sin(X[:, :2]) + rng.normal(size=(600, 2))
+    fits = [qt.ForestWeights(n_trees=5, random_state=seed).fit(X, Y) for seed in range(6)]
+    assert len({(fit.leaf_size_, *fit.columns_) for fit in fits}) == 1
+    assert len({fit.rows_.tobytes() for fit in fits}) == 6

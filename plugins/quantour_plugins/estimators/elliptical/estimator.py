@@ -10,7 +10,7 @@ from quantour_plugins.estimators.elliptical.convex import Fit, fit_convex
 from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.feasibility import require_room
-from quantour_plugins.estimators.elliptical.outliers import outliers, without
+from quantour_plugins.estimators.elliptical.outliers import OutlierRule, without
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import (
     Choices,
@@ -21,12 +21,13 @@ from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 from quantour_plugins.estimators.elliptical.tables import table
 from quantour_plugins.estimators.elliptical.windows import fit_windows, pose_windows
 from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
+from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class EllipticalQuantile(qt.Estimator):
+class EllipticalQuantile(SampleQuantile):
     """The ellipsoid y'Ay + y'b <= c that minimises the check loss (Hlubinka and Šiman 2013).
 
     It holds the share `level` of the training weight. With covariates its centre is linear in
@@ -78,14 +79,20 @@ class EllipticalQuantile(qt.Estimator):
     least_squares_: qt.Mask = qt.fitted()
     limits_: qt.Array = qt.fitted()
     outlier_share_: float = qt.fitted()
+    outlier_rule_: OutlierRule | None = qt.fitted()
     choices_: Choices | None = qt.fitted(saved=False)
     state_shapes = (
-        "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, limits_: 4 L 1 m"
+        "matrix_: L m m, center_: L 1+p m, size_: L p=p, least_squares_: L bool, "
+        "limits_: 4 L 1 m, outlier_rule_: p m k=1"
     )
-    state_version = 2
+    state_version = 3
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 2:
+            return with_furthest_level(state) | (
+                {"outlier_rule_": None} if "level_" in state else {}
+            )
         state["robust"] = False
         if "matrix_" not in state:
             return state
@@ -112,8 +119,12 @@ class EllipticalQuantile(qt.Estimator):
         equalities = Equalities.of(qt.ConstraintSystem.read(self.constraints, m))
         return max(len(equalities.matrices) + len(equalities.free), m) + 1 + extra
 
+    def contour_rows(self, n_outputs: int, n_covariates: int) -> float:
+        return self.window_rows_needed(n_outputs, n_covariates)
+
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
-        far = self.outliers(sample)
+        self.outlier_rule_ = OutlierRule.of(sample) if self._is_robust() else None
+        far = _far(self.outlier_rule_, sample)
         fit, self.choices_ = self._fit(sample, levels, far)
         self.matrix_, self.center_, self.size_, solution, _ = fit
         self.limits_ = no_limits(len(levels), sample.Y.shape[1])
@@ -129,9 +140,18 @@ class EllipticalQuantile(qt.Estimator):
         self.objective_, self.outlier_share_ = self.solution_.objective, 0.0
         if far.any():
             self._count_outside(sample, levels, far)
+        # Least squares takes its size from one cross-validated distance.
+        self.check_levels(sample, levels, on_contour=int(self.least_squares_[levels.argmax()]))
 
-    def outliers(self, sample: qt.Sample) -> qt.Mask:
-        return outliers(sample) if self._is_robust() else super().outliers(sample)
+    def far_rows(self, sample: qt.Sample) -> qt.Mask:
+        return _far(OutlierRule.of(sample) if self._is_robust() else None, sample)
+
+    def outliers(self, X: Any = None, Y: Any = None) -> qt.Mask:
+        """Mark the rows that a robust fit took for outliers, or would take if new: (n,)."""
+        sample = self._read(X, Y, None)
+        if self.outlier_rule_ is None:
+            raise ValueError("This fit has no rule for outliers; fit again with robust=True.")
+        return _far(self.outlier_rule_, sample)
 
     def row_duals(self, X: Any = None, Y: Any = None, sample_weight: Any = None) -> qt.Array:
         """Return the paper's v, the multiplier of each row's residual: (L, n), or (n,).
@@ -140,13 +160,10 @@ class EllipticalQuantile(qt.Estimator):
         it; the weights have mean 1. A robust fit's outliers get 0, and a level that least squares
         fitted gets NaN. A model holds no rows, so this takes those of ``fit``, and solves again.
         """
-        self.require_fitted()
-        rows = qt.Rows.read(X, Y, sample_weight, names=self.names_)
-        X, counted = self.check_query(rows.X).X, np.flatnonzero(rows.weights)
-        X = np.broadcast_to(X, (len(rows), X.shape[1]))
-        sample = qt.Sample(X, rows.values, rows.weights, rows.names).take(counted)
-        levels, far = self.level_.ravel(), self.outliers(sample)
-        duals = np.zeros((len(levels), len(rows)))
+        rows = self._read(X, Y, sample_weight)
+        sample = rows.take(counted := np.flatnonzero(rows.weights))
+        levels, far = self.level_.ravel(), self.far_rows(sample)
+        duals = np.zeros((len(levels), len(rows.Y)))
         for i, design in enumerate(self._fit(sample, levels, far)[0].designs):
             duals[i, counted[~far]] = self._duals(design, levels[[i]]) if design else np.nan
         return duals.reshape(*self.level_.shape, -1)
@@ -199,6 +216,13 @@ class EllipticalQuantile(qt.Estimator):
         region = self.predict_arrays(origin[None], self.level_.ravel()).take(level, 0).expand(t)
         return table(region, self.center_[level, 1:], self.names_, self.covariates_.terms)
 
+    def _read(self, X: Any, Y: Any, sample_weight: Any) -> qt.Sample:
+        self.require_fitted()
+        rows = qt.Rows.read(X, Y, sample_weight, names=self.names_)
+        X = self.check_query(rows.X).X
+        X = np.broadcast_to(X, (len(rows), X.shape[1]))
+        return qt.Sample(X, rows.values, rows.weights, rows.names)
+
     def _is_robust(self) -> bool:
         qt.check_choice(self.robust, "robust", (True, False))
         return bool(self.robust)
@@ -247,3 +271,7 @@ class EllipticalQuantile(qt.Estimator):
                 )
         require_room(system)
         return system
+
+
+def _far(rule: OutlierRule | None, sample: qt.Sample) -> qt.Mask:
+    return rule.far(sample.X.T, sample.Y.T) if rule else np.zeros(len(sample.Y), dtype=bool)

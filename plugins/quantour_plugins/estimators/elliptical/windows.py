@@ -7,7 +7,7 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.estimators import trends
 from quantour_plugins.estimators.elliptical.frame import Frame
-from quantour_plugins.estimators.elliptical.outliers import far_rows
+from quantour_plugins.estimators.elliptical.outliers import OutlierRule
 from quantour_plugins.estimators.elliptical.quadrics import (
     ellipsoids,
     quadric_design,
@@ -60,7 +60,8 @@ def pose_windows(
     far, scale = np.zeros(len(Y), dtype=bool), sample.moments
     if robust:
         X = qt.stack_columns(*regressors)[1:] if regressors else Y.T[:0]
-        far, windows = far_rows(Y.T, X, windows.data, starts), windows.copy()
+        rule, windows = OutlierRule.learn(X, Y.T, windows.data, starts), windows.copy()
+        far = rule.far(X, Y.T, starts)
         windows.data[far] = 0
         near = qt.weighted_moments(Y, windows.data)
         scale = scale if qt.dependent_columns(near[1]).any() else near

@@ -16,6 +16,11 @@ from quantour.repeats import map_distinct
 from quantour_plugins.estimators.local.few_rows import fit_linear, linear_is_better
 from quantour_plugins.estimators.local.resizing import held_out_expansions
 from quantour_plugins.estimators.local.windows import LocalFits, fits_in_batches
+from quantour_plugins.estimators.sample_quantile import (
+    SampleQuantile,
+    supported_level,
+    with_furthest_level,
+)
 
 # If the rows fill fewer of the smallest windows than this, a linear fit is tried too.
 FEW_WINDOWS = 4
@@ -79,7 +84,8 @@ class LocalQuantile(qt.Estimator):
     expansions_: qt.Vector = qt.fitted()
     linear_: qt.Estimator | None = qt.fitted()
     mend_: bool = qt.fitted()
-    state_version = 2
+    furthest_level_: float = qt.fitted()
+    state_version = 3
     state_shapes = (
         "X_: n p finite, Y_: n m finite, weights_: n finite, expansions_: L, weighting_: n p, "
         "weighting_.columns_: _ < p, linear_: L"
@@ -115,6 +121,8 @@ class LocalQuantile(qt.Estimator):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 2:
+            return with_furthest_level(state)
         learnt = {"linear_": None, "mend_": False} if "expansions_" in state else {}
         return state | learnt | {"adaptive": "auto"}
 
@@ -131,7 +139,7 @@ class LocalQuantile(qt.Estimator):
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.estimator_, self.degree_ = self._inner(), int(self.degree)
         self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
-        self.linear_, self.expansions_ = None, np.zeros(len(levels))
+        self.linear_, self.expansions_, self.furthest_level_ = None, np.zeros(len(levels)), 1.0
         p, m = sample.X.shape[1], sample.Y.shape[1]
         self.mend_ = adaptive = self._adapts() and p > 0
         if adaptive:
@@ -149,7 +157,7 @@ class LocalQuantile(qt.Estimator):
         needed = self.estimator_.window_rows_needed(m, p * self.degree_)
         if qt.effective_size(sample.weights) < min(self.estimator_.rows_needed(m, 0), n / 2):
             raise ValueError("sample_weight leaves too few rows to fill a window.")
-        tuning = _clipped(sample, self.estimator_.outliers(sample))
+        tuning = _clipped(sample, self.estimator_.far_rows(sample))
         task = qt.LocalTask(tuning, self.covariates_, self.degree_, needed, float(levels.max()))
         few = (
             adaptive and fits_in_batches(self.estimator_) and n < FEW_WINDOWS * task.smallest_window
@@ -161,10 +169,21 @@ class LocalQuantile(qt.Estimator):
         )
         if few and (n < needed or linear_is_better(grouped)):
             self.linear_ = fit_linear(self.estimator_, sample, levels)
+            self.furthest_level_ = self.linear_.furthest_level()
             return
         self._fits.rehearse()
+        vouched = 0.0
         if adaptive and self.estimator_.covers:
-            self.expansions_ = held_out_expansions(grouped)
+            self.expansions_, vouched = held_out_expansions(grouped)
+        if levels.max() > vouched and levels.max() > (supported := self._supported_level()):
+            self.furthest_level_ = max(vouched, supported)
+
+    def furthest_level(self) -> float:
+        return self.furthest_level_
+
+    def quantile_rows(self, n_rows: float) -> float | None:
+        counted = self.estimator_.quantile_rows(n_rows)
+        return self._fits.window_sizes[0] if counted and self.linear_ is None else counted
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if self.linear_ is not None:
@@ -213,6 +232,18 @@ class LocalQuantile(qt.Estimator):
             raise ValueError("The rows were too few for windows; ask linear_, or adaptive=False.")
         duals = np.stack([self._fits.duals(at[None], i) for i, at in enumerate(query.X)], axis=1)
         return duals.reshape(*self.level_.shape, *query.X.shape[: query.has_rows], -1)
+
+    @qt.passed_on
+    def outliers(self, X: Any = None, Y: Any = None) -> qt.Mask:
+        """Mark the rows that a robust fit to their own window would take for outliers: (n,)."""
+        self.require_fitted()
+        if not self.estimator_.get_params().get("robust"):
+            raise ValueError("This fit has no rule for outliers; fit again with robust=True.")
+        rows = qt.Rows.read(X, Y, names=self.names_)
+        X = np.broadcast_to(self.check_query(rows.X).X, (len(rows), self.X_.shape[1]))
+        if self.linear_ is not None:
+            return self.linear_.outliers(X, rows.values)  # type: ignore[attr-defined]
+        return map_distinct(self._fits.outliers, X, rows.values, most=1, n_jobs=self.n_jobs) > 0
 
     @property
     def inner(self) -> qt.Estimator:
@@ -269,6 +300,16 @@ class LocalQuantile(qt.Estimator):
         return LocalFits(
             self.estimator_, self.weighting_, X, sample, columns, levels, self.degree_, self.mend_
         )
+
+    def _supported_level(self) -> float:
+        """Return the level beyond which a smallish window need have no row outside."""
+        inner = self.estimator_
+        while isinstance(inner, qt.Wrapper) and not inner.calibrates:
+            inner = inner.inner
+        if not isinstance(inner, SampleQuantile):
+            return 1.0
+        on_contour = inner.contour_rows(self.Y_.shape[1], len(self._fits.columns) * self.degree_)
+        return supported_level(self._fits.window_sizes[0], on_contour)
 
     def _adapts(self) -> bool:
         qt.check_choice(self.adaptive, "adaptive", ("auto", True, False))

@@ -15,7 +15,8 @@ def fit_linear(estimator: qt.Estimator, sample: qt.Sample, levels: qt.Vector) ->
     """Return a copy of the estimator, fitted to all the rows with their covariates."""
     Y = dict(zip(sample.names, sample.Y.T, strict=True))
     model = clone(estimator).set_params(level=levels.tolist())
-    return model.fit(sample.X, Y, sample.weights, sample.groups)
+    with qt.ignore_extrapolation():
+        return model.fit(sample.X, Y, sample.weights, sample.groups)
 
 
 def linear_is_better(fits: LocalFits) -> bool:

@@ -21,9 +21,12 @@ GRID, FEWEST_OUTSIDE = np.r_[0.2, 0.5, 0.8, 0.9, 0.95, 0.975, 0.99, 0.998], 4
 TIE = 1e-7
 
 
-def held_out_expansions(fits: LocalFits) -> qt.Vector:
-    """Return the (L,) amounts by which to expand regions that cover exactly, or at least."""
-    sample, unchanged = fits.sample, np.zeros(len(fits.levels))
+def held_out_expansions(fits: LocalFits) -> tuple[qt.Vector, float]:
+    """Return the (L,) amounts by which to expand regions that cover exactly, or at least.
+
+    Also returns the highest level that the held-out rows vouch for.
+    """
+    sample, unchanged = fits.sample, (np.zeros(len(fits.levels)), 0.0)
     exact = fits.estimator.covers == "exactly"
     rows = _probes(fits, AMPLE_TO_SHRINK if exact and not fits.degree else AMPLE_TO_GROW)
     if not len(rows):
@@ -41,20 +44,18 @@ def held_out_expansions(fits: LocalFits) -> qt.Vector:
     noise = levels * (1 - levels) / size * (1 - len(rows) / len(sample.Y))
     trust = 1 - noise / np.maximum(misses**2, noise + 1e-12)
     expansions = np.interp(fits.levels, levels, trust * np.add(steps, TIE))
-    return expansions if exact else expansions.clip(0)
+    return expansions if exact else expansions.clip(0), float(levels.max())
 
 
 def _probes(fits: LocalFits, ample: int) -> qt.Indices:
     """Return as many training rows as the size of their windows allows; none if it is ample."""
     sample, rows = fits.sample, fits.sample.spread_rows(MOST_PROBES)
     parameters = qt.LocalTask.n_parameters(sample.Y.shape[1], len(fits.columns) * fits.degree)
-    windows = fits.weigh(fits.X[rows[:: 1 + len(rows) // 16]])
-    weights = np.split(windows.data * sample.weights[windows.indices], windows.indptr[1:-1])
-    sizes = [qt.effective_size(w / w.max()) if len(w) else 0 for w in weights]
-    if np.quantile(sizes, 0.25) >= ample * parameters:
+    effective, mean = fits.window_sizes
+    if effective >= ample * parameters:
         return rows[:0]
     work = WORK + WORK_PER_ROW * len(sample.Y)
-    count = max(FEWEST_PROBES, int(work * len(sizes) / (1 + windows.nnz * parameters)))
+    count = max(FEWEST_PROBES, int(work / (1 + mean * parameters)))
     return rows if count >= len(rows) else sample.spread_rows(count)
 
 

@@ -20,7 +20,7 @@ PAIR_ROWS, FEW_PAIRS = 2**18, 8
 BATCHES_PER_WORKER = 32
 # A row with less than this share of its window's largest weight does not count towards its size.
 NEGLIGIBLE = 1e-4
-REHEARSAL_ROWS = 200
+REHEARSAL_ROWS, SIZED_WINDOWS = 200, 16
 # A response that is constant in a window is spread by this share of its standard deviation.
 JITTER = 0.01
 # Rows near one quadric give an ellipsoid so many times as long as the data, and are widened.
@@ -57,6 +57,17 @@ class LocalFits:
         p, m = self.sample.X.shape[1], self.sample.Y.shape[1]
         return self.estimator.window_rows_needed(m, p * self.degree)
 
+    @functools.cached_property
+    def window_sizes(self) -> tuple[float, float]:
+        """The lower quartile of some windows' effective rows, and their mean number of rows."""
+        weights = self.sample.weights
+        if not len(self.columns):
+            return qt.effective_size(weights), len(weights)
+        windows = self.weigh(self.X[self.sample.spread_rows(SIZED_WINDOWS)])
+        each = np.split(windows.data * weights[windows.indices], windows.indptr[1:-1])
+        sizes = [qt.effective_size(w / w.max()) if len(w) else 1 for w in each]
+        return float(np.quantile(sizes, 0.25)), windows.nnz / len(sizes)
+
     def rehearse(self) -> None:
         """Fit one window, so that wrong settings and hopeless data are refused at once."""
         n = len(self.sample.Y)
@@ -90,7 +101,7 @@ class LocalFits:
         window, wider = self.weigh(at), self.weighting.widened()
         try:
             self._require_rows(window)
-            sample, window = self._prepared(window)
+            sample, window = self._prepared(window, at)
             return self.estimator.fit_window(sample, window.indices, window.data)
         except ValueError as error:
             if wider is None:
@@ -105,13 +116,25 @@ class LocalFits:
         try:
             self._require_rows(window)
             duals[:, window.indices] = estimator.window_duals(  # type: ignore[attr-defined]
-                *self._prepared(window), at[:, self.columns], self.levels, self.degree
+                *self._prepared(window, at), at[:, self.columns], self.levels, self.degree
             )
         except (ValueError, qt.SolverError) as error:
             if wider is None:
                 raise self._refusal(row, str(error)) from error
             return attrs.evolve(self, weighting=wider).duals(at, row)
         return duals
+
+    def outliers(self, at: qt.Matrix, Y: qt.Array) -> qt.Matrix:
+        """Judge (1, r, m) outcomes as weightless rows in one (1, p) point's window; 1 is far."""
+        window = self.weigh(at) if len(self.columns) else sparse.csr_array([np.ones(len(self.X))])
+        if window.nnz < self.rows_needed and (wider := self.weighting.widened()):
+            return attrs.evolve(self, weighting=wider).outliers(at, Y)
+        self._require_rows(window)
+        (sample, window), r = self._prepared(window, at), Y.shape[1]
+        X = np.vstack([at[:, self.columns].repeat(r, axis=0), sample.X[window.indices]])
+        Y, weights = np.vstack([Y[0], sample.Y[window.indices]]), np.pad(window.data, (r, 0))
+        rows = qt.Sample(X[:, : X.shape[1] * self.degree], Y, weights, sample.names)
+        return self.estimator.far_rows(rows)[None, :r].astype(float)
 
     def regions(self, X: qt.Matrix, rows: qt.Indices) -> qt.Region:
         """Return the (L, k) regions at k rows of `X`, fitting each distinct point once."""
@@ -204,17 +227,36 @@ class LocalFits:
         return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
-        at = at[:, self.columns]
-        return self.estimator.fit_local(*self._prepared(windows), at, self.levels, self.degree)
+        prepared, at = self._prepared(windows, at), at[:, self.columns]
+        return self.estimator.fit_local(*prepared, at, self.levels, self.degree)
 
-    def _prepared(self, windows: Any) -> tuple[qt.Sample, Any]:
-        """Return the sample and the windows that the estimator sees."""
+    def _prepared(self, windows: Any, at: qt.Matrix) -> tuple[qt.Sample, Any]:
+        """Return the sample and the windows that the estimator sees at (k, p) points."""
         if self._is_weighted:
             windows = copy.copy(windows)
             windows.data = windows.data * self.sample.weights.take(windows.indices)
-        if self._jitter is None:
+        own_offsets = self.degree and type(self.weighting).offsets is not qt.Weighting.offsets
+        if self._jitter is None and not own_offsets:
             return self.sample, windows
-        return _spread_constants(self.sample, windows, self._jitter)
+        rows, firsts, sizes = windows.indices, windows.indptr[:-1], np.diff(windows.indptr)
+        X, Y = self.sample.X[rows], self.sample.Y[rows]
+        moved = np.full(len(rows), bool(own_offsets))
+        if own_offsets:
+            points = at.repeat(sizes, axis=0)
+            X = (points + self._offsets(self.X[rows], points))[:, self.columns]
+        if self._jitter is not None:
+            # The region is then thin along the responses that are constant in its window.
+            constant = np.minimum.reduceat(Y, firsts) == np.maximum.reduceat(Y, firsts)
+            Y += self._jitter[rows] * constant.repeat(sizes, axis=0)
+            moved |= constant.any(axis=1).repeat(sizes)
+        return _with_moved_rows(self.sample, windows, moved, X, Y)
+
+    def _offsets(self, X: qt.Matrix, at: qt.Matrix) -> qt.Matrix:
+        offsets = np.asarray(self.weighting.offsets(X, at), dtype=float)
+        if offsets.shape != X.shape or not np.isfinite(offsets).all():
+            name = type(self.weighting).__name__
+            raise ValueError(f"{name}.offsets must give finite numbers of the shape {X.shape}.")
+        return offsets
 
     @functools.cached_property
     def _jitter(self) -> qt.Matrix | None:
@@ -243,20 +285,20 @@ def fits_in_batches(estimator: qt.Estimator) -> bool:
     return type(estimator).fit_local is not qt.Estimator.fit_local
 
 
-def _spread_constants(sample: qt.Sample, windows: Any, jitter: qt.Matrix) -> tuple[qt.Sample, Any]:
-    """Jitter the responses that are constant in a window, whose region is then thin along them."""
-    Y, firsts = sample.Y[windows.indices], windows.indptr[:-1]
-    constant = np.minimum.reduceat(Y, firsts) == np.maximum.reduceat(Y, firsts)
-    if not constant.any():
+def _with_moved_rows(
+    sample: qt.Sample, windows: Any, moved: qt.Mask, X: qt.Matrix, Y: qt.Matrix
+) -> tuple[qt.Sample, Any]:
+    """Give the `moved` entries of the windows new values; `X` and `Y` have a row for each entry."""
+    if not moved.any():
         return sample, windows
-    Y += jitter[windows.indices] * constant.repeat(np.diff(windows.indptr), axis=0)
-    moved = constant.any(axis=1).repeat(np.diff(windows.indptr))
-    # The jittered rows follow the sample's own, and have no weight outside their windows.
-    X, n = np.vstack([sample.X, sample.X[windows.indices[moved]]]), len(sample.Y)
+    # The moved rows follow the sample's own, and have no weight outside their windows.
+    X, n = np.vstack([sample.X, X[moved]]), len(sample.Y)
     weights = np.pad(sample.weights, (0, len(X) - n))
     rows = np.where(moved, n - 1 + moved.cumsum(), windows.indices)
     longer = qt.Sample(X, np.vstack([sample.Y, Y[moved]]), weights, sample.names)
-    return longer, sparse.csr_array((windows.data, rows, windows.indptr), (len(firsts), len(X)))
+    return longer, sparse.csr_array(
+        (windows.data, rows, windows.indptr), (windows.shape[0], len(X))
+    )
 
 
 def _without(windows: Any, dropped: qt.Mask) -> Any:

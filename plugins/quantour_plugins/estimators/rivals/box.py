@@ -55,12 +55,12 @@ class BoxQuantile(HalfSpaceEstimator):
     limits_: qt.Array = qt.fitted()
     floors_: tuple[float, float] = qt.fitted()
     state_shapes = "limits_: 4 L 1 m"
-    state_version = 2
+    state_version = 3
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if "level_" not in state:
-            return state
+        if version == 2 or "level_" not in state:
+            return super().upgrade_state(state, version)
         limits = no_limits(state["level_"].size, len(state["names_"]))
         return state | {"limits_": limits, "floors_": (1e-3, 0.1)}
 
@@ -91,6 +91,7 @@ class BoxQuantile(HalfSpaceEstimator):
         self.regressors_, means, losses = map(list, zip(*map(task, sides), strict=True))
         self.slack_ = np.reshape(means, (-1, 2 * m)) * self.spreads_ * np.repeat([1, -1], m)
         self.objective_ = np.reshape(losses, (*self.level_.shape, 2 * m)) * self.spreads_
+        self.check_levels(sample, levels)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if not self.regressors_:

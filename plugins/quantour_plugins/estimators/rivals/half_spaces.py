@@ -14,13 +14,14 @@ from quantour_plugins.estimators import trends
 from quantour_plugins.estimators.leverage import sparse_in_windows, supported_columns
 from quantour_plugins.estimators.rivals.faces import Faces, fit_faces, sort_faces
 from quantour_plugins.estimators.rivals.planes import Planes, polytopes
+from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
 
 # What detrending and standardising may move a row by, in the responses' standard deviations.
 ROUNDING = 1e-12
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class HalfSpaceEstimator(qt.Estimator):
+class HalfSpaceEstimator(SampleQuantile):
     """An intersection of half-spaces, which subclasses describe with `faces`."""
 
     covers: ClassVar[str | None] = "at least"
@@ -40,6 +41,11 @@ class HalfSpaceEstimator(qt.Estimator):
         "x_mean_: p, y_mean_: m, trend_: p m, normals_: L 1 F m, slack_: L 1 F, slopes_: L F p, "
         "spreads_: L 1 F, fence_: 1 2*m"
     )
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return with_furthest_level(state)
 
     @abstractmethod
     def faces(self, m: int) -> Faces:
@@ -48,6 +54,10 @@ class HalfSpaceEstimator(qt.Estimator):
     def face_levels(self, levels: qt.Vector, m: int) -> qt.Vector:
         """Return each face's probability. By default 2m faces share what a region leaves out."""
         return 1 - (1 - levels) / (2 * m)
+
+    def contour_rows(self, n_outputs: int, n_covariates: int) -> float:
+        n_sharing = 1 / (1 - self.face_levels(np.zeros(1), n_outputs)[0])
+        return round(n_sharing) * (1 + n_covariates + self.faces(n_outputs).others.shape[1])
 
     def standardiser(self, noise: qt.Array) -> qt.Array:
         """Return the (k, m, m) maps from residuals to e, given their covariances."""
@@ -78,6 +88,7 @@ class HalfSpaceEstimator(qt.Estimator):
         self.slopes_, self.spreads_ = slopes[:, 0] @ whitener, _spreads(self.normals_, noise)
         self.fence_ = _fence(residuals.T, design[2])
         self.objective_ = (objective / lengths).reshape((*self.level_.shape, -1))
+        self.check_levels(sample, levels)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         X = X - self.x_mean_

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
 from quantour_plugins.estimators.transport.rank_map import RankMap
 from quantour_plugins.estimators.transport.region import TransportRegion
 
@@ -15,7 +16,7 @@ ALLOWANCE = 1e-10
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class TransportQuantile(qt.Estimator):
+class TransportQuantile(SampleQuantile):
     """The outcomes that optimal transport takes to the middle of the unit ball.
 
     Whitened rows are matched, at least squared distance, to points whose radius and direction are
@@ -47,25 +48,34 @@ class TransportQuantile(qt.Estimator):
     trend_: Any = qt.fitted()
     rank_map_: RankMap = qt.fitted()
     radius_: qt.Vector = qt.fitted()
-    state_version = 1
     state_shapes = "trend_: p m, rank_map_: m, radius_: L"
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return with_furthest_level(state)
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         if n_covariates:
             return qt.EllipticalQuantile().rows_needed(n_outputs, n_covariates)
         return n_outputs + 2
 
+    def contour_rows(self, n_outputs: int, n_covariates: int) -> float:
+        return 1
+
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.trend_ = None
         if sample.X.shape[1]:
             Y = dict(zip(sample.names, sample.Y.T, strict=True))
             trend = qt.EllipticalQuantile(level=TREND_LEVEL)
-            self.trend_ = trend.fit(sample.X, Y, sample.weights, sample.groups)
+            with qt.ignore_extrapolation():
+                self.trend_ = trend.fit(sample.X, Y, sample.weights, sample.groups)
         location, scale = self._place(sample.X)
         residuals = (sample.Y - location) / scale[:, None]
         self.rank_map_ = RankMap.learn(residuals, sample.weights)
         radii = self.rank_map_.radii(residuals)
         self.radius_ = qt.weighted_quantile(radii, sample.weights, levels) + ALLOWANCE
+        self.check_levels(sample, levels)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         radius = np.broadcast_to(self.radius_[:, None], (len(levels), len(X)))

@@ -89,7 +89,7 @@ def test_a_mistyped_covariate_is_an_outlier_and_a_rare_label_is_not():
 
 def test_refusals():
     Y = np.random.default_rng(0).gamma(5, size=(300, 2))
-    Y[:250, 0] = 0
+    Y[:250, 0] = Y[:250, 1]
     with pytest.raises(ValueError, match="robust=True sets aside"):
         qt.EllipticalQuantile(robust=True).fit(Y)
     with pytest.raises(ValueError, match="robust must be"):
@@ -98,3 +98,37 @@ def test_refusals():
 
 def test_it_conforms():
     qt.testing.check_estimator(qt.EllipticalQuantile(robust=True))
+
+
+@pytest.mark.parametrize("degree", [None, 0, 1])
+def test_outliers_names_the_planted_rows_in_any_company(degree, tmp_path):
+    x, _, Y = data(True)
+    model = qt.EllipticalQuantile(robust=True)
+    if degree is not None:
+        model = qt.LocalQuantile(estimator=model, weighting=qt.KNearest(300), degree=degree)
+    qt.save(model.fit(x, Y), tmp_path / "model.qtr")
+    assert model.outliers(x[:100], Y[:100]).tolist() == [True] * 24 + [False] * 76
+    assert qt.load(tmp_path / "model.qtr").outliers(x[:24], Y[:24]).all()
+    # The same outcome is ordinary where the spread is wide, and far where it is narrow.
+    assert model.outliers([-0.9, 0.9], [[5, 5], [5, 5]]).tolist() == [True, False]
+
+
+def test_outliers_are_the_rows_left_out_of_the_loss():
+    Y = np.random.default_rng(0).standard_t(2, size=(500, 2))
+    model = qt.EllipticalQuantile(robust=True).fit(Y)
+    assert model.outliers(Y).sum() > 10
+    np.testing.assert_array_equal(model.outliers(Y), model.row_duals(Y) == 0)
+    assert qt.Conformal(model).fit(Y).outliers([[0, 0], [99, 0]]).tolist() == [False, True]
+    with pytest.raises(ValueError, match="robust=True"):
+        qt.EllipticalQuantile().fit(Y).outliers(Y)
+
+
+@pytest.mark.parametrize("covariate", [False, True])
+@pytest.mark.parametrize("zeros", [0.4, 0.6, 0.7, 0.9])
+def test_a_response_that_is_mostly_zero_has_only_its_true_outliers(zeros, covariate):
+    x, _, _ = data(covariate)
+    rng = np.random.default_rng(0)
+    Y = np.c_[rng.gamma(2, size=1200) * (rng.random(1200) > zeros), rng.normal(size=1200)]
+    Y[:12, 0] = 1000
+    far = qt.EllipticalQuantile(robust=True).fit(x, Y).outliers(x, Y)
+    assert far[:12].all() and far[12:].mean() < 0.025

@@ -158,7 +158,7 @@ def test_wrong_settings_are_refused_by_fit(settings, message):
 def test_a_faulty_weighting_is_named(answer, message):
     class Faulty(qt.Weighting):
         def weights(self, X, at):
-            return answer
+            return answer.repeat(len(at), axis=0)
 
     with pytest.raises(ValueError, match=f"Faulty.*{message}"):
         qt.LocalQuantile(weighting=Faulty()).fit(*draw(50)).predict_region([0.0])
@@ -250,3 +250,31 @@ def test_a_response_that_is_another_times_the_covariate_gives_no_vast_regions(we
     region = qt.LocalQuantile(weighting=weighting, degree=1).fit(income, Y).predict_region(income)
     assert region.volume().max() < 3 * qt.EllipticalQuantile().fit(Y).predict_region().volume()
     assert region.contains(Y).mean() > 0.85
+
+
+@attrs.frozen
+class Circular(qt.Weighting):
+    def offsets(self, X, at):
+        return (X - at + 180) % 360 - 180
+
+    def weights(self, X, at):
+        return np.abs(self.offsets(X.T, at)) < 30
+
+
+@pytest.mark.parametrize("estimator", ["elliptical", "box"])
+def test_a_weighting_with_its_own_offsets_has_no_seam(estimator):
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 360, 3000)
+    Y = 8 * np.sin(np.radians(angle))[:, None] + rng.normal(size=(3000, 2))
+    model = qt.LocalQuantile(estimator=estimator, weighting=Circular(), degree=1)
+    at_seam = model.fit(angle, Y).predict_region([1.0, 359.0]).bounds()
+    turned = model.fit((angle + 180) % 360, Y).predict_region([181.0, 179.0]).bounds()
+    np.testing.assert_allclose(at_seam, turned, atol=1e-4)
+
+
+def test_a_local_density_covers_its_level():
+    inner = qt.SuperlevelQuantile(density="em")
+    model = qt.LocalQuantile(estimator=inner, weighting=qt.KNearest(150)).fit(*draw(2000))
+    at = AT.repeat(300)
+    new = mean(at) + scale(at)[:, None] * np.random.default_rng(1).normal(size=(len(at), 2))
+    assert model.predict_region(at).contains(new).mean() == pytest.approx(0.9, abs=0.03)
