@@ -93,7 +93,7 @@ def widen(table: Table, names: Sequence[str], layout: Layout) -> Table:
     shifts = {name: found for name in names if (found := SHIFTED.fullmatch(name))}
     lags = [int(found[3]) for found in shifts.values() if found[2] == "lag"]
     horizon = max((int(found[3]) for found in shifts.values() if found[2] == "step"), default=1)
-    times = _times(table, text, layout, [*{found[1] for found in shifts.values()}])
+    times = _times(table, text, layout, sorted({found[1] for found in shifts.values()}))
     rows = _row_numbers(times, text.get(layout.series), layout, horizon, lags)
 
     first = rows["row_step1"].copy()
@@ -122,7 +122,8 @@ def _times(table: Table, text: pd.DataFrame, layout: Layout, values: list[str]) 
     read = functools.partial(to_dates, dialect=table.dialect)
     readers = {layout.time: read} if holds_dates(text[layout.time], table.dialect) else {}
     times, observed = table.read(text[[layout.time]], readers)[0], ~lack_all(text, values)
-    table.read_all(text.loc[observed, [layout.time]], readers)
+    # A bad cell is refused here, while it still has its own row and column.
+    table.read_all(text.loc[observed, [layout.time, *values]], readers)
     if (lacking := times[layout.time].isna() & observed).any():
         raise ValueError(f"{table.path} row {lacking.idxmax()} has values, but no {layout.time!r}.")
     return times[layout.time].dropna()

@@ -207,6 +207,8 @@ def test_faults_of_a_long_file_name_their_row(hours, run, refusal):
     flags = "--y load --time time --horizon 4 --method box"
     hours.assign(time=hours.time.mask(hours.index == 9)).to_csv("a.csv", index=False)
     assert "row 11 has values, but no 'time'" in refusal(f"fit a.csv {flags}")
+    hours.assign(load=hours.load.astype(str).mask(hours.index == 10, "x")).to_csv("a.csv")
+    assert "column 'load', row 12" in refusal(f"fit a.csv {flags}")
     hours.to_csv("a.csv", index=False)
     assert "no column 'price'" in refusal(f"fit a.csv {flags} --predictions price")
     assert "--time and --horizon" in refusal("fit a.csv --y load --horizon 4")
