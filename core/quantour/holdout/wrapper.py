@@ -96,10 +96,11 @@ class Wrapper(Estimator):
             )
         return model
 
-    def fit_inner(self, rows: Rows) -> None:
-        """Fit a copy of the estimator as ``estimator_``, and take its levels and covariates."""
+    def fit_inner(self, rows: Rows, model: Any = None) -> None:
+        """Fit a copy of `model`, or of the estimator, and take its levels and covariates."""
         if self.pilot is None:
-            model = models.fit_model(models.fresh_copy(self.unfitted(), None, self.level), rows)
+            model = self.unfitted() if model is None else model
+            model = models.fit_model(models.fresh_copy(model, None, self.level), rows)
         else:
             model = models.reweighted(self.pilot.estimator_, rows)
         self.estimator_ = model

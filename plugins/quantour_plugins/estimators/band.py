@@ -1,5 +1,6 @@
 """Limits for each response that hold all at once."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import erf
 
 import quantour as qt
+from quantour_plugins.estimators.forecaster import Forecaster, Sequential
 
 SIDES = ("both", "upper", "lower")
 # The normal scores at which the limits are tabulated. Draws cannot tell the last few.
@@ -19,7 +21,7 @@ LEVELS = 1 / (1 + np.exp(np.linspace(9, -9, 361)))
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class Band(qt.Wrapper):
+class Band(qt.Wrapper, Sequential):
     """A lower and an upper limit for each response, which all hold together at the level.
 
     Every response gets the same probability, as much as their dependence requires. The result is a
@@ -61,6 +63,14 @@ class Band(qt.Wrapper):
     def transparent(self) -> bool:
         """A band leaves the estimator's distribution as it is."""
         return True
+
+    def forecaster(
+        self, names: qt.Names, sides: tuple[str, ...] = ()
+    ) -> tuple[qt.Estimator, Forecaster[Any, Any]] | None:
+        if not isinstance(model := copy.copy(self.unfitted()), Sequential):
+            return None
+        model.level = model.level if self.level is None else self.level
+        return model.forecaster(names, sides or read_sides(self.sides, names))
 
     def fit_rows(self, rows: qt.Rows) -> None:
         layers = [self.inner]

@@ -252,7 +252,7 @@ def test_the_state_is_bounded(name, tmp_path):
 
 
 def test_a_long_history_takes_little_memory_and_only_its_end_counts(monkeypatch):
-    monkeypatch.setattr("quantour_plugins.estimators.online.estimator.MOST_FILTERED", 100)
+    monkeypatch.setattr("quantour_plugins.estimators.around.filter.forecaster.MOST_ROWS", 100)
     F, Y = np.random.default_rng(0).normal(size=(2, 700, 30))
     long, short = (qt.Online(qt.Around()).fit(F[i:300], Y[i:300]) for i in (0, 200))
     assert np.array_equal(*(bounds(model.predict_region(F[300])) for model in (long, short)))

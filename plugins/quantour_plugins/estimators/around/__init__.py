@@ -2,6 +2,9 @@
 
 import quantour as qt
 from quantour_plugins.estimators.around.estimator import Around
+from quantour_plugins.estimators.around.filter.errors import ErrorFilter, FilteredErrors, Forecast
+from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
+from quantour_plugins.estimators.around.filter.recursions import Newton, Ridge
 from quantour_plugins.estimators.around.offset import OffsetDensity, OffsetSuperlevel
 from quantour_plugins.estimators.around.spread import SpreadLaw
 
@@ -12,4 +15,10 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "offset_superlevel": OffsetSuperlevel,
     "offset_density": OffsetDensity,
     "spread_law": SpreadLaw,
+    "filtered_errors": FilteredErrors,
+    "filter_forecaster": FilterForecaster,
+    "error_filter": ErrorFilter,
+    "error_forecast": Forecast,
+    "recursive_newton": Newton,
+    "recursive_ridge": Ridge,
 }

@@ -9,6 +9,8 @@ from sklearn.base import clone
 
 import quantour as qt
 from quantour_plugins.estimators.around import crossfit
+from quantour_plugins.estimators.around.filter.errors import FilteredErrors
+from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
 from quantour_plugins.estimators.around.forecasts import (
     Forecasts,
     names_columns,
@@ -20,12 +22,13 @@ from quantour_plugins.estimators.around.forecasts import (
 from quantour_plugins.estimators.around.offset import Located, OffsetSuperlevel
 from quantour_plugins.estimators.around.spread import SpreadLaw
 from quantour_plugins.estimators.around.steps import blur_constant_steps
+from quantour_plugins.estimators.forecaster import Forecaster, Sequential
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
 from quantour_plugins.estimators.superlevel.effect import Effect, read_change
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class Around(qt.Wrapper):
+class Around(qt.Wrapper, Sequential):
     """Regions around your own model's predictions, from a model of their errors.
 
     It learns the errors' bias, size and shape from the predictions, the scenarios' spread and the
@@ -96,6 +99,16 @@ class Around(qt.Wrapper):
         if not getattr(model, "reads_covariates", True):
             raise ValueError("estimator models the errors, so it takes no predictor of its own.")
         return OffsetSuperlevel.like(model) if type(model) is SuperlevelQuantile else model
+
+    def set_delay(self, delay: int) -> None:
+        self.delay = delay
+
+    def forecaster(
+        self, names: qt.Names, sides: tuple[str, ...] = ()
+    ) -> tuple[qt.Estimator, Forecaster[Any, Any]] | None:
+        if self.estimator is not None:
+            return None
+        return attrs.evolve(self, estimator=FilteredErrors()), FilterForecaster(sides)
 
     def check_rows(self, rows: qt.Rows) -> None:
         require_rows(rows.X)

@@ -12,7 +12,7 @@ import quantour as qt
 REMEMBERED = 1000
 
 
-class Stamp(NamedTuple):
+class RowKey(NamedTuple):
     """A row's date in microseconds since 1970, or NaN; and its series, if there are several."""
 
     date: float
@@ -65,11 +65,11 @@ class Calendar(qt.Part):
         calendar = cls(
             source, distinct[-REMEMBERED:], float(np.diff(distinct).max()), aware, labels
         )
-        stamps = calendar.read(X, Y, None, len(dates))
-        calendar.rewound().require_order(stamps, ())
-        return attrs.evolve(calendar, latest=tuple(s for date, s in stamps if date == dates[-1]))
+        keys = calendar.read(X, Y, None, len(dates))
+        calendar.emptied().require_order(keys, ())
+        return attrs.evolve(calendar, latest=tuple(s for date, s in keys if date == dates[-1]))
 
-    def rewound(self) -> Self:
+    def emptied(self) -> Self:
         """Return the calendar that has seen no row."""
         return attrs.evolve(self, dates=np.array([-np.inf]), longest_step=np.inf)
 
@@ -78,11 +78,11 @@ class Calendar(qt.Part):
         """The latest date as a pandas timestamp, or None."""
         return self._timestamp(self.dates[-1]) if len(self.dates) else None
 
-    def read(self, X: Any, Y: Any, columns: qt.Names | None, n_rows: int) -> list[Stamp]:
-        """Return the rows' stamps, whose dates are NaN if they or the fit have none."""
+    def read(self, X: Any, Y: Any, columns: qt.Names | None, n_rows: int) -> list[RowKey]:
+        """Return the rows' keys, whose dates are NaN if they or the fit have none."""
         dates = qt.row_dates(X, Y, columns).get(self.source) if len(self.dates) else None
         if dates is None or len(dates) != n_rows:
-            return [Stamp(np.nan)] * n_rows
+            return [RowKey(np.nan)] * n_rows
         if (dates.tz is not None) != self.aware:
             had, have = ("a", "none") if self.aware else ("no", "one")
             raise ValueError(
@@ -93,27 +93,29 @@ class Calendar(qt.Part):
             raise ValueError(
                 "The fit's rows had their series in the index, so these need that too."
             )
-        names = zip(*(found[key] for key in self.labels), strict=True)
+        names = zip(*(found[label] for label in self.labels), strict=True)
         series = (", ".join(map(str, name)) for name in names) if found else itertools.repeat("")
-        return list(map(Stamp, _numbers(dates).tolist(), series))
+        return list(map(RowKey, _numbers(dates).tolist(), series))
 
-    def is_new(self, stamp: Stamp) -> bool:
+    def is_new(self, key: RowKey) -> bool:
         """Tell whether a row may come next."""
-        if np.isnan(stamp.date) or stamp.date > self.dates[-1]:
+        if np.isnan(key.date) or key.date > self.dates[-1]:
             return True
-        return bool(stamp.date == self.dates[-1]) and stamp.series not in self.latest
+        return bool(key.date == self.dates[-1]) and key.series not in self.latest
 
-    def require_order(self, stamps: list[Stamp], awaited: Collection[Stamp]) -> None:
+    def require_order(self, keys: list[RowKey], awaited: Collection[RowKey]) -> None:
         """Refuse rows that are out of order or seen already, but for `awaited` outcomes."""
-        dates, known = np.array([stamp.date for stamp in stamps]), set(self.dates.tolist())
+        if self.labels and np.isnan(keys[0].date):
+            raise ValueError("The fit had several series, so these rows need their dates too.")
+        dates, known = np.array([key.date for key in keys]), set(self.dates.tolist())
         latest = np.maximum.accumulate(np.r_[self.dates[-1:], dates])[: len(dates)]
         seen, early, twice = set(), [], []
-        for row, stamp in enumerate(() if np.isnan(dates).any() else stamps):
-            repeated = stamp in seen or (stamp.date in known and not self.is_new(stamp))
-            if stamp in seen or stamp not in awaited:
+        for row, key in enumerate(() if np.isnan(dates).any() else keys):
+            repeated = key in seen or (key.date in known and not self.is_new(key))
+            if key in seen or key not in awaited:
                 twice += [row] * repeated
-                early += [row] * (not repeated and bool(stamp.date < latest[row]))
-            seen.add(stamp)
+                early += [row] * (not repeated and bool(key.date < latest[row]))
+            seen.add(key)
         if early:
             raise qt.RowOrderError(
                 f"Row {early[0]} is out of order: its date, {self._timestamp(dates[early[0]])}, is "
@@ -134,15 +136,15 @@ class Calendar(qt.Part):
         counted = self.labels and earlier >= delay and not np.isnan(date)
         return max(due, self.dates[earlier - delay]) if counted else due
 
-    def after(self, stamp: Stamp) -> Self:
+    def after(self, key: RowKey) -> Self:
         """Return the calendar that has seen one more row."""
-        if np.isnan(stamp.date):
+        if np.isnan(key.date):
             return self
-        if stamp.date == self.dates[-1]:
-            return attrs.evolve(self, latest=(*self.latest, stamp.series))
-        step = max(self.longest_step, float(stamp.date - self.dates[-1]))
-        dates = np.append(self.dates[1 - REMEMBERED :], stamp.date)
-        return type(self)(self.source, dates, step, self.aware, self.labels, (stamp.series,))
+        if key.date == self.dates[-1]:
+            return attrs.evolve(self, latest=(*self.latest, key.series))
+        step = max(self.longest_step, float(key.date - self.dates[-1]))
+        dates = np.append(self.dates[1 - REMEMBERED :], key.date)
+        return type(self)(self.source, dates, step, self.aware, self.labels, (key.series,))
 
     def _timestamp(self, date: float) -> Any:
         import pandas as pd

@@ -16,9 +16,9 @@ import quantour as qt
 from quantour.mixtures import MixtureDensity, RowStudents, banded, fit_tails
 from quantour.predictive import Limits
 from quantour.transforms import Transform
+from quantour_plugins.estimators.around.filter.recursions import PENALTIES, Newton, Ridge
 from quantour_plugins.estimators.around.offset import OffsetSuperlevel
 from quantour_plugins.estimators.around.steps import constant_steps
-from quantour_plugins.estimators.online.recursions import PENALTIES, Newton, Ridge
 from quantour_plugins.estimators.superlevel.support import natural_limits
 
 # The degrees of freedom of the likelihood that is climbed.

@@ -1,7 +1,4 @@
-"""Reaching outcomes that an estimator rules out, such as those past a limit that it guessed.
-
-No threshold holds them, so the regions are extended towards them instead.
-"""
+"""Regions that reach outcomes which their estimator rules out, such as those past a limit."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -14,40 +11,6 @@ from quantour.predictive import IMPOSSIBLE, OUTWARDS
 
 # A margin above this is out of every threshold's reach.
 RULED_OUT = IMPOSSIBLE / 10
-
-
-@attrs.frozen(eq=False)
-class Overhang(qt.Part):
-    """How far a row's regions are extended past their bounds.
-
-    Attributes
-    ----------
-    distances : (2, m) array
-        Below and above, in the responses' units.
-    corners : (2, m) array or None
-        The row's own bounds, if its outcome was ruled out.
-    """
-
-    distances: qt.Matrix
-    corners: qt.Matrix | None = None
-    state_shapes = "distances: 2 m, corners: 2 m"
-
-    def learn(self, issued: Self, outcome: qt.Vector, miss_rate: float) -> Self:
-        """Double the distances that an outcome which was ruled out has passed, and shrink all.
-
-        They shrink so slowly that they stay bounded only if such outcomes are a quarter of the
-        misses that the level allows, or fewer.
-        """
-        sides = max(int(np.count_nonzero(self.distances)), 1)
-        distances = self.distances * 0.5 ** (miss_rate / 4 / sides)
-        if issued.corners is not None:
-            lower, upper = issued.corners
-            passed = np.array([lower - outcome, outcome - upper]) - issued.distances
-            # One wild outcome adds no more than the region's width.
-            added = np.minimum(passed, np.where(upper > lower, upper - lower, np.inf))
-            grown = np.maximum(distances, 2 * issued.distances + added)
-            distances = np.where((passed > 0) & np.isfinite(grown), grown, distances)
-        return type(self)(distances)
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -1,0 +1,1 @@
+"""Errors whose bias, scale and shape follow the latest outcomes, for `Online`."""
