@@ -48,7 +48,7 @@ def plot_explanation(
     keys = [key.removesuffix("_given_rest") for key in account.index if key.endswith("_given_rest")]
     names = tuple(keys) if isinstance(account["reason"], str) else tuple(range(len(keys)))
     labels, reason = style.axis_labels(names), names.index(account["reason"])
-    words = [f"centile {style.percent(account['centile'])}"]
+    words = [f"centile {account['centile']:.1%}"]
     words.append(f"most unusual: {labels[reason]}, {account['direction']}")
     if Y is not None:
         values = check_numbers(Y, "Y", names, gaps=True)[0]
