@@ -35,7 +35,8 @@ def answer_what_can_be(
         try:
             found.append(answers(model, batch, explain))
         except (ValueError, qt.SolverError) as error:
-            blamed = np.isin(np.arange(len(batch)), getattr(error, "rows", []))
+            named = error.rows if isinstance(error, qt.RowError | qt.SolverError) else []
+            blamed = np.isin(np.arange(len(batch)), named)
             if len(problems) > MAX_FAILURES and not found and not blamed.any():
                 raise ValueError(renumber(str(error), batch.index)) from error
             if len(batch) == 1:

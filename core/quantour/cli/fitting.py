@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from quantour.cli.locking import locked
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, build, configure, layers_of
 from quantour.cli.outputs import MODEL, check_output
+from quantour.cli.saved import OnlineModel
 from quantour.datasets import Dataset
 from quantour.files.atomic import STANDARD_OUTPUT, is_open_as
 from quantour.files.settings import Dialect, Roles
@@ -23,27 +25,17 @@ from quantour.holdout.models import predict_quietly
 REPORTED_ROWS = 2000
 
 
-def fit(
-    data: Path,
-    roles: Roles,
-    dialect: Dialect,
-    drop_missing: bool,
-    output: Path | None,
-    settings: dict[str, str],
-    seed: int,
-    keep_rows: bool,
-    **method: Any,
-) -> None:
+def fit(output: Path | None, **given: Any) -> None:
     """Fit, save and report."""
-    check_output(output, [MODEL], data)
-    model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
-    model.check_size(len(roles.y), bool(roles.covariates))
-    online = method["goal"].online
-    X, Y = given = read_data(data, roles, dialect, drop_missing, online)
+    check_output(output, [MODEL], given["data"])
+    model, data = model_and_data(**given)
+    (X, Y), online = data, given["goal"].online
     with numbered_as(Y.index), qt.ignore_extrapolation():
-        model.fit(X, Y, given.sample_weight, **{"groups": given.groups} if roles.groups else {})
-    rows = qt.Rows.read(X, Y, given.sample_weight, gaps=True)
-    lines = [_describe_data(model, len(Y), dialect), _describe_guarantee(model, roles)]
+        model.fit(
+            X, Y, data.sample_weight, **{} if data.groups is None else {"groups": data.groups}
+        )
+    rows = qt.Rows.read(X, Y, data.sample_weight, gaps=True)
+    lines = [_describe_data(model, len(Y), given["dialect"]), _describe_guarantee(model)]
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     chosen = np.flatnonzero(rows.weights)[-1:] if online else chosen
     typical = "" if X is None else "last row's " if online else "median "
@@ -56,10 +48,26 @@ def fit(
     lines.append(f"To measure coverage on independent rows, run `quantour {check}`.")
     if output is not None:
         with locked(output):
-            qt.save(model, output, keep_rows)
+            qt.save(model, output, given["keep_rows"])
     taken = output is not None and is_open_as(output, STANDARD_OUTPUT)
     print("\n".join(lines), file=sys.stderr if taken else sys.stdout)
     tell(f"Saved {output}." if output else "Nothing was saved; give -o model.qtr to keep it.")
+
+
+def model_and_data(
+    data: Path,
+    roles: Roles,
+    dialect: Dialect,
+    drop_missing: bool,
+    settings: dict[str, str],
+    seed: int,
+    keep_rows: bool,
+    **method: Any,
+) -> tuple[qt.Estimator, Dataset]:
+    """Return what the flags describe. A model is refused before the file is read."""
+    model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
+    model.check_size(len(roles.y), bool(roles.covariates))
+    return model, read_data(data, roles, dialect, drop_missing, method["goal"].online)
 
 
 def read_data(
@@ -96,9 +104,9 @@ def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bo
     return complete
 
 
-def describe_delay(model: Any) -> str:
+def describe_delay(model: OnlineModel) -> str:
     """Say which outcomes an online model may use, and why."""
-    unit = "date" if model.calendar_.labels else "row"
+    unit = "date" if model.series_columns_ else "row"
     when = f"by the next {unit}" if model.delay_ == 1 else f"{model.delay_} {unit}s later"
     source = " The rows suggest so; if not, give --delay." * (model.delay == "auto")
     return f"A row's outcomes count as known {when}.{source}"
@@ -125,14 +133,11 @@ def _describe_data(model: qt.Estimator, n_rows: int, dialect: Dialect) -> str:
     )
 
 
-def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
-    if qt.name_of(model) == "online":
-        last = getattr(model, "last_date_", None)
-        daily = (
-            f"`quantour update` takes in rows after {last}"
-            if last
-            else "it has no dates to update by"
-        )
+def _describe_guarantee(model: qt.Estimator) -> str:
+    if isinstance(model, OnlineModel):
+        daily = "it has no dates to update by"
+        if model.last_date_:
+            daily = f"`quantour update` takes in rows after {model.last_date_}"
         return f"Online: coverage tends to the level over time; {daily}.\n{describe_delay(model)}"
     if not isinstance(model, qt.Conformal):
         furthest = model.furthest_level()
@@ -142,32 +147,22 @@ def _describe_guarantee(model: qt.Estimator, roles: Roles) -> str:
     return f"Calibrated on {held:,} held-out rows. Coverage of new rows: {model.guarantee_}."
 
 
-def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> list[str]:
-    region = predict_quietly(model, rows.X)
-    levels = region.level.ravel()
-    if any(qt.name_of(layer) == "band" for layer in layers_of(model)):
-        return _describe_limits(region.batched(), rows, typical)
-    volumes = np.reshape(region.volume(), (len(levels), -1)) + np.zeros(len(rows))
-    size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
-    return [
-        f"At level {level:.15g}, the {typical}{size} is "
-        f"{_figure(qt.weighted_quantile(volume, rows.weights, 0.5))}."
-        for level, volume in zip(levels, volumes, strict=True)
-    ]
+def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> Iterator[str]:
+    def median(values: qt.Array) -> str:
+        return _figure(qt.weighted_quantile(values + np.zeros(len(rows)), rows.weights, 0.5))
 
-
-def _describe_limits(region: qt.Region, rows: qt.Rows, typical: str) -> list[str]:
-    lines, width = [], max(len(str(name)) for name in rows.names)
-    for level, *corners in zip(region.level, *region.bounds(), strict=True):
-        lines.append(f"At level {level:.15g}, the {typical}limits are:")
-        for name, ends in zip(rows.names, np.transpose(corners, (2, 0, 1)), strict=True):
-            lower, upper = (
-                _figure(qt.weighted_quantile(end + np.zeros(len(rows)), rows.weights, 0.5))
-                for end in ends
-            )
-            words = f"{lower} to {upper}".replace("-inf to", "up to").replace("to inf", "or more")
-            lines.append(f"  {name:{width}}  {words}")
-    return lines
+    region = predict_quietly(model, rows.X).batched()
+    if not any(qt.name_of(layer) == "band" for layer in layers_of(model)):
+        size = {1: "length", 2: "area"}.get(len(rows.names), "volume")
+        for level, volumes in zip(region.level, region.volume(), strict=True):
+            yield f"At level {level:.15g}, the {typical}{size} is {median(volumes)}."
+        return
+    width = max(len(str(name)) for name in rows.names)
+    for level, lowers, uppers in zip(region.level, *region.bounds(), strict=True):
+        yield f"At level {level:.15g}, the {typical}limits are:"
+        for name, lower, upper in zip(rows.names, lowers.T, uppers.T, strict=True):
+            words = f"{median(lower)} to {median(upper)}".replace("-inf to", "up to")
+            yield f"  {name:{width}}  {words.replace('to inf', 'or more')}"
 
 
 def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
@@ -181,7 +176,7 @@ def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     corners = np.array(predict_quietly(model, rows.X).batched().bounds())
     sides, columns = np.nonzero(odd & (corners == ends[:, None, None]).any(axis=(1, 2)))
     stops = [(rows.names[j], ends[side, j]) for side, j in zip(sides, columns, strict=True)]
-    if qt.name_of(model) == "online":
+    if isinstance(model, OnlineModel):
         return [f"Regions stop at {y} = {end:g}, until an outcome passes it." for y, end in stops]
     return [
         f"Regions stop at {y} = {end:g}. If values beyond it are possible, "

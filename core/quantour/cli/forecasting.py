@@ -10,15 +10,14 @@ import pandas as pd
 
 import quantour as qt
 from quantour.cli.answers import rounded_table
-from quantour.cli.fitting import complete_rows, describe_delay, read_data, up_to_last_outcome
+from quantour.cli.fitting import complete_rows, describe_delay, model_and_data, up_to_last_outcome
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
-from quantour.cli.methods import allow_rows, build, configure
 from quantour.cli.outputs import TABLE, check_output
-from quantour.cli.saved import SavedModel
+from quantour.cli.saved import OnlineModel, SavedModel
 from quantour.files.atomic import replacing
 from quantour.files.formats import open_table
-from quantour.files.settings import Dialect, Roles
+from quantour.files.settings import Dialect
 from quantour.files.spreadsheet import check_sheet
 from quantour.files.variables import numbered_as
 from quantour.files.writing import write_table
@@ -27,35 +26,22 @@ PICTURES = [".png", ".svg", ".pdf"]
 WINDOW = 90
 
 
-def backtest(
-    data: Path,
-    roles: Roles,
-    dialect: Dialect,
-    drop_missing: bool,
-    goal: Goal,
-    history: int | None,
-    output: Path | None,
-    settings: dict[str, str],
-    seed: int,
-    keep_rows: bool,
-    **method: Any,
-) -> None:
+def backtest(goal: Goal, history: int | None, output: Path | None, **given: Any) -> None:
     """Fit to the first rows, issue the others' regions in turn, and report how they did."""
-    check_output(output, [*PICTURES, ".xlsx", TABLE], data)
-    model: Any = build(attrs.evolve(goal, online=True), roles, **method)
-    model = allow_rows(configure(model, settings, seed), keep_rows)
-    model.check_size(len(roles.y), bool(roles.covariates))
-    X, Y = given = read_data(data, roles, dialect, drop_missing, online=True)
+    check_output(output, [*PICTURES, ".xlsx", TABLE], given["data"])
+    model, data = model_and_data(goal=attrs.evolve(goal, online=True), **given)
+    X, Y = data
     start = len(Y) // 3 if history is None else history
     if not 0 < start < len(Y):
         raise ValueError(f"--history {start} must leave some of the {len(Y):,} rows to test on.")
     if output and output.suffix.lower() == ".xlsx":
         check_sheet(len(Y) - start)
-    rows = qt.Rows.read(X, Y, given.sample_weight, given.groups, gaps=True)
+    rows = qt.Rows.read(X, Y, data.sample_weight, data.groups, gaps=True)
     old, new = rows.take(slice(start)), rows.take(slice(start, None))
     with qt.ignore_extrapolation():
         with numbered_as(old.Y.index):
             model.fit(old.X, old.Y, old.weights if old.weighted else None, old.groups)
+        assert isinstance(model, OnlineModel)
         with numbered_as(new.Y.index):
             region = model.backtest(new.X, new.Y)
     table = region.to_frame(new.Y).drop(columns="extrapolated").set_axis(new.Y.index)
@@ -63,9 +49,9 @@ def backtest(
     print(describe_delay(model))
     print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
     if output is not None:
-        labels = [*model.covariates_.dates, *model.calendar_.labels]
+        labels = [*model.covariates_.dates, *model.series_columns_]
         dates = new.X[labels] if labels else new.Y[[]]
-        _write(output, region, pd.concat([dates, new.Y, rounded_table(table)], axis=1), roles.y)
+        _write(output, region, pd.concat([dates, new.Y, rounded_table(table)], axis=1), list(Y))
 
 
 def update(
@@ -73,14 +59,13 @@ def update(
 ) -> None:
     """Take the file's new rows into a saved model, which is replaced whole or not at all."""
     saved = SavedModel.load(path, **names)
-    model: Any = saved.estimator
-    if getattr(model, "last_date_", None) is None:
+    if not isinstance(model := saved.estimator, OnlineModel) or model.last_date_ is None:
         raise ValueError(
             f"{path} cannot tell the rows that it has seen from new ones. Fit it with --online, "
             "and name a column of dates in --x."
         )
     with open_table(data, columns := saved.x + saved.y, dialect) as table:
-        text = pd.concat(table.text(chunk, columns) for chunk in table.chunks(columns))
+        text = table.all_text(columns)
     rows = table.read_all(text, saved.readers(dialect), saved.y).dropna(how="all")
     known = up_to_last_outcome(rows, saved.y)
     fresh, predictions = pd.Series(False, known.index), list(saved.predictions)
@@ -101,7 +86,7 @@ def update(
     tell(f"Took in {len(new):,} of {len(rows):,} rows{others}. {path} is at {model.last_date_}.")
 
 
-def _require_seen(model: Any, X: Any, Y: qt.Matrix, path: Path) -> None:
+def _require_seen(model: OnlineModel, X: pd.DataFrame, Y: qt.Matrix, path: Path) -> None:
     """Refuse an old row that was never seen: after one mistyped year, no row is ever new."""
     try:
         with suppress(qt.RepeatedRowError), qt.ignore_extrapolation():
@@ -136,12 +121,12 @@ def _write(output: Path, region: qt.Region, table: pd.DataFrame, responses: list
     if output.suffix.lower() not in PICTURES:
         write_table([table], output)
     else:
-        import matplotlib
+        import matplotlib.pyplot as plt
 
-        matplotlib.use("agg")
+        plt.switch_backend("Agg")
         dates = qt.row_dates(table.iloc[:, :1]).values()
         outcomes = table[responses].set_axis(next(iter(dates), table.index))
-        axes = qt.plots.plot_rolling_coverage(region, outcomes, min(WINDOW, 1 + len(table) // 4))
+        qt.plots.plot_rolling_coverage(region, outcomes, min(WINDOW, 1 + len(table) // 4))
         with replacing(output) as stream:
-            axes.figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
+            plt.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
     tell(f"Saved {output}.")

@@ -104,7 +104,7 @@ def _read(model: SavedModel, data: Path, dialect: Dialect, row: int | None = Non
     with open_table(data, names := model.x + model.y, dialect, model.y) as table:
         if row is not None:
             names = model.x + [name for name in model.y if find_column(table.header, name)]
-        text = pd.concat(table.text(chunk, names) for chunk in table.chunks(names))
+        text = table.all_text(names)
     if row is not None and row not in text.index:
         raise ValueError(f"{data} has no row {row}; it has {text.index[0]} to {text.index[-1]}.")
     text, responses = (text, model.y) if row is None else (text.loc[[row]], [])

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import attrs
 import numpy as np
@@ -16,6 +16,20 @@ from quantour.files.labels import label_reader
 from quantour.files.settings import Dialect
 
 VIEWS = ("centile", "given_rest")
+
+
+@runtime_checkable
+class OnlineModel(Protocol):
+    """What the commands use of a fitted model that takes its rows in time order."""
+
+    delay: int | str
+    delay_: int
+    last_date_: pd.Timestamp | None
+    series_columns_: tuple[str | int | None, ...]
+
+    def backtest(self, X: pd.DataFrame, Y: pd.DataFrame) -> qt.Region: ...
+    def is_new(self, X: pd.DataFrame, Y: qt.Matrix) -> qt.Mask: ...
+    def update(self, X: pd.DataFrame, Y: qt.Matrix) -> Self: ...
 
 
 @attrs.frozen

@@ -88,8 +88,7 @@ def widen(table: Table, names: Sequence[str], layout: Layout) -> Table:
     A column without a step or a lag has its value there. The row that follows a series' last value
     is numbered past the end of the file.
     """
-    sources = [*dict.fromkeys([layout.time, *map(layout.source, names)])]
-    text = pd.concat(table.text(chunk, sources) for chunk in table.chunks(sources))
+    text = table.all_text([*dict.fromkeys([layout.time, *map(layout.source, names)])])
     shifts = {name: found for name in names if (found := SHIFTED.fullmatch(name))}
     lags = [int(found[3]) for found in shifts.values() if found[2] == "lag"]
     horizon = max((int(found[3]) for found in shifts.values() if found[2] == "step"), default=1)
@@ -108,13 +107,9 @@ def widen(table: Table, names: Sequence[str], layout: Layout) -> Table:
         cells[layout.name][row] = _spell(time, times.iloc[-1])
         if layout.series:
             cells[layout.series][row] = label
-    wide = pd.DataFrame(dict(enumerate(cells.values())), first, dtype=TEXT)[
-        first.notna().to_numpy()
-    ]
-    wide.index = wide.index.astype(int).rename(None)
-    return Table(
-        table.path, names, iter([Chunk(wide)]), attrs.evolve(table.dialect, where=()), table.sep
-    )
+    wide = pd.DataFrame(dict(enumerate(cells.values())), dtype=TEXT)[first.notna().to_numpy()]
+    chunk = Chunk(wide.set_axis(first.dropna().to_numpy(int)))
+    return Table(table.path, names, iter([chunk]), attrs.evolve(table.dialect, where=()), table.sep)
 
 
 def _times(table: Table, text: pd.DataFrame, layout: Layout, values: list[str]) -> pd.Series:

@@ -131,6 +131,12 @@ class Table:
         columns = {name: tidy(chunk.cells[self.position(name)]) for name in names}
         return pd.DataFrame(columns, chunk.cells.index)
 
+    def all_text(
+        self, names: Sequence[str], watch: Callable[[Chunk], None] | None = None
+    ) -> pd.DataFrame:
+        """Return some columns of all the chosen rows, tidied."""
+        return pd.concat(self.text(chunk, names) for chunk in self.chunks(names, watch=watch))
+
     def read(
         self, text: pd.DataFrame, readers: Mapping[str, Reader]
     ) -> tuple[pd.DataFrame, list[tuple[int, str, str]]]:

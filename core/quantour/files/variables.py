@@ -20,8 +20,7 @@ def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
     """Return the used columns as numbers, dates or labels, NaN where missing, by row number."""
     with open_table(path, roles.names, dialect) as table:
         totals = Totals(table, roles)
-        chunks = table.chunks(roles.names, watch=totals.watch)
-        text = pd.concat(table.text(chunk, roles.names) for chunk in chunks)
+        text = table.all_text(roles.names, totals.watch)
     # A row without any response may be a footnote, which says nothing about its column.
     answered = text[~lack_all(text, roles.y)]
     readers: dict[str, Reader] = dict.fromkeys(roles.categorical, _as_typed)

@@ -4,7 +4,7 @@ import datetime
 import math
 import numbers
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,9 @@ def period_steps(times: pd.PeriodIndex) -> Steps:
     return Steps(labels, times.get_indexer(labels), clock)
 
 
-def date_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: Any, step: int) -> Steps:
+def date_steps(
+    times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: pd.DateOffset | None, step: int
+) -> Steps:
     """Return the steps of sorted, distinct dates, whose own frequency is `rule` if they have one.
 
     Steps follow the local clock if rows are whole days apart, and otherwise the time that passes.
@@ -74,7 +76,7 @@ def date_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: Any, step
     return elapsed if times.isin(elapsed.labels).all() else on_clock
 
 
-def first_origin(steps: Steps, earliest: int, step: int, start: Any) -> int:
+def first_origin(steps: Steps, earliest: int, step: int, start: object) -> int:
     """Return the first step from `earliest` at which a row starts."""
     clock = steps.clock
     length = None if clock is None else _length(clock.freq)
@@ -96,7 +98,7 @@ def first_origin(steps: Steps, earliest: int, step: int, start: Any) -> int:
     return earliest + int(place - earliest) % step
 
 
-def _read_start(start: Any) -> pd.Timedelta | pd.Timestamp:
+def _read_start(start: object) -> pd.Timedelta | pd.Timestamp:
     """Return a time of day as the time since midnight, and a date as such."""
     try:
         if isinstance(start, numbers.Real) and 0 <= float(start) < 24:
@@ -112,12 +114,12 @@ def _read_start(start: Any) -> pd.Timedelta | pd.Timestamp:
         ) from None
 
 
-def _elapsed_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: Any) -> Steps:
+def _elapsed_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: pd.DateOffset) -> Steps:
     labels = _run(times, rule)
     return Steps(labels, times.get_indexer(labels), pd.date_range(clock[0], periods=2, freq=rule))
 
 
-def _clock_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: Any) -> Steps:
+def _clock_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: pd.DateOffset) -> Steps:
     """Read an hour that comes twice the first time, and one that is skipped as the next."""
     grid = _run(clock, rule)
     if times.tz is None:
@@ -132,22 +134,22 @@ def _clock_steps(times: pd.DatetimeIndex, clock: pd.DatetimeIndex, rule: Any) ->
     return Steps(labels, times.get_indexer(labels), grid)
 
 
-def _run(dates: pd.DatetimeIndex, rule: Any) -> pd.DatetimeIndex:
+def _run(dates: pd.DatetimeIndex, rule: pd.DateOffset) -> pd.DatetimeIndex:
     """Return the dates of a rule from the first of these to the one after the last."""
     return pd.date_range(dates.min(), dates.max() + rule, freq=rule, unit=dates.unit)
 
 
-def _length(rule: Any) -> pd.Timedelta | None:
+def _length(rule: pd.DateOffset) -> pd.Timedelta | None:
     """Return the time from one step to the next, if that is under a day and never varies."""
     length = pd.Timedelta(rule) if isinstance(rule, pd.offsets.Tick) else DAY
     return length if length < DAY else None
 
 
-def _infer_rule(dates: pd.DatetimeIndex) -> Any:
+def _infer_rule(dates: pd.DatetimeIndex) -> pd.DateOffset:
     """Return the frequency of the shortest regular run that holds these dates."""
     usual = _usual_step(dates)
     days, months = (round(usual / pd.Timedelta(days=length)) for length in (1, 30.44))
-    rules: list[Any] = [usual]
+    rules: list[object] = [usual]
     if 0 < days < 5:
         rules.append("B")
         if dates[-1] - dates[0] >= 7 * FEWEST_WEEKS * DAY:
@@ -160,7 +162,7 @@ def _infer_rule(dates: pd.DatetimeIndex) -> Any:
     return min(fitting, key=len).freq
 
 
-def _usual_step(times: pd.Index) -> Any:
+def _usual_step(times: pd.Index) -> pd.Timedelta | float:
     if len(times) < 2:
         raise ValueError("series has 1 step, too few for its lags and its horizon.")
     gaps = pd.Series(times).diff()[1:]
@@ -174,7 +176,7 @@ def _usual_step(times: pd.Index) -> Any:
     return int(usual) if times.dtype.kind in "iu" else usual
 
 
-def _uneven(usual: Any, time: Any) -> ValueError:
+def _uneven(usual: object, time: object) -> ValueError:
     return ValueError(
         f"The times of series are not evenly spaced: most are {usual} apart, but not {time}. "
         "Resample them, or drop the times."

@@ -118,7 +118,7 @@ class Covariates(Part):
     @property
     def terms(self) -> list[str]:
         """A name for each column that estimators see, such as ``"sex = male"``."""
-        names = [name if isinstance(name, str) else f"x[{name}]" for name in self.names]
+        names = [tables.column_title(name, "x") for name in self.names]
         pairs = zip(names, self.encodings, strict=True)
         terms = [name + end for name, e in pairs for end in ([""] if e is None else e.suffixes)]
         return [terms[j] for j in self.kept]

@@ -112,11 +112,11 @@ class Dates(Part):
         return moment.tz_convert(self.zone).tz_localize(None)
 
 
-def is_date(cell: Any) -> bool:
+def is_date(cell: object) -> bool:
     """Tell whether a cell is a date, a period, or the ISO text of a date."""
     if isinstance(cell, str):
         return bool(ISO_DATE.fullmatch(cell.strip()))
-    return isinstance(cell, datetime.date | np.datetime64) or hasattr(cell, "start_time")
+    return isinstance(cell, datetime.date | np.datetime64 | pd.Period)
 
 
 def compact_dates(column: np.ndarray) -> pd.DatetimeIndex | None:
@@ -138,7 +138,9 @@ def holds_dates(column: np.ndarray) -> bool:
     return bool(len(column)) and (is_date(column[0]) or compact_dates(column) is not None)
 
 
-def read_times(column: Any, where: str) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+def read_times(
+    column: np.ndarray | pd.Index, where: str
+) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
     """Return a column's moments, and what the local clock showed at each.
 
     Times that have offsets, and no zone with a name, become moments in UTC.
@@ -168,9 +170,9 @@ def date_level(index: pd.Index) -> int | None:
 
 def row_dates(
     X: Any, Y: Any = None, names: tables.Names | None = None
-) -> dict[str | int | None, Any]:
+) -> dict[str | int | None, pd.DatetimeIndex]:
     """Return each date column of `X` as a pandas index, after the dates of an index under None."""
-    found: dict[str | int | None, Any] = {}
+    found: dict[str | int | None, pd.DatetimeIndex] = {}
     for table in (table for table in (Y, X) if isinstance(table, pd.DataFrame | pd.Series)):
         index = table.index
         # One row of a frame is a series, which has the row's date for its name.
@@ -195,15 +197,19 @@ def _cycle(days: Vector, period: float) -> Matrix:
     return np.hstack([np.cos(angles), np.sin(angles)]).round(9)
 
 
-def _moment(cell: Any) -> Any:
+def _moment(cell: object) -> pd.Timestamp | None:
     """Return a cell as a timestamp, or None if it is no date."""
     try:
-        return pd.Timestamp(getattr(cell, "start_time", cell)) if is_date(cell) else None
+        return (
+            pd.Timestamp(cell.start_time if isinstance(cell, pd.Period) else cell)
+            if is_date(cell)
+            else None
+        )
     except ValueError:
         return None
 
 
-def _moments(column: np.ndarray, where: str) -> tuple[Indices, list[Any]]:
+def _moments(column: np.ndarray, where: str) -> tuple[Indices, list[pd.Timestamp | None]]:
     """Return each row's code, and the distinct timestamps, among which a gap is None."""
     codes, cells = factorize(column)
     moments = [_moment(cell) for cell in cells]

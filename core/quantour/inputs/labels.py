@@ -68,6 +68,5 @@ def _indexes(name: str, table: Any) -> list[tuple[str, Any]]:
     return []
 
 
-def _label(cell: Any) -> str:
-    whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer())
-    return str(int(cell) if whole else cell)
+def _label(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, bool | float) and float(cell).is_integer() else cell)

@@ -37,7 +37,7 @@ def _read_covariates(
             covariate, block = Covariates.read({"X": column}, counted=counted)
         except (TypeError, ValueError):
             continue
-        (encoding,), title = covariate.encodings, name if isinstance(name, str) else f"x[{name}]"
+        (encoding,), title = covariate.encodings, tables.column_title(name, "x")
         blocks.append(block[:, ~covariate.optional])
         if isinstance(encoding, Labels):
             keys.append(Key(title, factorize(column)[0], "label"))

@@ -161,6 +161,11 @@ def column_position(key: Any, names: Names, argument: str) -> int:
     raise ValueError(f"{argument} asks for column {key!r}, but the columns are {list(names)}.")
 
 
+def column_title(name: str | int, symbol: str) -> str:
+    """Return a column's name; one that has only a position is called y[0], and so on."""
+    return name if isinstance(name, str) else f"{symbol}[{name}]"
+
+
 def _copy_numbers(columns: Any, names: Names, argument: str, gaps: bool) -> Matrix:
     if (matrix := finite_matrix(columns)) is not None:
         return matrix

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib import cm, colors
+from matplotlib.axes import Axes
 
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.sample import check_lengths
@@ -26,8 +27,13 @@ class Track(NamedTuple):
 
 
 def plot_along(
-    region: Region, X: Any, feature: Any = 0, data: Any = None, output: Any = None, ax: Any = None
-) -> Any:
+    region: Region,
+    X: Any,
+    feature: str | int = 0,
+    data: Any = None,
+    output: str | int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw a batch of regions against the covariate that changes from row to row.
 
     Two responses give one contour for each row, coloured by the covariate, with a dot at its
@@ -76,28 +82,26 @@ def plot_along(
         points, owners = np.c_[_covariate(seen, feature, True)[0], Y], nearest_rows(seen, groups)
         clouds = [points[owners == k] for k in range(len(tracks))]
         title = with_count(title, owners)
-    labels, ax = style.axis_labels(names), style.new_axes(ax, size=words and style.WIDE)
-    if output is None and len(names) == 2:
+    labels, ax = style.axis_labels(names), style.new_axes(ax, size=style.WIDE if words else None)
+    if contours := output is None and len(names) == 2:
         _contours(ax, tracks, clouds, label)
         ax.set(xlabel=labels[0], ylabel=labels[1])
-        place: Any = style.legend_above
     else:
         j = 0 if output is None else column_position(output, names, "output")
         _bands(ax, tracks, clouds, j)
         ax.set(xlabel=label, ylabel=labels[j])
-        place = style.legend_beside
     if title:
         ax.set_title(style.plain(title), loc="left", size="medium")
     if words or np.isfinite(region.level).all():
-        place(ax)
+        (style.legend_above if contours else style.legend_beside)(ax)
     return ax
 
 
-def _name(table: pd.DataFrame, feature: Any) -> Any:
+def _name(table: pd.DataFrame, feature: str | int) -> str | int:
     return table.columns[column_position(feature, tuple(table), "feature")]
 
 
-def _covariate(table: pd.DataFrame, feature: Any, gaps: bool = False) -> tuple[Vector, str]:
+def _covariate(table: pd.DataFrame, feature: str | int, gaps: bool = False) -> tuple[Vector, str]:
     name = _name(table, feature)
     values = check_numbers({name: table[name]}, "X", gaps=gaps)[0][:, 0]
     return values, style.axis_labels((name,), "x")[0]
@@ -114,7 +118,7 @@ def _groups(others: pd.DataFrame) -> tuple[pd.DataFrame, list[Indices]]:
     return others.iloc[:1, :0], [np.arange(len(others))]
 
 
-def _contours(ax: Any, tracks: list[Track], clouds: list[Matrix], label: str) -> None:
+def _contours(ax: Axes, tracks: list[Track], clouds: list[Matrix], label: str) -> None:
     values = np.concatenate([track.values for track in tracks])
     palette = colors.ListedColormap(style.colors(256))
     scale = cm.ScalarMappable(colors.Normalize(values.min(), values.max()), palette)
@@ -122,21 +126,21 @@ def _contours(ax: Any, tracks: list[Track], clouds: list[Matrix], label: str) ->
     for region, values, prefix in tracks:
         shades = np.asarray(scale.to_rgba(values))
         for level in region.level.argsort()[::-1]:
-            line = {"linestyle": next(dashes), "linewidth": 1.2}
+            line: style.Look = {"linestyle": next(dashes), "linewidth": 1.2}
             ax.plot([], color="0.3", label=prefix + style.percent(region.level[level]), **line)
             for row, shade in enumerate(shades):
                 for curve in region.take(level, row).boundary():
                     ax.plot(*curve.T, color=shade, **line)
         corners = np.array(region.take(int(region.level.argmin())).bounds())
         middles = np.where(np.isfinite(corners), corners, np.nan).mean(axis=0)
-        ax.scatter(*middles.T, color=shades, s=40, edgecolors="white", zorder=3)
+        ax.scatter(middles[:, 0], middles[:, 1], color=shades, s=40, edgecolors="white", zorder=3)
     if clouds:
         points = np.vstack(clouds)
         style.scatter(ax, points[:, 1:], scale.to_rgba(points[:, 0]))
     ax.figure.colorbar(scale, ax=ax, label=label)
 
 
-def _bands(ax: Any, tracks: list[Track], clouds: list[Matrix], j: int) -> None:
+def _bands(ax: Axes, tracks: list[Track], clouds: list[Matrix], j: int) -> None:
     """Colour by level if there is one group, and otherwise by group, with dashes for the levels."""
     grouped, hues = len(tracks) > 1, style.colors(len(tracks))
     for points, hue in zip(clouds, hues, strict=False):

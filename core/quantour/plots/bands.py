@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from quantour.inputs.settings import equal_tails
 from quantour.interfaces.region import Region
@@ -18,8 +19,8 @@ def plot_contour_band(
     draws: Sequence[Region],
     data: Any = None,
     probability: float = 0.95,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Draw regions of two responses, and shade the outcomes that may lie on either side.
 
     Those are the outcomes whose margin has an interval that holds 0. The band is pointwise: the

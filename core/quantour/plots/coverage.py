@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from quantour.holdout.models import level_behind, predict_batches
 from quantour.holdout.rows import Rows
 from quantour.inputs import tables
+from quantour.inputs.labels import row_labels
 from quantour.inputs.settings import check_count
 from quantour.interfaces.frames import verdicts
 from quantour.interfaces.region import Region
@@ -26,8 +28,8 @@ def plot_coverage(
     sample_weight: Any = None,
     groups: Any = None,
     n_bins: int = 8,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the coverage of held-out rows in bins of a covariate, or in each of its categories.
 
     Bars are 95% binomial intervals, which count `groups`, and dashed lines are the levels.
@@ -59,7 +61,8 @@ def plot_coverage(
         ax.axhline(levels[index], color=color, linestyle="--", linewidth=0.8)
         ax.errorbar(places, bins["coverage"], bars, label=style.percent(levels[index]), **look)
     if labelled:
-        slant = {"rotation": 45, "ha": "right"} if bins["bin"].str.len().sum() > 50 else {}
+        long = bins["bin"].str.len().sum() > 50
+        slant: style.Look = {"rotation": 45, "ha": "right"} if long else {}
         ax.set_xticks(places, list(map(style.plain, bins["bin"])), **slant)
         ax.set_xlim(-0.5, len(bins) - 0.5)
     if 1 < len(levels) <= 10:
@@ -69,7 +72,7 @@ def plot_coverage(
     return ax
 
 
-def plot_rolling_coverage(region: Region, Y: Any, window: int = 90, ax: Any = None) -> Any:
+def plot_rolling_coverage(region: Region, Y: Any, window: int = 90, ax: Axes | None = None) -> Axes:
     """Draw the coverage of the last `window` rows, for regions and outcomes in time order.
 
     Dashed lines are the levels. Independent rows would stay in the shaded range 95% of the time.
@@ -86,12 +89,12 @@ def plot_rolling_coverage(region: Region, Y: Any, window: int = 90, ax: Any = No
     from scipy.stats import binom
 
     inside = verdicts(region, Y)
-    if isinstance(getattr(Y, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
-        inside = inside.set_axis(Y.index)
+    index = row_labels(Y, len(inside))
+    index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+    inside = inside.set_axis(index) if isinstance(index, pd.DatetimeIndex) else inside
     inside = inside.dropna().astype(float)
     if check_count(window, "window") >= len(inside):
         raise ValueError(f"window must be less than the {len(inside)} rows that have outcomes.")
-    inside = inside.to_timestamp() if hasattr(inside.index, "to_timestamp") else inside
     dated, levels = inside.index.dtype.kind == "M", region.level.ravel().tolist()
     if dated and not inside.index.is_monotonic_increasing:
         raise ValueError("The rows are not in time order; sort them by date.")

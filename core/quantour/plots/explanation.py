@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from quantour.inputs.tables import check_numbers
@@ -18,8 +19,8 @@ VIEWS = {"centile": ("alone", -0.14), "given_rest": ("given the other responses"
 
 
 def plot_explanation(
-    account: Any, Y: Any = None, region: Region | None = None, ax: Any = None
-) -> Any:
+    account: Any, Y: Any = None, region: Region | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw each response's centile in one row, alone and given the others, and return the axes.
 
     Parameters

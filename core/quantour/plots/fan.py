@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator
 
@@ -112,26 +112,23 @@ def _titles(labels: Any, n: int) -> list[str]:
     return [style.plain("row " * (index.dtype.kind == "i") + text) for text in index.astype(str)]
 
 
-def _panels(ax: Any, n: int, k: int) -> np.ndarray:
+def _panels(ax: Axes | np.ndarray | None, n: int, k: int) -> np.ndarray:
     if ax is None:
-        figure = plt.figure(figsize=(3 + 5 * k, 2 + 2 * n), layout="constrained")
-        ax = figure.subplots(n, k, sharex="col", squeeze=False)
-        for panel in ax.flat:
-            panel.spines[["top", "right"]].set_visible(False)
-    if np.size(ax) != n * k:
+        return style.new_panels(n, k, (3 + 5 * k, 2 + 2 * n), sharex="col")
+    if (panels := np.asarray(ax)).size != n * k:
         raise ValueError(f"This fan has {n * k} panels, so ax must be as many axes.")
-    return np.reshape(ax, (n, k))
+    return panels.reshape(n, k)
 
 
-def _outcome(ax: Any, x: Array, path: Array, limits: Matrix) -> None:
+def _outcome(ax: Axes, x: Array, path: Array, limits: Matrix) -> None:
     if np.isfinite(path).any():
         ax.plot(x, path, ".-", color="0.1", linewidth=1.2, markersize=3, label="outcome", zorder=4)
     if (left := (path < limits[0]) | (path > limits[1])).any():
-        look = {"color": style.ALERT, "marker": "X", "s": 45, "linewidths": 0, "zorder": 5}
-        ax.scatter(x[left], path[left], label="beyond the limits", **look)
+        look: style.Look = {"color": style.ALERT, "marker": "X", "linewidths": 0, "zorder": 5}
+        ax.scatter(x[left], path[left], 45, label="beyond the limits", **look)
 
 
-def _fans(ax: Any, x: Array, corners: Array, levels: Array, fill: dict[str, Any]) -> None:
+def _fans(ax: Axes, x: Array, corners: Array, levels: Array, fill: style.Look) -> None:
     """Fill between (2, L, m) limits. An open side runs to the edge of the axes."""
     corners = style.close_sides(ax, x, corners)
     for level, shade in zip(levels.argsort()[::-1], style.colors(len(levels))[::-1], strict=True):
@@ -139,5 +136,5 @@ def _fans(ax: Any, x: Array, corners: Array, levels: Array, fill: dict[str, Any]
         label = "" if np.isnan(levels[level]) else style.percent(levels[level])
         # Opaque tints, since nested fans would mix into colours that the legend lacks.
         tint = {"facecolor": tuple(0.6 + 0.4 * np.array(to_rgb(shade))), "edgecolor": shade}
-        look = ({"alpha": 0.4} if "color" in fill else tint) | {"linewidth": 0.8, "label": label}
-        ax.fill_between(x, lower, upper, where=lower <= upper, **look | fill)
+        look = {"linewidth": 0.8, "label": label, **({"alpha": 0.4} if "color" in fill else tint)}
+        ax.fill_between(x, lower, upper, where=lower <= upper, **{**look, **fill})

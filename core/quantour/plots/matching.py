@@ -1,5 +1,6 @@
 """The covariates of drawn regions: their captions, and the rows of data that resemble them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs.sample import check_lengths
-from quantour.inputs.tables import Names, check_numbers, read_columns
+from quantour.inputs.tables import Names, check_numbers, column_title, read_columns
 from quantour.interfaces.region import Region
 
 FEWEST_NEAR, MOST_NAMED = 25, 6
@@ -19,12 +20,12 @@ LABEL_WIDTH, TITLE_WIDTH = 36, 64
 class DrawnRows(NamedTuple):
     """A name for each row of a batch, a title, and each row's points if they were matched."""
 
-    labels: Any
+    labels: Sequence[str] | None
     title: str
     points: list[Matrix]
 
 
-def describe_rows(batch: Region, data: Any, X: Any, labels: Any) -> DrawnRows:
+def describe_rows(batch: Region, data: Any, X: Any, labels: Sequence[str] | None) -> DrawnRows:
     """Name the rows of a batch by their covariates `X`, and share out data that are ``(X, Y)``."""
     n = batch.shape[1]
     if labels is not None and len(labels) != n:
@@ -124,7 +125,7 @@ def _spell_rows(table: pd.DataFrame, width: int) -> list[str]:
     lines = [""] * len(table)
     for name, values in table.iloc[:, :MOST_NAMED].items():
         for row, value in enumerate(_spell(values)):
-            words = f"{name if isinstance(name, str) else f'x[{name}]'} = {value}"
+            words = f"{column_title(name, 'x')} = {value}"
             full = len(lines[row].rpartition("\n")[2] + words) > width
             lines[row] += (",\n" if full else ", ") * bool(lines[row]) + words
     return [line + ", …" * (table.shape[1] > MOST_NAMED) for line in lines]

@@ -1,11 +1,14 @@
 """Drawing regions over data."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import cbook
+from matplotlib.axes import Axes
+from mpl_toolkits.mplot3d import Axes3D
 
 from quantour.arrays import Matrix
 from quantour.inputs.tables import check_numbers
@@ -24,7 +27,7 @@ def plot_region(
     *,
     X: Any = None,
     ax: Any = None,
-    labels: Any = None,
+    labels: Sequence[str] | None = None,
     surface: bool = False,
     **line: Any,
 ) -> Any:
@@ -66,7 +69,7 @@ def plot_region(
         clouds = [(check_numbers(data, "data", names, gaps=True)[0], style.GREY)]
     batch, view = crop(batch, [points for points, _ in clouds])
     members, titles = _styled(batch, rows.labels, line), style.axis_labels(names)
-    if surface or getattr(ax, "name", None) == "3d":
+    if surface or isinstance(ax, Axes3D):
         ax = _surfaces(members, clouds, titles, ax)
     elif m > 2:
         ax = _pairs(members, clouds, titles, ax)
@@ -80,16 +83,16 @@ def plot_region(
     if view is not None:
         for (row, column), panel in np.ndenumerate(np.atleast_2d(ax)):
             panel.set(xlim=view[:, column], **{"ylim": view[:, row + 1]} if m > 1 else {})
-    style.heading(ax, rows.title)
+    style.heading(np.asarray(ax), rows.title)
     return ax
 
 
 # Points and their colour: one entry for all the regions, or one for each row.
 Clouds = list[tuple[Matrix, Any]]
-Members = list[tuple[Region, dict[str, Any]]]
+Members = list[tuple[Region, style.Look]]
 
 
-def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
+def _styled(batch: Region, labels: Sequence[str] | None, line: style.Look) -> Members:
     """Colour by level if there is one row, and otherwise by row, with dashes for the levels."""
     n_levels, n_rows = batch.shape
     ranks, palette = (
@@ -110,7 +113,7 @@ def _styled(batch: Region, labels: Any, line: dict[str, Any]) -> Members:
     return members
 
 
-def _contours(outlines: list[tuple[list[Matrix], dict]], clouds: Clouds, ax: Any) -> None:
+def _contours(outlines: list[tuple[list[Matrix], style.Look]], clouds: Clouds, ax: Axes) -> None:
     for points, color in clouds:
         style.scatter(ax, points, color)
     for curves, look in outlines:
@@ -119,11 +122,11 @@ def _contours(outlines: list[tuple[list[Matrix], dict]], clouds: Clouds, ax: Any
         ax.plot(*joined.T, **look)
 
 
-def _intervals(members: Members, clouds: Clouds, title: str, ax: Any) -> Any:
+def _intervals(members: Members, clouds: Clouds, title: str, ax: Axes) -> Axes:
     for height, (member, look) in enumerate(members):
         ends = np.insert(member.boundary(), 2, np.nan, axis=1).ravel()
         # Dashes would look like pieces.
-        look = {"linewidth": 5, "solid_capstyle": "butt"} | look | {"linestyle": "-"}
+        look = {"linewidth": 5, "solid_capstyle": "butt", **look, "linestyle": "-"}
         ax.plot(ends, np.full(len(ends), height), **look)
     for row, (points, color) in enumerate(clouds):
         # Each cloud lies under the first interval of its row.
@@ -135,11 +138,13 @@ def _intervals(members: Members, clouds: Clouds, title: str, ax: Any) -> Any:
     return ax
 
 
-def _pairs(members: Members, clouds: Clouds, titles: list[str], axes: Any) -> Any:
+def _pairs(
+    members: Members, clouds: Clouds, titles: list[str], axes: np.ndarray | None
+) -> np.ndarray:
     size = len(titles) - 1
     if axes is None:
-        figure = plt.figure(figsize=(1.5 + 2.4 * size, 1 + 2.4 * size), layout="constrained")
-        axes = figure.subplots(size, size, sharex="col", sharey="row")
+        inches = 1.5 + 2.4 * size, 1 + 2.4 * size
+        axes = style.new_panels(size, size, inches, sharex="col", sharey="row")
     if np.shape(axes) != (size, size):
         raise ValueError(f"{size + 1} responses need a {size} × {size} array of axes.")
     shadows = [(member.batched().compute_shadows(), look) for member, look in members]
@@ -150,7 +155,6 @@ def _pairs(members: Members, clouds: Clouds, titles: list[str], axes: Any) -> An
         pair = (column, row + 1)
         outlines = [(curves[pair], look) for curves, look in shadows]
         _contours(outlines, [(points[:, pair], color) for points, color in clouds], ax)
-        ax.spines[["top", "right"]].set_visible(False)
         ax.set(xlabel=titles[column] * (row == size - 1), ylabel=titles[row + 1] * (column == 0))
     handles, words = axes[0][0].get_legend_handles_labels()
     if handles:
@@ -158,10 +162,10 @@ def _pairs(members: Members, clouds: Clouds, titles: list[str], axes: Any) -> An
     return axes
 
 
-def _surfaces(members: Members, clouds: Clouds, titles: list[str], ax: Any) -> Any:
+def _surfaces(members: Members, clouds: Clouds, titles: list[str], ax: Axes3D | None) -> Axes3D:
     if len(titles) != 3:
         raise ValueError(f"A surface takes 3 responses, not {len(titles)}.")
-    ax = style.new_axes(ax, projection="3d")
+    ax = ax or plt.figure(layout="constrained").add_subplot(projection="3d")
     for member, look in members:
         vertices, faces = member.boundary()
         if len(faces):

@@ -5,9 +5,11 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from quantour.arrays import Array
-from quantour.inputs.tables import Names
+from quantour.inputs.tables import Names, column_title
 
 GREY = "0.55"
 ALERT = "#c4301c"
@@ -15,16 +17,21 @@ DASHES = ("-", "--", "-.", ":")
 MOST_POINTS = 20_000
 # A figure with room for a worded legend.
 WIDE = (8, 4.8)
+# Matplotlib's settings for something that is drawn.
+Look = dict[str, Any]
 
 
-def new_axes(ax: Any = None, size: Any = None, **options: Any) -> Any:
+def new_axes(ax: Axes | None = None, size: tuple[float, float] | None = None) -> Axes:
     """Return the user's axes, or those of a new figure."""
-    if ax is not None:
-        return ax
-    ax = plt.figure(figsize=size, layout="constrained").add_subplot(**options)
-    if ax.name != "3d":
+    return new_panels(1, 1, size).item() if ax is None else ax
+
+
+def new_panels(n: int, k: int, size: tuple[float, float] | None, **options: Any) -> np.ndarray:
+    """Return the (n, k) axes of a new figure."""
+    panels = plt.subplots(n, k, squeeze=False, figsize=size, layout="constrained", **options)[1]
+    for ax in panels.flat:
         ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    return panels
 
 
 def colors(count: int) -> Array:
@@ -45,7 +52,7 @@ def legend_label(text: object) -> str:
 
 def axis_labels(names: Names, symbol: str = "y") -> list[str]:
     """Return labels for columns; one that has only a position is called y[0], and so on."""
-    return [plain(name) if isinstance(name, str) else f"{symbol}[{name}]" for name in names]
+    return [plain(column_title(name, symbol)) for name in names]
 
 
 def percent(level: float) -> str:
@@ -60,7 +67,7 @@ def percent(level: float) -> str:
     return f"{100 * level:.{min(max(4, nines + 2), 16)}g}%"
 
 
-def scatter(ax: Any, points: Array, color: Any = GREY) -> None:
+def scatter(ax: Axes, points: Array, color: Any = GREY) -> None:
     """Draw data behind the regions, smaller the more there are, and thinned if they are many.
 
     `color` is one colour, or an (n, 4) array. Points with gaps are left out.
@@ -70,10 +77,11 @@ def scatter(ax: Any, points: Array, color: Any = GREY) -> None:
         kept = np.random.default_rng(0).choice(kept, MOST_POINTS, False, shuffle=False)
     points, color = points[kept], color[kept] if np.ndim(color) == 2 else color
     size = float(np.clip(250 / max(len(points), 1) ** 0.5, 2, 14))
-    ax.scatter(*points.T, s=size, color=color, alpha=0.6, linewidths=0, zorder=1, rasterized=True)
+    look: Look = {"s": size, "color": color, "alpha": 0.6, "linewidths": 0}
+    ax.scatter(*points.T, zorder=1, rasterized=True, **look)
 
 
-def close_sides(ax: Any, x: Array, limits: Array) -> Array:
+def close_sides(ax: Axes, x: Array, limits: Array) -> Array:
     """Fit the view to the finite (..., k) limits at k places, and move the others to its edges."""
     finite = np.isfinite(limits)
     ax.update_datalim(np.column_stack([np.broadcast_to(x, limits.shape)[finite], limits[finite]]))
@@ -82,7 +90,7 @@ def close_sides(ax: Any, x: Array, limits: Array) -> Array:
     return np.nan_to_num(limits, nan=np.nan, neginf=bottom, posinf=top)
 
 
-def legend_beside(ax: Any) -> None:
+def legend_beside(ax: Axes) -> None:
     """Put the legend to the right of the axes, unless the figure would make no room for it."""
     count = len(ax.get_legend_handles_labels()[0])
     if count > 5 or (count and ax.figure.get_layout_engine()):
@@ -92,26 +100,26 @@ def legend_beside(ax: Any) -> None:
         ax.legend(frameon=False, loc="upper left" if ax.name == "3d" else "best")
 
 
-def heading(axes: Any, text: str) -> None:
+def heading(axes: np.ndarray, text: str) -> None:
     """Write a title over one axes, or over the figure of several."""
     if text := plain(text):
-        first = np.ravel(axes)[0]
-        if np.size(axes) == 1:
+        first = axes.flat[0]
+        if axes.size == 1:
             first.set_title(text, size="medium", wrap=True)
         else:
             first.figure.suptitle(text, size="medium", wrap=True)
 
 
-def legend_above(ax: Any, columns: int = 3) -> None:
+def legend_above(ax: Axes, columns: int = 3) -> None:
     """Put the legend between the axes and their title, where it hides nothing."""
     if count := len(ax.get_legend_handles_labels()[0]):
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
-        ax.legend(frameon=False, ncols=columns, fontsize="small", **place)
+        look = {"frameon": False, "ncols": columns, "fontsize": "small", "borderaxespad": 0.1}
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), **look)
         title = ax.get_title("left")
         ax.set_title(title, loc="left", size="medium", pad=10 + 15 * -(-count // columns))
 
 
-def verdict(levels: Array, inside: Any) -> str:
+def verdict(levels: Array, inside: ArrayLike) -> str:
     """Name the smallest region that holds an outcome, or else the largest; "" if unknown."""
     if pd.isna(inside).any():
         return ""

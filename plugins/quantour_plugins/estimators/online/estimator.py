@@ -110,6 +110,11 @@ class Online(qt.Wrapper):
         """The date of the latest row, or None without dates."""
         return self.calendar_.last
 
+    @property
+    def series_columns_(self) -> tuple[str | int | None, ...]:
+        """The columns that tell apart series which share their dates; None is the index."""
+        return self.calendar_.labels
+
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> qt.Rows:
         rows = qt.Rows.read(X, Y, sample_weight, groups, gaps=True)
         self.check_size(len(rows.names), rows.X is not None)
@@ -186,10 +191,8 @@ class Online(qt.Wrapper):
 
     def summary_lines(self) -> dict[str, str]:
         delay = f"{self.delay_}{', from the rows' * (self.delay == 'auto')}"
-        return {
-            "delay": delay,
-            "last date": str(self.last_date_ or "none"),
-        } | super().summary_lines()
+        lines = {"delay": delay, "last date": str(self.last_date_ or "none")}
+        return lines | super().summary_lines()
 
     def _delay(self, rows: qt.Rows, keys: list[RowKey]) -> int:
         if self.delay != "auto":
