@@ -30,7 +30,8 @@ def shown_by(clue, X, Y, who):
         "the index": X.set_axis(who),
         "date": X.set_axis(days.rename("date")),
     }[clue]
-    order = np.random.default_rng(0).permutation(len(who))
+    # A name that recurs all through a table is a covariate, and no sign of runs.
+    order = np.random.default_rng(0).permutation(len(who)) if clue != "name" else slice(None)
     return X.iloc[order], Y[order], who[order]
 
 
@@ -39,9 +40,24 @@ def test_runs_stay_whole_and_the_summary_says_so(clue):
     X, Y, who = shown_by(clue, *visits(150, 0))
     model = qt.Conformal(BallQuantile()).fit(X, Y)
     trained = np.isin(Y[:, 0], model.estimator_.seen_[:, 0])
-    assert np.isin(who[~trained], who[trained]).mean() <= 0.05 * (clue == "the rows' order")
-    assert f"runs, by {clue}" in model.summary()
-    assert f"runs, by {clue}" in qt.SuperlevelQuantile(density="kde").fit(X, Y).summary()
+    assert np.isin(who[~trained], who[trained]).mean() <= 0.05 * (
+        clue in ("the rows' order", "name")
+    )
+    said = "runs, by " + clue * (clue != "name")
+    assert said in model.summary()
+    assert said in qt.SuperlevelQuantile(density="kde").fit(X, Y).summary()
+
+
+def test_labels_that_recur_all_through_the_table_are_used():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(60, size=600)
+    X, Y = (
+        {"shop": [f"s{i}" for i in shop]},
+        rng.normal(0, 10, (60, 2))[shop] + rng.normal(size=(600, 2)),
+    )
+    known, new = (qt.Conformal(qt.EllipticalQuantile()).fit(X, Y, groups=g) for g in (None, shop))
+    assert "runs" not in known.summary()
+    assert np.median(known.predict_region(X).volume()) < new.predict_region(X).volume().min() / 10
 
 
 @pytest.mark.parametrize("calibrated", [False, True])

@@ -6,6 +6,7 @@ from quantour.inputs.dates import Dates
 from quantour.inputs.encodings import Labels, Numbers
 from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
+from quantour.legacy import FencedLimits
 from quantour.mixtures import FixedMixture, MixtureDraws
 from quantour.mixtures.density import ConditionalMixture, MarginalMixture
 from quantour.part import Part
@@ -13,7 +14,7 @@ from quantour.predictive import Limits, Predictive
 from quantour.problems.minimize import Solution
 from quantour.registry import hookimpl
 from quantour.storage.foreign import Fingerprint, Foreign
-from quantour.transforms import Transform
+from quantour.transforms import PointMasses, Transform
 from quantour.trees import Forest
 
 
@@ -30,7 +31,9 @@ def quantour_components() -> dict[str, type[Part]]:
         "fingerprint": Fingerprint,
         "solution": Solution,
         "transform": Transform,
-        "limits": Limits,
+        "possible_values": Limits,
+        "limits": FencedLimits,
+        "point_masses": PointMasses,
         "predictive": Predictive,
         "mixture_draws": MixtureDraws,
         "fixed_mixture": FixedMixture,

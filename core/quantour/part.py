@@ -17,9 +17,9 @@ def fitted(saved: bool = True) -> Any:
     return attrs.field(init=False, repr=False, eq=False, metadata={"fitted": True, "saved": saved})
 
 
-def added(default: Any) -> Any:
+def added(default: Any, **options: Any) -> Any:
     """Declare a field that earlier files lack, and in which they get this default."""
-    return attrs.field(default=default, kw_only=True, metadata={"added": True})
+    return attrs.field(default=default, kw_only=True, metadata={"added": True}, **options)
 
 
 class Part:

@@ -265,6 +265,11 @@ class Conformal(Wrapper):
         source = self.anchors_[self._sources(levels)[0]]
         return super().describe_region(source, t + self._thresholds(levels)[0, 0])
 
+    def describe_covariates(self) -> dict[str, str]:
+        if isinstance(self.estimator_, Estimator):
+            return self.estimator_.describe_covariates()
+        return super().describe_covariates()
+
     @property
     def transparent(self) -> bool:
         """Calibration changes only regions and centiles."""

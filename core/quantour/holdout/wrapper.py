@@ -145,12 +145,6 @@ class Wrapper(Estimator):
             account = self.ask("explain", X, Y)
         return account.assign(centile=self.centile(X, Y))
 
-    @passed_on
-    def admit(self, Y: Matrix) -> None:
-        """Let the estimator give up the learnt limits that these outcomes disprove."""
-        if self.transparent:
-            self.inner.admit(Y)
-
     def admit_covariates(self, X: Any) -> None:
         if models.checks_covariates(self):
             super().admit_covariates(X)

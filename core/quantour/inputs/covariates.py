@@ -19,6 +19,8 @@ Encoding = Numbers | Labels | Dates
 MAX_COLUMNS, MAX_CELLS = 2000, 4 * 10**7
 # A word among so few numbers, with so many rows each on average, makes labels: "1", "2", "3+".
 FEW_NUMBERS, ROWS_PER_NUMBER = 12, 5
+NOT_SELECTED = "not selected, as the rows are few; select_covariates=False keeps all"
+REDUNDANT = "constant, an identifier, or fixed by other columns"
 
 
 @attrs.frozen(eq=False)
@@ -114,6 +116,24 @@ class Covariates(Part):
     def sources(self) -> Indices:
         """For each column that estimators see, the position of the user's column behind it."""
         return self.starts.searchsorted(self.kept, side="right") - 1
+
+    @property
+    def used(self) -> tables.Names:
+        """The names of the columns that the fit uses."""
+        if not self.encodings:
+            return self.names
+        return tuple(self.names[j] for j in np.unique(self.sources))
+
+    def describe_unused(self) -> str:
+        """Name the user's columns that the fit does not use, and say why."""
+        reasons: dict[str, list[str]] = {}
+        for j, name in enumerate(self.names):
+            if name not in self.used and self.support is not None:
+                own = self.starts.searchsorted(np.arange(len(self.optional)), side="right") == j + 1
+                varies = (self.support.upper > self.support.lower)[own & ~self.optional].any()
+                passed_over = varies and not self.support.whitener[own].any()
+                reasons.setdefault(NOT_SELECTED if passed_over else REDUNDANT, []).append(str(name))
+        return "\n".join(f"{', '.join(names)} ({reason})" for reason, names in reasons.items())
 
     @property
     def terms(self) -> list[str]:

@@ -16,6 +16,8 @@ from quantour.runtime.batches import batches, column_blocks
 
 # Others determine a column if its residual's variance is below this share of the terms in it.
 DEPENDENT = 1e-12
+# Responses may be a rounded sum if some combination has under this share of their variance.
+NEARLY_FLAT = 0.02
 
 
 def check_lengths(name: str, length: int, other: str, expected: int) -> None:
@@ -222,12 +224,36 @@ class Sample:
         wide = len(self.Y) <= len(covariance)
         dependent = covariance.diagonal() <= 0 if wide else dependent_columns(covariance)
         if not dependent.any():
-            return
+            return None if wide else self._refuse_rounded_sums()
         j, scales = int(dependent.argmax()), np.sqrt(covariance.diagonal().clip(0))
         if scales[j] == 0:
             raise ValueError(f"Y column {self.names[j]!r} is constant, so no region fits; drop it.")
         slopes = np.linalg.solve(covariance[:j, :j], covariance[:j, j]) * scales[:j] / scales[j]
         involved = [self.names[i] for i in np.flatnonzero(np.abs(slopes) > 1e-5)] + [self.names[j]]
         raise ValueError(
-            f"Y columns {involved} are collinear, so no region fits; drop one of them."
+            f"Y columns {involved} are collinear, as shares that sum to one are, so no region "
+            "fits; drop one of them."
         )
+
+    def _refuse_rounded_sums(self) -> None:
+        """Refuse responses that add up to a constant, or to another, but for their rounding."""
+        covariance = self.moments[1]
+        scales = np.sqrt(covariance.diagonal())
+        variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+        if variances[0] > NEARLY_FLAT:
+            return
+        terms = axes[:, 0] / scales
+        signs = (terms / np.abs(terms).max()).round()
+        # A difference of two is no sum: they may be close readings of one thing.
+        if np.count_nonzero(signs) < 2 or (np.count_nonzero(signs) == 2 and not signs.sum()):
+            return
+        parts = self.Y[:: 1 + len(self.Y) // 10**4, signs != 0]
+        steps = np.array([np.diff(np.unique(column)).min(initial=np.inf) for column in parts.T])
+        places = (parts - parts[0]) / steps.min()
+        rounded = np.abs(places - places.round()).max() < 1e-3
+        slack = min(len(steps) * steps.min() * (1 + 1e-6), scales[signs != 0].min())
+        if rounded and np.ptp(self.Y @ signs) <= slack:
+            raise ValueError(
+                f"Y columns {[self.names[j] for j in np.flatnonzero(signs)]} are collinear but for "
+                "their rounding, as shares that sum to one are, so no region fits; drop one."
+            )

@@ -1,5 +1,6 @@
 """Forward selection of encoded covariates: the optional ones, or all if the rows are too few."""
 
+import attrs
 import numpy as np
 from scipy.special import chdtri, ndtri
 from scipy.stats import rankdata
@@ -13,16 +14,30 @@ SIGNIFICANCE = 0.05
 MOST_STEPS, PATIENCE, MOST_CELLS = 200, 10, 10**7
 
 
-def screen(sample: Sample, optional: Mask) -> Indices | None:
-    """Return the columns of ``sample.X`` that estimators should get; None means all."""
+def screen(sample: Sample, optional: Mask, select: bool = True) -> Indices | None:
+    """Return the columns of ``sample.X`` that estimators should get; None means all.
+
+    Unless `select` is set, all are kept that are not `optional`, however few the rows.
+    """
     required = ~optional
-    if required.sum() > _affordable(sample):
+    if select and required.sum() > _affordable(sample):
         required &= np.ptp(sample.X, axis=0) > 0
         if required.sum() > _affordable(sample):
             required[:] = False
     elif required.all():
         return None
-    return select_columns(sample.without_copies(), required)
+    offered = np.flatnonzero(~optional | ~_within_one_group(sample))
+    sample = (
+        attrs.evolve(sample, X=sample.X[:, offered]) if len(offered) < len(optional) else sample
+    )
+    return offered[select_columns(sample.without_copies(), required[offered])]
+
+
+def _within_one_group(sample: Sample) -> Mask:
+    """Mark the dummies that just one group has, and that so say nothing of a new group."""
+    if sample.groups is None:
+        return np.zeros(sample.X.shape[1], dtype=bool)
+    return np.array([len(np.unique(sample.groups[column != 0])) < 2 for column in sample.X.T])
 
 
 def select_columns(sample: Sample, required: Mask) -> Indices:

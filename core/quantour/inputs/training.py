@@ -43,6 +43,7 @@ def check_training(
     kept: Indices | None = None,
     any_order: bool = False,
     check_size: Callable[[int, bool], None] | None = None,
+    select: bool = True,
 ) -> tuple[Sample, Covariates]:
     """Check everything that ``fit`` was given, and drop the rows that have no weight.
 
@@ -67,7 +68,7 @@ def check_training(
     sample = Sample(X, Y, weights, names, groups)
     if sample_weight is not None:
         sample = sample.take(slice(None) if weights.all() else weights > 0)
-    kept = screen(sample, covariates.optional) if kept is None else kept
+    kept = screen(sample, covariates.optional, select) if kept is None else kept
     covariates, X = covariates.narrow(sample.X, kept)
     source = Source(functools.partial(read_related, *tables, Y, weights > 0))
     return attrs.evolve(sample, X=X, source=source, source_rows=None), covariates

@@ -89,7 +89,7 @@ class Density(Part, ABC):
 
     def at(self, X: Matrix) -> Distributions:
         """Return the distributions at (k, p) rows. The default works from independent draws."""
-        return _Drawn(self, X)
+        return DrawnDistributions(self, X)
 
     def posterior_quantiles(self, X: Matrix, output: int, levels: Vector, seed: int) -> Array:
         """Return one response's quantiles in each of D posterior draws: (k, p) -> (D, k, L)."""
@@ -104,11 +104,15 @@ class Density(Part, ABC):
 
 
 @attrs.frozen(eq=False)
-class _Drawn(Distributions):
+class DrawnDistributions(Distributions):
     """The distributions of a density that only evaluates and samples."""
 
     density: Density
     X: Matrix
+
+    @property
+    def least_tail(self) -> float:
+        return 1e-4
 
     def take(self, rows: slice | Indices) -> Self:
         return attrs.evolve(self, X=self.X[rows])
@@ -132,9 +136,12 @@ class _Drawn(Distributions):
         draws = (self._draw(x, 2 * INDEPENDENT_DRAWS, [seed]) for x in self.X)
         return np.array([np.quantile(np.sort(row[:, output]), levels) for row in draws])
 
-    def rough_range(self, outputs: int, tail: float, seed: int) -> Array:
-        draws = np.array([self._draw(x, ROUGH_DRAWS, [seed]) for x in self.X])
-        return np.quantile(draws, [tail, 1 - tail], axis=1).swapaxes(0, 1)
+    def rough_cdf(self, output: int, values: Matrix, seed: int) -> Matrix:
+        return (self.rough_draws(seed)[:, :, [output]] <= values[:, None]).mean(axis=1)
+
+    def rough_draws(self, seed: int) -> Array:
+        """Return a few draws for each row."""
+        return np.array([self._draw(x, ROUGH_DRAWS, [seed]) for x in self.X])
 
     def _draw(self, x: Vector, size: int, seed: list[int]) -> Matrix:
         return self.density.sample(x[None], size, random_stream(*seed))[0]

@@ -51,10 +51,14 @@ class Distributions(ABC):
         pairs = zip(values, self.quantile(output, TABULATED, seed), strict=True)
         return np.array([np.interp(row, table, TABULATED, 0, 1) for row, table in pairs])
 
-    def rough_range(self, outputs: int, tail: float, seed: int) -> Array:
-        """Return (k, 2, m) ends, beyond each of which lies about `tail` of the mass, or less."""
-        levels = np.array([tail, 1 - tail])
-        return np.stack([self.quantile(j, levels, seed) for j in range(outputs)], axis=2)
+    def rough_cdf(self, output: int, values: Matrix, seed: int) -> Matrix:
+        """As `cdf`, where an error of 0.02 would do, if that is much quicker."""
+        return self.cdf(output, values, seed)
+
+    @property
+    def least_tail(self) -> float:
+        """The smallest tail probability at which quantiles and regions are still right."""
+        return 1e-8
 
     def reduced_cubature(self, size: int, seed: int) -> tuple[Array, Array, Array]:
         """As `cubature`, where `size` assumes a shortcut such as a Gaussian mixture's."""

@@ -17,7 +17,7 @@ from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import row_labels
 from quantour.inputs.query import Query, ignore_extrapolation, warn_of_level
 from quantour.inputs.sample import Sample
-from quantour.inputs.settings import check_level
+from quantour.inputs.settings import check_choice, check_level
 from quantour.inputs.tables import Names
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.region import Region
@@ -56,6 +56,8 @@ class Estimator(BaseEstimator, Part, ABC):
     __metadata_request__fit: ClassVar[Any] = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar[Any] = {"sample_weight": True}
 
+    # A subclass may make this a setting. If False, no covariate is left out for want of rows.
+    select_covariates: bool = True
     pilot: Any = None
     level: Any
     level_: Vector
@@ -179,9 +181,9 @@ class Estimator(BaseEstimator, Part, ABC):
     def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
         kept = self.pilot and self.pilot.covariates_.kept
-        return check_training(
-            *arguments, kept=kept, any_order=self.reads_any_order, check_size=self.check_size
-        )
+        check_choice(self.select_covariates, "select_covariates", (True, False))
+        options = {"any_order": self.reads_any_order, "select": self.select_covariates}
+        return check_training(*arguments, kept=kept, check_size=self.check_size, **options)
 
     def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
         """Return a fit to the same rows as this one, weighted as in a bootstrap's resample.
@@ -235,7 +237,7 @@ class Estimator(BaseEstimator, Part, ABC):
         self.require_fitted()
         lines = {
             "responses": ", ".join(map(str, self.names_)),
-            "covariates": ", ".join(map(str, self.covariates_.names)) or "none",
+            **self.describe_covariates(),
             "level": ", ".join(f"{level:.15g}" for level in self.level_.flat),
             "related rows": self.covariates_.related,
         } | self.summary_lines()
@@ -249,6 +251,11 @@ class Estimator(BaseEstimator, Part, ABC):
         rows = (f"  {label:{width}}  {text}" for label, text in lines.items())
         indented = (row.replace("\n", "\n" + " " * (width + 4)) for row in rows)
         return "\n".join([type(self).__name__, *indented])
+
+    def describe_covariates(self) -> dict[str, str]:
+        """Return the lines of `summary` on which covariates are used, and which are not."""
+        used = ", ".join(map(str, self.covariates_.used)) or "none"
+        return {"covariates": used, "left out": self.covariates_.describe_unused()}
 
     def summary_lines(self) -> dict[str, str]:
         """Return what `summary` should add about this kind of fit, as text by label."""

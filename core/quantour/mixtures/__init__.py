@@ -1,6 +1,11 @@
 """Gaussian mixtures: one for each row, and regressions that give them."""
 
-from quantour.mixtures.covariates import affordable, is_continuous, split_covariates
+from quantour.mixtures.covariates import (
+    affordable,
+    choose_covariates,
+    is_continuous,
+    split_covariates,
+)
 from quantour.mixtures.density import MixtureDensity
 from quantour.mixtures.draws import MixtureDraws
 from quantour.mixtures.em import (
@@ -38,6 +43,7 @@ __all__ = [
     "affordable",
     "banded",
     "blend",
+    "choose_covariates",
     "fit_tails",
     "has_many_responses",
     "is_continuous",

@@ -37,11 +37,13 @@ def pool(parts: Sequence[Distributions], shares: Matrix, most: Vector) -> Distri
     parts, columns, bounds = zip(*members, strict=True)
     if len(parts) == 1:
         return parts[0]
-    return _Pooled(parts, np.array(columns)[..., None] + 1e-300, np.clip(bounds, LEAST_SHARE, 1))
+    return PooledDistributions(
+        parts, np.array(columns)[..., None] + 1e-300, np.clip(bounds, LEAST_SHARE, 1)
+    )
 
 
 @attrs.frozen(eq=False)
-class _Pooled(Distributions):
+class PooledDistributions(Distributions):
     """Distributions with (parts, k, 1) shares. Each supplies points in keeping with `most`."""
 
     parts: Sequence[Distributions]
@@ -75,9 +77,12 @@ class _Pooled(Distributions):
             out[row] = np.interp(levels, below, knots)
         return out
 
-    def rough_range(self, outputs: int, tail: float, seed: int) -> Array:
-        ends = np.array([part.rough_range(outputs, tail, seed) for part in self.parts])
-        return np.stack([ends[:, :, 0].min(axis=0), ends[:, :, 1].max(axis=0)], axis=1)
+    def rough_cdf(self, output: int, values: Matrix, seed: int) -> Matrix:
+        return (self.shares * [p.rough_cdf(output, values, seed) for p in self.parts]).sum(axis=0)
+
+    @property
+    def least_tail(self) -> float:
+        return max(TABULATED[0], *(part.least_tail for part in self.parts))
 
     def cell_probabilities(self, row: int, edges: Matrix) -> Array:
         cells = [part.cell_probabilities(row, edges) for part in self.parts]

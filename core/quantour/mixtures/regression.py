@@ -34,6 +34,10 @@ class MixtureRegression(MixtureDensity):
     def components(self, X: Matrix) -> RowMixtures:
         return RowMixtures.from_logs(*self._pooled.merge(X))
 
+    def summary(self) -> str:
+        joint, linear = len(self.draws_.joint), len(self.draws_.linear)
+        return f"Covariates: {joint} joint, {linear} linear" if joint + linear else ""
+
     def marginal(self, outputs: Sequence[int]) -> Density:
         return FixedMixture(draws_=self.draws_.marginal(outputs))
 

@@ -1,6 +1,6 @@
 """A fitted density in the user's units, which an estimator shares with its regions."""
 
-from quantour.predictive.limits import OUTWARDS, Limits
+from quantour.predictive.limits import ON_LATTICE, OUTWARDS, THICKNESS, Limits
 from quantour.predictive.memory import Memory
 from quantour.predictive.predictive import (
     IMPOSSIBLE,
@@ -14,8 +14,10 @@ from quantour.predictive.predictive import (
 __all__ = [
     "IMPOSSIBLE",
     "LEAST_LOGIT",
+    "ON_LATTICE",
     "OUTWARDS",
     "ROWS_AT_ONCE",
+    "THICKNESS",
     "Cubature",
     "Limits",
     "Memory",

@@ -6,7 +6,7 @@ the fit, and the density at the middle of that heap, its *seat*, ranks the outco
 """
 
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import attrs
 import numpy as np
@@ -17,6 +17,10 @@ from quantour.part import Part
 from quantour.transforms.transform import Transform
 
 OUTWARDS = np.array([[-1.0], [1.0]])
+# A value this many steps from a rounded one is that value.
+ON_LATTICE = 1e-3
+# A pile or a point mass has no width. It is given this share of that which it was spread over.
+THICKNESS = 0.01
 
 
 @attrs.frozen(eq=False)
@@ -34,16 +38,22 @@ class Limits(Part):
         The middle of the spread pile. Without a pile, the end again.
     thickness : (2, m) array
         The slab's width over that of the spread pile, or 0.
-    seen : (2, m) array
-        The range of the training rows once spread, or infinite; see `Fences`.
+    guessed : (2, m) array of bool
+        The limits that yield in a row whose own distribution lies mostly beyond them.
+    lattice : (2, m) array
+        The least value and the step of each count or rounded response; else a step of 0.
     """
 
     ends: Matrix
     edges: Matrix
     seats: Matrix
     thickness: Matrix
-    seen: Matrix
-    state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m, seen: 2 m"
+    guessed: Mask
+    lattice: Matrix
+    state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m, guessed: 2 m bool"
+    state_shapes += ", lattice: 2 m"
+    # The class of rows that scores outcomes, if it is not `RowDensities`.
+    row_densities: ClassVar[type | None] = None
 
     @classmethod
     def none(cls, m: int) -> Self:
@@ -52,19 +62,50 @@ class Limits(Part):
 
     @classmethod
     def at(cls, ends: Matrix) -> Self:
-        """Return these (2, m) limits, with no piles or fences."""
-        return cls(ends, ends, ends, np.zeros(ends.shape), OUTWARDS * np.full(ends.shape, np.inf))
+        """Return these (2, m) limits, with no piles."""
+        zeros = np.zeros(ends.shape)
+        return cls(ends, ends, ends, zeros, zeros > 0, zeros)
+
+    @property
+    def firm_ends(self) -> Matrix:
+        """The limits that never yield."""
+        return np.where(self.guessed, OUTWARDS * np.inf, self.ends)
 
     def take(self, columns: Sequence[int]) -> Self:
         """Return the limits of these responses."""
-        return type(self)(*(array[:, list(columns)] for array in attrs.astuple(self)))
+        arrays = attrs.asdict(self, filter=lambda _, value: isinstance(value, np.ndarray))
+        return attrs.evolve(self, **{name: a[:, list(columns)] for name, a in arrays.items()})
 
     def without(self, dropped: Mask) -> Self:
         """Return these limits but for those that a (2, m) mask marks."""
-        pairs = zip(attrs.astuple(self.none(dropped.shape[1])), attrs.astuple(self), strict=True)
-        return attrs.evolve(
-            type(self)(*(np.where(dropped, *pair) for pair in pairs)), seen=self.seen
+        ends, edges, seats = np.where(
+            dropped, OUTWARDS * np.inf, [self.ends, self.edges, self.seats]
         )
+        thickness, guessed = self.thickness * ~dropped, self.guessed & ~dropped
+        return attrs.evolve(
+            self, ends=ends, edges=edges, seats=seats, thickness=thickness, guessed=guessed
+        )
+
+    def cells(self, Y: Array, transform: Transform) -> tuple[Array, Array]:
+        """Return where "at least" and "at most" each of (..., m) values begin, on the fitted scale.
+
+        A rounded value or a point mass stands for a whole cell, and a limit for all beyond it.
+        """
+        origin, step = self.lattice[0], np.where(self.lattice[1] > 0, self.lattice[1], 1)
+        sides = []
+        for outwards, end, other in zip((-1, 1), self.ends, self.ends[::-1], strict=True):
+            places = outwards * np.floor(outwards * (Y - origin) / step + ON_LATTICE)
+            nearest, width = (
+                np.where(self.lattice[1] > 0, origin + step * places, Y),
+                self.lattice[1],
+            )
+            if transform.point_masses:
+                nearest = np.where(np.isclose(nearest, Y, rtol=1e-12), Y, nearest)
+                width = transform.point_masses.cell_widths(nearest, width)
+            Z = transform.forward((nearest + outwards * width / 2).clip(*self.edges))
+            Z = np.where(outwards * Y < outwards * other, -outwards * np.inf, Z)
+            sides.append(np.where(outwards * Y >= outwards * end, outwards * np.inf, Z))
+        return sides[0], sides[1]
 
     def on_scale(self, transform: Transform) -> Self:
         """Return the same limits on a transform's scale."""
@@ -100,10 +141,8 @@ class Limits(Part):
         """Move them to the limit itself."""
         return self._replace(Y, *self.ends)
 
-    def fold(self, Y: Array) -> Array:
-        """As `clip`, but where there is no pile reflect them, so that draws make none."""
-        for end, outwards, pile in zip(self.ends, OUTWARDS, self.thickness > 0, strict=True):
-            Y = Y - 2 * outwards * np.where(pile, 0, (outwards * (Y - end)).clip(0))
+    def clip_draws(self, Y: Array) -> Array:
+        """Return the outcomes that (..., m) draws of the density stand for."""
         return self.clip(Y)
 
     def enclose(self, corners: Array) -> Array:

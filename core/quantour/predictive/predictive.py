@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.errors import SolverError
 from quantour.interfaces.density import Density
 from quantour.interfaces.distributions import Distributions
 from quantour.part import Part
-from quantour.predictive.fences import Fences
-from quantour.predictive.limits import Limits
+from quantour.predictive.limits import OUTWARDS, THICKNESS, Limits
 from quantour.predictive.memory import Memory
 from quantour.repeats import map_distinct
 from quantour.runtime.batches import batches
@@ -34,26 +33,21 @@ ONLY_CUBATURE = 2**16
 # Cubatures of this many points stay in the processor's cache.
 POINTS_AT_ONCE = 3 * 2**14
 ROWS_AT_ONCE = 256
-# The step of a finite difference: transforms and fences are smooth on this scale.
+# The step of a finite difference: transforms are smooth on this scale.
 DIFFERENCE = 1e-4
 
 
 @attrs.frozen(slots=False)
 class Predictive(Part):
-    """The density of z = transform(y), and with it that of y.
+    """The density of z = transform(y), and with it that of y."""
 
-    `reduced` allows the smaller cubature of a reduced mixture. It is part of the state because
-    calibrated thresholds depend on the cubature.
-    """
-
-    state_version = 2
+    state_version = 3
 
     density: Density
     transform: Transform
     seed: int = 0
     n_jobs: int | None = None
     limits: Limits = attrs.field()
-    reduced: bool = True
     state_shapes = "density: p m, transform: m, limits: m"
 
     @limits.default
@@ -62,7 +56,15 @@ class Predictive(Part):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"limits": Limits.none(len(state["transform"])), "reduced": False}
+        from quantour.legacy import FencedLimits
+
+        if version == 1:
+            return state | {
+                "limits": FencedLimits.of_format_1(len(state["transform"])),
+                "reduced": False,
+            }
+        state["limits"] = attrs.evolve(state["limits"], reduced=state.pop("reduced"))
+        return state
 
     @functools.cached_property
     def fitted_limits(self) -> Limits:
@@ -83,46 +85,69 @@ class Predictive(Part):
         """Return the (..., 2, m) corners of the outcomes that boxes on that scale stand for."""
         return self.limits.enclose(self.transform.inverse(corners))
 
-    def quantiles(self, X: Matrix, output: int, levels: Vector) -> Matrix:
-        """Return one response's quantiles: (n, L)."""
+    def quantiles(self, X: Matrix, outputs: Sequence[int], levels: Matrix) -> Array:
+        """Return some responses' quantiles, each at its own K levels: (n, K, outputs)."""
 
         def task(rows: RowDensities) -> Array:
-            return rows.distributions.quantile(output, levels, self.seed)[:, None]
+            pairs = zip(outputs, levels, strict=True)
+            Z = np.stack([rows.distributions.quantile(j, at, self.seed) for j, at in pairs], axis=2)
+            return rows.predictive.limits.take(outputs).clip(transform.inverse(Z))[:, None]
 
-        return self._response(self.map(task, X, most=4 * ROWS_AT_ONCE), output)
+        transform = self.transform.take(outputs)
+        return self.map(task, X, most=4 * ROWS_AT_ONCE)
 
     def posterior_quantiles(self, X: Matrix, output: int, levels: Vector) -> Array:
-        """Return those of each posterior draw: (D, n, L)."""
-        return self._response(
-            self.density.posterior_quantiles(X, output, levels, self.seed), output
+        """Return one response's quantiles in each posterior draw: (D, n, L)."""
+
+        def task(rows: RowDensities) -> Array:
+            Z = self.density.posterior_quantiles(rows.X, output, levels, self.seed)
+            Y = self.transform.take([output]).inverse(Z.swapaxes(0, 1)[..., None])
+            return rows.predictive.limits.take([output]).clip(Y)[..., 0]
+
+        return self.apply(task, X).swapaxes(0, 1)
+
+    def ends(self, X: Matrix) -> Array:
+        """Return each row's limits: (n, 2, m)."""
+        return self.map(
+            lambda rows: np.tile(rows.predictive.limits.ends, (len(rows.X), 1, 1, 1)), X
         )
 
-    def _response(self, Z: Array, output: int) -> Array:
-        Y = self.transform.take([output]).inverse(Z[..., None])
-        return self.limits.take([output]).clip(Y)[..., 0]
+    def require_levels(self, X: Matrix, levels: Vector) -> None:
+        """Refuse a level further out than the density can tell."""
+        tail = min(levels.min(), 1 - levels.max()) * (1 + 1e-6)
+        if tail < 1e-3 and tail < (least := self.density.at(X[:1]).least_tail):
+            raise ValueError(
+                f"A level must be between {least:.0e} and 1 - {least:.0e} for this density; "
+                f"got {levels.tolist()}."
+            )
 
     def at(self, X: Matrix) -> "RowDensities":
-        """Return the densities of (k, p) rows."""
-        return RowDensities(self, X)
+        """Return the densities of (k, p) rows, with every limit in force."""
+        return (self.limits.row_densities or RowDensities)(self, X)
+
+    def apply(self, task: Callable[..., Array], X: Matrix, *paired: np.ndarray) -> Array:
+        """Return a task's (k, ...) answers, given the densities of rows with the same limits."""
+        parts = list(self.at(X).by_limits())
+        if len(parts) == 1:
+            return task(parts[0][1], *paired)
+        answers = [task(part, *(array[rows] for array in paired)) for rows, part in parts]
+        return np.concatenate(answers)[np.concatenate([rows for rows, _ in parts]).argsort()]
 
     def map(
         self,
         task: Callable[..., Array],
         X: Matrix,
-        *paired: Array,
+        *paired: np.ndarray,
         most: int = ROWS_AT_ONCE,
     ) -> Array:
         """Do as `map_distinct` does, with a task that takes the distinct rows' densities."""
-
-        def answer(rows: Matrix, *parts: Array) -> Array:
-            return task(self.at(rows), *parts)
-
+        answer = functools.partial(self.apply, task)
         return map_distinct(answer, X, *paired, most=most, n_jobs=self.n_jobs)
 
     @functools.cached_property
     def memory(self) -> Memory:
         """What is known of rows, shared with every other living view of the same fit."""
-        settings = self.seed, self.reduced, self.limits.ends.tobytes()
+        settings = self.seed, self.limits.ends.tobytes()
         return Memory.of(id(self.density), id(self.transform), *settings)
 
 
@@ -151,7 +176,7 @@ class RowDensities:
     """The fitted density at k rows, which gives each outcome a *score*: −log f in the user's units.
 
     Points called Z are on the fitted scale, but their scores include the Jacobian too. One that
-    is beyond a limit has the score of its seat, and one past a fence has a penalty added.
+    is beyond a limit has the score of its seat.
     """
 
     predictive: Predictive
@@ -162,52 +187,73 @@ class RowDensities:
         """The density at the rows, on the fitted scale."""
         return self.predictive.density.at(self.X)
 
-    @functools.cached_property
-    def fences(self) -> Fences | None:
-        """The rows' fences, unless the range of the training rows is to be ignored."""
-        seen, transform = self.predictive.limits.seen, self.predictive.transform
-        if not np.isfinite(seen).all():
-            return None
-        return Fences.of(self.distributions, seen, transform, self.predictive.seed)
-
     @property
     def reduced(self) -> bool:
         """Whether the cubatures are reduced ones."""
-        few = len(self.predictive.transform) in REDUCED_SIZES
-        return self.predictive.reduced and few and self.X.shape[1] > 0
+        return len(self.predictive.transform) in REDUCED_SIZES and self.X.shape[1] > 0
 
     def take(self, rows: slice | Indices) -> Self:
         """Return the densities of some of the rows."""
         part = attrs.evolve(self, X=self.X[rows])
         vars(part)["distributions"] = self.distributions.take(rows)
-        vars(part)["fences"] = self.fences and self.fences.take(rows)
         return part
 
-    def negative_log_density(self, Y: Array, fenced: bool = True) -> Array:
+    def by_limits(self) -> Iterator[tuple[Indices, "RowDensities"]]:
+        """Yield the rows in which the same guessed limits yield, and their densities without them.
+
+        A limit yields where a row's own distribution lies mostly beyond it, as in a first frost.
+        """
+        limits, k = self.predictive.fitted_limits, len(self.X)
+        passed: Mask = np.zeros((k, *limits.guessed.shape), dtype=bool)
+        for side, j in np.argwhere(limits.guessed):
+            end = np.full((k, 1), limits.ends[side, j])
+            below = self.distributions.rough_cdf(j, end, self.predictive.seed)[:, 0]
+            passed[:, side, j] = OUTWARDS[side] * (below - 0.5) < 0
+        if not passed.any():
+            yield np.arange(k), self
+            return
+        for pattern in np.unique(passed, axis=0):
+            rows = np.flatnonzero((passed == pattern).all(axis=(1, 2)))
+            freed = attrs.evolve(self.predictive, limits=self.predictive.limits.without(pattern))
+            yield rows, freed.at(self.X[rows])
+
+    def negative_log_density(self, Y: Array) -> Array:
         """Return the score of (k, ..., m) points in the user's units, at most `IMPOSSIBLE`."""
         points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
         Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
-        score = np.where(defined & ~limits.excludes(points), self.scores_at(Z, fenced), IMPOSSIBLE)
+        score = np.where(defined & ~limits.excludes(points), self.scores_at(Z), IMPOSSIBLE)
         return score.reshape(Y.shape[:-1])
 
-    def scores_at(self, Z: Array, fenced: bool = True) -> Matrix:
+    def log_density(self, Y: Array) -> Array:
+        """Return the log density of (k, ..., m) points in the user's units."""
+        plain = RowDensities(self.predictive, self.X)
+        vars(plain)["distributions"] = self.distributions
+        scores = plain.negative_log_density(Y)
+        return np.where(scores < IMPOSSIBLE / 2, -scores, -np.inf)
+
+    def scores_at(self, Z: Array) -> Matrix:
         """Return the score of (k, s, m) points on the fitted scale."""
         Z = self.predictive.fitted_limits.seat(Z)
-        scores = self._unfenced(Z)
-        for _, at, penalties in self.fences.penalties(Z) if fenced and self.fences else ():
-            scores[at] += penalties
-        return scores
+        return self._score(Z, self.distributions.log_density(Z))
+
+    def column_terms(self, rows: Indices, Z: Array) -> Array:
+        """Return what each response adds to the score of row ``rows[i]`` at ``Z[s, i]``."""
+        return self.predictive.transform.log_stretches(Z)
 
     def derivatives(self, rows: Indices, Z: Matrix) -> tuple[Vector, Matrix, Array]:
         """Return the score of row ``rows[i]`` at ``Z[i]``, its gradient and its Hessian."""
         value, gradient, hessian = self.distributions.derivatives(rows, Z)
-        stencil = Z + DIFFERENCE * np.array([-1, 0, 1])[:, None, None]
-        penalties = self.fences.terms(rows, stencil) if self.fences else np.zeros(stencil.shape)
-        down, here, up = penalties + self.predictive.transform.log_stretches(stencil)
+        down, here, up = self.column_terms(
+            rows, Z + DIFFERENCE * np.array([-1, 0, 1])[:, None, None]
+        )
         hessian = -hessian
         hessian.reshape(len(Z), -1)[:, :: Z.shape[1] + 1] += (up + down - 2 * here) / DIFFERENCE**2
-        slopes = (up - down) / (2 * DIFFERENCE) - gradient
-        return self._score(Z, value - penalties[1].sum(axis=1)), slopes, hessian
+        scores = here.sum(axis=1) + self.predictive.transform.log_scale - value
+        return (
+            scores.clip(-IMPOSSIBLE, IMPOSSIBLE),
+            (up - down) / (2 * DIFFERENCE) - gradient,
+            hessian,
+        )
 
     def cubatures(self) -> Iterator[tuple[slice, "Cubature"]]:
         """Yield a few rows at a time, with the weighted points that stand for them."""
@@ -219,7 +265,7 @@ class RowDensities:
             rule = part.distributions.reduced_cubature if reduced else part.distributions.cubature
             Z, logs, masses = rule(size, self.predictive.seed)
             # Ranking the points needs no more than float32, which is twice as fast.
-            Z, scores, factors = part._confined(Z, self._score(Z, logs, np.float32), masses)
+            Z, scores, factors = part.censor(Z, self._score(Z, logs, np.float32), masses)
             yield rows, Cubature(Z, scores, masses, factors, reduced)
 
     def recall(self, kind: str, compute: Callable[[Self], list[Any]], capacity: int) -> list[Any]:
@@ -234,8 +280,8 @@ class RowDensities:
                 found[row] = summary
         return found
 
-    def _confined(self, Z: Array, scores: Matrix, masses: Matrix) -> tuple[Array, Matrix, Matrix]:
-        """Seat the points that stand for a limit, penalise those past a fence, and size all."""
+    def censor(self, Z: Array, scores: Matrix, masses: Matrix) -> tuple[Array, Matrix, Matrix]:
+        """Move the points that are beyond a limit to it; return them, scores and volume factors."""
         limits, censored = self.predictive.fitted_limits, np.zeros(scores.shape, dtype=bool)
         for side, j in np.argwhere(np.isfinite(limits.edges)):
             censored |= (np.less, np.greater)[side](Z[..., j], limits.edges[side, j])
@@ -246,15 +292,13 @@ class RowDensities:
             places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
             Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
             Z[rows, points] = gathered[rows, places] = limits.seat(moved)
-            scores[rows, points] = self._unfenced(gathered)[rows, places]
+            scores[rows, points] = self._score(gathered, self.distributions.log_density(gathered))[
+                rows, places
+            ]
             volume_factors[rows, points] *= limits.room(moved)
-        for _, at, penalties in self.fences.penalties(Z) if self.fences else ():
-            scores[at] += penalties
-            volume_factors[at] *= np.exp(-penalties)
+        if (transform := self.predictive.transform).point_masses:
+            volume_factors[transform.point_masses.holds(transform.inverse(Z))] *= THICKNESS
         return Z, scores, volume_factors
-
-    def _unfenced(self, Z: Array) -> Matrix:
-        return self._score(Z, self.distributions.log_density(Z))
 
     def _score(self, Z: Array, log_density: Array, precision: type = float) -> Array:
         score = np.subtract(

@@ -114,6 +114,9 @@ def _tied_runs(scores: Matrix, key: Key, critical: float) -> tuple[float, Indice
     rare = together & ((sizes[1:] < COMMON_ROWS) | (key.kind == "index"))
     if not rare.any() or len(starts) < FEWEST_RUNS:
         return None
+    # Labels that keep coming back down the table will come again, and a new one is flagged.
+    if key.kind == "label" and 2 * np.count_nonzero(np.diff(key.values) == 0) < tied.sum():
+        return None
     products = scores[order[1:]] * scores[order[:-1]]
     within = products[rare].mean(axis=0)
     clear = within > np.maximum(WEAKEST, critical * _standard_error(products[rare]))

@@ -127,6 +127,31 @@ class YeoJohnson(Identity):
         return (1 / power - 1) * np.log1p(power * np.abs(z))
 
 
+class Straightened(Identity):
+    """A map that goes on along its tangents, where its results are below `low` or above `high`."""
+
+    def __init__(self, rule: Identity, low: float, high: float) -> None:
+        self.rule, self.low, self.high = rule, low, high
+
+    def forward(self, u: Array, shape: float) -> Array:
+        inner = u.clip(*self.rule.inverse(np.array([self.low, self.high]), shape))
+        z = self.rule.forward(inner, shape)
+        return z + (u - inner) * self._slopes(u < inner, -1, shape)
+
+    def inverse(self, z: Array, shape: float) -> Array:
+        inner = z.clip(self.low, self.high)
+        return self.rule.inverse(inner, shape) + (z - inner) * self._slopes(z < inner, 1, shape)
+
+    def log_stretch(self, z: Array, shape: float) -> Array | float:
+        return self.rule.log_stretch(z.clip(self.low, self.high), shape)
+
+    def _slopes(self, below: np.ndarray, power: int, shape: float) -> Array:
+        low, high = np.exp(
+            power * self.rule.log_stretch(np.array([self.low, self.high]), shape) * np.ones(2)
+        )
+        return np.where(below, low, high)
+
+
 MAPS = {
     "none": Identity(),
     "log": Log(),

@@ -19,12 +19,12 @@ def spread_ties(values: Matrix, rng: np.random.Generator, weights: Vector | None
             # Leaning towards the commoner neighbour leaves no staircase for a mixture to fit.
             slopes = np.pad((masses[2:] - masses[:-2]) / (2 * masses[1:-1]), 1).clip(-2, 2)
             upward = 4 * side < 1 + slopes[at] * distance
-            widths = np.where(counts > 1, _widths(distinct, masses), 0)
+            widths = np.where(counts > 1, tie_widths(distinct, masses), 0)
             column += np.where(upward, distance, -distance) * widths[at]
     return spread
 
 
-def _widths(distinct: Vector, masses: Array) -> Vector:
+def tie_widths(distinct: Vector, masses: Array) -> Vector:
     """Return the width that the neighbours on its denser side need for a value's mass / height.
 
     For rounded data that is the rounding step.

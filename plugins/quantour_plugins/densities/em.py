@@ -11,10 +11,9 @@ from quantour.mixtures import (
     MixtureDraws,
     MixtureRegression,
     Regression,
-    affordable,
+    choose_covariates,
     representative_rows,
     seed_clusters,
-    split_covariates,
 )
 from quantour.transforms import spread_ties
 
@@ -38,7 +37,7 @@ class EMMixture(MixtureRegression):
     n_components : int or "auto"
         "auto" chooses up to 16 by the Bayesian information criterion.
     covariates : {"auto", "joint", "linear"}
-        "auto" models up to six continuous covariates jointly, and regresses on the rest.
+        "auto" models up to six continuous covariates jointly, if held-out rows favour that.
     n_init : int
         Starts for each size.
     random_state, n_jobs : optional
@@ -60,14 +59,20 @@ class EMMixture(MixtureRegression):
     start_: MixtureDraws | None = qt.learnt(saved=False)
 
     def fit(self, X: qt.Matrix, Y: qt.Matrix, sample_weight: qt.Vector) -> Self:
-        rng = qt.random_stream(qt.check_seed(self.random_state))
-        joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
-        variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
-        table = variables, X[:, list(linear)], sample_weight
+        return self.fit_sample(qt.Sample(X, Y, sample_weight, tuple(range(Y.shape[1]))))
+
+    def fit_sample(self, sample: qt.Sample) -> Self:
+        X, rng = sample.X, qt.random_stream(0, 6)
+        joint, linear = choose_covariates(sample, self.covariates, self._trial)
+        variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample.weights), sample.Y])
+        table = variables, X[:, list(linear)], sample.weights
         start = self._search(*table, rng) if self.start_ is None else self.start_
         final = Regression(*table).maximise(start, 200, 1e-5, self.n_jobs)
         draws = attrs.evolve(final.draws, joint=joint, linear=linear)
         return attrs.evolve(self, draws_=draws, start_=None)
+
+    def _trial(self, sample: qt.Sample, joint: tuple[int, ...]) -> Self:
+        return self.with_params(covariates=joint, n_init=1, random_state=0).fit_sample(sample)
 
     def settled(self) -> Self:
         return attrs.evolve(self, start_=self.draws_, covariates=tuple(map(int, self.draws_.joint)))
@@ -95,7 +100,17 @@ class EMMixture(MixtureRegression):
             best = int(np.argmax([fit.criterion(part.size) for fit in fits]))
             if len(fits) - best > PATIENCE:
                 break
-        return fits[best].draws
+        # The seed gives one more start, but does not choose the size.
+        rng, size = (
+            qt.random_stream(qt.check_seed(self.random_state)),
+            fits[best].draws.weights.size,
+        )
+        last = part.maximise(seed_clusters(part.residuals, part.weights, size, rng)[1], 100)
+        better = (
+            last.n_parameters == fits[best].n_parameters
+            and last.log_likelihood > fits[best].log_likelihood
+        )
+        return last.draws if better else fits[best].draws
 
     def _best_start(self, rows: Regression, size: int, rng: np.random.Generator) -> Estimate:
         """Cluster what a common regression leaves, in a few ways, and keep the likeliest."""

@@ -12,9 +12,8 @@ from quantour.mixtures import (
     MixtureRegression,
     Regression,
     RowMixtures,
-    affordable,
+    choose_covariates,
     representative_rows,
-    split_covariates,
 )
 from quantour.transforms import spread_ties
 from quantour_plugins.densities.sample_density import SampleDensity
@@ -39,7 +38,7 @@ class KernelDensity(SampleDensity, MixtureRegression):
     n_neighbors : int or "auto"
         "auto" chooses either by the conditional likelihood of held-out rows.
     covariates : {"auto", "joint", "linear"}
-        "auto" models up to six continuous covariates jointly, and regresses on the rest.
+        "auto" models up to six continuous covariates jointly, if held-out rows favour that.
     random_state, n_jobs : optional
         By default, those of the estimator.
 
@@ -55,15 +54,15 @@ class KernelDensity(SampleDensity, MixtureRegression):
 
     bandwidth: float | str = "auto"
     n_neighbors: int | str = "auto"
-    covariates: str = "auto"
+    covariates: Any = "auto"
     random_state: Any = None
     n_jobs: int | None = None
     chosen_: dict[str, Any] | None = qt.learnt(saved=False)
 
     def fit_sample(self, sample: qt.Sample) -> Self:
         X, Y, sample_weight, options = sample.X, sample.Y, sample.weights, self._options()
-        rng = qt.random_stream(qt.check_seed(self.random_state))
-        joint, linear = split_covariates(X, Y, self.covariates, affordable(len(Y)))
+        rng = qt.random_stream(0, 6)
+        joint, linear = choose_covariates(sample, self.covariates, self._trial)
         variables = np.column_stack([spread_ties(X[:, list(joint)], rng, sample_weight), Y])
         regressors = X[:, list(linear)]
         plane = (
@@ -73,11 +72,7 @@ class KernelDensity(SampleDensity, MixtureRegression):
         )
         plane = attrs.evolve(plane, joint=joint, linear=linear)
         residuals = variables - regressors @ plane.slopes[0, 0].T
-        rows, weights = rng.permutation(len(Y)), sample_weight
-        if len(Y) > MOST_KERNELS:
-            drawn = representative_rows(sample_weight, MOST_KERNELS, rng)
-            weights = np.bincount(drawn, minlength=len(Y)).astype(float)
-            rows = rows[weights[rows] > 0]
+        rows, weights = _kernel_rows(sample_weight, rng)
         held, kept = _hold_out(rows, sample.units, rng)
         local = _neighbourhoods(residuals[kept], weights[kept], list(options), self.n_jobs)
 
@@ -89,10 +84,16 @@ class KernelDensity(SampleDensity, MixtureRegression):
 
         tried = [(count, bandwidth) for count in options for bandwidth in options[count]]
         count, bandwidth = tried[np.argmax(qt.parallel_map(score, tried, self.n_jobs))]
+        rng = qt.random_stream(qt.check_seed(self.random_state))
+        rows, weights = _kernel_rows(sample_weight, rng)
         local = _neighbourhoods(residuals[rows], weights[rows], [count], self.n_jobs)
         draws = _kernels(plane, residuals[rows], weights[rows], *local[count], bandwidth)
-        chosen = {"n_neighbors": count, "bandwidth": bandwidth}
+        chosen = {"n_neighbors": count, "bandwidth": bandwidth, "covariates": joint}
         return attrs.evolve(self, draws_=draws, chosen_=chosen)
+
+    def _trial(self, sample: qt.Sample, joint: tuple[int, ...]) -> qt.Density:
+        trial = self.with_params(bandwidth=0.8, n_neighbors=128, covariates=joint, random_state=0)
+        return trial.fit_sample(sample.take(slice(SCORED_ROWS)))
 
     def settled(self) -> Self:
         return self.with_params(**self.chosen_ or {})
@@ -107,6 +108,15 @@ class KernelDensity(SampleDensity, MixtureRegression):
         if self.n_neighbors == "auto":
             return dict.fromkeys(NEIGHBOURS, bandwidths)
         return {qt.check_count(self.n_neighbors, "n_neighbors", least=3): bandwidths}
+
+
+def _kernel_rows(weights: qt.Vector, rng: np.random.Generator) -> tuple[qt.Indices, qt.Vector]:
+    """Return the rows that get a kernel, shuffled, and all rows' weights."""
+    rows = rng.permutation(len(weights))
+    if len(weights) > MOST_KERNELS:
+        drawn = representative_rows(weights, MOST_KERNELS, rng)
+        weights = np.bincount(drawn, minlength=len(weights)).astype(float)
+    return rows[weights[rows] > 0], weights
 
 
 def _hold_out(

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy.special import erf
+from scipy.special import erf, erfc, erfcinv
 
 import quantour as qt
 from quantour_plugins.estimators.forecaster import Forecaster, Sequential
@@ -17,7 +17,10 @@ SCORES = np.r_[1e-3, 0.25, np.arange(0.5, 3.6, 0.25), 4, 4.5, 5]
 DRAWS, DRAWN_SCORES = 2**14, SCORES[:-3]
 # The rows whose draws tell how often all responses are within their limits together.
 SIMULATED_ROWS = 256
-LEVELS = 1 / (1 + np.exp(np.linspace(9, -9, 361)))
+ALL_LEVELS = 1 / (1 + np.exp(np.linspace(9, -19, 561)))
+LEVELS = ALL_LEVELS[:361]
+# Too few draws are beyond this level to tell the responses' dependence there.
+SIMULATED_LEVEL = 0.999
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -89,7 +92,7 @@ class Band(qt.Wrapper, Sequential):
             )
         self.sides_ = read_sides(self.sides, rows.names)
         self.fit_inner(rows)
-        self.cutoffs_ = np.interp(LEVELS ** (1 / len(rows.names)), _content(SCORES), SCORES)
+        self.cutoffs_ = _independent_cutoffs(LEVELS, len(rows.names))
         if hasattr(self.inner, "sample"):
             self.cutoffs_ = np.quantile(self._simulated_scores(rows), LEVELS)
 
@@ -98,9 +101,10 @@ class Band(qt.Wrapper, Sequential):
         self.require_fitted()
         levels = self.level_ if level is None else qt.check_level(level)
         labels = self.ask("predict_region", X).batched().labels() | {"level": levels.ravel()}
-        cutoffs = np.interp(levels.reshape(-1, 1), LEVELS, self.cutoffs_)
+        cutoffs = self._cutoffs(levels.reshape(-1, 1))
         with qt.ignore_extrapolation():
-            scores, sides = self._tabulate(X)
+            self._require_reach(X, levels, cutoffs.max())
+            scores, sides = self._tabulate(X, cutoffs.max())
         boxes = qt.QuantileBox.of(scores, sides, cutoffs.repeat(len(sides), axis=1), **labels)
         return boxes.take(slice(None) if levels.ndim else 0, 0 if X is None else slice(None))
 
@@ -108,7 +112,8 @@ class Band(qt.Wrapper, Sequential):
         """Return the smallest level whose band holds the responses that each row has."""
         X, Y = qt.split_arguments(X, Y)
         box: Any = self.predict_region(X, level=0.5)
-        return np.interp(box.margin(Y, gaps=True) + box.cutoff, self.cutoffs_, LEVELS, right=1)
+        cutoffs = self._cutoffs(ALL_LEVELS)
+        return np.interp(box.margin(Y, gaps=True) + box.cutoff, cutoffs, ALL_LEVELS, right=1)
 
     @qt.passed_on
     def explain(self, X: Any = None, Y: Any = None) -> Any:
@@ -127,8 +132,23 @@ class Band(qt.Wrapper, Sequential):
         return account
 
     def describe_region(self, level: int, t: float = 0.0) -> str:
-        cutoff = np.interp(self.level_.flat[level], LEVELS, self.cutoffs_) + t
+        cutoff = self._cutoffs(self.level_.ravel())[level] + t
         return f"each response is within its limits with probability {_content(cutoff):.4g}"
+
+    def _cutoffs(self, levels: qt.Array) -> qt.Array:
+        """Return each level's normal score; far out, the safe one of independent responses."""
+        simulated = np.interp(levels.clip(max=SIMULATED_LEVEL), LEVELS, self.cutoffs_)
+        safe = np.maximum(simulated, _independent_cutoffs(levels, len(self.names_)))
+        return np.where(levels > SIMULATED_LEVEL, safe, simulated)
+
+    def _require_reach(self, X: Any, levels: qt.Array, cutoff: float) -> None:
+        """Refuse a level whose limits are further out than the estimator's quantiles go."""
+        exact = hasattr(self.inner, "predict_quantile")
+        if levels.min() < LEVELS[0] or (not exact and cutoff > DRAWN_SCORES[-1]):
+            most = 1 if exact else np.interp(DRAWN_SCORES[-1], self.cutoffs_, LEVELS)
+            raise ValueError(f"This band's level must be between {LEVELS[0]:.2g} and {most:.4g}.")
+        if exact and cutoff > DRAWN_SCORES[-1]:
+            self.ask("predict_quantile", X, self.names_[0], level=erfc(cutoff / np.sqrt(2)) / 2)
 
     def _simulated_scores(self, rows: qt.Rows) -> qt.Array:
         chosen = qt.random_stream(0).choice(
@@ -142,11 +162,12 @@ class Band(qt.Wrapper, Sequential):
         boxes = qt.QuantileBox.of(scores, sides, np.zeros((1, len(sides))), **labels)
         return boxes.compute_margin(draws).clip(max=2 * SCORES[-1])
 
-    def _tabulate(self, X: Any) -> tuple[qt.Vector, qt.Array]:
+    def _tabulate(self, X: Any, furthest: float = 0.0) -> tuple[qt.Vector, qt.Array]:
         """Return K scores, and the (n, K, 2, m) sides that `QuantileBox` takes."""
         exact, m = hasattr(self.inner, "predict_quantile"), len(self.names_)
         scores, sides = SCORES if exact else DRAWN_SCORES, np.array(self.sides_)
-        tails = (1 - _content(scores))[:, None] / np.where(sides == "both", 2, 1)
+        scores = np.append(scores, furthest) if furthest > scores[-1] else scores
+        tails = erfc(scores / np.sqrt(2))[:, None] / np.where(sides == "both", 2, 1)
         levels = np.stack([tails, 1 - tails], axis=1)
         if hasattr(self.inner, "quantile_table"):
             found = self.ask("quantile_table", X, levels.reshape(-1, m).T).T
@@ -163,6 +184,11 @@ class Band(qt.Wrapper, Sequential):
 
 def _content(scores: qt.Array | float) -> qt.Array:
     return np.asarray(erf(scores / np.sqrt(2)))
+
+
+def _independent_cutoffs(levels: qt.Array, m: int) -> qt.Array:
+    """Return the normal scores within which m independent responses all lie (Šidák)."""
+    return np.asarray(np.sqrt(2) * erfcinv(-np.expm1(np.log(levels) / m)))
 
 
 def read_sides(sides: Any, names: qt.Names) -> tuple[str, ...]:

@@ -103,12 +103,6 @@ class Transformed(qt.Wrapper):
         logs = self.ask("log_density", X, Z) - self.transform_.log_stretch(Z)
         return np.where(possible, logs, -np.inf)
 
-    @qt.passed_on
-    def admit(self, Y: qt.Matrix) -> None:
-        """Let the estimator give up the learnt limits that these outcomes disprove."""
-        Z, possible = self.transform_.forward_where_defined(Y)
-        self.inner.admit(Z[possible])
-
     def summary_lines(self) -> dict[str, str]:
         pairs = zip(self.names_, self.transform_.maps, strict=True)
         scale = ", ".join(f"{name}({column})" for column, name in pairs if name != "none")

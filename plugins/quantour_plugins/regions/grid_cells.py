@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import IMPOSSIBLE, LEAST_LOGIT, RowDensities
+from quantour.predictive import IMPOSSIBLE, LEAST_LOGIT, Predictive, RowDensities
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
-from quantour_plugins.regions.level_sets.grid import Grid, grids
+from quantour_plugins.regions.level_sets.grid import OUTSIDE, OUTSIDE_EVEN, Grid, grids
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
 MOST_CELLS = 50_000_000
@@ -58,27 +58,32 @@ class GridCells(CentileRegion):
                 f"5e7 ({MOST_CELLS:,}) cells; use level_set='auto', or fewer outputs."
             )
 
+        outside = 4 * m * (OUTSIDE_EVEN if self.even else OUTSIDE)
+        if (self.level > 1 - outside).any():
+            raise ValueError(
+                f"This grid serves a level of at most {1 - outside:g}; use level_set='auto'."
+            )
+
     @property
     def probability(self) -> qt.Array:
         """The probability that each region's cells achieve under the fitted density."""
-        held = self.batched()._ask(lambda grid, cutoffs: grid.probabilities[grid.taken(cutoffs)])
+        held = self.batched()._ask(lambda grid, cutoffs, _: grid.probabilities[grid.taken(cutoffs)])
         return held.reshape(self.shape)[()]
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
-        task = functools.partial(_each_grid, Grid.logit, self._along, self.even)
-        limits = self.predictive.limits
-        Z = self.predictive.transform.forward(limits.seat(points))
-        logits = self.predictive.map(task, self.X, Z, most=ROWS_AT_ONCE)
-        return np.where(limits.excludes(points), IMPOSSIBLE, logits)
+        def logits(grid: Grid, Y: qt.Array, predictive: Predictive) -> qt.Array:
+            Z = predictive.transform.forward(predictive.limits.seat(Y))
+            return np.where(predictive.limits.excludes(Y), IMPOSSIBLE, grid.logit(Z))
+
+        task = functools.partial(_each_grid, logits, self._along, self.even)
+        return self.predictive.map(task, self.X, points, most=ROWS_AT_ONCE)
 
     def compute_log_volume(self) -> qt.Array:
-        box = self.predictive.box
-
-        def log_volume(grid: Grid, cutoffs: qt.Vector) -> qt.Vector:
+        def log_volume(grid: Grid, cutoffs: qt.Vector, predictive: Predictive) -> qt.Vector:
             with np.errstate(divide="ignore"):
                 logs = np.log(grid.volumes[grid.taken(cutoffs)])
             if (past := cutoffs > grid.last_logit).any():
-                sides = np.diff(box(grid.boxes(cutoffs[past].clip(max=1e100))), axis=1)
+                sides = np.diff(predictive.box(grid.boxes(cutoffs[past].clip(max=1e100))), axis=1)
                 logs[past] = np.log(sides).sum(axis=(1, 2))
             return logs
 
@@ -86,29 +91,30 @@ class GridCells(CentileRegion):
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         with np.errstate(over="ignore"):
-            return self._bounds(self._ask(Grid.boxes), IMPOSSIBLE / 2)
+            boxes = self._ask(lambda grid, cutoffs, predictive: predictive.box(grid.boxes(cutoffs)))
+        return self._bounds(boxes, IMPOSSIBLE / 2)
 
     def compute_extreme(self, directions: qt.Array) -> qt.Array:
         def corners(densities: RowDensities, cutoffs: qt.Matrix, aims: qt.Array) -> qt.Array:
             rows = zip(grids(densities, self._along, self.even), cutoffs, aims, strict=True)
-            return np.array([grid.extremes(at, aim, self.predictive.box) for grid, at, aim in rows])
+            return np.array(
+                [grid.extremes(at, aim, densities.predictive.box) for grid, at, aim in rows]
+            )
 
         points = self._measure(corners, ROWS_AT_ONCE, directions)
         whole = qt.box_extreme(np.array([-np.inf]), np.array([np.inf]), directions)
         return np.where(self.cutoff[..., None] >= IMPOSSIBLE / 2, whole, points)
 
     def compute_boundary(self) -> Any:
-        (grid,), cutoff = (
-            grids(self.predictive.at(self.X), self._along, self.even),
-            self.cutoff[0, 0],
-        )
+        ((_, density),) = self.predictive.at(self.X).by_limits()
+        (grid,), cutoff = grids(density, self._along, self.even), self.cutoff[0, 0]
         if not LEAST_LOGIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
-        seat = self.predictive.fitted_limits.seat
+        seat = density.predictive.fitted_limits.seat
         return trace_on_axes(
             lambda Z: np.where(grid.logit(seat(Z)) <= cutoff, -1.0, 1.0),
             grid.edges,
-            self.predictive.outcomes,
+            density.predictive.outcomes,
             TRACED_POINTS[len(grid.edges)],
         )
 
@@ -117,7 +123,7 @@ class GridCells(CentileRegion):
         usual = CELLS_ALONG if self.X.shape[-1] else ONLY_ALONG
         return self.n_grid or usual.get(len(self.predictive.transform), FEWEST_ALONG)
 
-    def _ask(self, question: Callable[[Grid, qt.Vector], qt.Array]) -> qt.Array:
+    def _ask(self, question: Callable[[Grid, qt.Vector, Predictive], qt.Array]) -> qt.Array:
         """Return the (L, n, ...) answers of each row's grid, given that row's cutoffs."""
         return self._measure(
             functools.partial(_each_grid, question, self._along, self.even), ROWS_AT_ONCE
@@ -125,10 +131,11 @@ class GridCells(CentileRegion):
 
 
 def _each_grid(
-    question: Callable[[Grid, qt.Array], qt.Array],
+    question: Callable[[Grid, qt.Array, Predictive], qt.Array],
     n_grid: int,
     even: bool,
     densities: RowDensities,
     values: qt.Array,
 ) -> qt.Array:
-    return np.array(list(map(question, grids(densities, n_grid, even), values)))
+    rows = zip(grids(densities, n_grid, even), values, strict=True)
+    return np.array([question(grid, own, densities.predictive) for grid, own in rows])

@@ -46,7 +46,7 @@ class SuperlevelSet(CentileRegion):
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         starts = len(self.cutoff) * TRIES * 2 * len(self.predictive.transform) ** 2
         return self._bounds(
-            self._measure(extent, min(ROWS_AT_ONCE, 1 + 2**19 // starts)), LARGEST_SCORE / 2
+            self._measure(_boxes, min(ROWS_AT_ONCE, 1 + 2**19 // starts)), LARGEST_SCORE / 2
         )
 
     def compute_extreme(self, directions: qt.Array) -> qt.Array:
@@ -56,7 +56,7 @@ class SuperlevelSet(CentileRegion):
     def compute_boundary(self) -> Any:
         if not LEAST_LOGIT <= self.cutoff[0, 0] < LARGEST_SCORE / 2:
             return super().compute_boundary()
-        density = self.predictive.at(self.X)
+        ((_, density),) = self.predictive.at(self.X).by_limits()
         lower, upper = extent(density, self.cutoff)[0, 0]
         limit = _limits(density, self.cutoff)[0, 0]
         Z, scores, *_ = next(density.cubatures())[1]
@@ -65,7 +65,7 @@ class SuperlevelSet(CentileRegion):
         return trace_on_axes(
             lambda Z: density.scores_at(Z[None])[0] - limit,
             graded_axes(inside.T, lower - pad, upper + pad, 4096),
-            self.predictive.outcomes,
+            density.predictive.outcomes,
             TRACED_POINTS[len(lower)],
         )
 
@@ -78,6 +78,10 @@ def _logits(densities: RowDensities, points: qt.Array) -> qt.Array:
 def _limits(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:
     """Return the scores of the contours."""
     return Profiles.of(densities).score(cutoffs)
+
+
+def _boxes(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Array:
+    return densities.predictive.box(extent(densities, cutoffs))
 
 
 def _highest_points(densities: RowDensities, cutoffs: qt.Matrix, directions: qt.Array) -> qt.Array:

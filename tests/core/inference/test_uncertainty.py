@@ -79,7 +79,7 @@ CHOICES = {
     "kernels": (
         qt.SuperlevelQuantile(density="kde"),
         100,
-        lambda m: [*m.density_.chosen_.values()],
+        lambda m: np.hstack([*m.density_.chosen_.values()]),
     ),
     "tolerance": (
         qt.Conformal(qt.Transformed(qt.EllipticalQuantile(), transform="asinh"), confidence=0.9),

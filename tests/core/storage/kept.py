@@ -24,6 +24,7 @@ UNTIDY = X.assign(body_mass_g=X["body_mass_g"].mask(NOISE[:, 1, 0] > 1), day=DAT
 SCENARIOS = FORECASTS.to_numpy()[:, None] + NOISE
 WIDE = pd.DataFrame(RNG.normal(size=(len(Y), 13)).cumsum(axis=1)).add_prefix("hour")
 FALLING = np.abs(NOISE[:, 2]) - (np.arange(len(Y)) > 0.8 * len(Y))[:, None]
+TIED = NOISE[:, 3, 0] > 0
 # The rows to fit to; the others are asked about.
 OLD, NEW = slice(-3), slice(-3, None)
 
@@ -49,6 +50,7 @@ MODELS = {
     "directional": (qt.DirectionalQuantile(n_directions=6), X, Y),
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
+    "fenced": (None, X, Y),
     "gaussian": _local("gaussian"),
     "global": (superlevel(level_set="global"), X, Y),
     "knn": _local("knn"),
@@ -59,6 +61,7 @@ MODELS = {
     "online": (qt.Online(qt.Around(["f", "g"]), level=[0.5, 0.9], delay=2), DATED, Y),
     "online_box": (qt.Online(qt.BoxQuantile()), X, Y),
     "online_past_a_limit": (qt.Online(superlevel(), delay=2), DATED, FALLING),
+    "point_mass": (superlevel(), X, Y.assign(bill_depth_mm=Y["bill_depth_mm"].mask(TIED, 17))),
     "robust": (qt.EllipticalQuantile(robust=True), X, Y),
     "scenarios": (qt.Around(estimator="box"), SCENARIOS, Y),
     "tolerance": (qt.Conformal(qt.BoxQuantile(level=0.7), confidence=0.8), UNTIDY, Y),
@@ -68,7 +71,7 @@ MODELS = {
 }
 # One model for each new kind of region, which is stored on its own too.
 REGIONS = ("band", "cross_box", "even_grid", "global", "many_responses", "transformed", "transport")
-REGIONS += ("online_past_a_limit",)
+REGIONS += ("online_past_a_limit", "point_mass")
 NAMES = [*MODELS, *(f"{name}_region" for name in REGIONS)]
 
 # Parts that need no fit, and come back as they were.
@@ -110,7 +113,8 @@ def answers(name, saved):
 
 def _make(name):
     model, x, y = MODELS[name.removesuffix("_region")]
-    model.fit(x[OLD], y[OLD])
+    # No new fit has fences, so that part's latest version comes from saving an old file again.
+    model = load(VERSION2 / "limits.qtr") if name == "fenced" else model.fit(x[OLD], y[OLD])
     with qt.ignore_extrapolation():
         return model.predict_region(x[NEW]) if name.endswith("_region") else model
 

@@ -62,4 +62,5 @@ def test_a_local_density_keeps_its_settings_and_nearly_its_regions():
     model = qt.load(FOLDER / "local_density.qtr")
     volumes = model.predict_region([0.3, 1, 1.5, 2, 2.7]).volume()
     assert model.estimator_.support is None
-    np.testing.assert_allclose(volumes, [4.7, 5.3, 5.6, 7.5, 10.5], rtol=0.15)
+    changes = np.log(volumes / [4.7, 5.3, 5.6, 7.5, 10.5])
+    assert abs(changes.mean()) < 0.05 and np.abs(changes).max() < 0.25

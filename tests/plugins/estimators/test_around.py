@@ -96,7 +96,7 @@ def test_all_kinds_of_predictor_agree(estimator):
 
 def test_fifty_rows_are_enough():
     ratios = []
-    for seed in range(4):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         F = rng.normal(0, 20, (250, 2))
         outcomes = F + rng.normal(size=F.shape)

@@ -77,7 +77,7 @@ def _run_slice(
     # Other processes may receive read-only arrays, for which Numba would compile everything again.
     rows = rows._replace(blocks=np.asarray(rows.blocks).view())
     rows.blocks.flags.writeable = False
-    prior = prior._replace(ranges=np.array(prior.ranges), scale=np.array(prior.scale))
+    prior = Hyperparameters._make(np.array(value) if np.ndim(value) else value for value in prior)
     state = State(*map(np.array, chain.state))
     draws = Draws.empty(len(kept), state)
     slots = np.full(n_sweeps, -1)

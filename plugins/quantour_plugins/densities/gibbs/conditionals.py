@@ -95,10 +95,11 @@ def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None
 
 @step
 def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
-    """v₀ ~ N(Σμ_m / M, V₀ / M) with V₀ = diag(R²λ), drawn towards 0 if its prior is not flat."""
+    """v₀ ~ N(Σμ_m / M, V₀ / M) with V₀ = diag(R²λ), drawn towards its prior's mean, if any."""
     n_components, n_modelled = state.means.shape
     for k in range(n_modelled):
-        variance, shift = prior.ranges[k] * prior.ranges[k] * state.shrinkage[k], 0.0
+        variance = prior.ranges[k] * prior.ranges[k] * state.shrinkage[k]
+        shift = prior.center_precision * prior.center[k]
         for m in range(n_components):
             shift += state.means[m, k] / variance
         precision = prior.center_precision + n_components / variance
@@ -211,7 +212,7 @@ def draw_scale(
     n_components, n_modelled = state.means.shape
     degrees, rate = prior.scale_degrees, np.zeros((n_modelled, n_modelled))
     for k in range(n_modelled):
-        rate[k, k] = prior.scale_degrees / prior.scale[k]
+        rate[k, k] = prior.scale_degrees / prior.scale[k, k]
     for m in range(n_components):
         if statistics.products[m, 0, 0] > 0:
             degrees += prior.degrees

@@ -6,17 +6,18 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import MixtureRegression, affordable, split_covariates
+from quantour.mixtures import MixtureRegression, choose_covariates
 from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
-from quantour_plugins.densities.gibbs.start import choose_size
+from quantour_plugins.densities.gibbs.start import SIZES, choose_size
 from quantour_plugins.densities.gibbs.units import standardise
 from quantour_plugins.densities.sample_density import SampleDensity
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
-LARGE_GROUP = 10
+# The run that compares joint covariates with linear ones.
+TRIAL = {"n_burn": 150, "n_draws": 15, "thin": 5, "n_chains": 2, "random_state": 0}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -42,9 +43,9 @@ class GibbsMixture(SampleDensity, MixtureRegression):
     covariates : {"auto", "joint", "linear"}
         Joint covariates are modelled with the responses, so the weights vary with them. Linear ones
         are regressors. ``"auto"`` makes up to six continuous ones joint, the least linear first,
-        but none that is constant within large `groups`.
+        if that predicts held-out rows clearly better.
     prior : {"default", "paper"} or MixturePrior
-        ``"paper"`` is that of Camehl, Fok and Gruber, with S₀ = I and independent slopes.
+        ``"paper"`` is that of Camehl, Fok and Gruber's application, on standardised columns.
     random_state, n_jobs : optional
         By default, those of the estimator. The draws do not depend on `n_jobs`.
 
@@ -89,19 +90,27 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         n_draws, thin = _count(self.n_draws, "n_draws"), _count(self.thin, "thin")
         if not isinstance(self.prior, MixturePrior):
             qt.check_choice(self.prior, "prior, if not a qt.MixturePrior,", ("default", "paper"))
-        rng = qt.random_stream(qt.check_seed(self.random_state))
+        # The seed moves the chains, but no choice of the model.
+        rng, fixed = qt.random_stream(qt.check_seed(self.random_state)), qt.random_stream(0, 6)
 
         self.check_sample(sample)
-        rows, units = standardise(sample, *_split(sample, self.covariates), rng)
+        joint, linear = choose_covariates(sample, self.covariates, self._trial)
+        # A constant has no spread to model.
+        linear += tuple(j for j in joint if not np.ptp(sample.X[:, j]))
+        rows, units = standardise(sample, tuple(j for j in joint if j not in linear), linear, fixed)
         prior = resolve_prior(self.prior, len(units.ranges), len(units.linear))
         sampler = Sampler(rows, prior.hyperparameters(units.ranges), n_jobs=self.n_jobs)
         if n_components is None:
-            n_components = 5 if self.prior == "paper" else choose_size(sampler.head(), rng)
+            n_components = 5 if self.prior == "paper" else choose_size(sampler.head(), fixed)
         sampler = sampler._replace(n_components=n_components)
         plan = plan_run(sampler, n_chains, n_burn, n_draws, thin)
-        draws, diagnostics = run_chains(sampler, plan, rng)
+        draws, diagnostics = run_chains(sampler, plan, len(units.joint), rng)
         draws = draws if self.prior == "paper" else draws.without_small_components()
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
+
+    def _trial(self, sample: qt.Sample, joint: tuple[int, ...]) -> Self:
+        size = self.n_components or (5 if self.prior == "paper" else SIZES[0])
+        return self.with_params(covariates=joint, n_components=size, **TRIAL).fit_sample(sample)
 
     def settled(self) -> Self:
         size, joint = self.draws_.weights.shape[1], tuple(map(int, self.draws_.joint))
@@ -109,7 +118,8 @@ class GibbsMixture(SampleDensity, MixtureRegression):
 
     def summary(self) -> str:
         """Return a few lines on the run and on whether to trust it."""
-        return self._diagnostics().summary()
+        diagnostics = self._diagnostics().summary()
+        return f"{super().summary()}\n{diagnostics}".strip()
 
     def plot_diagnostics(self, axes: Any = None) -> Any:
         """Draw two traces and the number of occupied components, and return the three axes."""
@@ -143,16 +153,3 @@ class GibbsMixture(SampleDensity, MixtureRegression):
 
 def _count(value: int | None, name: str, **limits: int) -> int | None:
     return None if value is None else qt.check_count(value, name, **limits)
-
-
-def _split(sample: qt.Sample, covariates: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Return the positions of the joint covariates and of the linear ones."""
-    most = affordable(int(qt.effective_size(sample.weights)))
-    joint, _ = split_covariates(sample.X, sample.Y, covariates, most)
-    joint = tuple(j for j in joint if np.ptp(sample.X[:, j]))
-    if covariates == "auto" and sample.groups is not None:
-        # A covariate of whole groups would let each component sit on one large group.
-        _, firsts, units = np.unique(sample.groups, return_index=True, return_inverse=True)
-        if len(units) >= LARGE_GROUP * len(firsts):
-            joint = tuple(j for j in joint if (sample.X[:, j] != sample.X[firsts, j][units]).any())
-    return joint, tuple(j for j in range(sample.X.shape[1]) if j not in joint)

@@ -117,5 +117,5 @@ class Seeder:
             center=np.zeros(K),
             slope_center=np.zeros((K, G)),
             slope_variances=np.full(G, self.prior.slope_spread**2 or self.prior.slope_variance),
-            scale=np.diag(self.prior.scale),
+            scale=self.prior.scale.copy(),
         )

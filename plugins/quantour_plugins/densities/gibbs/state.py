@@ -54,11 +54,12 @@ class Hyperparameters(NamedTuple):
     shrinkage_shape: float
     shrinkage_rate: float
     ranges: qt.Vector  # (K,)
+    center: qt.Vector  # (K,)
     center_precision: float  # 0 is flat
     slope_variance: float
     slope_spread: float  # 0 leaves the slopes unpooled
     degrees: float
-    scale: qt.Vector  # (K,)
+    scale: qt.Matrix  # (K, K), diagonal unless it is fixed
     scale_degrees: float  # 0 fixes the scale
 
 
@@ -176,9 +177,22 @@ class Draws(NamedTuple):
 
     def log_density(self, rows: qt.Matrix) -> qt.Matrix:
         """Return each draw's log density of (P, G + K) rows, up to a constant: (D, P)."""
-        X, Y = np.vsplit(rows.T, [self.slopes.shape[3]])
-        white = self.roots @ (Y - self.means[..., None] - self.slopes @ X)
-        peaks = self.log_weights + np.log(self.roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
-        logs = peaks[..., None] - np.einsum("dmkp,dmkp->dmp", white, white) / 2
+        logs = self._components(rows, self.means.shape[2])[0]
         top = logs.max(axis=1)
         return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
+
+    def response_means(self, rows: qt.Matrix, n_joint: int) -> qt.Array:
+        """Return each draw's mean responses, given the covariates of those rows: (D, m, P)."""
+        logs, white, means = self._components(rows, n_joint)
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        means = means + np.linalg.inv(self.roots)[..., :n_joint] @ white
+        totals = np.einsum("dmp,dmkp->dkp", shares, means[:, :, n_joint:])
+        return totals / shares.sum(axis=1, keepdims=True)
+
+    def _components(self, rows: qt.Matrix, J: int) -> tuple[qt.Array, qt.Array, qt.Array]:
+        """Return log κ φ of the first J modelled columns, their whitened values, and all means."""
+        X, Y = np.vsplit(rows.T, [self.slopes.shape[3]])
+        roots, means = self.roots[..., :J, :J], self.means[..., None] + self.slopes @ X
+        white = roots @ (Y - means)[:, :, :J]
+        peaks = self.log_weights + np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        return peaks[..., None] - np.einsum("dmkp,dmkp->dmp", white, white) / 2, white, means

@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import has_many_responses
+from quantour.mixtures import affordable, has_many_responses, split_covariates
 from quantour_plugins.densities.gibbs import GibbsMixture
 from quantour_plugins.densities.sample_density import SampleDensity
 from quantour_plugins.densities.stacked import shrunken_mixture
@@ -169,7 +169,9 @@ def _automatic(sample: qt.Sample, seed: int, keep_rows: bool) -> list[qt.Density
         if not keep_rows:
             members += [BoostedDensity(), *[FINE_NETWORK] * (n > SHORT_TABLE)]
     if ROWS_A_VARIABLE * (p + m) <= n <= SHORT_TABLE:
-        members.append(POSTERIOR.with_params(random_state=seed))
+        # The stack's own held-out rows judge these joint covariates.
+        joint = split_covariates(sample.X, sample.Y, "auto", affordable(n))[0]
+        members.append(POSTERIOR.with_params(covariates=joint, random_state=seed))
     return [*members, shrunken_mixture.ShrunkenMixture(int(np.clip(size, 1, MOST_COMPONENTS)))]
 
 

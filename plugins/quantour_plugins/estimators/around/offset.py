@@ -31,8 +31,12 @@ class OffsetSuperlevel(SuperlevelQuantile):
     """A `SuperlevelQuantile` whose `X` is `Located`, and whose rows end in 2 m columns for that."""
 
     fits_constant_steps: ClassVar[bool] = False
-    state_version = 1
+    state_version = 2
     state_shapes = "density_: p=p+m+m"
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return super().upgrade_state(state, version + 1)
 
     @classmethod
     def like(cls, estimator: SuperlevelQuantile) -> Self:
@@ -76,9 +80,9 @@ class OffsetSuperlevel(SuperlevelQuantile):
         location, scale = np.hsplit(offsets, 2)
         # Near a limit a transform is steep, so a prediction counts as no nearer than the data.
         domains = np.array([MAPS[name].support for name in self.transform_.maps]).T
-        limited = np.isfinite(self.limits_.ends) | np.isfinite(domains)
+        limited = np.isfinite(self.limits_.firm_ends) | np.isfinite(domains)
         inner = np.where(limited, self.range_, domains)
-        inner = np.where(np.equal(self.transform_.maps, "none"), self.limits_.ends, inner)
+        inner = np.where(np.equal(self.transform_.maps, "none"), self.limits_.firm_ends, inner)
         Z = self.transform_.forward(location.clip(*inner))
         stretches = np.column_stack(
             [self.transform_.take([j]).log_stretch(Z[:, [j]]) for j in range(Z.shape[1])]
@@ -194,6 +198,14 @@ class MovedDistributions(qt.Distributions):
     def cdf(self, output: int, values: qt.Matrix, seed: int = 0) -> qt.Matrix:
         errors = (values - self.location[:, [output]]) / self.scale[:, [output]]
         return self.errors.cdf(output, errors, seed)
+
+    def rough_cdf(self, output: int, values: qt.Matrix, seed: int) -> qt.Matrix:
+        errors = (values - self.location[:, [output]]) / self.scale[:, [output]]
+        return self.errors.rough_cdf(output, errors, seed)
+
+    @property
+    def least_tail(self) -> float:
+        return self.errors.least_tail
 
     def derivatives(
         self, rows: qt.Indices, points: qt.Matrix

@@ -68,6 +68,7 @@ class EllipticalQuantile(SampleQuantile):
     reads_any_order = True
 
     level: Any = 0.9
+    select_covariates: bool = qt.added(True)
     constraints: Any = "c2"
     solver: Any = "auto"
     robust: bool = False

@@ -45,6 +45,8 @@ class LocalQuantile(qt.Estimator):
         few. ``"auto"`` is True if the weighting is automatic.
     level : float or list of floats, optional
         By default, the estimator's.
+    select_covariates : bool
+        Whether to choose among the covariates if they are too many for the rows.
     n_jobs : int, optional
         Threads for tuning and prediction; by default, every core.
 
@@ -74,6 +76,7 @@ class LocalQuantile(qt.Estimator):
     degree: int = 0
     adaptive: Any = "auto"
     level: Any = None
+    select_covariates: bool = qt.added(True)
     n_jobs: int | None = None
     estimator_: qt.Estimator = qt.fitted()
     weighting_: qt.Weighting = qt.fitted()

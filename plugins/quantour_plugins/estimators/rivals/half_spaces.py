@@ -27,6 +27,7 @@ class HalfSpaceEstimator(SampleQuantile):
     covers: ClassVar[str | None] = "at least"
 
     level: Any = 0.9
+    select_covariates: bool = qt.added(True)
     solver: Any = "auto"
     x_mean_: qt.Vector = qt.fitted()
     y_mean_: qt.Vector = qt.fitted()

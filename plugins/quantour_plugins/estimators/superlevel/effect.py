@@ -1,5 +1,6 @@
 """The change in a response's quantiles when one covariate moves."""
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from quantour.repeats import map_distinct
 
 # Rows times levels whose draws are held at once.
 BUDGET = 1024
+# Draws come chain after chain, so one of these numbers of batches parts the chains of a default
+# run.
+BATCHES = (4, 8)
 
 
 class Change(NamedTuple):
@@ -75,7 +79,7 @@ class Effect:
         try:
             mean = self._summarise(lambda draws: draws.mean(axis=0))
         except NotImplementedError:
-            mean = self._change(self._predictive.quantiles, self._rows)
+            mean = self._change(self._quantiles, self._rows)
         return mean.T.reshape(*self.level.shape, -1)
 
     def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
@@ -86,16 +90,27 @@ class Effect:
         lower, upper = self.mean + gaps * self._design_effect**0.5
         return lower, upper
 
+    @functools.cached_property
+    def monte_carlo_error(self) -> qt.Array:
+        """The standard error of `mean` from the sampler's randomness, by batch means."""
+
+        def error(draws: qt.Array) -> qt.Array:
+            parts = (np.array_split(draws, min(count, len(draws))) for count in BATCHES)
+            means = ([batch.mean(axis=0) for batch in part] for part in parts)
+            return np.sqrt(np.max([np.var(m, axis=0, ddof=1) / len(m) for m in means], axis=0))
+
+        return self._summarise(error).T.reshape(self.mean.shape)
+
     def to_frame(self, probability: float = 0.9) -> Any:
-        """Return a line for each level and row, with any credible interval."""
+        """Return a line for each level and row, with any interval and Monte Carlo error."""
         import pandas as pd
 
         curves, n = self._curves(probability), len(self.at)
         columns = {"level": self.level.repeat(n), self._across: np.tile(self.at, self.level.size)}
-        return pd.DataFrame(
-            columns
-            | dict(zip(("effect", "lower", "upper"), curves.reshape(len(curves), -1), strict=False))
-        )
+        columns |= zip(("effect", "lower", "upper"), curves.reshape(len(curves), -1), strict=False)
+        if len(curves) > 1:
+            columns["monte_carlo_error"] = self.monte_carlo_error.ravel()
+        return pd.DataFrame(columns)
 
     def plot(self, ax: Any = None, probability: float = 0.9) -> Any:
         """Draw the effects with their credible bands, if there are any, and return the axes.
@@ -153,6 +168,9 @@ class Effect:
         return map_distinct(
             task, self._rows, most=1 + BUDGET // self.level.size, n_jobs=self._predictive.n_jobs
         )
+
+    def _quantiles(self, X: qt.Matrix, position: int, levels: qt.Vector) -> qt.Matrix:
+        return self._predictive.quantiles(X, [position], levels[None])[..., 0]
 
     def _change(self, quantiles: Callable[..., qt.Array], rows: qt.Matrix) -> qt.Array:
         before, after = (

@@ -28,13 +28,13 @@ def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Re
     standard = qt.StudentEllipsoid(
         np.zeros(m), matrix, kappa, freedom=rows.freedom, dimension=m, **labels
     )
-    if set(transform.maps) != {"none"}:
+    if set(transform.maps) != {"none"} or transform.point_masses:
         region = qt.MovedRegion(standard, rows.location, rows.scale, **labels)
-        clipped = qt.ClippedEllipsoid.of(region, predictive.fitted_limits.ends)
+        clipped = qt.ClippedEllipsoid.of(region, transform.forward(predictive.ends(X)))
         return qt.TransformedRegion(clipped, transform, **labels)
     scale = rows.scale * transform.parameters[:, [1, 4]].prod(axis=1)
     region = qt.MovedRegion(standard, transform.inverse(rows.location), scale, **labels)
-    return qt.ClippedEllipsoid.of(region, predictive.limits.ends)
+    return qt.ClippedEllipsoid.of(region, predictive.ends(X))
 
 
 def ellipsoid_centiles(median: Any, margins: qt.Vector) -> qt.Vector:

@@ -8,8 +8,7 @@ import numpy as np
 
 import quantour as qt
 from quantour.mixtures import FEW_RESPONSES, has_many_responses
-from quantour.predictive import IMPOSSIBLE, Limits, Predictive, RowDensities
-from quantour.repeats import map_distinct
+from quantour.predictive import Limits, Predictive, RowDensities
 from quantour.transforms import Transform
 from quantour_plugins.estimators.superlevel.arguments import (
     read_box,
@@ -28,12 +27,8 @@ from quantour_plugins.estimators.superlevel.preparation import (
     design_effect,
     prepare,
 )
-from quantour_plugins.estimators.superlevel.probability import (
-    box_probability,
-    find_lattice,
-    to_cell_edges,
-)
-from quantour_plugins.estimators.superlevel.support import read_support, stated_limits
+from quantour_plugins.estimators.superlevel.probability import box_probability
+from quantour_plugins.estimators.superlevel.support import read_support
 from quantour_plugins.estimators.superlevel.thresholds import LOGITS, global_thresholds
 
 DRAWS_AT_ONCE = 2**16
@@ -50,6 +45,8 @@ class SuperlevelQuantile(qt.Estimator):
     Parameters
     ----------
     level : float or list of floats
+    select_covariates : bool
+        Whether to choose among the covariates if they are too many for the rows.
     density : str or Density
         "gibbs", "em", "kde", "stacked", or any other. With many responses, up to 200, the name
         "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms.
@@ -62,8 +59,11 @@ class SuperlevelQuantile(qt.Estimator):
         each. They only help the fit: all results are in the user's units.
     support : "auto", None or dict
         The values that are possible, which regions, quantiles and draws keep to. "auto" learns
-        that a response is never negative, is a share or a percentage, or piles up at a floor or a
-        ceiling. ``{"share": (0, 1), "dose": (0, None)}`` states some limits and learns the others.
+        that a response is never negative, is cut off at 1 or 100 as a share is, or piles up at a
+        floor or a ceiling. ``{"share": (0, 1), "dose": (0, None)}`` states some, and learns the
+        others.
+    point_masses : bool
+        Whether a value that many rows share, amid continuous ones, keeps its probability.
     random_state, n_jobs
         Also handed to a density that is given by name, or whose own are None.
 
@@ -85,15 +85,17 @@ class SuperlevelQuantile(qt.Estimator):
     array([ True, False,  True])
     """
 
-    state_version = 2
+    state_version = 3
 
     level: Any = 0.9
+    select_covariates: bool = qt.added(True)
     density: Any = "gibbs"
     level_set: str = "auto"
     n_grid: int | None = None
     transform: Any = "auto"
     covariate_transform: Any = "auto"
     support: Any = "auto"
+    point_masses: bool = qt.added(True)
     random_state: Any = 0
     n_jobs: int | None = None
     seed_: int = qt.fitted()
@@ -103,21 +105,24 @@ class SuperlevelQuantile(qt.Estimator):
     density_: qt.Density = qt.fitted()
     limits_: Limits = qt.fitted()
     thresholds_: qt.Vector | None = qt.fitted()
-    reduced_: bool = qt.fitted()
-    lattice_: qt.Matrix = qt.fitted()
     design_effect_: float = qt.fitted()
     state_shapes = (
-        "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m, "
-        "lattice_: 2 m"
+        "range_: 2 m, covariate_transform_: m=p, transform_: m, density_: p m, limits_: m"
     )
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if "names_" in state:
-            state["limits_"] = Limits.none(len(state["names_"]))
-            state["lattice_"] = np.zeros((2, len(state["names_"])))
+        from quantour.legacy import FencedLimits
+
+        if version == 1 and "names_" in state:
+            state["limits_"] = FencedLimits.of_format_1(len(state["names_"]))
+            state["lattice_"] = state["limits_"].lattice
             state |= {"thresholds_": None, "reduced_": False, "design_effect_": 1.0}
-        return state | {"support": None}
+        elif "names_" in state:
+            moved = {"reduced": state.pop("reduced_"), "lattice": state.pop("lattice_")}
+            state["limits_"] = attrs.evolve(state["limits_"], **moved)
+        # A local fit refits its estimator, with the settings that came closest to that release's.
+        return state | ({"support": None} if version == 1 else {"point_masses": False})
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         if n_outputs > MOST_RESPONSES:
@@ -138,24 +143,20 @@ class SuperlevelQuantile(qt.Estimator):
             )
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
-        self.seed_, self.reduced_ = qt.check_seed(self.random_state), True
+        self.seed_ = qt.check_seed(self.random_state)
         density, sample = self._seeded_density(), sample.without_copies()
         if self.density == "gibbs" and has_many_responses(sample.Y):
             density = qt.ShrunkenStudent(random_state=self.seed_)
         density = self.pilot.density_.settled() if self.pilot else density
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        self.lattice_, self.design_effect_ = find_lattice(sample.Y), design_effect(sample)
+        self.limits_, self.design_effect_ = (
+            read_support(self.support, sample),
+            design_effect(sample),
+        )
         self.density_, self.thresholds_ = self._fit_density(density, sample), None
         if self.level_set == "global":
             rows = self._encode(sample.X)
             self.thresholds_ = global_thresholds(self._predictive(), rows, sample.weights)
-
-    def admit(self, Y: qt.Matrix) -> None:
-        """Give up the learnt limits that these (n, m) outcomes disprove. Stated ones stay."""
-        lower, upper = self.limits_.ends
-        passed = np.array([(lower > Y).any(axis=0), (upper < Y).any(axis=0)])
-        passed[:, list(stated_limits(self.support, self.names_))] = False
-        self.limits_ = self.limits_.without(passed)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         return self._region(self._predictive(), self._encode(X), levels)
@@ -187,18 +188,14 @@ class SuperlevelQuantile(qt.Estimator):
         """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
         (query, known), levels = self._query(self.check_query(X), given), self._levels(level)
         predictive, position = self._response(output, known)
-        quantiles = predictive.quantiles(query.X, position, levels.ravel())
+        predictive.require_levels(query.X, levels.ravel())
+        quantiles = predictive.quantiles(query.X, [position], levels.reshape(1, -1))[..., 0]
         return quantiles.T.reshape(levels.shape + query.X.shape[: query.has_rows])[()]
 
     def quantile_table(self, X: Any, levels: qt.Matrix) -> qt.Array:
         """Return every response's quantiles at its own levels: (m, K) -> (n, K, m)."""
-        predictive = self._predictive()
-
-        def task(rows: RowDensities) -> qt.Array:
-            found = [rows.distributions.quantile(j, at, self.seed_) for j, at in enumerate(levels)]
-            return np.stack(found, axis=2)[:, None]
-
-        return predictive.outcomes(predictive.map(task, self._encode(self.check_query(X).X)))
+        rows = self._encode(self.check_query(X).X)
+        return self._predictive().quantiles(rows, range(len(self.names_)), levels)
 
     def marginal_effect(
         self,
@@ -246,8 +243,9 @@ class SuperlevelQuantile(qt.Estimator):
         if isinstance(median, qt.MovedRegion | qt.TransformedRegion | qt.ClippedEllipsoid):
             return ellipsoid_centiles(median, logits)
         if self.thresholds_ is not None:
-            margins = np.interp(0, LOGITS, self.thresholds_) - self.thresholds_
-            logits = np.interp(logits, margins, LOGITS, -np.inf, np.inf)
+            known = LOGITS[: len(self.thresholds_)]
+            margins = np.interp(0, known, self.thresholds_) - self.thresholds_
+            logits = np.interp(logits, margins, known, -np.inf, np.inf)
         return 0.5 + 0.5 * np.tanh(logits / 2)
 
     def explain(self, X: Any = None, Y: Any = None) -> Any:
@@ -281,8 +279,7 @@ class SuperlevelQuantile(qt.Estimator):
         )
         wanted = read_outputs(wanted, self.names_, known, "the limits")
         rows = np.broadcast_to(query.X, (corners.shape[1], query.X.shape[1]))
-        corners = to_cell_edges(corners, self.lattice_[:, wanted])
-        found = box_probability(self._predictive(wanted, known), rows, *corners)
+        found = box_probability(self._predictive(wanted, known), rows, corners.swapaxes(0, 1))
         return found if query.has_rows or len(found) > 1 else found[0]
 
     def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
@@ -294,10 +291,7 @@ class SuperlevelQuantile(qt.Estimator):
         if query.has_rows:
             qt.check_lengths("Y", len(Y), "X", len(query.X))
         X = np.broadcast_to(query.X, (len(Y), query.X.shape[1]))
-        scores = predictive.map(
-            functools.partial(RowDensities.negative_log_density, fenced=False), X, Y, most=1024
-        )
-        return np.where(scores < IMPOSSIBLE / 2, -scores, -np.inf)
+        return predictive.map(RowDensities.log_density, X, Y, most=1024)
 
     def sample(
         self,
@@ -313,14 +307,14 @@ class SuperlevelQuantile(qt.Estimator):
         seed = self.seed_ if random_state is None else qt.check_seed(random_state)
         size, rng = qt.check_count(size, "size"), qt.random_stream(seed)
 
-        def draw(rows: qt.Matrix, copies: qt.Matrix) -> qt.Array:
-            Z = predictive.density.sample(rows, copies.shape[1] * size, rng)
-            Y = predictive.limits.fold(predictive.transform.inverse(Z))
+        def draw(rows: RowDensities, copies: qt.Matrix) -> qt.Array:
+            Z = predictive.density.sample(rows.X, copies.shape[1] * size, rng)
+            Y = rows.predictive.limits.clip_draws(predictive.transform.inverse(Z))
             return Y.reshape(*copies.shape, size, -1)
 
         # One worker, as the rows take turns at one stream.
-        most = 1 + DRAWS_AT_ONCE // size
-        draws = map_distinct(draw, query.X, np.arange(len(query.X)), most=most, n_jobs=1)
+        serial, most = attrs.evolve(predictive, n_jobs=1), 1 + DRAWS_AT_ONCE // size
+        draws = serial.map(draw, query.X, np.arange(len(query.X)), most=most)
         return draws if query.has_rows else draws[0]
 
     def summary_lines(self) -> dict[str, str]:
@@ -328,8 +322,10 @@ class SuperlevelQuantile(qt.Estimator):
         maps = zip(columns, self.transform_.maps + self.covariate_transform_.maps, strict=True)
         used = ", ".join(f"{name}({column})" for column, name in maps if name != "none")
         density = f"{type(self.density_).__name__}\n{self.density_.summary()}".strip()
+        masses = self.transform_.point_masses
         return {
             "support": self.limits_.describe(self.names_) or "no limits",
+            "point masses": masses.describe(self.names_) if masses else "",
             "transforms": used or "none",
             "density": density,
         }
@@ -352,9 +348,9 @@ class SuperlevelQuantile(qt.Estimator):
 
     def _prepare(self, sample: qt.Sample) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
-        for_x, for_y, support = self.covariate_transform, self.transform, self.support
+        for_x, for_y = self.covariate_transform, self.transform
         if plain := has_many_responses(sample.Y) and self._offers_student():
-            # Without transforms, heaps or fences the regions are ellipsoids, and need no cubature.
+            # Without transforms or heaps the regions are ellipsoids, and need no cubature.
             for_x, for_y = (
                 None if isinstance(s, str) and s == "auto" else s for s in (for_x, for_y)
             )
@@ -363,12 +359,11 @@ class SuperlevelQuantile(qt.Estimator):
             self.covariates_,
             for_x,
             for_y,
-            None if plain else support,
-            self.seed_,
+            self.limits_,
+            plain,
+            self.point_masses and not plain,
             self.pilot,
         )
-        if plain:
-            self.limits_ = Limits.at(read_support(support, sample))
         return prepared
 
     def _effect(self, change: Change, output: Any, level: Any, known: list[int]) -> Effect:
@@ -418,7 +413,7 @@ class SuperlevelQuantile(qt.Estimator):
             density = density.condition(list(known)) if known else density
             self._views[key] = density, self.transform_.take(key[0])
         limits = self.limits_.take(key[0])
-        return Predictive(*self._views[key], self.seed_, self.n_jobs, limits, self.reduced_)
+        return Predictive(*self._views[key], self.seed_, self.n_jobs, limits)
 
     @functools.cached_property
     def _views(self) -> dict[Any, tuple[qt.Density, Transform]]:
@@ -434,8 +429,15 @@ class SuperlevelQuantile(qt.Estimator):
 
     def _region(self, predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         cutoff = np.broadcast_to(np.log(levels / (1 - levels))[:, None], (len(levels), len(X)))
+        predictive.require_levels(X, levels)
         if self.thresholds_ is not None:
-            thresholds = np.interp(cutoff, LOGITS, self.thresholds_)
+            known = LOGITS[: len(self.thresholds_)]
+            if cutoff.size and not known[0] <= cutoff.min() <= cutoff.max() <= known[-1]:
+                raise ValueError(
+                    f"With level_set='global' a level must be between {np.exp(known[0]):.2g} and "
+                    f"1 - {np.exp(-known[-1]):.2g}; got {levels.tolist()}."
+                )
+            thresholds = np.interp(cutoff, known, self.thresholds_)
             return qt.GlobalSet(predictive, thresholds, X, level=levels, n_rows=len(X))
         if self.level_set in ("grid", "even_grid"):
             even = self.level_set == "even_grid"

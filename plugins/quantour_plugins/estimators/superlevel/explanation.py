@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import Predictive
+from quantour.predictive import Predictive, RowDensities
 
 # The quantiles one standard deviation either side of a normal's median.
 SPREAD = np.array([0.158655, 0.5, 0.841345])
@@ -25,14 +25,12 @@ def response_centiles(
     """
     joint, found = view(list(range(Y.shape[1])), []), np.full((2, *Y.shape, 2), np.nan)
     Z = joint.transform.forward(joint.limits.seat(Y)).clip(-FAR, FAR)
-    found[0] = joint.map(_locate, X, np.nan_to_num(Z)) + 0 * Y[..., None]
+    found[0] = joint.map(_locate, X, np.nan_to_num(Y)) + 0 * Y[..., None]
     for rows, present in qt.gap_patterns(Y):
         for j in present:
             others = [i for i in present if i != j]
             given = np.hstack([X[rows], Z[rows][:, others]])
-            found[1, rows, j] = view([j], others).map(_locate, given, Z[rows, j, None])[:, 0]
-    lower, upper = joint.limits.ends
-    found[:, lower > Y], found[:, upper < Y] = (0, -np.inf), (1, np.inf)
+            found[1, rows, j] = view([j], others).map(_locate, given, Y[rows, j, None])[:, 0]
     return found
 
 
@@ -54,15 +52,21 @@ def explanation(names: qt.Names, centiles: qt.Vector, found: qt.Array, index: An
     return pd.DataFrame(columns, index=index)
 
 
-def _locate(rows: Any, Z: qt.Array) -> qt.Array:
-    """Return the centile and the normal score of each response: (k, r, m) -> (k, r, m, 2)."""
+def _locate(rows: RowDensities, Y: qt.Array) -> qt.Array:
+    """Return the centile and the normal score of each response: (k, r, m) -> (k, r, m, 2).
+
+    The centile is P(Y ≤ y). A tied value gets the least extreme score of those that it spans.
+    """
     from scipy.special import ndtri
 
-    distributions, seed, found = rows.distributions, rows.predictive.seed, np.empty((*Z.shape, 2))
-    for j in range(Z.shape[2]):
-        centiles = distributions.cdf(j, Z[..., j], seed)
+    distributions, seed, found = rows.distributions, rows.predictive.seed, np.empty((*Y.shape, 2))
+    cells = np.clip(rows.predictive.limits.cells(Y, rows.predictive.transform), -FAR, FAR)
+    for j in range(Y.shape[2]):
+        ends = np.sort(cells[..., j], axis=0)
+        below, centiles = (distributions.cdf(j, end, seed) for end in cells[..., j])
         lower, middle, upper = distributions.quantile(j, SPREAD, seed).T[..., None]
-        scores, distances = ndtri(centiles), 2 * (Z[..., j] - middle) / (upper - lower)
+        scores = ndtri(np.clip(0.5, np.minimum(below, centiles), np.maximum(below, centiles)))
+        distances = 2 * (middle.clip(*ends) - middle) / (upper - lower)
         far = np.sign(distances) * LARGEST_SCORE + distances
         found[..., j, 0] = centiles
         found[..., j, 1] = np.where(np.abs(scores) < LARGEST_SCORE, scores, far)

@@ -8,10 +8,10 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import representative_rows
 from quantour.predictive import Limits
-from quantour.transforms import Transform, spread_ties
+from quantour.transforms import PointMasses, Transform, spread_ties
 from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
-from quantour_plugins.estimators.superlevel.support import read_support, spread_piles
+from quantour_plugins.estimators.superlevel.support import spread_piles
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
@@ -22,39 +22,48 @@ def prepare(
     covariates: qt.Covariates,
     x_setting: Any,
     y_setting: Any,
-    support: Any,
-    seed: int,
+    limits: Limits,
+    plain: bool,
+    find_masses: bool,
     pilot: Any = None,
 ) -> tuple[Transform, Transform, Limits, qt.Sample]:
     """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale.
 
-    The transforms are those of the fitted estimator `pilot`, if there is one.
+    None of it depends on the user's seed. If `plain`, piles are spread as any ties
+    are. The transforms are those of the fitted estimator `pilot`, if there is one.
     """
-    rng = qt.random_stream(seed, 4)
+    rng = qt.random_stream(0, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
     require_support(y_maps, sample.Y, "Y", sample.names)
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
+
+    masses = PointMasses.find(sample.Y, sample.weights, limits.ends) if find_masses else None
+    masses = pilot.transform_.point_masses if pilot else masses
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
-    ends = read_support(support, sample)
-    heaps, piled, limits = spread_piles(sample, ends, unbounded, rng)
-    Y = spread_ties(unbounded.forward(sample.Y), rng, sample.weights)
-    Y = unbounded.inverse(np.where(piled, heaps, Y))
-    if support is not None:
-        limits = attrs.evolve(limits, seen=np.array([Y.min(axis=0), Y.max(axis=0)]))
+    opened = attrs.evolve(unbounded, point_masses=masses)
+    Y = spread_ties(opened.forward(sample.Y), rng, sample.weights)
+    if not plain:
+        heaps, piled, limits = spread_piles(sample, limits, opened, rng)
+        Y = np.where(piled, heaps, Y)
+    Y = unbounded.inverse(Y)
+
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
     if pilot:
-        x_transform, y_transform = pilot.covariate_transform_, pilot.transform_
+        x_transform = pilot.covariate_transform_
+        y_transform = attrs.evolve(pilot.transform_, point_masses=None)
     else:
         x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
+        x_transform = x_transform.straightened(sample.X, [name == "auto" for name in x_maps])
+        y_transform = y_transform.straightened(Y, [name == "auto" for name in y_maps])
     x_transform, X = x_transform.standardised(x_transform.forward(sample.X), sample.weights)
     y_transform, Y = y_transform.standardised(y_transform.forward(Y), sample.weights)
     # The units go along as groups, since spread rows no longer show which were equal.
     fitted = qt.Sample(X, Y, sample.weights, sample.names, sample.units)
-    return x_transform, y_transform, limits, fitted
+    return x_transform, attrs.evolve(y_transform, point_masses=masses), limits, fitted
 
 
 def design_effect(sample: qt.Sample) -> float:

@@ -4,10 +4,11 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import OUTWARDS, Limits
+from quantour.predictive import ON_LATTICE, OUTWARDS, THICKNESS, Limits
 from quantour.transforms import HEIGHT, Transform, span_above
 
 # Rows at a column's extreme show a limit there if they are so many, or so many times as many as at
@@ -18,31 +19,69 @@ PILE_ROWS, PILE_MULTIPLE = 10, 4
 PILE_HEIGHT = 4.0
 # The seat's distance from the limit, in standard deviations of the spread pile.
 DISTANCE = 2.0
-THICKNESS = 0.01
 # A pile is at most this much narrower beside values that the other columns predict closely.
 NARROWEST, ROWS_A_COLUMN, REGRESSION_ROWS = 1 / 8, 5, 2000
+# A limit is shown if this many rows would be expected beyond it, and there are none.
+SEVERAL = 3.0
+# The highest values from which the tail towards a ceiling is extrapolated.
+TAIL_ROWS = 50
 
 
-def read_support(setting: Any, sample: qt.Sample) -> qt.Matrix:
-    """Return the (2, m) lower and upper limits that the `support` setting asks for."""
-    ends = OUTWARDS * np.full(len(sample.names), np.inf)
+def read_support(setting: Any, sample: qt.Sample) -> Limits:
+    """Return the limits that the `support` setting asks for, their piles not yet spread."""
+    lattice = np.transpose([find_lattice(column) for column in sample.Y.T])
     if setting is None:
-        return ends
+        return attrs.evolve(Limits.none(len(sample.names)), lattice=lattice)
     if not isinstance(setting, Mapping) and not (isinstance(setting, str) and setting == "auto"):
         raise ValueError(
             "support must be 'auto', None, or limits by response, such as "
             f"{{{sample.names[0]!r}: (0, None)}}; got {setting!r}."
         )
-    stated = stated_limits(setting, sample.names)
-    for j, (column, name) in enumerate(zip(sample.Y.T, sample.names, strict=True)):
-        ends[:, j] = stated[j] if j in stated else natural_limits(column)
+    ends, guessed = learn_limits(sample)
+    for j, stated in stated_limits(setting, sample.names).items():
+        ends[:, j], guessed[:, j], column, name = stated, False, sample.Y[:, j], sample.names[j]
         outside = (column < ends[0, j]) | (column > ends[1, j])
         if outside.any():
             raise ValueError(
                 f"Y column {name!r} has {column[outside][0]:g}, outside its support "
                 f"({ends[0, j]:g}, {ends[1, j]:g}); correct the value, or widen the support."
             )
-    return ends
+    return attrs.evolve(Limits.at(ends), guessed=guessed, lattice=lattice)
+
+
+def find_lattice(column: qt.Vector) -> tuple[float, float]:
+    """Return the least value and the step of a count or a rounded column; else a step of 0."""
+    values = np.unique(column)
+    if 1 < len(values) < len(column):
+        step = np.ptp(values) / np.round(np.ptp(values) / np.diff(values).min())
+        places = (values - values[0]) / step
+        if np.abs(places - places.round()).max() < ON_LATTICE:
+            return values[0], step
+    return 0.0, 0.0
+
+
+def learn_limits(sample: qt.Sample) -> tuple[qt.Matrix, qt.Mask]:
+    """Return the (2, m) limits that the responses show, and which of them are only guesses.
+
+    A pile is firm, and so is a limit at 0 that a linear regression would have put several rows
+    beyond. Without that evidence it is a guess, and is dropped if it may well be luck: that is, if
+    another response crosses 0, but rarely.
+    """
+    from scipy.special import ndtr
+
+    Y, (n, m) = sample.Y, sample.Y.shape
+    ends = np.transpose([natural_limits(column) for column in Y.T])
+    piled = ends == [Y.min(axis=0), Y.max(axis=0)]
+    some = sample.take(slice(None, None, 1 + n // REGRESSION_ROWS))
+    X = some.X if ROWS_A_COLUMN * some.X.shape[1] <= len(some.X) else some.X[:, :0]
+    design = np.column_stack([np.ones(len(X)), (X - X[0]) / (np.ptp(X, axis=0) + 1e-300)])
+    means = design @ np.linalg.lstsq(design, some.Y)[0]
+    scores = means / ((some.Y - means).std(axis=0) + 1e-300)
+    shown = n * ndtr(OUTWARDS[..., None] * scores).mean(axis=1) > SEVERAL + np.log(m)
+    guessed = np.isfinite(ends) & ~piled & ~(shown & (ends == 0))
+    crossings = np.minimum((Y < 0).sum(axis=0), (Y > 0).sum(axis=0))
+    lucky = guessed & (ends == 0) & ((crossings > 0) & (crossings <= 2 * SEVERAL)).any()
+    return np.where(lucky, OUTWARDS * np.inf, ends), guessed & ~lucky
 
 
 def stated_limits(setting: Any, names: qt.Names) -> dict[int, tuple[float, float]]:
@@ -64,25 +103,34 @@ def stated_limits(setting: Any, names: qt.Names) -> dict[int, tuple[float, float
 
 
 def natural_limits(column: qt.Vector) -> tuple[float, float]:
-    """Return the limits that a column shows: a pile, one sign, or a share's or percentage's top.
+    """Return the limits that a column shows: a pile, one sign, or values that crowd 1 or 100.
 
     Examples
     --------
     >>> natural_limits(np.array([0.2, 0.5, 0.7])), natural_limits(np.array([-3.0, *[8.0] * 10]))
-    ((0.0, 1.0), (-inf, 8.0))
+    ((0.0, inf), (-inf, 8.0))
     """
     values, counts = np.unique_counts(column)
     values, counts = np.sort(values), counts[values.argsort()]
     least, most = float(values[0]), float(values[-1])
     lower, upper = 0.0 if least >= 0 else -np.inf, 0.0 if most <= 0 else np.inf
-    if least >= 0:
-        # Values that stay far below a top are no sign of it, and a trend may pass it.
-        upper = next((top for top in (1.0, 100.0) if top / 2 < most <= top), np.inf)
+    if (
+        least >= 0 < most <= 100
+        and _expected_above(column, top := 1.0 if most <= 1 else 100.0) > SEVERAL
+    ):
+        upper = top
     return least if _piled(counts) else lower, most if _piled(counts[::-1]) else upper
 
 
+def _expected_above(column: qt.Vector, top: float) -> float:
+    """Return how many rows would be above `top`, if the highest had an exponential tail."""
+    highest = np.sort(column)[-1 - min(TAIL_ROWS, len(column) // 2) :]
+    excess = np.mean(highest[1:] - highest[0]) + 1e-300
+    return float((len(highest) - 1) * np.exp((highest[0] - top) / excess))
+
+
 def spread_piles(
-    sample: qt.Sample, ends: qt.Matrix, scale: Transform, rng: np.random.Generator
+    sample: qt.Sample, limits: Limits, scale: Transform, rng: np.random.Generator
 ) -> tuple[qt.Matrix, qt.Mask, Limits]:
     """Spread each pile into a normal heap beyond its limit, on a scale that has no ends.
 
@@ -96,7 +144,7 @@ def spread_piles(
     limits : Limits
         In the user's units.
     """
-    Y, weights = sample.Y, sample.weights
+    Y, weights, ends = sample.Y, sample.weights, limits.ends
     Z, spread = scale.forward(Y), np.zeros(Y.shape, dtype=bool)
     edges, seats, thickness = scale.forward(ends), scale.forward(ends), np.zeros(ends.shape)
     for side, j in np.argwhere(ends == [Y.min(axis=0), Y.max(axis=0)]):
@@ -115,7 +163,7 @@ def spread_piles(
         edges[side, j], thickness[side, j] = end - outwards * slab, slab / width
         seats[side, j] = end + outwards * deviation * DISTANCE
     edges, seats = (np.where(thickness > 0, scale.inverse(z), ends) for z in (edges, seats))
-    return Z, spread, Limits(ends, edges, seats, thickness, OUTWARDS * np.full(len(scale), np.inf))
+    return Z, spread, attrs.evolve(limits, edges=edges, seats=seats, thickness=thickness)
 
 
 def _unexplained(sample: qt.Sample, j: int, rows: qt.Indices) -> float:

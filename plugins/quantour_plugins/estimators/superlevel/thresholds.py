@@ -5,7 +5,7 @@ import numpy as np
 import quantour as qt
 from quantour.predictive import Predictive
 
-LOGITS = np.linspace(-9, 9, 361)
+LOGITS = np.linspace(-9, 14, 461)
 # The training rows over which the threshold's probability is averaged.
 ROWS = 512
 

@@ -27,6 +27,8 @@ class TransportQuantile(SampleQuantile):
     Parameters
     ----------
     level : float or list of floats
+    select_covariates : bool
+        Whether to choose among the covariates if they are too many for the rows.
 
     Attributes
     ----------
@@ -45,6 +47,7 @@ class TransportQuantile(SampleQuantile):
     """
 
     level: Any = 0.9
+    select_covariates: bool = qt.added(True)
     trend_: Any = qt.fitted()
     rank_map_: RankMap = qt.fitted()
     radius_: qt.Vector = qt.fitted()

@@ -46,8 +46,7 @@ class CentileRegion(qt.Region):
         return attrs.evolve(self, cutoff=qt.raise_bound(self.cutoff, t))
 
     def _bounds(self, corners: qt.Array, unbounded: float) -> tuple[qt.Array, qt.Array]:
-        """Return the bounds of (L, n, 2, m) fitted corners; cutoffs this large hold everything."""
-        corners = self.predictive.box(corners)
+        """Return the bounds of (L, n, 2, m) corners; cutoffs this large hold everything."""
         corners[self.cutoff < LEAST_LOGIT] = [[np.inf], [-np.inf]]
         corners[self.cutoff >= unbounded] = [[-np.inf], [np.inf]]
         return corners[:, :, 0], corners[:, :, 1]
@@ -68,7 +67,7 @@ class CentileRegion(qt.Region):
         def task(rows: qt.Matrix) -> qt.Array:
             X, cutoffs, aims = np.hsplit(rows, [p, p + L])
             extra = [aims.reshape(len(rows), L, -1)] if given else []
-            return measure(self.predictive.at(X.copy()), cutoffs, *extra)[:, None]
+            return self.predictive.apply(measure, X.copy(), cutoffs, *extra)[:, None]
 
         rows = np.hstack([self.X, self.cutoff.T, *given])
         return map_distinct(task, rows, most=most, n_jobs=self.predictive.n_jobs).swapaxes(0, 1)

@@ -23,7 +23,7 @@ SHARED = {
 }
 PRIORS = {
     "learnt": MixturePrior(**SHARED, slope_spread=0.3, mean_scale=5.0, scale_degrees=8.0),
-    "fixed": MixturePrior(**SHARED, slope_spread=None, scale=5.0),
+    "fixed": MixturePrior(**SHARED, slope_spread=None, center=[1, -0.5], scale=[[5, 2], [2, 3]]),
 }
 
 
@@ -37,14 +37,14 @@ def draw_prior(prior, rng, size):
     rho = rng.gamma(prior.concentration_shape, 1 / (prior.concentration_rate * M), (size, M))
     logs = stats.loggamma.rvs(rho, random_state=rng)
     shrinkage = rng.gamma(prior.shrinkage_shape, 1 / prior.shrinkage_rate, (size, K))
-    center = rng.normal(0, prior.center_variance**0.5, (size, K))
+    center = rng.normal(prior.center, prior.center_variance**0.5, (size, K))
     means = rng.normal(center[:, None], prior.data_range * shrinkage[:, None] ** 0.5, (size, M, K))
     slope_center, variances = np.zeros((size, K, G)), np.full((size, G), prior.slope_variance)
     if prior.slope_spread:
         slope_center = rng.normal(0, prior.slope_variance**0.5, (size, K, G))
         variances = prior.slope_spread**2 / rng.exponential(size=(size, G))
     slopes = rng.normal(slope_center[:, None], variances[:, None, None] ** 0.5, (size, M, K, G))
-    scale = np.tile(np.eye(K) * (prior.scale or prior.mean_scale), (size, 1, 1))
+    scale = np.tile(prior.scale or np.eye(K) * prior.mean_scale, (size, 1, 1))
     if not prior.scale:
         factors = wishart_factors(rng, prior.scale_degrees, scale / prior.scale_degrees)
         scale = factors @ factors.mT

@@ -148,7 +148,7 @@ def test_trapped_chains_are_left_out(n_chains, n_stuck, monkeypatch):
     monkeypatch.setattr(run, "start_chains", start)
     density = fit(two_clusters(), n_chains=n_chains, prior=MixturePrior(concentration_rate=1e9))
     assert density.diagnostics_.used.tolist() == [c >= n_stuck for c in range(n_chains)]
-    assert density.diagnostics_.converged
+    assert density.diagnostics_.r_hat < 1.1
     assert f"{n_stuck} of the chains stayed in worse modes" in density.summary()
     assert len(density.draws_.weights) == density.diagnostics_.log_likelihood.size
     assert log_density(density, np.array([[4.0, 4.0]]))[0] < -10

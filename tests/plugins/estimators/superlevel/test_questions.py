@@ -93,7 +93,14 @@ def test_the_effect_of_a_category():
     model.fit(X[:1500], Y[:1500])
     effect = model.marginal_effect(X[:3], "sex", ("female", "male"), "a", level=[0.2, 0.8])
     frame = effect.to_frame()
-    assert frame.columns.tolist() == ["level", "row", "effect", "lower", "upper"]
+    assert frame.columns.tolist() == [
+        "level",
+        "row",
+        "effect",
+        "lower",
+        "upper",
+        "monte_carlo_error",
+    ]
     assert frame.level.tolist() == [0.2] * 3 + [0.8] * 3
     np.testing.assert_allclose(frame.effect, 2, atol=0.15)
     assert ((frame.lower < frame.effect) & (frame.effect < frame.upper)).all()

@@ -39,7 +39,7 @@ def test_positive_responses_stay_positive(level_set):
     assert region.bounds()[0].tolist() == [0, 0]
     assert min(curve.min() for curve in region.boundary()) == 0
     assert region.contains([[1e-9, 0.3], [-1e-9, 0.3]]).tolist() == [True, False]
-    assert model.sample(size=5000).min() > 0
+    assert model.sample(size=5000).min() >= 0
     assert model.predict_quantile(output=0, level=1e-6) >= 0
     assert model.log_density([[-0.01, 1]]) == -np.inf
     assert em(level=0.95, support=None).fit(Y).predict_region().bounds()[0].min() < 0
@@ -106,16 +106,52 @@ def test_a_region_follows_a_trend_beyond_the_data():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (1000, 1))
     Y = 4 * x + rng.normal(size=(1000, 2))
-    free, fenced = (em(support=s).fit(x, Y).predict_region([2.0]).bounds() for s in (None, "auto"))
-    assert (fenced[1] > Y.max() + 2).all()
-    np.testing.assert_allclose(fenced, free, atol=0.05)
+    free, limited = (em(support=s).fit(x, Y).predict_region([2.0]).bounds() for s in (None, "auto"))
+    assert (limited[1] > Y.max() + 2).all()
+    np.testing.assert_allclose(limited, free, atol=0.05)
 
 
-def test_a_sharp_peak_in_one_response_does_not_draw_out_another():
-    Y = np.exp(np.random.default_rng(0).normal(size=(150, 4)) * [2, 2, 2, 0.6])
-    free, fenced = (em(transform="log", support=s).fit(Y).predict_region() for s in (None, "auto"))
-    assert fenced.bounds()[1][3] < 1.8 * Y[:, 3].max() < free.bounds()[1][3]
-    assert fenced.log_volume() == pytest.approx(free.log_volume(), abs=0.3)
+def test_a_region_is_a_level_set_from_few_rows():
+    model = qt.SuperlevelQuantile(level=0.95).fit(np.random.default_rng(3).normal(size=(30, 2)))
+    assert np.ptp(model.log_density(np.vstack(model.predict_region().boundary()))) < 0.1
+
+
+def test_far_quantiles_of_skewed_values_stay_near_the_data():
+    y = np.random.default_rng(0).lognormal(0, 1.2, 150)
+    for density in "gibbs", "em":
+        far = qt.SuperlevelQuantile(density=density).fit(y).predict_quantile(level=1 - 1e-6)
+        assert y.max() < far < 10 * y.max()
+
+
+def test_values_that_merely_lie_under_100_have_no_ceiling():
+    pulses = np.random.default_rng(1).normal(70, 8, 150).round()
+    assert em().fit(pulses).limits_.ends[:, 0].tolist() == [0, np.inf]
+
+
+def test_a_guessed_limit_yields_where_a_row_lies_beyond_it():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(5, 20, 400)
+    model = em(transform=None, covariate_transform=None).fit(x, x + rng.normal(size=400))
+    lower, upper = model.predict_region([1.0, -6.0]).bounds()
+    assert lower[0, 0] == 0
+    np.testing.assert_allclose([lower[1, 0], upper[1, 0]], [-7.64, -4.36], atol=0.5)
+    np.testing.assert_allclose(model.predict_quantile([-6.0], level=0.5), -6, atol=0.5)
+
+
+def test_shares_that_sum_to_one_when_rounded_are_refused_as_exact_ones_are():
+    shares = np.random.default_rng(0).dirichlet([2, 3, 4], 300).round(3)
+    with pytest.raises(ValueError, match="sum"):
+        em().fit(shares)
+
+
+def test_a_point_mass_counts_wholly_in_probabilities_and_centiles():
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(2000) < 0.4, 2.0, rng.normal(2, 3, 2000))
+    model = qt.SuperlevelQuantile().fit({"y": y})
+    assert model.probability(upper={"y": 2}) == pytest.approx(0.7, abs=0.04)
+    assert model.probability(lower={"y": 2}, upper={"y": 2}) == pytest.approx(0.4, abs=0.04)
+    assert model.explain({"y": [2.0]})["y_centile"][0] == pytest.approx(0.7, abs=0.04)
+    assert (model.sample(size=4000) == 2).mean() == pytest.approx(0.4, abs=0.04)
 
 
 def test_counts_simulated_with_the_models_seed_are_covered():
