@@ -38,7 +38,7 @@ def plot_explanation(
     >>> Y = np.random.default_rng(0).normal(size=(500, 3)) @ [[1, 1, 1], [0, 1, 0], [0, 0, 0.2]]
     >>> model = qt.SuperlevelQuantile(density="em").fit(Y)
     >>> plot_explanation(model.explain([[1, 1, -1]])).get_title("left")
-    'centile 100%; most unusual: y[2], low'
+    'centile 100.0%; most unusual: y[2], low'
     """
     if isinstance(account, pd.DataFrame) and len(account) == 1:
         account = account.iloc[0]
