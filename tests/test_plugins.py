@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+TESTED = ("quantour-diamonds", "quantour-shift", "quantour-student")
 
 
 def python(*arguments, site):
@@ -28,12 +29,12 @@ def script(code, site):
 def site(tmp_path_factory):
     site = tmp_path_factory.mktemp("plugins") / "site"
     options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
-    packages = [EXAMPLES / name for name in ("my-parts", "quantour-diamonds", "quantour-student")]
+    packages = [EXAMPLES / name for name in ("my-parts", *TESTED)]
     python("-m", "pip", "install", *options, *packages, site=site)
     return site
 
 
-@pytest.mark.parametrize("package", ["quantour-diamonds", "quantour-student"])
+@pytest.mark.parametrize("package", TESTED)
 def test_an_example_passes_its_own_tests(package, site):
     tests = EXAMPLES / package / "tests"
     assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", tests, site=site)

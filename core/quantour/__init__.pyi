@@ -69,6 +69,7 @@ from quantour.inputs.tables import replace_column as replace_column
 from quantour.inputs.tables import table_columns as table_columns
 from quantour.inputs.training import split_arguments as split_arguments
 from quantour.interfaces.calibrator import Calibrator as Calibrator
+from quantour.interfaces.calibrator import CovariateCalibrator as CovariateCalibrator
 from quantour.interfaces.cones import PSD as PSD
 from quantour.interfaces.cones import Cone as Cone
 from quantour.interfaces.cones import Nonnegative as Nonnegative

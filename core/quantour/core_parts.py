@@ -7,6 +7,7 @@ from quantour.inputs.encodings import Labels, Numbers
 from quantour.inputs.support import Support
 from quantour.interfaces.joining import RegionList
 from quantour.legacy import FencedLimits
+from quantour.legacy.conformal import ConformalByLevel
 from quantour.mixtures import FixedMixture, MixtureDraws
 from quantour.mixtures.density import ConditionalMixture, MarginalMixture
 from quantour.part import Part
@@ -39,6 +40,7 @@ def quantour_components() -> dict[str, type[Part]]:
         "fixed_mixture": FixedMixture,
         "marginal_mixture": MarginalMixture,
         "conditional_mixture": ConditionalMixture,
+        "conformal_by_level": ConformalByLevel,
         "extra_trees": Forest,
         **calibration.COMPONENTS,
     }

@@ -1,13 +1,20 @@
 """The base of everything that can be registered and saved."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import attrs
 
+# An upgraded state may have this key, with the registered name of a subclass that is to read it.
+READER = "reader of this state"
 
-def learnt(default: Any = None, saved: bool = True) -> Any:
-    """Declare a field that ``fit`` fills in; its name ends in an underscore."""
+
+def learnt(default: Any = None, saved: bool | tuple[Callable[..., Any], ...] = True) -> Any:
+    """Declare a field that ``fit`` fills in; its name ends in an underscore.
+
+    For a value that a file cannot hold, `saved` is a pair of functions: one that turns it into
+    arrays and JSON values, and one that turns those back.
+    """
     metadata = {"saved": saved}
     return attrs.field(default=default, kw_only=True, repr=False, eq=False, metadata=metadata)
 

@@ -13,7 +13,7 @@ COMPONENTS: dict[str, type[Part]] = {
     "expectation": Expectation,
     "tolerance": Tolerance,
     "relabelled": Relabelled,
-    "scores": Scores,
+    "held_out_scores": Scores,
 }
 
-__all__ = ["COMPONENTS", "Conformal"]
+__all__ = ["COMPONENTS", "Conformal", "Expectation", "Tolerance"]

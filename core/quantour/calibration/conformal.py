@@ -13,7 +13,7 @@ from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.calibration.guarantees import guarantee
 from quantour.calibration.margins import held_out_margins
 from quantour.calibration.regions import CrossBox, CrossRegion, relabel
-from quantour.calibration.scores import Scores, require_size, weigh_rows
+from quantour.calibration.scores import Scores, require_size, rounded_up, weigh_rows
 from quantour.holdout import models, splits
 from quantour.holdout.pipelines import predict_region
 from quantour.holdout.rows import Rows
@@ -24,10 +24,10 @@ from quantour.inputs.labels import read_labels
 from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.inputs.training import check_training, split_arguments
-from quantour.interfaces.calibrator import Calibrator
+from quantour.interfaces.calibrator import Calibrator, Columns, CovariateCalibrator
 from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.region import ALL, Region
-from quantour.part import fitted
+from quantour.part import READER, fitted
 from quantour.registry import resolve
 from quantour.repeats import Related
 
@@ -84,8 +84,8 @@ class Conformal(Wrapper):
         The labels of `by`.
     scores_ : tuple of Scores
         The held-out margins in each category.
-    anchors_ : array of int
-        The places of the fitted levels whose regions are expanded. With one, all levels are nested.
+    base_level_ : int
+        The place of the fitted level whose regions are expanded, so that all levels are nested.
 
     Examples
     --------
@@ -119,8 +119,8 @@ class Conformal(Wrapper):
     fitted_level_: Array = fitted()
     categories_: tuple[str, ...] = fitted()
     scores_: tuple[Scores, ...] = fitted()
-    anchors_: Indices = fitted()
-    state_shapes = "estimator_: m, estimators_: [K] m L=F, scores_: [_] L=A K, anchors_: A < F"
+    base_level_: int = fitted()
+    state_shapes = "estimator_: m, estimators_: [K] m L=F, scores_: [_] K, base_level_: _ < F"
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -130,13 +130,15 @@ class Conformal(Wrapper):
                 state["calibrator_"] = Expectation()
             return state | {"group_weights": "size", "confidence": None, "calibrator": None}
         if "scores_" in state:
-            anchors, allowance = state["anchors_"], state.pop("allowance_")[:, None]
-            if {len(s.margins) for s in state["scores_"]} != {len(allowance)} or not len(anchors):
+            bases, allowance = state.pop("anchors_"), state.pop("allowance_")[:, None]
+            if {len(s["margins"]) for s in state["scores_"]} != {len(allowance)} or not len(bases):
                 raise ValueError("scores_ and allowance_ disagree")
-            slack = allowance + 1e-12 * state["scores_"][0].spread
-            state["scores_"] = tuple(
-                attrs.evolve(s, margins=(s.margins + slack)[anchors]) for s in state["scores_"]
-            )
+            slack = allowance + 1e-12 * Scores.each_level(state["scores_"][0])[0].spread
+            each = (s | {"margins": (s["margins"] + slack)[bases]} for s in state["scores_"])
+            scores = tuple(zip(*map(Scores.each_level, each), strict=True))
+            state |= {"base_level_": int(bases[0]), "scores_": scores[0]}
+            if len(bases) > 1:
+                state |= {"level_scores_": scores, READER: "conformal_by_level"}
             state |= {"estimator_": state["estimators_"][0], "boxes_": False}
             state["guarantee_"] = "not recorded, as an earlier release made this fit"
         return state
@@ -175,11 +177,15 @@ class Conformal(Wrapper):
             folds, margins = hold_out(every_label=True)
         # The upper median: a fit at an extreme level rests on few rows.
         order = np.argsort(self.fitted_level_.ravel(), kind="stable")
-        self.anchors_, K = order[[len(order) // 2]], len(self.estimators_)
+        self.base_level_, K = int(order[len(order) // 2]), len(self.estimators_)
         self.scores_ = tuple(
-            Scores.of(margins[self.anchors_[0], held], weights, folds[held], K, size)
+            Scores.of(margins[self.base_level_, held], weights, folds[held], K, size)
             for held, weights, size in self._weigh(rows, related, folds, category)
         )
+        if isinstance(rule := self.calibrator_, CovariateCalibrator):
+            ((held, weights, size),) = self._weigh(rows, related, folds, category)
+            X, scores = self._columns(rows.take(held).X), margins[self.base_level_, held]
+            self.calibrator_ = rule.fit(X, rounded_up(scores), weights * size / weights.sum())
         self._finish(model, rows, folds, seed)
         self.covariates_ = attrs.evolve(self.covariates_, related=related.describe())
         self.guarantee_ = guarantee(self, rows, related)
@@ -229,16 +235,15 @@ class Conformal(Wrapper):
             # The margin at level 0 is the rank, which is n / (n + 1) beyond every calibration row.
             region: Any = self._calibrated(X, np.zeros(1))
             ranks = region.take(0, row).margin(Y, gaps=True)
-            sizes = np.array([scores.size for scores in self.scores_])[region.category]
+            sizes = np.array([scores.size for scores in region.scores])[region.category[0]]
             return np.where(ranks >= sizes / (sizes + 1) * (1 - 1e-9), 1, ranks)
         (region,), category = self._uncalibrated(X)
-        margins = region.take(self.anchors_[0], row).margin(Y, gaps=True)
-        centiles = np.empty(len(margins))
-        for code, scores in enumerate(self.scores_):
-            rows = np.broadcast_to(category == code, centiles.shape)
-            below = scores.below(0, margins[None, rows])
-            found = self.calibrator_.level(scores.size, below)
-            centiles[rows] = np.where(below < scores.size * (1 - 1e-12), found, 1)
+        margins = region.take(self.base_level_, row).margin(Y, gaps=True)
+        if isinstance(self.calibrator_, CovariateCalibrator):
+            centiles = self.calibrator_.centiles(self._columns(X), margins)
+        else:
+            each = np.array([scores.centiles(self.calibrator_, margins) for scores in self.scores_])
+            centiles = each[category, np.arange(len(margins))]
         return np.where(np.isnan(margins), np.nan, centiles)
 
     @property
@@ -259,11 +264,11 @@ class Conformal(Wrapper):
 
     def describe_region(self, level: int, t: float = 0.0) -> str:
         """Describe the calibrated region, where it is one expansion of the estimator's."""
-        if self.cross_fitted_ or self.by is not None:
+        by_row = self.by is not None or isinstance(self.calibrator_, CovariateCalibrator)
+        if self.cross_fitted_ or by_row:
             return ""
-        levels = self.level_.ravel()[[level]]
-        source = self.anchors_[self._sources(levels)[0]]
-        return super().describe_region(source, t + self._thresholds(levels)[0, 0])
+        (threshold,) = self.scores_[0].thresholds(self.calibrator_, self.level_.ravel()[[level]])
+        return super().describe_region(self.base_level_, t + threshold)
 
     def describe_covariates(self) -> dict[str, str]:
         if isinstance(self.estimator_, Estimator):
@@ -319,14 +324,20 @@ class Conformal(Wrapper):
             )
         if obstacles["n_folds"] and rule != Expectation():
             raise ValueError("n_folds has its own rule, so it takes no calibrator.")
+        if isinstance(rule, CovariateCalibrator) and (rows.X is None or self.by is not None):
+            raise ValueError(f"{rule!r} reads the covariates itself, so it needs X, and no `by`.")
         return rule
 
     def _read_categories(self, X: Any) -> tuple[Indices, tuple[str, ...]]:
         if self.by is None:
             return np.zeros(1, dtype=int), ()
         position = tables.column_position(self.by, self.covariates_.names, "by")
-        column = tables.read_columns(X, "X", self.covariates_.names)[0][position]
+        column = self._columns(X)[self.covariates_.names[position]]
         return read_labels(column, f"X column {self.by!r}")
+
+    def _columns(self, X: Any) -> Columns:
+        columns, names = tables.read_columns(X, "X", self.covariates_.names)
+        return dict(zip(names, columns, strict=True))
 
     def _count_folds(
         self, model: Any, rows: Rows, related: Related, level: Array | None, grouped: bool
@@ -416,29 +427,28 @@ class Conformal(Wrapper):
 
     def _calibrated(self, X: Any, levels: Vector) -> Region:
         """Return the (L, n) regions."""
-        (members, category), sources = self._uncalibrated(X), self._sources(levels)
-        if not np.array_equal(self.anchors_[sources], np.arange(len(members[0]))):
-            members = [member.take(level=self.anchors_[sources]) for member in members]
-        if not self.cross_fitted_:
-            region = members[0].expand(self._thresholds(levels)[:, category])
-            return relabel(attrs.evolve(region, names=self.names_), levels)
-        labels: dict[str, Any] = members[0].labels() | {"level": levels, "names": self.names_}
-        limit = np.broadcast_to(levels[:, None], members[0].shape)
-        kind = CrossBox if self.boxes_ else CrossRegion
-        return kind(tuple(members), self.scores_, category, sources, limit, **labels)
+        members, category = self._uncalibrated(X)
+        bases, scores, category = self._bases(levels, category)
+        if not np.array_equal(bases, np.arange(len(members[0]))):
+            members = [member.take(level=bases) for member in members]
+        if self.cross_fitted_:
+            labels: dict[str, Any] = members[0].labels() | {"level": levels, "names": self.names_}
+            limit = np.broadcast_to(levels[:, None], members[0].shape)
+            kind = CrossBox if self.boxes_ else CrossRegion
+            return kind(tuple(members), scores, category, limit, **labels)
+        if isinstance(rule := self.calibrator_, CovariateCalibrator):
+            thresholds = rule.thresholds_at(self._columns(X), levels[:, None])
+        else:
+            each = np.column_stack([own.thresholds(rule, levels) for own in scores])
+            thresholds = np.take_along_axis(each, category, axis=1)
+        return relabel(attrs.evolve(members[0].expand(thresholds), names=self.names_), levels)
 
-    def _sources(self, levels: Array) -> Indices:
-        """Return which of the anchors each level expands."""
-        gaps = np.abs(levels.reshape(-1, 1) - self.fitted_level_.ravel()[self.anchors_])
-        return gaps.argmin(axis=1)
-
-    def _thresholds(self, levels: Array) -> Matrix:
-        """Return the expansion for each level and category."""
-        rule, pairs = (
-            self.calibrator_,
-            zip(self._sources(levels), levels.reshape(-1, 1), strict=True),
-        )
-        return np.array([[s.thresholds(rule, *pair)[0] for s in self.scores_] for pair in pairs])
+    def _bases(
+        self, levels: Vector, category: Indices
+    ) -> tuple[Indices, tuple[Scores, ...], Indices]:
+        """Return the fitted level that each level expands, the scores, and their (L, n) places."""
+        places = np.broadcast_to(category, (len(levels), len(category)))
+        return np.full(len(levels), self.base_level_), self.scores_, places
 
     def _uncalibrated(self, X: Any) -> tuple[list[Region], Indices]:
         """Return each fit's (L, n) regions, and each row's category."""

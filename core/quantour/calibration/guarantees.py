@@ -26,7 +26,7 @@ def guarantee(model: "Conformal", rows: Rows, related: Related) -> str:
         ]
     else:
         claims = [rule.guarantee(size, level) for level in levels.tolist()]
-        if max(s.thresholds(rule, 0, levels).max() for s in model.scores_) > IMPOSSIBLE:
+        if max(s.thresholds(rule, levels).max() for s in model.scores_) > IMPOSSIBLE:
             claims[-1] += (
                 ", but by a region without bounds: too many held-out rows lie beyond a limit that "
                 "the fit took from the other rows. State the limits with support="

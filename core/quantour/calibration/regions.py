@@ -1,5 +1,6 @@
 """The regions that calibration makes out of other regions."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -12,8 +13,9 @@ from quantour.calibration.scores import Scores
 from quantour.geometry.ellipsoidal import are_wide_ellipsoids, radial_log_volume
 from quantour.geometry.extreme import TRIES, box_extreme, search_extreme
 from quantour.geometry.rounding import raise_bound
+from quantour.geometry.shadows import Shadows
 from quantour.geometry.volume import count_log_volume
-from quantour.interfaces.region import Region, region_field
+from quantour.interfaces.region import Region
 from quantour.runtime.batches import batches
 
 SIDES = np.array([[-1.0], [1.0]])
@@ -55,7 +57,7 @@ class Relabelled(Region):
     def compute_boundary(self) -> Any:
         return self.region.compute_boundary()
 
-    def compute_shadows(self) -> Any:
+    def compute_shadows(self) -> Shadows:
         return self.region.compute_shadows()
 
     def __getattr__(self, name: str) -> Any:
@@ -81,30 +83,32 @@ class CrossRegion(Region):
     ----------
     members : tuple of K regions
     scores : tuple of Scores
-        One for each category.
-    category : array of shape () or (n,)
-        Each row's place in `scores`.
-    source : array of shape () or (L,)
-        Each level's place in the scores' margins.
+    category : array of ``shape``
+        Each region's place in `scores`.
     limit : array of ``shape``
         The largest `Scores.rank` inside.
     """
 
     members: tuple[Region, ...]
     scores: tuple[Scores, ...]
-    category: Indices = region_field("row")
-    source: Indices = region_field("level")
-    limit: Array = region_field("level", "row")
-    state_shapes = (
-        "members: [K] *shape m, scores: [C] L=F K, category: *rows < C, source: *levels < F, "
-        "limit: *shape"
-    )
+    category: Indices
+    limit: Array
+    state_shapes = "members: [K] *shape m, scores: [C] K, category: *shape < C, limit: *shape"
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        scores = [Scores.each_level(each) for each in state["scores"]]
+        if state["source"].max() >= min(map(len, scores)):
+            raise ValueError("source and scores disagree")
+        category = np.add.outer(state.pop("source"), state["category"] * len(scores[0]))
+        return state | {"scores": tuple(itertools.chain(*scores)), "category": np.asarray(category)}
 
     def compute_margin(self, points: Array) -> Array:
         margins = np.stack([member.compute_margin(points) for member in self.members])
         ranks = np.empty(margins.shape[1:])
         for level, rows, scores in self._blocks():
-            ranks[level, rows] = scores.rank(self.source[level], margins[:, level, rows])
+            ranks[level, rows] = scores.rank(margins[:, level, rows])
         return ranks - self.limit[..., None]
 
     def compute_expansion(self, t: Array) -> Self:
@@ -126,11 +130,11 @@ class CrossRegion(Region):
         for level, rows, scores in self._blocks():
             share = self.limit[level, rows] * (scores.size + 1) / scores.size
             beyond = (self.limit[level, rows] - scores.size / (scores.size + 1)).clip(0)
-            for fold, (margins, below) in enumerate(scores.sorted[self.source[level]]):
+            for fold, (margins, below) in enumerate(scores.sorted):
                 if len(margins):
                     rank = np.searchsorted(below, share * below[-1], side="right")
                     ends = np.r_[-np.inf, margins, margins[-1]][rank]
-                    reach[fold, level, rows] = ends + beyond * (scores.spread or 1)
+                    reach[fold, level, rows] = ends + beyond * scores.spread
         return [member.compute_expansion(t) for member, t in zip(self.members, reach, strict=True)]
 
     def compute_log_volume(self) -> Array:
@@ -144,9 +148,9 @@ class CrossRegion(Region):
 
     def _blocks(self) -> list[tuple[int, Indices, Scores]]:
         return [
-            (level, np.flatnonzero(self.category == category), self.scores[category])
-            for category in np.unique(self.category)
-            for level in range(len(self))
+            (level, np.flatnonzero(categories == category), self.scores[category])
+            for level, categories in enumerate(self.category)
+            for category in np.unique(categories)
         ]
 
 
@@ -201,7 +205,7 @@ class CrossBox(CrossRegion):
         A face is an upper limit, or minus a lower one. The counts have one more entry, for all.
         """
         for level, block, scores in self._blocks():
-            folds = scores.sorted[self.source[level]]
+            folds = scores.sorted
             weights = np.concatenate([np.diff(counts) for _, counts in folds])
             for piece in batches(len(block), 2 * len(weights) * self.members[0].n_outputs):
                 boxes = (

@@ -2,13 +2,13 @@
 
 import functools
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Matrix, Vector
-from quantour.calibration.calibrators import Expectation
+from quantour.arrays import Array, Indices, Vector
+from quantour.calibration.calibrators import Expectation, Tolerance
 from quantour.inputs.sample import effective_size, weighted_quantile
 from quantour.interfaces.calibrator import Calibrator
 from quantour.part import Part
@@ -54,12 +54,12 @@ def rounded_up(scores: Vector) -> Vector:
     last_of_tie = np.diff(values, append=np.inf) > TIED * np.maximum(scale, np.abs(values))
     values, at = values[last_of_tie], (np.cumsum(last_of_tie) - last_of_tie)[at]
     gaps = np.diff(values, append=np.inf)
-    # An outlier above must not pull a score far, so the room is also at most the last few gaps.
+    # An outlier above must not pull a score far, so the step is also at most the last few gaps.
     before = values - values[(np.arange(len(values)) - 3).clip(0)]
-    room = np.minimum(gaps, np.where(before > 0, before, scale))
-    step = 2 ** np.floor(np.log2(room / 4))
+    limit = np.minimum(gaps, np.where(before > 0, before, scale))
+    step = 2 ** np.floor(np.log2(limit / 4))
     rounded = scores.copy()
-    rounded[finite] = (np.ceil((values + room / 8) / step) * step)[at]
+    rounded[finite] = (np.ceil((values + limit / 8) / step) * step)[at]
     return rounded
 
 
@@ -67,7 +67,7 @@ def require_size(rule: Calibrator, size: float, levels: Array, unit: str, remedy
     """Refuse a level at which no finite region has the guarantee."""
     level = float(levels.max())
     if rule.rank(size, np.array(level)) > size:
-        assured = f" with confidence {rule.confidence:g}" if hasattr(rule, "confidence") else ""
+        assured = f" with confidence {rule.confidence:g}" if isinstance(rule, Tolerance) else ""
         raise ValueError(
             f"Calibration at level {level:.15g}{assured} needs at least {rule.rows_needed(level)} "
             f"{unit}, but there are {math.floor(size * 10 + 1e-9) / 10:g}. {remedy}"
@@ -80,21 +80,29 @@ class Scores(Part):
 
     Attributes
     ----------
-    margins : (L, n) array
-        At each level of the wrapped estimator.
-    weights : (n,) array
+    margins, weights : (n,) arrays
     folds : (n,) array of int
         Which fit each row was held out of.
     size : float
         The effective number of independent rows.
+    spread : float
+        The typical size of a margin.
     """
 
-    margins: Matrix
+    margins: Vector
     weights: Vector
     folds: Indices
     size: float
-    n_folds: int = 1
-    state_shapes = "margins: L n, weights: n, folds: n < K, n_folds: K"
+    n_folds: int
+    spread: float
+    state_shapes = "margins: n, weights: n, folds: n < K, n_folds: K"
+    former_names = {("value", "scores"): None}  # noqa: RUF012
+
+    @classmethod
+    def each_level(cls, state: dict[str, Any]) -> list[Self]:
+        """Convert the former "scores", whose margins were (L, n)."""
+        spread = _spread(state["margins"])
+        return [cls(**state | {"margins": row}, spread=spread) for row in state["margins"]]
 
     @classmethod
     def of(
@@ -108,46 +116,43 @@ class Scores(Part):
                 levels = np.arange(1, len(rows) + 1) / len(rows)
                 margins[rows] = weighted_quantile(margins[rows], weights[rows], levels)
                 weights[rows] = weights[rows].mean()
-        return cls(rounded_up(margins)[None], weights, folds, size, n_folds)
+        margins = rounded_up(margins)
+        return cls(margins, weights, folds, size, n_folds, _spread(margins))
 
-    def thresholds(self, rule: Calibrator, source: int, levels: Vector) -> Vector:
+    def thresholds(self, rule: Calibrator, levels: Vector) -> Vector:
         """Return the margin that each level must hold."""
-        margins, counts = self.sorted[source][0]
+        margins, counts = self.sorted[0]
         return rule.thresholds(margins, np.append(counts[1:-1], self.size), levels)
 
-    def below(self, source: int, margins: Array) -> Array:
-        """Count the rows that fit better than each point, given its margin under each fit."""
-        pairs = zip(self.sorted[source], margins, strict=True)
-        return np.asarray(
-            sum(counts[np.searchsorted(own, margin)] for (own, counts), margin in pairs)
-        )
+    def centiles(self, rule: Calibrator, margins: Vector) -> Vector:
+        """Return the least level whose threshold holds each margin, or 1 if none does."""
+        below = self.below(margins[None])
+        return np.where(below < self.size * (1 - 1e-12), rule.level(self.size, below), 1)
 
-    def rank(self, source: int, margins: Array) -> Array:
+    def below(self, margins: Array) -> Array:
+        """Count the rows that fit better than each point, given its margin under each fit."""
+        pairs = zip(self.sorted, margins, strict=True)
+        return np.sum([counts[own.searchsorted(margin)] for (own, counts), margin in pairs], axis=0)
+
+    def rank(self, margins: Array) -> Array:
         """Return the least level that accepts each point, continued beyond the last row."""
-        pairs = zip(self.sorted[source], margins, strict=True)
+        pairs = zip(self.sorted, margins, strict=True)
         with np.errstate(invalid="ignore"):
             gaps = (margin - scores[-1] for (scores, _), margin in pairs if len(scores))
             beyond = np.fmax(functools.reduce(np.minimum, gaps), 0)
-        return Expectation().level(self.size, self.below(source, margins)) + beyond / (
-            self.spread or 1
-        )
+        return Expectation().level(self.size, self.below(margins)) + beyond / self.spread
 
     @functools.cached_property
-    def spread(self) -> float:
-        """The typical size of a margin."""
-        sizes = np.abs(self.margins[np.isfinite(self.margins)])
-        return float(np.median(sizes)) if len(sizes) else 0.0
-
-    @functools.cached_property
-    def sorted(self) -> list[list[tuple[Vector, Vector]]]:
-        """For each level and fold, the sorted margins and the number of rows below each."""
+    def sorted(self) -> list[tuple[Vector, Vector]]:
+        """For each fold, the sorted margins and the number of rows below each."""
         weights = self.weights / self.weights.max()
         weights *= self.size / weights.sum()
+        order = self.margins.argsort(kind="stable")
+        folds = [order[self.folds[order] == fold] for fold in range(self.n_folds)]
+        below = (np.append(0, weights[rows].cumsum(dtype=np.longdouble)) for rows in folds)
+        return [(self.margins[rows], next(below).astype(float)) for rows in folds]
 
-        def in_order(margins: Vector, weights: Vector) -> tuple[Vector, Vector]:
-            order = np.argsort(margins, kind="stable")
-            below = np.append(0, weights[order].cumsum(dtype=np.longdouble))
-            return margins[order], below.astype(float)
 
-        folds = [self.folds == fold for fold in range(self.n_folds)]
-        return [[in_order(row[fold], weights[fold]) for fold in folds] for row in self.margins]
+def _spread(margins: Array) -> float:
+    sizes = np.abs(margins[np.isfinite(margins)])
+    return float(np.median(sizes) or 1) if len(sizes) else 1.0

@@ -31,25 +31,9 @@ def build(
     """Return the estimator that the flags describe; `parts` holds registered names by setting."""
     parts = {setting: names for setting, names in parts.items() if names}
     default = not (parts or method or weighting or transform)
-    local = method == "local" or weighting is not None
-    if method is None or method == "local":
-        method = "elliptical" if "density" not in parts and (parts or local) else "superlevel"
-    if method in WRAPPERS:
-        raise ValueError(WRAPPERS[method])
-    if method == "superlevel":
-        parts.setdefault("density", "stacked")
-    model = qt.resolve(method, qt.Estimator).set_params(level=levels(goal.level))
-    for key, names in parts.items():
-        if key not in model.get_params():
-            raise ValueError(f"--{key} does not apply to the method {method!r}.")
-        read = functools.partial(_part, key.removesuffix("s"))
-        model.set_params(**{key: list(map(read, names)) if key == "constraints" else read(names)})
-    if local:
-        model = qt.resolve("local", qt.Estimator).set_params(estimator=model)
-    if weighting is not None:
-        model.set_params(weighting=_part("weighting", weighting))
+    model = _method(method, weighting, parts, levels(goal.level))
     if transform is not None and roles.predictions:
-        if method != "superlevel" or local:
+        if qt.name_of(model) != "superlevel":
             raise ValueError("With --predictions, only superlevel sets take a --transform.")
         model.set_params(transform=literal(transform))
     elif transform is not None:
@@ -70,6 +54,33 @@ def build(
     if goal.confidence is not None and not goal.calibrate:
         raise ValueError("--confidence comes from calibration, so leave out --no-calibrate.")
     return qt.Conformal(model, confidence=goal.confidence) if goal.calibrate else model
+
+
+def _method(
+    name: str | None, weighting: str | None, parts: dict[str, Any], level: float | list[float]
+) -> qt.Estimator:
+    """Return the named estimator with these parts. A wrapper hands on those that it lacks."""
+    if name in WRAPPERS:
+        raise ValueError(WRAPPERS[name])
+    local = name == "local" or weighting is not None
+    if name is None or name == "local":
+        name = "elliptical" if "density" not in parts and (parts or local) else "superlevel"
+    model = qt.resolve(name, qt.Estimator).set_params(level=level)
+    parts = {"density": "stacked"} | parts if name == "superlevel" else parts
+    others = {key: names for key, names in parts.items() if key not in model.get_params(False)}
+    for key in parts.keys() - others.keys():
+        read, names = functools.partial(_part, key.removesuffix("s")), parts[key]
+        model.set_params(**{key: list(map(read, names)) if key == "constraints" else read(names)})
+    if isinstance(model, qt.Wrapper):
+        inner = qt.resolve(model.estimator, qt.Estimator)
+        fits = others.keys() <= inner.get_params().keys()
+        if others or weighting:
+            inner = _method(qt.name_of(inner) if fits else None, weighting, others, level)
+        return model.set_params(estimator=inner)
+    if others:
+        raise ValueError(f"--{min(others)} does not apply to the method {name!r}.")
+    model = _wrap("local", model) if local else model
+    return model.set_params(weighting=_part("weighting", weighting)) if weighting else model
 
 
 def _wrap(name: str, model: qt.Estimator, **settings: Any) -> qt.Estimator:

@@ -39,9 +39,9 @@ class Estimator(BaseEstimator, Part, ABC):
         The responses' names, or their positions.
     covariates_ : Covariates
         How the covariates are encoded, and where they lay.
-    covers : "exactly", "at least" or None
+    covers : "exactly", "at least", "less" or None
         Declares what share of its training rows a region holds, relative to `level`.
-        `LocalQuantile` resizes such regions by hundreds of trial fits, so these must be quick.
+        `LocalQuantile` resizes the first two kinds by hundreds of trial fits, which must be quick.
     pilot : Estimator or None
         While `reweighted` fits, the fit whose automatic choices are to be kept.
     """

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quantour import registry
-from quantour.part import Part
+from quantour.part import READER, Part
 from quantour.storage.encoding import BIT_GENERATORS
 from quantour.storage.foreign import Fingerprint, Foreign
 from quantour.storage.shapes import check_shapes
@@ -90,6 +90,7 @@ def _current(cls: type[Part], state: dict[str, Any], entry: dict[str, Any]) -> P
         )
     try:
         state = upgrade(cls, state, version)
+        cls = registry.lookup(cls.kind, state.pop(READER)) if READER in state else cls
         require_schema(cls, state)
         check_shapes(part := rebuild(cls, state))
     except SchemaError as error:

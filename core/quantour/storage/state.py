@@ -48,7 +48,7 @@ def state_of(part: Part) -> dict[str, Any]:
     }
     foreign = (name for name, field in _fields(cls).items() if field.metadata.get("foreign"))
     state |= {name: stand_in(state[name]) for name in foreign}
-    return {name: value for name, value in state.items() if _is_saved(cls, name)}
+    return {k: _converted(cls, k, v, 0) for k, v in state.items() if _is_saved(cls, k)}
 
 
 def upgrade(cls: type[Part], state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def rebuild(cls: type[Part], state: dict[str, Any]) -> Part:
     """
     part = object.__new__(cls)
     for name, value in state.items():
-        object.__setattr__(part, name, value)
+        object.__setattr__(part, name, _converted(cls, name, value, 1))
     for name, field in _fields(cls).items():
         if name not in state and field.default is not attrs.NOTHING:
             object.__setattr__(part, name, _default(field, part))
@@ -106,6 +106,12 @@ def _fields(cls: type) -> dict[str, Any]:
 def _is_saved(cls: type, name: str) -> bool:
     field = _fields(cls).get(name)
     return field.metadata.get("saved", True) if field else not name.startswith(SKLEARN_SETTINGS)
+
+
+def _converted(cls: type, name: str, value: Any, direction: int) -> Any:
+    """Apply a field's own function for saving (0) or for loading (1), if it has them."""
+    pair = _fields(cls)[name].metadata.get("saved") if name in _fields(cls) else None
+    return pair[direction](value) if isinstance(pair, tuple) and value is not None else value
 
 
 def _may_gain(cls: type[Part], name: str) -> bool:

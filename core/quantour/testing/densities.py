@@ -1,5 +1,7 @@
 """The promises of a density."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from quantour.arrays import Array, Matrix
@@ -87,10 +89,10 @@ def _require_distribution(points: Array, probabilities: Array, masses: Array) ->
         require(gap <= TOLERANCE, f"The distribution functions differ by {gap:.3f}.")
 
 
-def _offers(density: Density, method: str, *arguments: object) -> bool:
+def _offers(method: Callable[..., object], *arguments: object) -> bool:
     """Tell whether an optional method is there; a density may also refuse it once fitted."""
     try:
-        getattr(density, method)(*arguments)
+        method(*arguments)
     except ValueError:
         return False
     return True
@@ -104,16 +106,16 @@ def _check_optional(fitted: Density, at: Matrix, masses: Array) -> None:
         require_close(found.cumsum(axis=1), expected.cumsum(axis=1), 0, TOLERANCE)
 
     with promise(fitted, "marginal must integrate the other responses out"):
-        if _offers(fitted, "marginal", [1]):
+        if _offers(fitted.marginal, [1]):
             require_along(fitted.marginal([1]), at, masses.sum(axis=1))
     with promise(fitted, "condition must give a slice of the joint density, scaled to mass 1"):
-        if _offers(fitted, "condition", [0]):
+        if _offers(fitted.condition, [0]):
             cut = np.searchsorted(AXIS, 0.7)
             extended = np.column_stack([at, AXIS[[cut, cut]]])
             section = masses[:, cut] / masses[:, cut].sum(axis=1, keepdims=True)
             require_along(fitted.condition([0]), extended, section)
     with promise(fitted, "it must be the average of its posterior draws"):
-        if _offers(fitted, "posterior_draws"):
+        if _offers(fitted.posterior_draws):
             points = np.tile([[0.0, 0.0], [0.5, -0.5]], (2, 1, 1))
             each = [np.exp(draw.log_density(at, points)) for draw in fitted.posterior_draws()]
             require_close(np.mean(each, axis=0), np.exp(fitted.log_density(at, points)), 0.1)

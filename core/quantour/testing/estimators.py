@@ -1,16 +1,11 @@
-"""The promises of an estimator, and of a weighting."""
-
-from typing import Any
+"""The promises of an estimator."""
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from quantour import registry
-from quantour.arrays import Array, Matrix
+from quantour.arrays import Array, Matrix, Vector
 from quantour.holdout.models import fresh_copy
 from quantour.interfaces.estimator import Estimator
-from quantour.interfaces.weighting import Weighting
 from quantour.testing.promises import (
     check_copies,
     example,
@@ -23,10 +18,12 @@ from quantour.testing.promises import (
 from quantour.testing.regions import check_region
 
 LEVELS = [0.9, 0.6]
+# What a sound fit to the example may miss its level by, on new rows.
+COVERAGE_ERROR = 0.12
 
 
 def check_estimator(estimator: Estimator, n_covariates: int = 1, n_outputs: int = 2) -> None:
-    """Check an unfitted estimator's conventions, levels, weights, seeding, regions and saving.
+    """Check an unfitted estimator's conventions, coverage, weights, seeding, regions and saving.
 
     With ``n_covariates=0`` it is fitted to responses alone.
 
@@ -37,14 +34,14 @@ def check_estimator(estimator: Estimator, n_covariates: int = 1, n_outputs: int 
     """
     X, Y = example(n_covariates, n_outputs)
 
-    def fitted(level: Any = LEVELS, weights: Any = None) -> Estimator:
+    def fitted(level: float | list[float] = LEVELS, weights: Vector | None = None) -> Estimator:
         model = fresh_copy(estimator, 0, level)
         with unchanged(X, Y, model):
             returned = model.fit(X if n_covariates else None, Y, sample_weight=weights)
         require(returned is model, "fit must return self.")
         return model
 
-    def margins(model: Estimator, rows: Any = slice(100)) -> Array:
+    def margins(model: Estimator, rows: slice | list[int] = slice(100)) -> Array:
         return model.predict_region(X[rows] if n_covariates else None).margin(Y[rows])
 
     with promise(estimator, "it must follow scikit-learn's conventions for settings"):
@@ -72,41 +69,22 @@ def check_estimator(estimator: Estimator, n_covariates: int = 1, n_outputs: int 
         weighted = margins(fitted(weights=weights))
         require(not np.allclose(weighted, first), "They made no difference.")
         require_close(margins(fitted(weights=weights / 1024)), weighted)
+    with promise(estimator, "heavier rows must draw the regions towards them"):
+        gains, heavy = (first - weighted).sum(axis=0), weights[:100] > 1
+        require(np.median(gains[heavy]) > np.median(gains[~heavy]), "They push them away.")
+    _check_new_rows(model, *example(n_covariates, n_outputs, seed=1))
     check_region(region)
     check_copies(model, lambda copy: margins(copy, slice(10)))
 
 
-def check_weighting(weighting: Weighting, n_covariates: int = 2) -> None:
-    """Check an unfitted weighting on covariates of unit spread, alone and in a local fit.
-
-    Examples
-    --------
-    >>> import quantour as qt
-    >>> check_weighting(qt.KNearest(k=50))
-    """
-    X, Y = example(n_covariates)
-    at = X[:6] * 0.9
-
-    def weigh(fitted: Weighting, points: Matrix = at) -> Matrix:
-        weights = fitted.weights(X, points)
-        return weights.toarray() if sparse.issparse(weights) else np.asarray(weights)
-
-    with (
-        promise(weighting, "fit must return a weighting, and change nothing"),
-        unchanged(X, Y, weighting),
-    ):
-        fitted = weighting.fit(X, Y, np.ones(len(X)))
-        require(isinstance(fitted, Weighting), f"Got {fitted!r}.")
-    with promise(weighting, "its weights must be a (k, n) array, finite and not negative"):
-        with unchanged(X, at):
-            weights = weigh(fitted)
-        require_shape(weights, (len(at), len(X)))
-        require(np.isfinite(weights) & (weights >= 0))
-        require(weights.any(axis=1), "A point among the data has no weights at all.")
-    with promise(weighting, "a point's weights must not depend on the other query points"):
-        alone = weigh(fitted, at[4:5])[0]
-        require_close(alone / alone.sum(), weights[4] / weights[4].sum())
-    check_copies(fitted, weigh)
-    with promise(weighting, "it must serve a local fit"):
-        local = registry.resolve("local", Estimator).set_params(weighting=weighting)
-        require(local.fit(X, Y).predict_region(at).volume() > 0)
+def _check_new_rows(model: Estimator, X: Matrix, Y: Matrix) -> None:
+    region = model.predict_region(X if X.size else None)
+    with promise(model, "its regions must cover about their level of new rows"):
+        coverage = region.contains(Y).mean(axis=1)
+        found = f"Coverage is {coverage.round(2)} at the levels {LEVELS}."
+        require(model.covers == "less" or coverage > region.level - COVERAGE_ERROR, found)
+        require(model.covers == "at least" or coverage < region.level + COVERAGE_ERROR, found)
+    with promise(model, "its regions must follow the covariates; or check with n_covariates=0"):
+        if X.size:
+            closer = np.mean(region.margin(Y) < model.predict_region(-X).margin(Y))
+            require(closer > 0.55, f"Only {closer:.0%} of rows fit their x better than -x.")

@@ -6,23 +6,23 @@ import numpy as np
 
 from quantour import registry
 from quantour.arrays import Matrix, Vector
+from quantour.errors import SolverError
 from quantour.interfaces import cones
 from quantour.interfaces.constraint import Constraint
-from quantour.interfaces.estimator import Estimator
 from quantour.interfaces.solver import Solver
 from quantour.problems.certificate import shortfall
 from quantour.problems.constraints import NORMALISATIONS, ConstraintSystem
 from quantour.testing.promises import check_copies, example, promise, require, require_close
 
-TOLERANCE = 1e-5
+TOLERANCE, TRIALS = 1e-5, 24
 
 
-def _elliptical(**settings: Any) -> Any:
-    return registry.resolve("elliptical", Estimator).set_params(**settings)
+def _elliptical(**settings: object) -> Any:
+    return registry.create("estimator", "elliptical").set_params(**settings)
 
 
 def check_constraint(constraint: Constraint, n_outputs: int = 2) -> None:
-    """Check that a constraint's cones are affine, can be met, and hold for a fitted ellipsoid.
+    """Check that a constraint's cones are affine, can be met, hold for a fit, and bind.
 
     Examples
     --------
@@ -42,11 +42,29 @@ def check_constraint(constraint: Constraint, n_outputs: int = 2) -> None:
             if not isinstance(cone, NORMALISATIONS):
                 breach = shortfall(type(cone), cone.value.reshape(1, -1))
                 require(np.abs(breach) <= TOLERANCE, f"{type(cone).__name__} is {cone.value}.")
+    with promise(constraint, "it must rule out some ellipsoid"):
+        normalises = any(isinstance(c, NORMALISATIONS) for c in constraint.cones(A, b, *auxiliary))
+        require(normalises or any(_binds(constraint, n_outputs, seed) for seed in range(TRIALS)))
 
     def values(copy: Constraint) -> Vector:
         return np.concatenate([[], *(cone.value.ravel() for cone in copy.cones(A, b, *auxiliary))])
 
     check_copies(constraint, values)
+
+
+def _binds(constraint: Constraint, m: int, seed: int) -> bool:
+    """Tell whether it raises the loss, on rows that a higher seed flattens and moves out."""
+    rng = np.random.default_rng(seed)
+    axes = np.linalg.qr(rng.normal(size=(m, m))).Q if seed % 2 else np.eye(m)
+    scales = rng.permutation(np.geomspace(1, 2 * 10 ** (seed / 8), m))
+    Y = (example(0, m)[1][:60] * scales) @ axes + rng.normal(size=m) * 10 ** (seed / 4)
+    try:
+        return (
+            _elliptical(constraints=constraint).fit(Y).objective_
+            > 1.001 * _elliptical().fit(Y).objective_
+        )
+    except SolverError:
+        return False
 
 
 class _Elongated(Constraint):

@@ -4,9 +4,8 @@ A check-loss fit rests on the few rows at its contour, and so can put such rows'
 These covariates only shift a region, by their effect on its centre.
 """
 
-from typing import Any
-
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 from quantour_plugins.estimators import trends
@@ -40,7 +39,7 @@ def _supported(sample: qt.Sample, rows: slice) -> qt.Mask:
 
 
 def sparse_in_windows(
-    columns: qt.Matrix, windows: Any, means: qt.Matrix, covariances: qt.Array, m: int
+    columns: qt.Matrix, windows: csr_array, means: qt.Matrix, covariances: qt.Array, m: int
 ) -> qt.Mask:
     """Mark, for k CSR windows, their two-valued columns if few rows are like the query in those.
 

@@ -14,6 +14,11 @@ class SampleQuantile(qt.Estimator):
     """An estimator whose regions stop growing once they hold every training row."""
 
     furthest_level_: float = qt.fitted()
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"furthest_level_": 1.0} if "level_" in state else state
 
     @abstractmethod
     def contour_rows(self, n_outputs: int, n_covariates: int) -> float:
@@ -41,8 +46,3 @@ def supported_level(n_rows: float, n_beyond: float) -> float:
     """Return the level that leaves so many of the rows beyond it, rounded down to a few digits."""
     scale = 10 ** max(2, math.ceil(1 + math.log10(n_rows / n_beyond)))
     return max(0, math.floor(round(scale * (1 - n_beyond / n_rows), 6))) / scale
-
-
-def with_furthest_level(state: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade a state that lacks `furthest_level_`, and has no rows to find it from."""
-    return state | {"furthest_level_": 1.0} if "level_" in state else state

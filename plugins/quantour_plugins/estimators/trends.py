@@ -1,8 +1,7 @@
 """Least-squares trends in a sample, and in windows that lie end to end in arrays of columns."""
 
-from typing import Any
-
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 
@@ -24,7 +23,7 @@ def detrended(sample: qt.Sample, origin: qt.Vector, slopes: qt.Matrix) -> qt.Mat
 
 
 def local_regressors(
-    X: qt.Matrix, windows: Any, at: qt.Matrix
+    X: qt.Matrix, windows: csr_array, at: qt.Matrix
 ) -> tuple[qt.Matrix, qt.Matrix, qt.Matrix]:
     """Return the argument of `stack_columns` that measures each CSR window's X from its point."""
     # Any scale will do, as long as it does not depend on which windows come together.

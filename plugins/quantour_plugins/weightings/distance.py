@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 from quantour_plugins.weightings.tuned import TunedWeighting
@@ -32,8 +33,7 @@ class DistanceWeighting(TunedWeighting):
     X_: qt.Matrix = qt.learnt()
     metric_: qt.Matrix = qt.learnt()
     min_rows_: int = qt.learnt(0)
-    widening_: int = qt.learnt(WIDENING)
-    state_version = 2
+    state_version = 3
     state_shapes = "X_: n p finite, metric_: p p finite"
 
     @abstractmethod
@@ -51,7 +51,7 @@ class DistanceWeighting(TunedWeighting):
 
         return Index(self.X_, self.metric_)
 
-    def weights(self, X: qt.Matrix, at: qt.Matrix) -> Any:
+    def weights(self, X: qt.Matrix, at: qt.Matrix) -> csr_array:
         fitted = self._over(X)
         at = qt.check_numbers(at, "at", tuple(range(fitted.X_.shape[1])))[0]
         windows = fitted.index.within(at, fitted.reach(at))
@@ -65,7 +65,7 @@ class DistanceWeighting(TunedWeighting):
     def widened(self) -> Self | None:
         if not self.is_automatic() or self.min_rows_ >= len(self.X_):
             return None
-        wider = attrs.evolve(self, min_rows_=min(len(self.X_), self.widening_ * self.min_rows_))
+        wider = attrs.evolve(self, min_rows_=min(len(self.X_), WIDENING * self.min_rows_))
         vars(wider)["index"] = self.index
         return wider
 
@@ -84,4 +84,5 @@ class DistanceWeighting(TunedWeighting):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"widening_": 3}
+        # Version 2 saved these constants.
+        return {k: v for k, v in state.items() if k not in ("widening_", "room_", "falls_")}

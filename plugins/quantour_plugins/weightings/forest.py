@@ -9,7 +9,7 @@ from scipy import sparse
 
 import quantour as qt
 from quantour.trees import Forest
-from quantour_plugins.weightings.held_out import HeldOutScore, tame
+from quantour_plugins.weightings.held_out import HeldOutScore, whitened
 from quantour_plugins.weightings.metric import relevant_columns
 from quantour_plugins.weightings.tuned import TunedWeighting
 
@@ -52,7 +52,7 @@ class ForestWeights(TunedWeighting):
     """
 
     n_trees: int = 100
-    leaf_size: Any = "auto"
+    leaf_size: int | str = "auto"
     random_state: Any = 0
     forest_: Forest = qt.learnt()
     leaf_size_: int = qt.learnt()
@@ -70,14 +70,14 @@ class ForestWeights(TunedWeighting):
         rng, sample = qt.random_stream(qt.check_seed(self.random_state)), task.sample
         if not self.is_automatic():
             leaf_size = qt.check_count(self.leaf_size, "leaf_size (or 'auto')")
-            return self._grow(sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
+            return self._grow(sample.X, whitened(sample.Y), sample.weights, leaf_size, rng)
         columns = relevant_columns(task)
         task = task.on(columns)
         leaf_size = self._choose_leaf_size(task)
-        grown = self._grow(task.sample.X, tame(sample.Y), sample.weights, leaf_size, rng)
+        grown = self._grow(task.sample.X, whitened(sample.Y), sample.weights, leaf_size, rng)
         return attrs.evolve(grown, columns_=columns)
 
-    def weights(self, X: qt.Matrix, at: qt.Matrix) -> Any:
+    def weights(self, X: qt.Matrix, at: qt.Matrix) -> sparse.csr_array:
         if len(X) != self.n_rows_:
             raise self.unfitted()
         at = qt.check_numbers(at, "at")[0]
@@ -102,13 +102,18 @@ class ForestWeights(TunedWeighting):
         return attrs.evolve(self, blend_=self.blend_ + 0.5)
 
     @functools.cached_property
-    def _members(self) -> Any:
+    def _members(self) -> sparse.csr_array:
         sizes = np.diff(self.starts_)
         arrays = (1 / sizes.clip(1)).repeat(sizes), self.rows_, self.starts_
         return sparse.csr_array(arrays, shape=(len(sizes), self.n_rows_))
 
     def _grow(
-        self, X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, leaf_size: int, rng: Any
+        self,
+        X: qt.Matrix,
+        Y: qt.Matrix,
+        weights: qt.Vector,
+        leaf_size: int,
+        rng: np.random.Generator,
     ) -> Self:
         n, n_grown = len(X), min(len(X) // 2, MOST_GROWN)
         n_filled = min(n - n_grown, MOST_FILLED)
@@ -119,9 +124,9 @@ class ForestWeights(TunedWeighting):
             mask[rows[:n_grown]] = True
             fillers.append(np.sort(rows[n_grown:]))
         forest = Forest.grow(X, _targets(Y), weights, grown, 1.0, rng, split_above)
-        starts, rows = forest.fill(X, fillers)
+        starts, members = forest.fill(X, fillers)
         return attrs.evolve(
-            self, forest_=forest, leaf_size_=leaf_size, starts_=starts, rows_=rows, n_rows_=n
+            self, forest_=forest, leaf_size_=leaf_size, starts_=starts, rows_=members, n_rows_=n
         )
 
     def _choose_leaf_size(self, task: qt.LocalTask) -> int:

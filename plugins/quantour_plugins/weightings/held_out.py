@@ -31,7 +31,7 @@ def robust_scales(values: qt.Matrix) -> tuple[qt.Vector, qt.Vector]:
     return middle, np.where(np.ptp(values, axis=0) > 0, spread, np.inf)
 
 
-def tame(Y: qt.Matrix) -> qt.Matrix:
+def whitened(Y: qt.Matrix) -> qt.Matrix:
     """Return the columns centred and whitened, with heavy tails drawn in."""
     middle, spread = robust_scales(Y)
     Y = np.arcsinh((Y - middle) / (4 * spread))
@@ -49,7 +49,7 @@ class HeldOutScore:
     X : (N, p) array
         The covariates, centred and divided by `spread`.
     Y : (N, m) array
-        The tamed responses, less ``X @ trend``.
+        The `whitened` responses, less ``X @ trend``.
     trend : (p, m) array, or (0, m) for local constant fits
     weights : (N,) array
         Scaled to sum to their effective number.
@@ -79,14 +79,14 @@ class HeldOutScore:
         regressors = np.column_stack([np.ones(len(X)), X[:, :q]])
         coefficients = np.linalg.lstsq(regressors, Y)[0]
         residuals = Y - regressors @ coefficients
-        tamed = tame(residuals)
-        trend = coefficients[1:] @ np.linalg.lstsq(residuals, tamed)[0]
+        white = whitened(residuals)
+        trend = coefficients[1:] @ np.linalg.lstsq(residuals, white)[0]
         weights = weights * (weights.sum() / (weights @ weights))
         units = np.arange(len(X))
         if sample.groups is not None and np.ptp(sample.groups[rows]):
             units = np.unique_inverse(sample.groups[rows])[1]
         least = min(task.smallest_window, len(X) // 2, len(X) - np.bincount(units).max())
-        return cls(X, spread, tamed, trend, weights, int(least), units)
+        return cls(X, spread, white, trend, weights, int(least), units)
 
     @functools.cached_property
     def Z(self) -> qt.Matrix:

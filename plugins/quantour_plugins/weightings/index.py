@@ -1,7 +1,5 @@
 """A spatial index that answers with sparse arrays, where SciPy's k-d tree builds Python lists."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -37,15 +35,15 @@ class Index:
         kernels.count_candidates(self.boxes, self._place(at), reach * (1 + 1e-9), counts)
         return counts
 
-    def within(self, at: qt.Matrix, reach: qt.Vector) -> Any:
+    def within(self, at: qt.Matrix, reach: qt.Vector) -> sparse.csr_array:
         """Return a (k, n) CSR array of the squared distances below `reach`, divided by it."""
-        room = int(self.count(at, reach).sum())
+        capacity = int(self.count(at, reach).sum())
         starts = np.zeros(len(at) + 1, dtype=np.int64)
-        rows, shares = np.empty(room, dtype=np.int32), np.empty(room)
+        rows, shares = np.empty(capacity, dtype=np.int32), np.empty(capacity)
         tree = self.points, self.boxes, self.order
         kernels.collect(*tree, self._place(at), reach, starts, rows, shares)
         arrays = shares[: starts[-1]], rows[: starts[-1]], starts
-        if room < 2**31:
+        if capacity < 2**31:
             arrays = (*arrays[:2], starts.astype(np.int32))
         return sparse.csr_array(arrays, shape=(len(at), len(self.order)))
 

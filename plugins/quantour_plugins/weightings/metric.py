@@ -13,7 +13,7 @@ BATCH = 128
 RATE = 0.5
 MOST_SLOPES, ROWS_PER_PARAMETER = 12, 7
 # A widened window reaches this far beyond its last row, squared, so that the row has some weight.
-ROOM = 1.1
+OVERREACH = 1.1
 # A column whose variance is a small share of the window's squared radius is ignored.
 NEGLIGIBLE = 0.05
 # Windows beyond this size add time, and no accuracy that matters.
@@ -134,7 +134,7 @@ def _windows(
     if score.units.max() < len(score.X) - 1:
         own = score.units[rows, None] == score.units
         windows[own], last = windows.max(), last - 1
-    needed = ROOM * np.partition(windows.astype(np.float32), last)[:, last].astype(float)
+    needed = OVERREACH * np.partition(windows.astype(np.float32), last)[:, last].astype(float)
     excess = max(1.0, float(np.median(needed)))
     reach = np.maximum(needed, excess)
     windows *= -1 / reach[:, None]

@@ -1,6 +1,6 @@
 """Nearest neighbours."""
 
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -29,7 +29,7 @@ class KNearest(DistanceWeighting):
            [0., 0., 1., 1.]])
     """
 
-    k: Any = "auto"
+    k: int | str = "auto"
 
     @property
     def k_(self) -> int:

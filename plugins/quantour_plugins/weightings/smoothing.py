@@ -10,7 +10,10 @@ import numpy as np
 import quantour as qt
 from quantour_plugins.weightings.bandwidths import inverse_bandwidth
 from quantour_plugins.weightings.distance import DistanceWeighting
-from quantour_plugins.weightings.metric import ROOM, learn_metric
+from quantour_plugins.weightings.metric import OVERREACH, learn_metric
+
+# A Gaussian kernel ends where it has fallen by this factor.
+AUTOMATIC_FALL, FIXED_FALL = 50.0, 1e9
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -18,7 +21,6 @@ class SmoothingKernel(DistanceWeighting):
     """A kernel with a bandwidth, which widens where data are thin if it is automatic."""
 
     bandwidth: Any = "auto"
-    room_: float = qt.learnt(ROOM)
 
     @property
     @abstractmethod
@@ -56,12 +58,8 @@ class SmoothingKernel(DistanceWeighting):
     def reach(self, at: qt.Matrix) -> qt.Vector:
         if not self.min_rows_:
             return np.full(len(at), self.support)
-        core = self.span(len(self.index.points)) / self.room_
+        core = self.span(len(self.index.points)) / OVERREACH
         return self.index.kth_distances(at, self.min_rows_, core) * (self.support / core)
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return super().upgrade_state(state, version) | {"room_": 1.1}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -109,21 +107,14 @@ class GaussianKernel(SmoothingKernel):
     array([[1.   , 0.607, 0.   ]])
     """
 
-    # The peak over the least weight that counts, for an automatic bandwidth and for a fixed one.
-    falls_: tuple[float, float] = qt.learnt((50.0, 1e9))
-
     @property
     def support(self) -> float:
         if self.is_automatic():
-            return self.span(int(np.count_nonzero(self.metric_))) + 2 * math.log(self.falls_[0])
-        return 2 * math.log(self.falls_[1])
+            return self.span(int(np.count_nonzero(self.metric_))) + 2 * math.log(AUTOMATIC_FALL)
+        return 2 * math.log(FIXED_FALL)
 
     def span(self, p: int) -> float:
         return p + 4.0
 
     def profile(self, shares: qt.Vector) -> qt.Vector:
         return np.exp(shares * (-self.support / 2))
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return super().upgrade_state(state, version) | {"falls_": (50.0, 1e9)}

@@ -146,7 +146,7 @@ def test_a_cross_fitted_box_has_the_limits_of_cv_plus():
     Y = np.random.default_rng(0).gamma(2, size=(49, 2))
     model = qt.Conformal(qt.BoxQuantile(level=0.8), n_folds=7).fit(Y)
     (scores,), fits = model.scores_, model.estimators_
-    pairs = zip(scores.margins[0], scores.folds, strict=True)
+    pairs = zip(scores.margins, scores.folds, strict=True)
     boxes = np.sort([fits[k].predict_region().expand(t).bounds() for t, k in pairs], axis=0)
     np.testing.assert_allclose(model.predict_region().bounds(), [boxes[-40, 0], boxes[39, 1]])
 

@@ -3,11 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 
 import quantour as qt
+from quantour import registry
 
 FIT = "fit p.csv --y length,depth -o m.qtr"
 QUICK = f"{FIT} --method elliptical"
@@ -192,3 +194,35 @@ def test_a_level_beyond_the_rows_is_named(run):
     line = "fit p.csv --y length,depth --method elliptical --no-calibrate --level"
     assert "support levels only up to 0.98" in run(f"{line} 0.9999").out
     assert "support levels" not in run(f"{line} 0.9").out
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Passing(qt.Wrapper):
+    estimator: object = "box"
+    level: object = None
+
+    def fit_rows(self, rows):
+        self.fit_inner(rows)
+
+    def predict_region(self, X=None):
+        return self.estimator_.predict_region(X)
+
+
+@pytest.mark.parametrize(
+    ("flags", "inner"),
+    [
+        ("--solver scs", qt.BoxQuantile(solver="scs")),
+        ("--set solver=scs", qt.BoxQuantile(solver="scs")),
+        ("--constraints diagonal", qt.EllipticalQuantile(constraints=["diagonal"])),
+        ("--density em", qt.SuperlevelQuantile(density="em")),
+        (
+            "--weighting knn",
+            qt.LocalQuantile(estimator=qt.BoxQuantile(), weighting="knn", level=0.9),
+        ),
+    ],
+)
+def test_a_wrapper_hands_on_the_flags_of_parts(flags, inner, run, monkeypatch):
+    catalogue = [*registry.components(), registry.Component("estimator", "passing", Passing, "")]
+    monkeypatch.setattr(registry, "_catalogue", lambda: catalogue)
+    run(f"fit p.csv --y length,depth --x mass --method passing --no-calibrate -o m.qtr {flags}")
+    assert repr(qt.load("m.qtr").estimator_) == repr(inner)

@@ -47,6 +47,7 @@ MODELS = {
     "band": (qt.Band(superlevel(), sides={0: "upper"}), X, Y),
     "conditional": (qt.ConditionalQuantile(), X, Y),
     "cross_box": (qt.Conformal(qt.BoxQuantile(), n_folds=2), X, Y),
+    "cross_ellipse": (qt.Conformal(qt.EllipticalQuantile(), n_folds=2), X, Y),
     "directional": (qt.DirectionalQuantile(n_directions=6), X, Y),
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
@@ -71,7 +72,7 @@ MODELS = {
 }
 # One model for each new kind of region, which is stored on its own too.
 REGIONS = ("band", "cross_box", "even_grid", "global", "many_responses", "transformed", "transport")
-REGIONS += ("online_past_a_limit", "point_mass")
+REGIONS += ("cross_ellipse", "online_past_a_limit", "point_mass")
 NAMES = [*MODELS, *(f"{name}_region" for name in REGIONS)]
 
 # Parts that need no fit, and come back as they were.

@@ -27,5 +27,7 @@ def test_a_version_2_file_of_settings_is_what_was_saved(name):
 
 def test_some_kept_file_holds_each_part_at_its_present_version():
     held = kept.parts_in(*VERSION2.parent.glob("version*/*.qtr"))
+    # Only loading a file of format 1 makes this one.
+    held.add(("estimator", "conformal_by_level", qt.Conformal.state_version))
     lacking = {(*key, version) for key, (version, _) in current().items()} - held
     assert not lacking, "add a model to tests/core/storage/kept.py, and run it"

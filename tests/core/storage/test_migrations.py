@@ -4,9 +4,11 @@ from typing import ClassVar
 import attrs
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import config_context
 
 import quantour as qt
+from quantour import registry
 from tests.core.storage.families import FOLDER, X, Y, measure
 from tests.core.storage.test_archive import Crate, edit, reloaded
 
@@ -142,11 +144,29 @@ def test_rows_are_saved_only_when_asked(path):
         ("neighbours", '"n_candidates": 96', '"n_candidates": 32'),
         ("neighbours", '"largest_leaf": 12', '"largest_leaf": 3'),
         ("network", "[-2.5, 6.0]", "[1.0, 6.0]"),
-        ("epanechnikov", '"room_": 1.1', '"room_": 9.0'),
-        ("gaussian", "[50.0, ", "[1.0, "),
     ],
 )
 def test_answers_follow_the_constants_in_the_file(name, old, new, path):
     before = measure(reloaded(qt.load(FOLDER / f"{name}.qtr"), path).predict_region(X[:3]))
     edit(path, old, new)
     assert measure(qt.load(path).predict_region(X[:3])) != before
+
+
+def test_a_calibration_by_level_is_nested_once_refitted(path):
+    model = qt.load(FOLDER / "conformal.qtr")
+    assert isinstance(model, qt.Conformal) and len(model.level_scores_) > 1
+    fresh = qt.Conformal(**model.get_params(deep=False)).fit(X, Y)
+    found = reloaded(model.fit(X, Y), path).predict_region(X[:3])
+    assert measure(found) == measure(fresh.predict_region(X[:3]))
+
+
+@attrs.frozen
+class Margins(qt.Part):
+    law_: object = qt.learnt(saved=(lambda law: law.args, lambda args: stats.gamma(*args)))
+
+
+def test_a_field_may_say_how_it_is_saved(path, monkeypatch):
+    catalogue = [registry.Component("value", "margins", Margins, "")]
+    monkeypatch.setattr(registry, "_catalogue", lambda: catalogue)
+    assert reloaded(Margins(law_=stats.gamma(3, 0, 2)), path).law_.mean() == 6
+    assert reloaded(Margins(), path).law_ is None

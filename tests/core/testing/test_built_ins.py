@@ -82,3 +82,8 @@ def test_estimators_with_parts(name):
 @pytest.mark.parametrize("errors", [None, "elliptical"])
 def test_around(errors):
     qt.testing.check_estimator(qt.Around(estimator=errors), n_covariates=2)
+
+
+@pytest.mark.parametrize("rule", [qt.calibration.Expectation(), qt.calibration.Tolerance()])
+def test_calibrators(rule):
+    qt.testing.check_calibrator(rule)

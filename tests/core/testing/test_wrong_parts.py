@@ -7,6 +7,7 @@ from scipy import stats
 
 import quantour as qt
 from quantour.testing import (
+    check_calibrator,
     check_constraint,
     check_density,
     check_estimator,
@@ -48,7 +49,13 @@ class CubeQuantile(qt.Estimator):
     def fit_arrays(self, sample, levels):
         weights = np.ones(len(sample.Y)) if self.fault == "weights" else sample.weights
         levels = np.sort(levels) if self.fault == "order" else levels
-        self.radii_ = qt.weighted_quantile(np.abs(sample.Y).max(axis=1), weights, levels)
+        weights = 1 / weights if self.fault == "inverted" else weights
+        levels = {"few": levels / 2, "many": levels**0.3}.get(self.fault, levels)
+        self.slopes_ = np.linalg.lstsq(sample.X, sample.Y)[0] * (self.fault != "blind")
+        errors = sample.Y - sample.X @ self.slopes_
+        self.center_ = np.average(errors, axis=0, weights=weights)
+        distances = np.abs(errors - self.center_).max(axis=1)
+        self.radii_ = qt.weighted_quantile(distances, weights, levels)
         if self.fault == "seed":
             self.radii_ += np.random.default_rng().uniform(0, 0.1, 2)[: len(levels)]
         if self.fault == "input":
@@ -58,7 +65,8 @@ class CubeQuantile(qt.Estimator):
 
     def predict_arrays(self, X, levels):
         radius = self.radii_[:, None] + np.zeros(len(X)) + X.std() * (self.fault == "batch")
-        return Cube(np.zeros((*radius.shape, 2)), radius, level=levels, n_rows=len(X))
+        center = np.broadcast_to(self.center_ + X @ self.slopes_, (*radius.shape, 2))
+        return Cube(center, radius, level=levels, n_rows=len(X))
 
 
 @attrs.frozen
@@ -68,7 +76,51 @@ class Bell(qt.Weighting):
     def weights(self, X, at):
         width = at.std() if self.fault == "batch" else 1
         weights = np.exp(-(((at[:, None] - X) / width) ** 2).sum(axis=-1))
-        return {"shape": weights.T, "sign": weights - 0.1}.get(self.fault, weights)
+        wrong = {"shape": weights.T, "sign": weights - 0.1, "inverted": 1 - weights}
+        return (wrong | {"flat": weights**0}).get(self.fault, weights)
+
+    def used_columns(self):
+        return np.arange(1 if self.fault == "columns" else 2)
+
+    def offsets(self, X, at):
+        return X if self.fault == "offsets" else X - at
+
+
+@attrs.frozen
+class Rule(qt.Calibrator):
+    fault: str = ""
+
+    def rank(self, size, levels):
+        return {"short": size, "wasteful": size * (2 - levels)}.get(self.fault, size + 1) * levels
+
+    def level(self, size, below):
+        return super().level(size, below) ** (1 + (self.fault == "centile"))
+
+
+@attrs.frozen(eq=False)
+class BySign(qt.CovariateCalibrator):
+    fault: str = ""
+    scores_: list = qt.learnt()
+
+    def fit(self, X, scores, weights):
+        return attrs.evolve(self, scores_=[scores[X[0] < 0], scores[X[0] >= 0]])
+
+    def thresholds_at(self, X, levels):
+        levels = 1 - levels if self.fault == "falling" else levels
+        below, above = (np.quantile(each, levels) for each in self.scores_)
+        return np.where(X[0] < 0, below, above) + X[0].std() * (self.fault == "batch")
+
+
+@attrs.frozen
+class Bounded(qt.Constraint):
+    """tI ⪯ A ⪯ 100 tI, which only very flat rows bring to bear."""
+
+    fault: str = ""
+    n_auxiliary = 1
+
+    def cones(self, A, b, t):
+        cones = [qt.PSD(A - t[0] * np.eye(2)), qt.PSD(100 * t[0] * np.eye(2) - A)]
+        return cones[1:] if self.fault == "idle" else cones
 
 
 @attrs.frozen
@@ -76,7 +128,9 @@ class Wide(qt.Constraint):
     fault: str = ""
 
     def cones(self, A, b):
-        value = {"square": A[0, 0] ** 2 - 1, "impossible": -np.trace(A) - 1}
+        value = {"square": A[0, 0] ** 2 - 1, "impossible": -np.trace(A) - 1, "idle": np.trace(A)}
+        if self.fault == "empty":
+            return []
         return [qt.Nonnegative(value.get(self.fault, A[1, 1] - 2 * A[0, 0]))]
 
 
@@ -146,14 +200,37 @@ CASES = [
             "input": "modified",
             "stray": "radii",
             "batch": "other query rows",
+            "inverted": "heavier rows",
+            "few": "cover about their level",
+            "many": "cover about their level",
+            "blind": "follow the covariates",
         },
     ),
     (
         check_weighting,
         Bell,
-        {"shape": "Expected shape", "sign": "not negative", "batch": "other query"},
+        {
+            "shape": "Expected shape",
+            "sign": "not negative",
+            "batch": "other query",
+            "inverted": "nearer rows",
+            "flat": "nearer rows",
+            "columns": "used_columns",
+            "offsets": "offset from itself",
+        },
     ),
-    (check_constraint, Wide, {"square": "affine", "impossible": "must satisfy"}),
+    (
+        check_constraint,
+        Wide,
+        {"square": "affine", "impossible": "must satisfy", "idle": "rule out", "empty": "rule out"},
+    ),
+    (check_constraint, Bounded, {"idle": "rule out"}),
+    (
+        check_calibrator,
+        Rule,
+        {"short": "cover the level", "wasteful": "not much more", "centile": "from its centile"},
+    ),
+    (check_calibrator, BySign, {"falling": "nested", "batch": "other query rows"}),
     (
         check_solver,
         Delegate,

@@ -49,7 +49,7 @@ def fit_convex(
     sample: qt.Sample,
     levels: qt.Vector,
     system: qt.ConstraintSystem,
-    solver: Any,
+    solver: str | qt.Solver,
     covariates: tuple[qt.Vector, qt.Matrix, int] | None = None,
 ) -> Fit:
     """Fit all the rows. `covariates` holds X's origin, its transform, and how many are curved."""
@@ -77,7 +77,7 @@ def _fit_in(
     frame: Frame,
     sample: qt.Sample,
     levels: qt.Vector,
-    solver: Any,
+    solver: str | qt.Solver,
     covariates: tuple[qt.Vector, qt.Matrix, int] | None,
 ) -> Fit:
     solver = qt.choose_solver(solver, frame.space)

@@ -1,15 +1,17 @@
 """The estimator of elliptical quantiles."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 from quantour_plugins.estimators.elliptical.convex import Fit, fit_convex
 from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
-from quantour_plugins.estimators.elliptical.feasibility import require_room
+from quantour_plugins.estimators.elliptical.feasibility import require_choice_of_shape
 from quantour_plugins.estimators.elliptical.outliers import OutlierRule, without
 from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
 from quantour_plugins.estimators.elliptical.regression import (
@@ -21,7 +23,7 @@ from quantour_plugins.estimators.elliptical.sizes import SizeCurve
 from quantour_plugins.estimators.elliptical.tables import table
 from quantour_plugins.estimators.elliptical.windows import fit_windows, pose_windows
 from quantour_plugins.estimators.overshoot import center_limits, checked_rows, no_limits, shifts
-from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
+from quantour_plugins.estimators.sample_quantile import SampleQuantile
 
 MOST_OUTPUTS, MOST_PARAMETERS = 50, 3000
 
@@ -67,16 +69,16 @@ class EllipticalQuantile(SampleQuantile):
     covers = "exactly"
     reads_any_order = True
 
-    level: Any = 0.9
+    level: float | Sequence[float] = 0.9
     select_covariates: bool = qt.added(True)
-    constraints: Any = "c2"
-    solver: Any = "auto"
+    constraints: str | qt.Constraint | Sequence[str | qt.Constraint] = "c2"
+    solver: str | qt.Solver = "auto"
     robust: bool = False
     matrix_: qt.Array = qt.fitted()
     center_: qt.Array = qt.fitted()
     size_: SizeCurve | qt.Vector = qt.fitted()
     solution_: qt.Solution = qt.fitted()
-    objective_: Any = qt.fitted()
+    objective_: float | qt.Vector = qt.fitted()
     least_squares_: qt.Mask = qt.fitted()
     limits_: qt.Array = qt.fitted()
     outlier_share_: float = qt.fitted()
@@ -90,13 +92,12 @@ class EllipticalQuantile(SampleQuantile):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if version == 2:
-            return with_furthest_level(state) | (
-                {"outlier_rule_": None} if "level_" in state else {}
-            )
-        state["robust"] = False
+        if version == 1:
+            state["robust"] = False
         if "matrix_" not in state:
             return state
+        if version == 2:
+            return super().upgrade_state(state, version) | {"outlier_rule_": None}
         L, m, _ = state["matrix_"].shape
         state["outlier_share_"] = 0.0
         return state | {"least_squares_": np.zeros(L, dtype=bool), "limits_": no_limits(L, m)}
@@ -169,7 +170,7 @@ class EllipticalQuantile(SampleQuantile):
             duals[i, counted[~far]] = self._duals(design, levels[[i]]) if design else np.nan
         return duals.reshape(*self.level_.shape, -1)
 
-    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
+    def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> "qt.Ellipsoid":
         if isinstance(self.size_, SizeCurve):
             kappa, X = self.size_(X), X - self.size_.origin
         else:
@@ -177,14 +178,25 @@ class EllipticalQuantile(SampleQuantile):
         return ellipsoids(self._centers(X), self.matrix_[:, None], kappa, levels)
 
     def fit_local(
-        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+        self,
+        sample: qt.Sample,
+        windows: csr_array,
+        at: qt.Matrix,
+        levels: qt.Vector,
+        degree: int = 0,
     ) -> qt.Region:
         system = self._system(sample.Y.shape[1], regression=degree > 0)
         points = at if degree else None
-        return fit_windows(sample, windows, points, levels, system, self.solver, self._is_robust())
+        fits = fit_windows(sample, windows, points, levels, system, self.solver, self._is_robust())
+        return ellipsoids(*fits, levels)
 
     def window_duals(
-        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+        self,
+        sample: qt.Sample,
+        windows: csr_array,
+        at: qt.Matrix,
+        levels: qt.Vector,
+        degree: int = 0,
     ) -> qt.Matrix:
         """Return the (L, N) duals of the entries of `windows`, in the problems of `fit_local`."""
         system = self._system(sample.Y.shape[1], regression=degree > 0)
@@ -228,7 +240,9 @@ class EllipticalQuantile(SampleQuantile):
         qt.check_choice(self.robust, "robust", (True, False))
         return bool(self.robust)
 
-    def _fit(self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask) -> tuple[Fit, Any]:
+    def _fit(
+        self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask
+    ) -> tuple[Fit, Choices | None]:
         """Fit the rows that are not `far`, and return a regression's `Choices` too."""
         m, p = sample.Y.shape[1], sample.X.shape[1]
         system = self._system(m, regression=p > 0)
@@ -270,7 +284,7 @@ class EllipticalQuantile(SampleQuantile):
                     f"The constraint {cone.source!r} is an inequality on b, which cannot hold for "
                     "every x; use it without covariates, or in LocalQuantile with degree=0."
                 )
-        require_room(system)
+        require_choice_of_shape(system)
         return system
 
 

@@ -12,7 +12,7 @@ TOLERANCE = 1e-6
 
 
 @functools.lru_cache(maxsize=16)
-def require_room(system: qt.ConstraintSystem) -> None:
+def require_choice_of_shape(system: qt.ConstraintSystem) -> None:
     """Raise if the cones merely touch the normalised matrices, which are strictly convex.
 
     They do if 1 is the least factor s on the cones' constants that a normalised matrix can meet.

@@ -6,7 +6,6 @@ coordinates, so they are carried through here.
 """
 
 import functools
-from typing import Any
 
 import attrs
 import numpy as np
@@ -179,7 +178,7 @@ def _parameters(
     return np.ascontiguousarray(matrices), basis, slopes
 
 
-def _balanced(cone: qt.AffineCone, matrix: qt.Matrix) -> tuple[qt.AffineCone, Any]:
+def _balanced(cone: qt.AffineCone, matrix: qt.Matrix) -> tuple[qt.AffineCone, qt.Array]:
     """Return the cone with a new matrix and entries near 1, and what they were divided by."""
     scales = np.maximum(np.abs(matrix).max(axis=1), np.abs(cone.constant).ravel())
     scales = np.where(scales > 0, scales, 1).reshape(cone.constant.shape)

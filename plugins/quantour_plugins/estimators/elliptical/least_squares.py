@@ -5,7 +5,6 @@ fit that is shrunk towards a constant. Radii are quantiles of cross-validated di
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import attrs
 import numpy as np
@@ -57,7 +56,7 @@ def fit_least_squares(
 
 
 def _moments(
-    X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, rows: Any = slice(None)
+    X: qt.Matrix, Y: qt.Matrix, weights: qt.Vector, rows: qt.Mask | slice = slice(None)
 ) -> tuple[qt.Matrix, qt.Matrix, qt.Vector]:
     """Return the shape, of determinant 1, the centre over (1, x), and these rows' distances."""
     mean, trend = linear_fit(X, Y, weights)

@@ -1,7 +1,5 @@
 """Lagrange multipliers in the user's units."""
 
-from typing import Any
-
 import numpy as np
 
 import quantour as qt
@@ -9,7 +7,7 @@ from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.frame import Frame, triangle
 
 
-def multipliers(frame: Frame, fits: qt.Fits, A: qt.Array) -> dict[str, Any]:
+def multipliers(frame: Frame, fits: qt.Fits, A: qt.Array) -> dict[str, object]:
     """Return each constraint's multipliers, with a level axis, for a global fit's (L, m, m) `A`."""
     system, m = frame.system, len(frame.center)
     found: dict[str, list[qt.Array]] = {}

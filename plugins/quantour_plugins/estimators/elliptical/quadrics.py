@@ -1,11 +1,11 @@
 """The residual z'Az + z'(g + Gx) - x̃'Cx̃, with x̃ = (1, x), as a design and as ellipsoids."""
 
 import functools
-from typing import Any
 
 import attrs
 import numpy as np
 import scipy.linalg
+from numpy.typing import ArrayLike
 
 import quantour as qt
 from quantour_plugins.estimators.elliptical.frame import Frame, triangle
@@ -15,7 +15,7 @@ from quantour_plugins.estimators.elliptical.frame import Frame, triangle
 def _pairs(m: int, p: int, n_curved: int) -> qt.Indices:
     """List the monomials over the columns (1, z, x); only the first `n_curved` x are multiplied."""
     z, x = np.arange(1, 1 + m), np.arange(1 + m, 1 + m + p)
-    blocks: list[Any] = [
+    blocks: list[ArrayLike] = [
         z[np.array(triangle(m)[:2])],
         [np.tile(z, 1 + p), np.repeat(np.r_[0, x], m)],
         x[np.array(triangle(n_curved)[:2])],
@@ -67,7 +67,9 @@ def read_quadrics(frame: Frame, design: qt.Design, fits: qt.Fits) -> tuple[qt.Ar
     return frame.user_matrix(A), centers, frame.scale * kappa
 
 
-def ellipsoids(center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.Vector) -> qt.Region:
+def ellipsoids(
+    center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.Vector
+) -> "qt.Ellipsoid":
     """Return the (L, n) regions, enlarged by the rounding that could push contour rows outside."""
     diagonal = matrix.diagonal(axis1=-2, axis2=-1)
     blur = 4e-16 * np.sqrt(diagonal * center**2).sum(axis=-1)

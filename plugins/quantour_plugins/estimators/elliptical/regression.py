@@ -55,7 +55,7 @@ def fit_regression(
     sample: qt.Sample,
     levels: qt.Vector,
     system: qt.ConstraintSystem,
-    solver: object,
+    solver: str | qt.Solver,
     n_parameters: int,
     given: Choices | None = None,
 ) -> tuple[Fit, Choices]:

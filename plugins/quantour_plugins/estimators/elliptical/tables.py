@@ -1,7 +1,5 @@
 """An elliptical fit's parameters as tables of text, by name."""
 
-from typing import Any
-
 import numpy as np
 
 import quantour as qt
@@ -9,7 +7,7 @@ import quantour as qt
 MOST_ROWS, MOST_COLUMNS = 20, 8
 
 
-def table(region: Any, slopes: qt.Matrix, names: qt.Names, terms: list[str]) -> str:
+def table(region: "qt.Ellipsoid", slopes: qt.Matrix, names: qt.Names, terms: list[str]) -> str:
     """Describe an ellipsoid at the mean covariates, and its centre's (p, m) slopes."""
     import pandas as pd
 

@@ -1,18 +1,15 @@
 """The convex fit to windows of the rows, locally constant or locally linear."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 from quantour_plugins.estimators import trends
 from quantour_plugins.estimators.elliptical.frame import Frame
 from quantour_plugins.estimators.elliptical.outliers import OutlierRule
-from quantour_plugins.estimators.elliptical.quadrics import (
-    ellipsoids,
-    quadric_design,
-    read_quadrics,
-)
+from quantour_plugins.estimators.elliptical.quadrics import quadric_design, read_quadrics
 from quantour_plugins.estimators.leverage import sparse_in_windows
 
 MOST_CURVED = 4
@@ -42,7 +39,7 @@ class Posed(NamedTuple):
 
 def pose_windows(
     sample: qt.Sample,
-    windows: Any,
+    windows: csr_array,
     at: qt.Matrix | None,
     system: qt.ConstraintSystem,
     robust: bool,
@@ -90,15 +87,15 @@ def pose_windows(
 
 def fit_windows(
     sample: qt.Sample,
-    windows: Any,
+    windows: csr_array,
     at: qt.Matrix | None,
     levels: qt.Vector,
     system: qt.ConstraintSystem,
-    solver: Any,
+    solver: str | qt.Solver,
     robust: bool,
     detrend: bool = False,
-) -> qt.Region:
-    """Return the (L, k) ellipsoids of the problems that `pose_windows` poses."""
+) -> tuple[qt.Array, qt.Array, qt.Array]:
+    """Return the centres, matrices and sizes, by (L, k), of the problems of `pose_windows`."""
     posed = pose_windows(sample, windows, at, system, robust, detrend)
     frame, design, m = posed.frame, posed.design, sample.Y.shape[1]
     try:
@@ -112,32 +109,27 @@ def fit_windows(
     matrix, center, form = read_quadrics(frame, design, fits)
     kappa, center = form[..., 0, 0], center[..., 0, :]
     if at is None or not posed.moments:
-        return ellipsoids(center, matrix, kappa, levels)
+        return center, matrix, kappa
     (means, covariances, trend, noise), z, x = posed.moments, slice(1, 1 + m), slice(1 + m, None)
     products = np.delete(np.delete(covariances + means[:, None] * means[..., None], z, 1), z, 2)
     kappa = np.maximum(kappa, LEAST_SHARE * np.abs((form * products).sum(axis=(2, 3))))
-    region = ellipsoids(center, matrix, kappa, levels)
     # If y is nearly a multiple of x times y, the loss hardly holds the centre, which then strays.
     offsets = (center - frame.center) @ frame.transform.T - means[:, z]
     offsets += (means[:, None, x] @ trend)[:, 0]
-    astray = (offsets[..., None, :] @ np.linalg.solve(noise, offsets[..., None]))[
-        ..., 0, 0
-    ] > FARTHEST**2
+    astray = np.vecdot(offsets, np.linalg.solve(noise, offsets[..., None])[..., 0]) > FARTHEST**2
     again = np.flatnonzero(astray.any(axis=0))
-    if detrend or system.cones_on_b() or not len(again):
-        return region
-    try:
-        other: Any = fit_windows(
-            sample, windows[again], at[again], levels, system, solver, robust, True
-        )
-    except qt.WindowError as error:
-        raise qt.WindowError(str(error), again[error.rows].tolist()) from error
-    for name in "center", "matrix", "kappa", "unit":
-        getattr(region, name)[astray] = getattr(other, name)[astray[:, again]]
-    return region
+    if len(again) and not detrend and not system.cones_on_b():
+        try:
+            other = fit_windows(
+                sample, windows[again], at[again], levels, system, solver, robust, True
+            )
+        except qt.WindowError as error:
+            raise qt.WindowError(str(error), again[error.rows].tolist()) from error
+        center[astray], matrix[astray], kappa[astray] = (part[astray[:, again]] for part in other)
+    return center, matrix, kappa
 
 
-def _lifts(posed: Posed, fits: qt.Fits, windows: Any, levels: qt.Vector) -> qt.Matrix:
+def _lifts(posed: Posed, fits: qt.Fits, windows: csr_array, levels: qt.Vector) -> qt.Matrix:
     """Return the (L, k) rises of c at which the contours hold their levels of the far rows too."""
     design, starts, lifts = posed.design, windows.indptr, []
     monomials = posed.columns[design.pairs[:, 0]] * posed.columns[design.pairs[:, 1]]

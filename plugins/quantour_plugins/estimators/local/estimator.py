@@ -16,11 +16,7 @@ from quantour.repeats import map_distinct
 from quantour_plugins.estimators.local.few_rows import fit_linear, linear_is_better
 from quantour_plugins.estimators.local.resizing import held_out_expansions
 from quantour_plugins.estimators.local.windows import LocalFits, fits_in_batches
-from quantour_plugins.estimators.sample_quantile import (
-    SampleQuantile,
-    supported_level,
-    with_furthest_level,
-)
+from quantour_plugins.estimators.sample_quantile import SampleQuantile, supported_level
 
 # If the rows fill fewer of the smallest windows than this, a linear fit is tried too.
 FEW_WINDOWS = 4
@@ -125,7 +121,7 @@ class LocalQuantile(qt.Estimator):
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if version == 2:
-            return with_furthest_level(state)
+            return SampleQuantile.upgrade_state(state, 1)
         learnt = {"linear_": None, "mend_": False} if "expansions_" in state else {}
         return state | learnt | {"adaptive": "auto"}
 
@@ -176,7 +172,7 @@ class LocalQuantile(qt.Estimator):
             return
         self._fits.rehearse()
         vouched = 0.0
-        if adaptive and self.estimator_.covers:
+        if adaptive and self.estimator_.covers in ("exactly", "at least"):
             self.expansions_, vouched = held_out_expansions(grouped)
         if levels.max() > vouched and levels.max() > (supported := self._supported_level()):
             self.furthest_level_ = max(vouched, supported)

@@ -5,8 +5,10 @@ from typing import Any
 
 import attrs
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn import config_context, get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -50,19 +52,24 @@ class BoxQuantile(HalfSpaceEstimator):
     array([  95., 9025.])
     """
 
-    regressor: Any = None
-    regressors_: list[Any] = qt.fitted()
+    regressor: BaseEstimator | None = None
+    regressors_: list[BaseEstimator] = qt.fitted()
     limits_: qt.Array = qt.fitted()
-    floors_: tuple[float, float] = qt.fitted()
-    state_shapes = "limits_: 4 L 1 m"
+    least_sizes_: qt.Array = qt.fitted()
+    state_shapes = "limits_: 4 L 1 m, least_sizes_: 2 L 1 m"
     state_version = 3
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if version == 2 or "level_" not in state:
-            return super().upgrade_state(state, version)
-        limits = no_limits(state["level_"].size, len(state["names_"]))
-        return state | {"limits_": limits, "floors_": (1e-3, 0.1)}
+        if "level_" not in state:
+            return state
+        if version == 1:
+            limits = no_limits(state["level_"].size, len(state["names_"]))
+            return state | {"limits_": limits, "floors_": (1e-3, 0.1)}
+        state["least_sizes_"] = _least_sizes(
+            state["slack_"], state["spreads_"], state.pop("floors_")
+        )
+        return super().upgrade_state(state, version)
 
     def faces(self, m: int) -> Faces:
         axes = np.eye(m)
@@ -70,18 +77,25 @@ class BoxQuantile(HalfSpaceEstimator):
 
     def regions(self, planes: Planes, levels: qt.Vector, local: bool) -> qt.Region:
         sides = uncenter(planes.normals.round(), planes.heights, planes.centers)
-        floors = CONSTANT_FLOORS if local else self.floors_
-        return _boxes(sides, planes.slack, planes.spreads, levels, floors)
+        if local:
+            return _boxes(
+                sides, _least_sizes(planes.slack, planes.spreads, CONSTANT_FLOORS), levels
+            )
+        return _boxes(sides, self.least_sizes_, levels)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.regressors_, self.limits_ = [], no_limits(len(levels), sample.Y.shape[1])
-        self.floors_ = FLOORS if sample.X.shape[1] else CONSTANT_FLOORS
-        if self.regressor is None or not sample.X.shape[1]:
-            super().fit_arrays(sample, levels)
-            if sample.X.shape[1]:
-                lower, upper = self.predict_arrays(checked_rows(sample), levels).bounds()
-                self.limits_ = center_limits((lower + upper) / 2, sample.Y)
-            return
+        p = sample.X.shape[1]
+        fit_sides = self.fit_planes if self.regressor is None or not p else self._fit_regressors
+        fit_sides(sample, levels)
+        floors = FLOORS if p else CONSTANT_FLOORS
+        self.least_sizes_ = _least_sizes(self.slack_, self.spreads_, floors)
+        if p and not self.regressors_:
+            lower, upper = self.predict_arrays(checked_rows(sample), levels).bounds()
+            self.limits_ = center_limits((lower + upper) / 2, sample.Y)
+        self.check_levels(sample, levels)
+
+    def _fit_regressors(self, sample: qt.Sample, levels: qt.Vector) -> None:
         m = sample.Y.shape[1]
         self.y_mean_, scales = sample.moments[0], np.sqrt(sample.moments[1].diagonal())
         self.spreads_, tails = np.tile(scales, 2), self.face_levels(levels, m)
@@ -89,9 +103,8 @@ class BoxQuantile(HalfSpaceEstimator):
         sides = [(y, t) for tail in tails for t in (tail, 1 - tail) for y in Y.T]
         task = functools.partial(_fit_regressor, self.regressor, sample)
         self.regressors_, means, losses = map(list, zip(*map(task, sides), strict=True))
-        self.slack_ = np.reshape(means, (-1, 2 * m)) * self.spreads_ * np.repeat([1, -1], m)
+        self.slack_ = np.reshape(means, (-1, 1, 2 * m)) * self.spreads_ * np.repeat([1, -1], m)
         self.objective_ = np.reshape(losses, (*self.level_.shape, 2 * m)) * self.spreads_
-        self.check_levels(sample, levels)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         if not self.regressors_:
@@ -105,44 +118,49 @@ class BoxQuantile(HalfSpaceEstimator):
         )
         sides = np.tile(self.y_mean_, 2) + sides.mT * self.spreads_
         signs = np.repeat([1, -1], len(self.y_mean_))
-        return _boxes(sides * signs, self.slack_[:, None], self.spreads_, levels, self.floors_)
+        return _boxes(sides * signs, self.least_sizes_, levels)
 
     def fit_local(
-        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+        self,
+        sample: qt.Sample,
+        windows: csr_array,
+        at: qt.Matrix,
+        levels: qt.Vector,
+        degree: int = 0,
     ) -> qt.Region:
         if self.regressor is not None:
             raise ValueError("A local box has no use for a regressor; drop it or LocalQuantile.")
         return super().fit_local(sample, windows, at, levels, degree)
 
 
-def _boxes(
-    sides: qt.Array,
-    slack: qt.Array,
-    spreads: qt.Array,
-    levels: qt.Vector,
-    floors: tuple[float, float],
-) -> qt.Box:
-    """Make boxes of (L, n, 2m) upper bounds on y and then on -y; see `Planes` for the rest."""
-    m = sides.shape[-1] // 2
-    first, second = -sides[..., m:], sides[..., :m]
-    lower, upper = np.minimum(first, second), np.maximum(first, second)
+def _least_sizes(slack: qt.Array, spreads: qt.Array, floors: tuple[float, float]) -> qt.Array:
+    """Return each response's least width, and its least unit of margin; see `Planes`."""
+    m = slack.shape[-1] // 2
     typical, spreads = slack[..., :m] + slack[..., m:], spreads[..., :m]
     # Under heavy ties both quantiles are one value, and only the spread gives a scale.
     tied = typical <= 1e-6 * spreads
     typical, least = np.where(tied, spreads, typical), np.where(tied, CONSTANT_FLOORS[0], floors[0])
-    lacking = (least * typical - (upper - lower)).clip(0) / 2
-    unit = np.maximum(upper - lower, floors[1] * typical) / 2
+    return np.array([least * typical, floors[1] * typical])
+
+
+def _boxes(sides: qt.Array, least_sizes: qt.Array, levels: qt.Vector) -> qt.Box:
+    """Make boxes of (L, n, 2m) upper bounds on y and then on -y."""
+    m = sides.shape[-1] // 2
+    first, second = -sides[..., m:], sides[..., :m]
+    lower, upper = np.minimum(first, second), np.maximum(first, second)
+    lacking = (least_sizes[0] - (upper - lower)).clip(0) / 2
+    unit = np.maximum(upper - lower, least_sizes[1]) / 2
     return qt.Box(lower - lacking, upper + lacking, unit, level=levels, n_rows=lower.shape[1])
 
 
 def _fit_regressor(
-    regressor: Any, sample: qt.Sample, side: tuple[qt.Vector, float]
-) -> tuple[Any, float, float]:
+    regressor: BaseEstimator, sample: qt.Sample, side: tuple[qt.Vector, float]
+) -> tuple[BaseEstimator, float, float]:
     """Return a fitted copy, its mean prediction, and its mean check loss."""
     (y, level), weights = side, sample.weights
     model = last = clone(regressor, safe=False)
     prefix = ""
-    while hasattr(last, "steps"):
+    while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     last.set_params(**_quantile_settings(last, float(level)))
     routed = bool(prefix) and _routes_weights(model, last)
@@ -154,7 +172,7 @@ def _fit_regressor(
     return model, np.average(y - residuals, weights=weights), np.average(loss, weights=weights)
 
 
-def _routes_weights(pipeline: Any, last: Any) -> bool:
+def _routes_weights(pipeline: Pipeline, last: BaseEstimator) -> bool:
     """Tell whether a step before the last asks for the weights; the last gets them anyway."""
     if not get_config()["enable_metadata_routing"] or not has_fit_parameter(last, "sample_weight"):
         return False
@@ -164,7 +182,7 @@ def _routes_weights(pipeline: Any, last: Any) -> bool:
     return bool(asked)
 
 
-def _quantile_settings(regressor: Any, level: float) -> dict[str, Any]:
+def _quantile_settings(regressor: BaseEstimator, level: float) -> dict[str, str | float]:
     settings = regressor.get_params() if hasattr(regressor, "get_params") else {}
     # Elsewhere alpha is a penalty, so it counts only in gradient boosting.
     boosting = {"alpha", "loss", "n_estimators"} <= set(settings)

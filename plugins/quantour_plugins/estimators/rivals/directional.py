@@ -1,7 +1,6 @@
 """Directional quantiles (Hallin, Paindaveine and Šiman 2010)."""
 
 import functools
-from typing import Any
 
 import attrs
 import numpy as np
@@ -42,9 +41,9 @@ class DirectionalQuantile(HalfSpaceEstimator):
     0.5
     """
 
-    covers = None
+    covers = "less"
 
-    n_directions: Any = None
+    n_directions: int | None = None
 
     def face_levels(self, levels: qt.Vector, m: int) -> qt.Vector:
         return levels

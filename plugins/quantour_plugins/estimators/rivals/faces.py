@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ SPACE = qt.ParameterSpace(matrices=np.ones((1, 1, 1)), interior=np.ones(1))
 LITTLE_WORK = 2000
 # Faces that regress on the other responses take memory as the cube of their number.
 MOST_RESPONSES = 200
+# The columns (1, x, e) of k windows end to end, their rows' weights, and the k + 1 starts.
+Columns = tuple[qt.Matrix, qt.Vector, qt.Indices]
 
 
 class Faces(NamedTuple):
@@ -33,9 +35,9 @@ def check_slanted(n_outputs: int) -> None:
 
 
 def fit_faces(
-    faces: Faces, design: tuple[qt.Matrix, qt.Vector, qt.Indices], levels: qt.Vector, solver: Any
+    faces: Faces, design: Columns, levels: qt.Vector, solver: str | qt.Solver
 ) -> tuple[qt.Array, qt.Array]:
-    """Fit every face in k windows, given the columns (1, x, e), the weights and the k + 1 starts.
+    """Fit every face in k windows.
 
     Returns
     -------
@@ -50,9 +52,7 @@ def fit_faces(
     return coefficients, objective
 
 
-def sort_faces(
-    faces: Faces, design: tuple[qt.Matrix, qt.Vector, qt.Indices], levels: qt.Vector
-) -> qt.Array:
+def sort_faces(faces: Faces, design: Columns, levels: qt.Vector) -> qt.Array:
     """Return the coefficients of faces without regressors: one sort gives every level."""
     (columns, weights, starts), (n_faces, m) = design, faces.targets.shape
     coefficients = np.empty((len(levels), len(starts) - 1, n_faces, 1 + m))
@@ -67,10 +67,7 @@ def sort_faces(
 
 
 def _fit_face(
-    design: tuple[qt.Matrix, qt.Vector, qt.Indices],
-    levels: qt.Vector,
-    solver: qt.Solver,
-    face: tuple[qt.Vector, qt.Matrix],
+    design: Columns, levels: qt.Vector, solver: qt.Solver, face: tuple[qt.Vector, qt.Matrix]
 ) -> tuple[qt.Array, qt.Matrix]:
     responses, q = np.vstack(face), len(design[0])
     first = q - responses.shape[1]

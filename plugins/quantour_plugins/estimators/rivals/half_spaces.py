@@ -4,17 +4,19 @@ The regressions run on e: the responses less their least-squares trend, standard
 """
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 import attrs
 import numpy as np
+from scipy.sparse import csr_array
 
 import quantour as qt
 from quantour_plugins.estimators import trends
 from quantour_plugins.estimators.leverage import sparse_in_windows, supported_columns
-from quantour_plugins.estimators.rivals.faces import Faces, fit_faces, sort_faces
+from quantour_plugins.estimators.rivals.faces import Columns, Faces, fit_faces, sort_faces
 from quantour_plugins.estimators.rivals.planes import Planes, polytopes
-from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
+from quantour_plugins.estimators.sample_quantile import SampleQuantile
 
 # What detrending and standardising may move a row by, in the responses' standard deviations.
 ROUNDING = 1e-12
@@ -26,9 +28,9 @@ class HalfSpaceEstimator(SampleQuantile):
 
     covers: ClassVar[str | None] = "at least"
 
-    level: Any = 0.9
+    level: float | Sequence[float] = 0.9
     select_covariates: bool = qt.added(True)
-    solver: Any = "auto"
+    solver: str | qt.Solver = "auto"
     x_mean_: qt.Vector = qt.fitted()
     y_mean_: qt.Vector = qt.fitted()
     trend_: qt.Matrix = qt.fitted()
@@ -42,11 +44,6 @@ class HalfSpaceEstimator(SampleQuantile):
         "x_mean_: p, y_mean_: m, trend_: p m, normals_: L 1 F m, slack_: L 1 F, slopes_: L F p, "
         "spreads_: L 1 F, fence_: 1 2*m"
     )
-    state_version = 2
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return with_furthest_level(state)
 
     @abstractmethod
     def faces(self, m: int) -> Faces:
@@ -70,6 +67,11 @@ class HalfSpaceEstimator(SampleQuantile):
         return polytopes(planes, levels, always_fenced=local)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        self.fit_planes(sample, levels)
+        self.check_levels(sample, levels)
+
+    def fit_planes(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        """Fit every face by linear quantile regression."""
         (n, p), m = sample.X.shape, sample.Y.shape[1]
         mean, covariance = qt.weighted_moments((sample.X, sample.Y), sample.weights)
         self.x_mean_, self.y_mean_ = mean[:p], mean[p:]
@@ -89,7 +91,6 @@ class HalfSpaceEstimator(SampleQuantile):
         self.slopes_, self.spreads_ = slopes[:, 0] @ whitener, _spreads(self.normals_, noise)
         self.fence_ = _fence(residuals.T, design[2])
         self.objective_ = (objective / lengths).reshape((*self.level_.shape, -1))
-        self.check_levels(sample, levels)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         X = X - self.x_mean_
@@ -99,7 +100,12 @@ class HalfSpaceEstimator(SampleQuantile):
         return self.regions(planes, levels, local=False)
 
     def fit_local(
-        self, sample: qt.Sample, windows: Any, at: qt.Matrix, levels: qt.Vector, degree: int = 0
+        self,
+        sample: qt.Sample,
+        windows: csr_array,
+        at: qt.Matrix,
+        levels: qt.Vector,
+        degree: int = 0,
     ) -> qt.Region:
         p, m, starts = at.shape[1] * degree, sample.Y.shape[1], windows.indptr.astype(np.intp)
         mean, scales, x, y = sample.moments[0], _scales(sample.moments[1]), *_blocks(p)
@@ -127,7 +133,7 @@ class HalfSpaceEstimator(SampleQuantile):
         planes = Planes(normals, heights, centers, _spreads(normals, noise), slack, fence)
         return self.regions(planes, levels, local=True)
 
-    def _fit_windows(self, faces: Faces, design: Any, levels: qt.Vector) -> qt.Array:
+    def _fit_windows(self, faces: Faces, design: Columns, levels: qt.Vector) -> qt.Array:
         regressors = len(design[0]) - 1 - faces.targets.shape[1] + faces.others.shape[1]
         if not regressors and self.solver in ("auto", "native"):
             return sort_faces(faces, design, levels)

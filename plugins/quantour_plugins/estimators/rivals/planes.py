@@ -1,6 +1,7 @@
 """Making polytopes of fitted planes, which may enclose nothing, or have no end."""
 
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,9 +52,9 @@ def polytopes(planes: Planes, levels: qt.Vector, always_fenced: bool) -> qt.Poly
     heights: qt.Array = np.divide(planes.heights, planes.spreads, out=planes.heights)
     slack = planes.slack / planes.spreads
     unit = np.maximum(heights.mean(axis=-1), np.maximum(slack.mean(axis=-1), 1) / 4)
-    axes: dict[str, Any] = {"level": levels, "n_rows": normals.shape[1]}
-    endless = np.isinf(qt.Polytope(normals, np.ones(slack.shape), **axes).bounds()).any(axis=(0, 3))
-    floors = np.minimum(qt.Polytope(normals, slack, **axes).depth() / 10, LEAST_DEPTH)
+    shapes = functools.partial(qt.Polytope, normals, level=levels, n_rows=normals.shape[1])
+    endless = np.isinf(shapes(np.ones(slack.shape)).bounds()).any(axis=(0, 3))
+    floors = np.minimum(shapes(slack).depth() / 10, LEAST_DEPTH)
     if always_fenced or endless.any():
         normals, heights = _fenced(normals, heights, np.asarray(endless), planes.fence)
     for level, floor in enumerate(np.broadcast_to(floors, heights.shape[:2])):

@@ -1,12 +1,13 @@
 """Centre-outward quantiles of the responses, or of their residuals."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.estimators.sample_quantile import SampleQuantile, with_furthest_level
+from quantour_plugins.estimators.sample_quantile import SampleQuantile
 from quantour_plugins.estimators.transport.rank_map import RankMap
 from quantour_plugins.estimators.transport.region import TransportRegion
 
@@ -46,17 +47,12 @@ class TransportQuantile(SampleQuantile):
     array([ True, False,  True])
     """
 
-    level: Any = 0.9
+    level: float | Sequence[float] = 0.9
     select_covariates: bool = qt.added(True)
-    trend_: Any = qt.fitted()
+    trend_: qt.Estimator | None = qt.fitted()
     rank_map_: RankMap = qt.fitted()
     radius_: qt.Vector = qt.fitted()
     state_shapes = "trend_: p m, rank_map_: m, radius_: L"
-    state_version = 2
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return with_furthest_level(state)
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         if n_covariates:
@@ -92,5 +88,5 @@ class TransportQuantile(SampleQuantile):
         if self.trend_ is None:
             return np.zeros((len(X), len(self.names_))), np.ones(len(X))
         with qt.ignore_extrapolation():
-            ellipsoids = self.trend_.predict_region(X)
+            ellipsoids: Any = self.trend_.predict_region(X)
         return ellipsoids.center, np.sqrt(ellipsoids.kappa)
