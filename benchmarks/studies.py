@@ -13,7 +13,7 @@ import quantour as qt
 from benchmarks.timing import median_seconds, one_thread, print_table
 
 LEVEL, N_TRAIN, N_CALIBRATION, N_TEST = 0.8, 300, 20, 20
-METRICS = "mean_log_volume", "score", "coverage"
+METRICS = "matched_log_volume", "mean_log_volume", "score", "coverage"
 
 
 def estimators():

@@ -76,7 +76,7 @@ def plot(**given: Any) -> None:
 )
 @flag("--constraints A,B", METHOD, "An ellipsoid for each: c2,c4+diagonal.", flags.parts)
 @flag("--set NAME=A,B", METHOD, "A method for each value of a setting.", flags.alternatives)
-@flag("--metric NAME", METHOD, "The column to rank by.", default="mean_log_volume")
+@flag("--metric NAME", METHOD, "The column to rank by.", default="matched_log_volume")
 @flag("--baseline NAME", METHOD, "The method to test against; the best by default.")
 @flag("--splits N", METHOD, "How many held-out splits.", default=5)
 @flag("--jobs N", None, "How many fits to run at once.", default=1)

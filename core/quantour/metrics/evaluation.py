@@ -11,6 +11,7 @@ from quantour.arrays import Array, Mask, Matrix, Vector
 from quantour.holdout.models import checks_covariates, final_step, level_behind, predict_batches
 from quantour.holdout.rows import Rows
 from quantour.inputs.covariates import Covariates
+from quantour.inputs.sample import weighted_quantile
 from quantour.inputs.tables import Names, check_numbers
 from quantour.interfaces.region import Region
 from quantour.metrics import conditional, marginal
@@ -58,31 +59,39 @@ class Outcomes:
 
     Attributes
     ----------
-    inside, log_volume : (L, n) arrays
+    margins, log_volume : (L, n) arrays
     log_reach : (L, n) array
         The log volume of the smallest expansion that holds the row.
     seconds : float
         The time taken to predict the regions, test the rows and find the volumes.
     covariates : tuple or None
         The columns of X that the model reads, if it says.
+    judged : array of bool
+        Which of the given rows are in `rows`; the others have gaps.
+    regions : list
+        The given rows' regions, batch by batch, if they were to be kept.
     """
 
     rows: Rows
     levels: Vector
-    inside: Mask
+    margins: Matrix
     log_volume: Matrix
     log_reach: Matrix
     seconds: float
     covariates: Names | None
+    judged: Mask
+    regions: list[Region]
 
     @classmethod
-    def of(cls, model: Any, rows: Rows) -> Self:
+    def of(cls, model: Any, rows: Rows, keep_regions: bool = False) -> Self:
+        kept = []
         pieces, seconds, started = [], 0.0, time.perf_counter()
         for batch, region in predict_batches(model, rows):
             margins = np.atleast_2d(region.known_margin(batch.values))
             log_volume = np.broadcast_to(region.batched().log_volume(), margins.shape)
             seconds += time.perf_counter() - started
             pieces.append((margins, log_volume, _log_reach(region, margins, log_volume)))
+            kept += [region] if keep_regions else []
             started = time.perf_counter()
         margins, log_volume, log_reach = map(np.hstack, zip(*pieces, strict=True))
         if (unjudged := np.isnan(margins[0]) & np.isnan(rows.values).any(axis=1)).all():
@@ -92,7 +101,21 @@ class Outcomes:
             log_volume, log_reach = log_volume[:, ~unjudged], log_reach[:, ~unjudged]
         levels = level_behind(region, model).ravel()
         covariates = model.covariates_.names if checks_covariates(model) else None
-        return cls(rows, levels, margins <= 0, log_volume, log_reach, seconds, covariates)
+        judged = ~unjudged
+        return cls(rows, levels, margins, log_volume, log_reach, seconds, covariates, judged, kept)
+
+    @property
+    def inside(self) -> Mask:
+        """Whether each region holds its row: (L, n)."""
+        return self.margins <= 0
+
+    def matched_log_volume(self) -> Vector:
+        """Return the mean log volume once the regions are expanded to cover exactly the level."""
+        pairs = zip(self.margins, self.levels, strict=True)
+        t = np.array([[weighted_quantile(row, self.rows.weights, level)] for row, level in pairs])
+        logs = np.hstack([region.batched().expand(t).log_volume() for region in self.regions])
+        logs = np.broadcast_to(logs, (len(t), len(self.judged)))[:, self.judged]
+        return marginal.mean_log_volume(logs, self.rows.weights)
 
     def scores(self) -> Vector:
         """Return `score` at each level."""

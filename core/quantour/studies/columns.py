@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+DEFAULT_METRIC, ORACLE = "matched_log_volume", "(oracle)"
 LABELS = ("dataset", "n", "method", "split", "replication")
 MEASURES = {
     "coverage": "Coverage",
+    "matched_log_volume": "Log volume at matched coverage",
     "mean_log_volume": "Mean log volume",
     "mean_volume": "Mean volume",
     "empty_share": "Empty regions",
@@ -20,14 +22,16 @@ TRUTH_COLUMNS = ("truth_distance", "excess_log_volume")
 COLUMNS = (
     *LABELS,
     *("level", "coverage", "coverage_lower", "coverage_upper"),
-    *("mean_log_volume", "mean_volume", "empty_share"),
+    *("matched_log_volume", "mean_log_volume", "mean_volume", "empty_share"),
     *("worst_slab_coverage", "cluster_error", "score", *TRUTH_COLUMNS),
-    *("n_train", "n_test", "calibration_share"),
+    *("n_train", "n_test", "n_unused", "calibration_share"),
     *("fit_seconds", "predict_seconds", "status", "reason"),
 )
 # What a summary adds.
 STATISTICS = {
     "rank": "Rank",
+    "mean_rank": "Mean rank",
+    "coverage_standard_error": "Standard error of coverage",
     "covers": "Reaches level",
     "difference": "Difference",
     "standard_error": "Standard error",
@@ -48,6 +52,11 @@ def heading(name: str) -> str:
 def contest_keys(table: pd.DataFrame) -> list[str]:
     """Return the columns within whose values methods are compared."""
     return [name for name in ("dataset", "n", "level") if name in table]
+
+
+def is_entry(name: str) -> bool:
+    """Tell whether a column is one entry of a metric that is an array, as ``error[0]`` is."""
+    return "[" in name and name.endswith("]")
 
 
 def metrics_of(table: pd.DataFrame) -> list[str]:

@@ -14,9 +14,9 @@ from quantour.datasets import Dataset, Design, simulate
 from quantour.holdout import models
 from quantour.inputs.settings import check_choice, check_count, check_level, check_seed
 from quantour.runtime.parallel import worker_count
-from quantour.studies.columns import COLUMNS, STATISTICS, TRUTH_COLUMNS
+from quantour.studies.columns import COLUMNS, STATISTICS, TRUTH_COLUMNS, is_entry
 from quantour.studies.running import run_trials
-from quantour.studies.sources import Replication, Split, splits
+from quantour.studies.sources import Replication, Split, splits, subsamples
 from quantour.studies.study import Study
 from quantour.studies.trial import Records, Trial
 
@@ -41,7 +41,7 @@ def compare(
 ) -> Study:
     """Fit and measure every method on the same splits of data sets, or draws from designs.
 
-    Methods run as given, so wrap them in `Conformal` to compare sizes at equal coverage. One that
+    Methods run as given, so wrap them in `Conformal` if they are to reach the level. One that
     cannot run, or that fails, leaves rows with the reason.
 
     Parameters
@@ -60,12 +60,14 @@ def compare(
     test_size : float or int, optional
         The share or the number of rows (or groups) in each test set: by default a quarter, or
         1 / (n_splits + 1) going forward.
-    n, replications, n_test : optional
-        For designs: the number of training rows or a list of them, by default the design's own; the
-        number of independent samples of each size, 100; and the new rows that test each fit, 2,000.
+    n : int or list of ints, optional
+        The number of training rows: by default a design's own, and all that a split leaves.
+    replications, n_test : int, optional
+        For designs: the independent samples of each size, 100, and the rows that test each, 2,000.
     metrics : dict of functions, by name
         Each takes the fitted model and the test `datasets.Dataset`, and returns a number, or one
-        for each level. Less is better.
+        for each level. Less is better. An array or dictionary of errors, after any axis of levels,
+        gives their length and a column for each; see `Study.errors`.
     n_jobs : int, optional
         Worker processes, as in joblib, whose active backend is used. Each fit gets one thread.
     cache : directory, optional
@@ -87,11 +89,14 @@ def compare(
     methods = {name: models.check_model(model) for name, model in _named(methods, "methods")}
     metrics, named = _check_metrics(metrics), _named(datasets, "datasets")
     simulated = any(isinstance(given, str | Design) for _, given in named)
-    if not simulated and any(setting is not None for setting in (n, replications, n_test)):
+    if not simulated and any(setting is not None for setting in (replications, n_test)):
         raise ValueError(
-            "n, replications and n_test are for designs, such as {'normal': 'normal'}; "
+            "replications and n_test are for designs, such as {'normal': 'normal'}; "
             "given data are split as n_splits and test_size say."
         )
+    sizes = [] if n is None else [check_count(size, "n") for size in np.ravel(n).tolist()]
+    if n is not None and not sizes:
+        raise ValueError("n must hold at least one sample size.")
     online = [name for name, model in methods.items() if models.is_online(model)]
     split = ("forward" if online else "random") if split is None else split
     check_choice(split, "split", ("random", "grouped", "forward"))
@@ -102,16 +107,21 @@ def compare(
         sources: Sequence[Split | Replication]
         try:
             if isinstance(given, str | Design):
-                sources = _replications(given, n, replications, n_test, seed)
+                sources = _replications(given, sizes, replications, n_test, seed)
             else:
                 sources = splits(given, split, n_splits, test_size, seed, list(methods.values()))
+                if sizes:
+                    sources = list(subsamples(sources, sizes, split == "forward", seed))
         except ValueError as error:
             raise ValueError(f"In the data set {dataset!r}: {error}") from None
         seeds = np.random.SeedSequence(seed).generate_state(len(sources)) >> 1
         for (method, model), source in itertools.product(methods.items(), sources):
             labels.append({"dataset": dataset, "method": method} | source.labels())
             trials.append(Trial(model, source, level, int(seeds[source.index]), metrics))
-    return Study(_tabulate(labels, trials, run_trials(trials, n_jobs, cache)))
+    table = _tabulate(labels, trials, run_trials(trials, n_jobs, cache))
+    unused = {"replication": not simulated, "n": not (simulated or sizes)}
+    unused["n_unused"] = not table["n_unused"].any()
+    return Study(table.drop(columns=[name for name in unused if unused[name]]))
 
 
 def grid(estimator: Any, **settings: Any) -> dict[str, Any]:
@@ -156,33 +166,30 @@ def _check_metrics(metrics: Any) -> dict[str, Any]:
     for name, metric in named.items():
         if name in COLUMNS or name in STATISTICS:
             raise ValueError(f"A study has a column {name!r} already; rename that metric.")
+        if is_entry(name):
+            raise ValueError(f"Brackets mark the entries of an array; rename the metric {name!r}.")
         if not callable(metric):
             raise ValueError(f"The metric {name!r} must be a function of (model, test data).")
     return named
 
 
 def _replications(
-    given: str | Design, n: Any, replications: int | None, n_test: int | None, seed: int
+    given: str | Design, sizes: list[int], replications: int | None, n_test: int | None, seed: int
 ) -> list[Replication]:
     # A design that cannot be drawn from is the study's fault, and not each method's.
     design: Any = simulate(given, n=FIRST_DRAW, random_state=0).design
-    sizes = [check_count(size, "n") for size in np.ravel(design.n if n is None else n).tolist()]
-    if not sizes:
-        raise ValueError("n must hold at least one sample size.")
     count = check_count(100 if replications is None else replications, "replications")
     n_test = check_count(2000 if n_test is None else n_test, "n_test")
-    runs = itertools.product(dict.fromkeys(sizes), range(count))
+    runs = itertools.product(dict.fromkeys(sizes or [design.n]), range(count))
     return [Replication(design, size, n_test, seed, index) for size, index in runs]
 
 
 def _tabulate(labels: list[dict[str, Any]], trials: list[Trial], results: list[Records]) -> Any:
     records = [label | row for label, found in zip(labels, results, strict=True) for row in found]
-    own = list(trials[0].metrics)
-    table = pd.DataFrame(records, columns=[*COLUMNS, *own])
+    columns = dict.fromkeys(itertools.chain(COLUMNS, trials[0].metrics, *records))
+    table = pd.DataFrame(records, columns=list(columns))
     for reason in table["reason"][(table["status"] == "ok") & (table["reason"] != "")][:1]:
         warnings.warn(f"{reason} It is left blank there; see table['reason'].", stacklevel=3)
     if all(trial.source.design is None for trial in trials):
         table = table.drop(columns=list(TRUTH_COLUMNS))
-    if table["replication"].isna().all():
-        return table.drop(columns=["n", "replication"])
     return table.astype({"replication": "Int64"}) if table["replication"].hasnans else table

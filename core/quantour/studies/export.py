@@ -1,14 +1,15 @@
 """Tables for readers, in which every name stays text."""
 
 import numbers
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from quantour.studies.columns import heading
-from quantour.studies.summary import summarise
+from quantour.studies.columns import MEASURES, ORACLE, heading
+from quantour.studies.summary import summarise, with_oracle
 
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -28,56 +29,63 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=heading)
 
 
-def as_latex(table: pd.DataFrame) -> str:
+def escape(text: str, math: bool = False) -> str:
+    """Return text that LaTeX prints as it is; with `math`, apart from what is between dollars."""
+    pieces = re.split(r"(\$[^$]+\$)", text) if math else [text]
+    return "".join(piece if i % 2 else piece.translate(LATEX) for i, piece in enumerate(pieces))
+
+
+def as_latex(table: pd.DataFrame, math: bool = False) -> str:
     """Return a ``tabular`` that needs the package booktabs."""
-    cells = table.astype(object).map(lambda cell: display(cell).translate(LATEX))
-    cells = cells.rename(columns=lambda name: name.translate(LATEX))
+    cells = table.astype(object).map(lambda cell: escape(display(cell), math))
+    cells = cells.rename(columns=lambda name: escape(name, math))
     alignment = "".join("r" if dtype.kind in "iuf" else "l" for dtype in table.dtypes)
     return cells.to_latex(index=False, column_format=alignment)
 
 
-def wide_latex(table: pd.DataFrame, metrics: list[str], baseline: str | None) -> str:
+def wide_latex(table: pd.DataFrame, metrics: list[str], baseline: str | None, math: bool) -> str:
     """Return a ``tabular`` with a column for each data set and size, and a block for a metric."""
     keys = [key for key in ("dataset", "n") if key in table]
-    columns, methods = table[keys].drop_duplicates(), table["method"].unique()
-    lines = [
-        rf"\begin{{tabular}}{{l@{{\quad}}l{'r' * len(columns)}}}",
-        r"\toprule",
-        *_header(columns),
-    ]
+    columns, methods = table[keys].drop_duplicates(), [*table["method"].unique(), ORACLE]
+    last = ["Mean rank"] * (len(columns) > 1)
+    width = len(columns) + len(last)
+    lines = [rf"\begin{{tabular}}{{l@{{\quad}}l{'r' * width}}}", r"\toprule"]
+    lines += _header(columns, last, math)
     for metric in metrics:
-        summary = summarise(table, metric, baseline)
+        summary, ranked = with_oracle(summarise(table, metric, baseline)), metric != "coverage"
         means, errors = summary[metric], summary["standard_error_of_mean"]
-        marks = summary["rank"].eq(1).fillna(False) & (metric != "coverage")
+        bold = summary["rank"].eq(1).fillna(False) & ranked
         stars = (summary["p_value"] < SIGNIFICANT) & (baseline is not None)
+        daggers = ~summary["covers"] & (metric in MEASURES)
+        signs = np.char.add(np.where(daggers, r"\dagger", ""), np.where(stars, "*", ""))
         digits = _decimals(means)
-        summary["_mean"] = list(map(_marked, _fixed(means, digits), marks, stars))
+        summary["_mean"] = list(map(_marked, _fixed(means, digits), bold, signs))
         summary["_error"] = [
             text and rf"{{\scriptsize({text})}}" for text in _fixed(errors, digits)
         ]
-        for level, rows in summary.groupby("level", sort=False):
-            title = f"{heading(metric)}, at level {level:.15g}".translate(LATEX)
-            lines += [
-                r"\midrule",
-                rf"\multicolumn{{{len(columns) + 2}}}{{l}}{{\emph{{{title}}}}} \\",
-            ]
+        shown = summary[means.notna() | (summary["method"] != ORACLE)]
+        for level, rows in shown.groupby("level", sort=False):
+            title = escape(f"{heading(metric)}, at level {level:.15g}", math)
+            lines += [r"\midrule", rf"\multicolumn{{{width + 2}}}{{l}}{{\emph{{{title}}}}} \\"]
             for method in filter(set(rows["method"]).__contains__, methods):
                 own = columns.merge(rows[rows["method"] == method], "left", keys)
-                lines.append(_row(method.translate(LATEX), own["_mean"].fillna("--")))
-                if metric != "coverage" and own["_error"].any():
+                rank = _fixed(own["mean_rank"].dropna()[:1], 1) if last and ranked else []
+                lines.append(_row(escape(method, math), [*own["_mean"].fillna("--"), *rank]))
+                if own["_error"].any():
                     lines.append(_row("", own["_error"].fillna("")))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _header(columns: pd.DataFrame) -> list[str]:
+def _header(columns: pd.DataFrame, last: list[str], math: bool) -> list[str]:
     spans = columns.groupby("dataset", sort=False).size()
-    names = [name.translate(LATEX) for name in spans.index]
+    names = [escape(name, math) for name in spans.index]
     if "n" not in columns:
-        return [_row("Method", names)]
+        return [_row("Method", names + last)]
     cells = [rf"\multicolumn{{{k}}}{{c}}{{{name}}}" for name, k in zip(names, spans, strict=True)]
     ends = zip(spans, spans.cumsum() + 2, strict=True)
     rules = " ".join(rf"\cmidrule(lr){{{end - k + 1}-{end}}}" for k, end in ends)
-    return [_row("", cells), rules, _row(r"Method \hfill $n$", map("{:,}".format, columns["n"]))]
+    sizes = [f"{n:,}" for n in columns["n"]]
+    return [_row("", cells), rules, _row(r"Method \hfill $n$", sizes + last)]
 
 
 def _row(name: str, cells: Iterable[str]) -> str:
@@ -95,12 +103,12 @@ def _fixed(values: pd.Series, digits: int) -> list[str]:
     return ["" if np.isnan(value) else f"{value:z.{digits}f}" for value in values]
 
 
-def _marked(number: str, bold: bool, star: bool) -> str:
+def _marked(number: str, bold: bool, signs: str) -> str:
     if not number:
         return "--"
     number = number.replace("inf", r"\infty")
     number = rf"$\mathbf{{{number}}}$" if bold else f"${number}$"
-    return number + r"\rlap{$^*$}" * star
+    return number + rf"\rlap{{$^{{{signs}}}$}}" * bool(signs)
 
 
 def display(cell: Any) -> str:

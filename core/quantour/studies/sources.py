@@ -1,5 +1,6 @@
 """Where a trial's rows come from: a split of given data, or a fresh draw from a design."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,18 +18,27 @@ from quantour.inputs.covariates import Covariates
 
 @attrs.frozen(eq=False)
 class Split:
-    """Some rows of a data set to train on, and others to test on."""
+    """Some rows of a data set to train on, and others to test on.
+
+    If it has `n`, the training rows were thinned to that many, and `n_unused` were left out.
+    """
 
     rows: Rows
     train: Mask
     test: Mask
     design: Design | None
     index: int
+    n: int | None = None
+    n_unused: int = 0
 
     def labels(self) -> dict[str, int]:
         """Return what the table says of these rows."""
         sizes = {"n_train": int(self.train.sum()), "n_test": int(self.test.sum())}
-        return {"n": len(self.rows), "split": self.index} | sizes
+        return {
+            "n": self.n or len(self.rows),
+            "split": self.index,
+            "n_unused": self.n_unused,
+        } | sizes
 
     def draw(self) -> tuple[Rows, Rows]:
         """Return the training and the test rows."""
@@ -48,7 +58,7 @@ class Replication:
     def labels(self) -> dict[str, int]:
         """Return what the table says of these rows."""
         sizes = {"n_train": self.n, "n_test": self.n_test}
-        return {"n": self.n, "split": self.index, "replication": self.index} | sizes
+        return {"n": self.n, "split": self.index, "replication": self.index, "n_unused": 0} | sizes
 
     def draw(self) -> tuple[Rows, Rows]:
         """Return the training and the test rows."""
@@ -74,6 +84,22 @@ def splits(
         every_label = any(map(has_pipeline, methods))
         masks = _random(rows, n_splits, 0.25 if size is None else size, seed, every_label)
     return [Split(rows, *pair, data.design, index) for index, pair in enumerate(masks)]
+
+
+def subsamples(whole: list[Split], sizes: list[int], forward: bool, seed: int) -> Iterator[Split]:
+    """Thin each split's training rows to each size: the latest rows, or whole groups at random.
+
+    No size is more than every split has, and a smaller sample lies within a larger one.
+    """
+    most = min(int(split.train.sum()) for split in whole)
+    for n, split in itertools.product(dict.fromkeys(min(n, most) for n in sizes), whole):
+        rows, groups = np.flatnonzero(split.train), split.rows.groups
+        units = np.unique_inverse(rows if groups is None else groups[rows])[1]
+        shuffled = np.random.default_rng([seed, split.index]).permutation(len(rows))[units]
+        places = -rows if forward else shuffled
+        train = np.zeros_like(split.train)
+        train[rows] = places <= np.sort(places)[n - 1]
+        yield attrs.evolve(split, train=train, n=n, n_unused=len(rows) - int(train.sum()))
 
 
 def _as_dataset(data: Any) -> Dataset:

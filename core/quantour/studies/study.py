@@ -10,7 +10,8 @@ import pandas as pd
 from quantour.files.atomic import replacing
 from quantour.files.writing import csv_bytes
 from quantour.studies import export
-from quantour.studies.summary import summarise
+from quantour.studies.columns import DEFAULT_METRIC
+from quantour.studies.summary import errors, summarise, with_oracle
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -23,7 +24,9 @@ class Study:
     ----------
     table : data frame
         One row for each data set, method, split and level, with the measures of
-        `metrics.evaluate` and timings. ``status`` is ``"ok"``, ``"refused"`` (the method cannot
+        `metrics.evaluate`, timings, and ``matched_log_volume``: the mean log volume once the
+        regions are grown or shrunk to hold exactly the level of the test rows.
+        ``status`` is ``"ok"``, ``"refused"`` (the method cannot
         run on these data) or ``"failed"``, and ``reason`` says why. Simulated data add
         ``truth_distance``, the probability that a row is in just one of the region and the true
         one, and ``excess_log_volume``. Designs add ``n`` and ``replication``, and each of your
@@ -39,7 +42,9 @@ class Study:
 
     table: pd.DataFrame
 
-    def summary(self, metric: str = "mean_log_volume", baseline: str | None = None) -> pd.DataFrame:
+    def summary(
+        self, metric: str = DEFAULT_METRIC, baseline: str | None = None, oracle: bool = False
+    ) -> pd.DataFrame:
         """Average the runs, and rank the methods on each data set at each size and level.
 
         Methods that fail on some run rank after the others. On the built-in measures, so do those
@@ -52,40 +57,54 @@ class Study:
             ``"worst_slab_coverage"``, and ``"coverage"``, which should be near the level.
         baseline : str, optional
             The method to subtract, run by run; by default the one ranked first.
+        oracle : bool
+            Whether to add a row for the true smallest region of simulated data.
 
         Returns
         -------
         data frame
             With ``rank``, ``covers``, the paired ``difference`` in `metric`, its
-            ``standard_error``, and a ``p_value`` that is adjusted for all of the summary's
-            comparisons. ``standard_error_of_mean`` is that of `metric` itself.
+            ``standard_error``, and a ``p_value`` that is adjusted for all comparisons on that data
+            set. ``standard_error_of_mean`` is that of `metric` itself, and ``mean_rank`` averages
+            over the data sets and sizes.
         """
-        return summarise(self.table, metric, baseline)
+        summary = summarise(self.table, metric, baseline)
+        return with_oracle(summary) if oracle else summary
+
+    def errors(self, metric: str) -> pd.DataFrame:
+        """Return the ``bias`` and ``rmse`` of a metric that returns estimates less their truth.
+
+        There is a row for each data set, size, level, method and ``entry`` of the metric.
+        ``standard_error`` is that of the bias, and ``standard_deviation`` that of the estimates.
+        """
+        return errors(self.table, metric)
 
     def plot(
         self,
         ax: Any = None,
         *,
         x: str | None = None,
-        metric: str = "mean_log_volume",
+        metric: str = DEFAULT_METRIC,
         baseline: str | None = None,
+        math: bool = False,
     ) -> Any:
         """Draw `metric`, or its difference from `baseline`; return the axes, or an array of them.
 
         It is drawn along `x`, which is ``"n"`` or ``"level"``. Without that, it is set against
-        worst-slab coverage, or against coverage if there are no covariates.
+        worst-slab coverage, or against coverage if there are no covariates. Along `x`, a method
+        that misses the level has a hollow marker. With `math`, text between dollar signs is
+        mathematics.
         """
-        from quantour.studies.chart import plot_summary
+        from quantour.studies.chart import plot_study
 
-        methods = self.table["method"].unique().tolist()
-        return plot_summary(self.summary(metric, baseline), methods, metric, baseline, x, ax)
+        return plot_study(self.table, metric, baseline, x, ax, math=math)
 
     def report(
         self,
         path: File,
         title: str = "Comparison of quantile regions",
         *,
-        metric: str = "mean_log_volume",
+        metric: str = DEFAULT_METRIC,
         baseline: str | None = None,
     ) -> Path:
         """Write one HTML page that needs no other file, and return its path."""
@@ -103,25 +122,27 @@ class Study:
         path: File | None = None,
         columns: list[str] | None = None,
         *,
-        metric: str | list[str] = "mean_log_volume",
+        metric: str | list[str] = DEFAULT_METRIC,
         baseline: str | None = None,
+        math: bool = False,
     ) -> str:
         """Return a table for a journal, which needs booktabs; write it to `path` if given.
 
         Methods run down it, and data sets and sizes across. Coverage comes first and then `metric`,
         or just the metrics in a list, with standard errors in brackets. The first in rank is bold,
-        and a star marks a difference from `baseline` whose adjusted p-value is under 0.05.
-        With `columns`, it is those columns of the summary instead.
+        a dagger marks a method that misses the level, and a star a difference from `baseline` whose
+        adjusted p-value is under 0.05. With `columns`, it is those columns of the summary instead.
+        With `math`, text between dollar signs in a name is left as it is.
         """
         metrics = list(dict.fromkeys(["coverage", metric] if isinstance(metric, str) else metric))
         if not metrics:
             raise ValueError("metric is an empty list; name at least one.")
         if not columns:
-            return _write(export.wide_latex(self.table, metrics, baseline), path)
+            return _write(export.wide_latex(self.table, metrics, baseline, math), path)
         summary = self.summary(metrics[-1], baseline)
         if unknown := [name for name in columns if name not in summary]:
             raise ValueError(f"The summary has no columns {unknown}; it has {list(summary)}.")
-        return _write(export.as_latex(export.readable(summary[columns])), path)
+        return _write(export.as_latex(export.readable(summary[columns]), math), path)
 
     def __repr__(self) -> str:
         names = ("method", "dataset", "replication" if "replication" in self.table else "split")

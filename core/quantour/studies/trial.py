@@ -4,12 +4,13 @@ import contextlib
 import functools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
 import joblib
 import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from quantour.arrays import Vector
@@ -62,8 +63,9 @@ class Trial:
         started = time.perf_counter()
         models.fit_model(model, train)
         seconds = time.perf_counter() - started
-        outcomes = Outcomes.of(model, test)
+        outcomes = Outcomes.of(model, test, keep_regions=True)
         measures, faults = outcomes.measures(), []
+        measures["matched_log_volume"] = outcomes.matched_log_volume()
         if design is not None:
             measures |= _against_truth(outcomes, design)
         weights = test.weights if test.weighted else None
@@ -72,7 +74,7 @@ class Trial:
             # A metric may not apply to every method, as a centre's error does not to a box.
             try:
                 with ignore_extrapolation(), accept_new_labels():
-                    measures[name] = _per_level(metric(model, data), len(outcomes.levels))
+                    measures |= _columns(name, metric(model, data), len(outcomes.levels))
             except Exception as error:
                 faults.append(f"The metric {name!r} raised {type(error).__name__}: {error}")
         timings = {"fit_seconds": seconds, "predict_seconds": outcomes.seconds}
@@ -87,11 +89,20 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _per_level(value: Any, n_levels: int) -> Vector:
-    values = np.ravel(value)
-    if values.dtype.kind not in "biuf" or len(values) not in (1, n_levels):
-        raise ValueError("it must return one number, or one for each level.")
-    return np.resize(values.astype(float), n_levels)
+def _columns(name: str, value: Any, n_levels: int) -> dict[str, Vector]:
+    """Return a metric at each level; of an array, its length and each of its entries."""
+    labels = list(value.keys()) if isinstance(value, Mapping | pd.Series) else []
+    values = np.transpose([value[label] for label in labels]) if labels else np.asarray(value)
+    if values.dtype.kind not in "biuf" or not values.size:
+        raise ValueError("it must return a number, an array or a dictionary of numbers.")
+    by_level = values.ndim > bool(labels) and len(values) == n_levels
+    values = np.tile(values.astype(float).ravel(), 1 if by_level else n_levels)
+    values = values.reshape(n_levels, -1)
+    if values.shape[1] == 1 and not labels:
+        return {name: values[:, 0]}
+    entries = zip(labels or range(values.shape[1]), values.T, strict=True)
+    columns = {f"{name}[{label}]": column for label, column in entries}
+    return {name: np.linalg.norm(values, axis=1)} | columns
 
 
 def _records(measures: dict[str, Vector], **shared: Any) -> Records:

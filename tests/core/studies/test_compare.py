@@ -63,6 +63,17 @@ def test_forward_splits_train_on_the_past(data):
     assert table["n_test"].tolist() == [60] * 3
 
 
+def test_n_thins_the_training_rows_by_whole_groups_or_to_the_latest(data):
+    groups = np.arange(240) % 80
+    given = {"homes": qt.datasets.Dataset(*data, groups=groups)}
+    table = qt.compare({"ball": Watched()}, given, n=[30, 90, 999], n_splits=1).table
+    assert table[["n", "n_train", "n_test"]].values.tolist() == [[n, n, 60] for n in (30, 90, 180)]
+    assert set(SEEN[0]) < set(SEEN[1]) < set(SEEN[2])
+    assert set(np.bincount(groups[np.isin(data.Y[:, 0], SEEN[0])])) == {0, 3}
+    qt.compare({"ball": Watched()}, {"series": data}, split="forward", n_splits=2, n=50)
+    assert SEEN[-1].tolist() == data.Y[110:160, 0].tolist()
+
+
 def test_weights_reach_the_fit_and_the_measures():
     Y = np.random.default_rng(0).normal(size=(4000, 2)) * np.tile([1, 30], 2000)[:, None]
     data = qt.datasets.Dataset(None, Y, sample_weight=np.tile([1, 1e-9], 2000))

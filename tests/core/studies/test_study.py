@@ -22,7 +22,7 @@ def study():
 
 
 def test_methods_that_miss_the_level_or_fail_rank_last(study):
-    summary = study.summary().query("dataset == '@plain'")
+    summary = study.summary("mean_log_volume").query("dataset == '@plain'")
     assert summary["method"].tolist() == ["=1+1", "<script>", "a_b%", NAMES[3]]
     assert summary["rank"].fillna(0).tolist() == [1, 2, 3, 0]
     assert summary["covers"].tolist() == [True, True, False, False]
@@ -65,11 +65,15 @@ def test_the_plot_shows_size_against_conditional_coverage(study):
     axes = study.plot()
     best = study.summary().iloc[0]
     assert [ax.get_ylabel() for ax in axes] == ["worst-slab coverage", "coverage"]
-    point = axes[0].containers[0][0].get_xydata()[0]
-    assert point.tolist() == [best["mean_log_volume"], best["worst_slab_coverage"]]
+    point, _, (bar, _) = axes[0].containers[0]
+    assert point.get_xydata().tolist() == [
+        [best["matched_log_volume"], best["worst_slab_coverage"]]
+    ]
+    assert np.ptp(bar.get_segments()[0][:, 0]) == pytest.approx(2 * best["standard_error_of_mean"])
+    assert "standard error" in axes[0].get_xlabel()
     axes[0].figure.canvas.draw()
     legend = {text.get_text() for text in axes[0].figure.legends[0].get_texts()}
-    assert legend == {name.replace("$", r"\$") for name in NAMES}
+    assert legend == {name.replace("$", r"\$") for name in [*NAMES, "(oracle)"]}
     plt.close(axes[0].figure)
 
 
