@@ -9,11 +9,12 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 from quantour import registry
 from quantour.arrays import Array, Matrix, Vector
 from quantour.errors import WindowError
+from quantour.inputs.directions import check_direction
 from quantour.inputs.sample import Sample, effective_size, whitener
 from quantour.inputs.settings import (
     check_choice,
@@ -32,6 +33,7 @@ from quantour.transforms import spread_ties
 NUMBERS_AT_ONCE, ROTATIONS = 2**18, 256
 # With fewer rows on either side of a contour, its fits to halves of them are far from normal.
 FEWEST_BEYOND = 10
+MIRRORS = ("axial", "hyperplane")
 
 
 @attrs.frozen
@@ -115,6 +117,7 @@ def symmetry_test(
     n_resamples: int = 500,
     random_state: Any = 0,
     *,
+    direction: Any = None,
     level: Any = (0.2, 0.8),
     sample_weight: Any = None,
     groups: Any = None,
@@ -127,9 +130,12 @@ def symmetry_test(
     Parameters
     ----------
     Y : (n, m) array or data frame
-    kind : {"central", "elliptical", "spherical"}
+    kind : {"central", "elliptical", "spherical", "axial", "hyperplane"}
         The elliptical quantiles of all levels then have one centre; one shape as well; and that
-        shape is a ball (Hlubinka and Šiman 2013, Theorem 2).
+        shape is a ball (Hlubinka and Šiman 2013, Theorem 2). Under the last two, every
+        quantile is its own mirror image in one axis or hyperplane.
+    direction : (m,) array, or weights by response
+        That of the axis, or the normal of the hyperplane. Their position is unknown.
     level : list of floats
         The levels to compare, at least two.
     sample_weight, groups : (n,) arrays, optional
@@ -140,27 +146,33 @@ def symmetry_test(
     >>> symmetry_test(np.random.default_rng(0).gamma(2, size=(500, 2))).p_value < 0.01
     True
     """
-    check_choice(kind, "kind", ("central", "elliptical", "spherical"))
+    check_choice(kind, "kind", ("central", "elliptical", "spherical", *MIRRORS))
+    if (kind in MIRRORS) == (direction is None):
+        raise ValueError(f"The kinds {list(MIRRORS)} need a direction, and the others take none.")
     fits = _Fits.read(Y, level, n_resamples, random_state, sample_weight, groups)
     if len(fits.levels) < 2:
         raise ValueError(f"level must list at least two levels to compare; got {level!r}.")
     sample, (mean, covariance) = fits.sample, fits.sample.moments
     n, m = sample.Y.shape
-    Z = (sample.Y - mean) @ (np.eye(m) if kind == "spherical" else whitener(covariance).T)
+    basis, flipped = np.eye(m) if kind == "spherical" else whitener(covariance), m
+    if kind in MIRRORS:
+        basis, flipped = _mirror(kind, check_direction(direction, sample.names), covariance)
+    Z = (sample.Y - mean) @ basis.T
 
     def turned(count: int, rng: np.random.Generator) -> tuple[Matrix, Any]:
         maps = np.eye(m)[None]
-        if kind != "central":
+        if kind in ("elliptical", "spherical"):
             left, _, right = np.linalg.svd(rng.normal(size=(ROTATIONS, m, m)))
             maps = left @ right
-        chosen = rng.integers(2 * len(maps), size=(count, sample.units.max() + 1))[:, sample.units]
-        moved = np.einsum("knij,nj->kni", np.concatenate([maps, -maps])[chosen], Z)
+        maps = np.concatenate([maps, maps * np.where(np.arange(m) < flipped, -1, 1)])
+        chosen = rng.integers(len(maps), size=(count, sample.units.max() + 1))[:, sample.units]
+        moved = np.einsum("knij,nj->kni", maps[chosen], Z)
         arrays = np.tile(sample.weights, count), np.arange(count * n), n * np.arange(count + 1)
         return moved.reshape(-1, m), sparse.csr_array(arrays)
 
     A, center = fits.run(Z, turned)
-    parts = [np.diff(center, axis=1)]
-    if kind != "central":
+    parts = [np.diff(center, axis=1)[..., :flipped], A[..., :flipped, flipped:]]
+    if kind in ("elliptical", "spherical"):
         values, vectors = np.linalg.eigh(A)
         # The logarithm of a shape has no trace, which fixes its last entry.
         shapes = _triangles(vectors * np.log(values.clip(1e-300))[..., None, :] @ vectors.mT)
@@ -240,6 +252,15 @@ class _Fits:
                 f"for this test; n_resamples and that number must be well above {max(q, 1)}."
             )
         return freedom
+
+
+def _mirror(kind: str, direction: Vector, covariance: Matrix) -> tuple[Matrix, int]:
+    """Return standardised coordinates, as rows, and how many of the first a reflection negates."""
+    if len(direction) < 2:
+        raise ValueError(f"kind={kind!r} needs two responses or more; use 'central' for one.")
+    along, across = direction[None], linalg.null_space(direction[None]).T
+    blocks = (along, across) if kind == "hyperplane" else (across, along)
+    return np.vstack([whitener(B @ covariance @ B.T) @ B for B in blocks]), len(blocks[0])
 
 
 def _unrounded(sample: Sample) -> Sample:

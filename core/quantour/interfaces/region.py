@@ -1,7 +1,7 @@
 """The interface of regions: batches of sets of outcomes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import attrs
@@ -12,10 +12,11 @@ from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.extreme import search_extreme
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
+from quantour.inputs.directions import check_direction
 from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
-from quantour.inputs.tables import Names, check_numbers, column_position, gap_patterns
+from quantour.inputs.tables import Names, check_numbers, gap_patterns
 from quantour.part import Part
 from quantour.runtime.batches import batches
 
@@ -39,28 +40,6 @@ def _index(values: np.ndarray, axis: int, index: Any) -> np.ndarray:
     chosen, core = np.arange(values.shape[axis])[index, ...], unbroadcast(values)
     shape = (*values.shape[:axis], len(chosen), *values.shape[axis + 1 :])
     return np.broadcast_to(core[at] if values.strides[axis] else core, shape)
-
-
-def _read_direction(direction: Any, names: Names, shape: tuple[int, ...]) -> Array:
-    """Return ``shape + (m,)`` directions whose largest entries are ±1."""
-    keys = list(direction.keys()) if hasattr(direction, "keys") else []
-    if isinstance(direction, Mapping) or any(isinstance(key, str) for key in keys):
-        weights = {column_position(key, names, "direction"): direction[key] for key in keys}
-        columns = np.broadcast_arrays(*(weights.get(j, 0) for j in range(len(names))))
-        direction = np.stack(columns, axis=-1)
-    wanted = (*shape, len(names))
-    try:
-        values = np.atleast_1d(as_floats(direction))
-        directions = np.broadcast_to(values.reshape(*values.shape[:-1], len(names)), wanted)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"direction must be a number for each of the responses {list(names)}, an array of "
-            f"shape {wanted}, or a dictionary by response."
-        ) from None
-    sizes = np.abs(directions).max(axis=-1, keepdims=True)
-    if not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError("direction must be finite, and not all 0.")
-    return directions / sizes
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True, slots=False)
@@ -291,7 +270,8 @@ class Region(Part, ABC):
         if 0 in self.shape:
             return self.bounds()[0]
         region, names = self.batched(), self.names or tuple(range(self.n_outputs))
-        directions = _read_direction(direction, names, self.shape)
+        directions = check_direction(direction, names, self.shape)
+        directions = directions / np.abs(directions).max(axis=-1, keepdims=True)
         points = region.compute_extreme(directions.reshape((*region.shape, -1)))
         return points.reshape(directions.shape)
 

@@ -82,6 +82,34 @@ def test_departures_are_found(test, hypothesis, design):
     assert (p_values(test, design, hypothesis, 15) <= 0.05).mean() >= 0.8
 
 
+def wedge(rng):
+    """Skewed along the first axis, and unchanged by negating both of the others, but not one."""
+    height = rng.gamma(2, size=(300, 1))
+    return np.hstack([height, normal(rng) @ [[1, 0.5], [0, 1]] * height**0.5]) + 5
+
+
+def twins(rng):
+    """Skewed, and exchangeable but for a shift."""
+    return rng.gamma(2, size=(300, 1)) + rng.gamma(2, size=(300, 2)) + [0, 9]
+
+
+@pytest.mark.parametrize(
+    ("design", "kind", "right", "wrong"),
+    [(wedge, "axial", {0: 1}, [0, 1, 0]), (twins, "hyperplane", [1, -1], [1, 1])],
+)
+def test_mirror_symmetries_hold_only_in_their_own_direction(design, kind, right, wrong):
+    found = p_values(symmetry_test, design, kind, 60, direction=right)
+    assert 0.4 < found.mean() < 0.6 and 0.08 < (found <= 0.2).mean() < 0.33
+    assert (p_values(symmetry_test, design, kind, 10, direction=wrong) <= 0.05).mean() >= 0.8
+
+
+def test_an_axis_is_not_a_hyperplane_and_each_needs_a_direction():
+    Y = wedge(np.random.default_rng(0))
+    assert symmetry_test(Y, "hyperplane", 99, direction=[0, 1, 0]).p_value == 0.01
+    with pytest.raises(ValueError, match="need a direction"):
+        symmetry_test(Y, "axial")
+
+
 def test_degrees_of_freedom_count_independent_equalities():
     Y = np.random.default_rng(0).normal(size=(300, 3))
     cases = ["diagonal", ["diagonal", "spherical", "c4"], qt.OrthogonalB([1, 0, 0])]
