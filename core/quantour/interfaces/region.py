@@ -10,6 +10,7 @@ import numpy as np
 from quantour.arrays import Array, Mask, as_floats, unbroadcast
 from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.extreme import search_extreme
+from quantour.geometry.polygons import multi_polygon
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
 from quantour.inputs.directions import check_direction
@@ -275,6 +276,22 @@ class Region(Part, ABC):
         points = region.compute_extreme(directions.reshape((*region.shape, -1)))
         return points.reshape(directions.shape)
 
+    def overlap(self, other: "Region") -> Array:
+        """Return the share of each region's volume that is inside `other`, by counting points.
+
+        Levels pair with levels and rows with rows, and a single one meets them all. An empty
+        region gives NaN.
+
+        Examples
+        --------
+        >>> import quantour as qt
+        >>> print(qt.Box([0, 0], [2, 2]).overlap(qt.Box([1, 1], [9, 9])).round(2))
+        0.25
+        """
+        from quantour.interfaces.overlap import overlap
+
+        return overlap(self, other)
+
     def to_frame(self, Y: Any = None) -> Any:
         """Return a data frame with a line for each row, as ``quantour predict`` writes.
 
@@ -297,6 +314,13 @@ class Region(Part, ABC):
         if self.n_outputs > 3:
             raise ValueError(f"boundary() takes up to 3 responses, not {self.n_outputs}.")
         return self.batched().compute_boundary()
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        """One region of two responses as a GeoJSON MultiPolygon, which Shapely and others read."""
+        if self.n_outputs != 2:
+            raise ValueError(f"GeoJSON takes two responses, not {self.n_outputs}.")
+        return multi_polygon(self.boundary())
 
     def plot(self, data: Any = None, **options: Any) -> Any:
         """Draw the regions, over the responses in `data` if given; see `plots.plot_region`."""

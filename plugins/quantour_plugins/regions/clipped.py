@@ -93,7 +93,7 @@ class ClippedEllipsoid(qt.Region):
         return ~np.asarray(((points < lower) | (points > upper)).any(axis=-1))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("center", "matrix", "kappa"):
+        if name not in ("center", "matrix", "kappa", "semi_axes", "principal_axes"):
             raise AttributeError(name)
         return getattr(self.region, name)
 

@@ -57,6 +57,17 @@ class Ellipsoid(qt.Region):
         """The constant of that form: ``shape``."""
         return self.kappa + (self.b * self.center).sum(axis=-1) / 2
 
+    @property
+    def semi_axes(self) -> qt.Array:
+        """The distances from the centre to the ends of the axes, longest first; NaN if empty."""
+        kappa = np.where(self.kappa < 0, np.nan, self.kappa)
+        return np.sqrt(kappa)[..., None] * np.linalg.svd(self._root(), compute_uv=False)
+
+    @property
+    def principal_axes(self) -> qt.Array:
+        """The unit vectors of those axes, as rows: ``shape + (m, m)``."""
+        return np.broadcast_to(np.linalg.svd(self._root())[2], self.matrix.shape)
+
     def compute_margin(self, points: qt.Array) -> qt.Array:
         offsets = (points - self.center[..., None, :]).mT
         form = np.einsum("...is,...is->...s", self.matrix @ offsets, offsets)
@@ -94,8 +105,7 @@ class Ellipsoid(qt.Region):
         m, kappa = self.center.shape[-1], self.kappa.item()
         if not 0 < kappa < np.inf:
             return super().compute_boundary()
-        scales, balanced = (array[0, 0] for array in self._balanced())
-        stretch = np.sqrt(kappa) * np.linalg.inv(np.linalg.cholesky(balanced)) * scales
+        stretch = np.sqrt(kappa) * self._root()[0, 0]
 
         def place(directions: qt.Matrix) -> qt.Matrix:
             units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
@@ -118,6 +128,11 @@ class Ellipsoid(qt.Region):
             ).boundary()
             for pair in itertools.combinations(range(len(scales)), 2)
         }
+
+    def _root(self) -> qt.Array:
+        """Return R such that the rows u @ R, for unit vectors u, are the contour at kappa = 1."""
+        scales, balanced = self._balanced()
+        return np.linalg.inv(np.linalg.cholesky(balanced)) * scales[..., None, :]
 
     def _balanced(self) -> tuple[qt.Array, qt.Array]:
         """Split the matrix into scales and a unit diagonal, since units may differ by 1e12."""

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour_plugins.regions.ellipsoid import Ellipsoid
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -16,7 +17,7 @@ class MovedRegion(qt.Region):
     Attributes
     ----------
     location, scale : (n, m) arrays
-    center, matrix, kappa : arrays
+    center, matrix, kappa, semi_axes, principal_axes : arrays
         If `region` is an `Ellipsoid`, those of the moved one.
 
     Examples
@@ -41,6 +42,14 @@ class MovedRegion(qt.Region):
     @property
     def kappa(self) -> qt.Array:
         return cast(Any, self.region).kappa
+
+    @property
+    def semi_axes(self) -> qt.Array:
+        return self._ellipsoid().semi_axes
+
+    @property
+    def principal_axes(self) -> qt.Array:
+        return self._ellipsoid().principal_axes
 
     @property
     def is_box(self) -> bool:
@@ -79,6 +88,9 @@ class MovedRegion(qt.Region):
             pair: [self.location[0, pair] + self.scale[0, pair] * curve for curve in curves]
             for pair, curves in self.region.compute_shadows().items()
         }
+
+    def _ellipsoid(self) -> Ellipsoid:
+        return Ellipsoid(self.center, self.matrix, self.kappa, **self.labels())
 
     def _outcomes(self, errors: qt.Array) -> qt.Array:
         return self.location + self.scale * errors

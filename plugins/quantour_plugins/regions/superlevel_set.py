@@ -10,6 +10,7 @@ from quantour.predictive import LEAST_LOGIT, ROWS_AT_ONCE, RowDensities
 from quantour_plugins.regions.level_sets.axes import graded_axes
 from quantour_plugins.regions.level_sets.centile_region import CentileRegion
 from quantour_plugins.regions.level_sets.extent import LARGEST_SCORE, TRIES, extent
+from quantour_plugins.regions.level_sets.extreme import extreme
 from quantour_plugins.regions.level_sets.profile import LAST_KNOTS, Profiles
 from quantour_plugins.regions.level_sets.tracing import trace_on_axes
 
@@ -50,8 +51,10 @@ class SuperlevelSet(CentileRegion):
         )
 
     def compute_extreme(self, directions: qt.Array) -> qt.Array:
-        starts = self._measure(_highest_points, ROWS_AT_ONCE, directions)
-        return qt.search_extreme(self, directions, starts, smooth=True)
+        points = self._measure(extreme, 1 + ROWS_AT_ONCE // len(self.cutoff), directions)
+        points[self.cutoff < LEAST_LOGIT] = np.nan
+        whole = qt.box_extreme(np.array([-np.inf]), np.array([np.inf]), directions)
+        return np.where(self.cutoff[..., None] >= LARGEST_SCORE / 2, whole, points)
 
     def compute_boundary(self) -> Any:
         if not LEAST_LOGIT <= self.cutoff[0, 0] < LARGEST_SCORE / 2:
@@ -82,20 +85,6 @@ def _limits(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:
 
 def _boxes(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Array:
     return densities.predictive.box(extent(densities, cutoffs))
-
-
-def _highest_points(densities: RowDensities, cutoffs: qt.Matrix, directions: qt.Array) -> qt.Array:
-    """Return the furthest point inside in each of a few runs of the cubature: (k, L, tries, m)."""
-    found = np.empty((*cutoffs.shape, TRIES, directions.shape[-1]))
-    for rows, cubature in densities.cubatures():
-        profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
-        Y = densities.predictive.outcomes(cubature.points)
-        inside = cubature.scores[:, None] <= profiles.score(cutoffs[rows])[..., None]
-        heights = np.where(inside, directions[rows] @ Y.mT, -np.inf)
-        for i, run in enumerate(np.array_split(np.arange(Y.shape[1]), TRIES)):
-            picks = run[heights[..., run].argmax(axis=-1)]
-            found[rows, :, i] = np.take_along_axis(Y, picks[..., None], axis=1)
-    return found
 
 
 def _log_volumes(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Matrix:

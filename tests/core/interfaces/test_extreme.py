@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 
 import quantour as qt
 from quantour.transforms import Transform
@@ -106,6 +106,17 @@ def test_pieces_within_limits_against_brute_force(name):
         assert region.contains(found).all()
         assert -0.005 < found @ direction - (inside @ direction).max() < 0.06
     assert np.isnan(region.expand(-np.inf).extreme([1, 1])).all()
+
+
+def test_a_normal_superlevel_set_of_ten_responses_agrees_with_an_optimiser():
+    rng = np.random.default_rng(0)
+    Y, direction = rng.normal(size=(500, 10)) @ (np.eye(10) + 0.5), rng.normal(size=10)
+    model = qt.SuperlevelQuantile(density=qt.EMMixture(n_components=1), transform=None).fit(Y)
+    region = model.predict_region()
+    found = region.extreme(direction)
+    inside = {"type": "ineq", "fun": lambda y: -region.margin([y])[0]}
+    best = minimize(lambda y: -direction @ y, found * 0.9, constraints=inside, method="SLSQP")
+    assert region.contains(found).all() and found @ direction == pytest.approx(-best.fun, rel=1e-3)
 
 
 def test_directions_by_name_and_bad_ones():
