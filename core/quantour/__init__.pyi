@@ -19,6 +19,11 @@ from quantour.arrays import as_floats as as_floats
 from quantour.arrays import unbroadcast as unbroadcast
 from quantour.calibration import Conformal as Conformal
 from quantour.calibration.regions import relabel as relabel
+from quantour.distributions.coordinates import Coordinates as Coordinates
+from quantour.distributions.coordinates import IncreasingCoordinates as IncreasingCoordinates
+from quantour.distributions.effect import Effect as Effect
+from quantour.distributions.questions import DensityEstimator as DensityEstimator
+from quantour.distributions.simulated import SimulatedDistribution as SimulatedDistribution
 from quantour.errors import ExtrapolationWarning as ExtrapolationWarning
 from quantour.errors import IterationLimitError as IterationLimitError
 from quantour.errors import PluginWarning as PluginWarning
@@ -33,10 +38,13 @@ from quantour.geometry.extreme import box_extreme as box_extreme
 from quantour.geometry.extreme import search_extreme as search_extreme
 from quantour.geometry.rounding import raise_bound as raise_bound
 from quantour.geometry.volume import count_log_volume as count_log_volume
-from quantour.holdout.pipelines import predict_region as predict_region
+from quantour.holdout.layers import MetaEstimator as MetaEstimator
+from quantour.holdout.layers import layers as layers
+from quantour.holdout.layers import passed_on as passed_on
+from quantour.holdout.models import predict_region as predict_region
 from quantour.holdout.rows import Rows as Rows
+from quantour.holdout.wrapper import MappedWrapper as MappedWrapper
 from quantour.holdout.wrapper import Wrapper as Wrapper
-from quantour.holdout.wrapper import passed_on as passed_on
 from quantour.inputs.covariates import Covariates as Covariates
 from quantour.inputs.dates import date_level as date_level
 from quantour.inputs.dates import row_dates as row_dates
@@ -81,6 +89,7 @@ from quantour.interfaces.constraint import Constraint as Constraint
 from quantour.interfaces.density import Density as Density
 from quantour.interfaces.distributions import Distributions as Distributions
 from quantour.interfaces.estimator import Estimator as Estimator
+from quantour.interfaces.prediction import PredictiveDistribution as PredictiveDistribution
 from quantour.interfaces.problem import AffineCone as AffineCone
 from quantour.interfaces.problem import Answer as Answer
 from quantour.interfaces.problem import ParameterSpace as ParameterSpace

@@ -1,6 +1,7 @@
 """The core's own parts, registered like anybody else's."""
 
 from quantour import calibration
+from quantour.distributions.coordinates import MappedRegion
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.dates import Dates
 from quantour.inputs.encodings import Labels, Numbers
@@ -28,6 +29,7 @@ def quantour_components() -> dict[str, type[Part]]:
         "dates": Dates,
         "support": Support,
         "list": RegionList,
+        "mapped": MappedRegion,
         "foreign": Foreign,
         "fingerprint": Fingerprint,
         "solution": Solution,

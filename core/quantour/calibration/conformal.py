@@ -1,6 +1,8 @@
 """Conformal calibration of any estimator."""
 
 import copy
+import functools
+import inspect
 import math
 from collections.abc import Iterator
 from typing import Any, Self
@@ -15,9 +17,10 @@ from quantour.calibration.margins import held_out_margins
 from quantour.calibration.regions import CrossBox, CrossRegion, relabel
 from quantour.calibration.scores import Scores, require_size, rounded_up, weigh_rows
 from quantour.holdout import models, splits
-from quantour.holdout.pipelines import predict_region
+from quantour.holdout.layers import final_step, passed_on
+from quantour.holdout.models import predict_region
 from quantour.holdout.rows import Rows
-from quantour.holdout.wrapper import Wrapper, passed_on
+from quantour.holdout.wrapper import Wrapper
 from quantour.inputs import tables
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import read_labels
@@ -145,23 +148,29 @@ class Conformal(Wrapper):
 
     def fit_rows(self, rows: Rows) -> None:
         """Fit on some rows, and calibrate on all the others, with the score as the fit left it."""
+        self.refit_rows(rows, None)
+
+    def refit_rows(self, rows: Rows, reference: Self | None) -> None:
         check_choice(self.group_weights, "group_weights", ("size", "equal"))
         model, seed = models.check_model(self.estimator), check_seed(self.random_state)
         level = models.level_of(model) if self.level is None else check_level(self.level)
         related = rows.related()
         grouped = not related.reason and related.units.max() < len(rows) - 1
-        self.calibrator_ = self.pilot.calibrator_ if self.pilot else self._calibrator(rows, grouped)
+        self.calibrator_ = reference.calibrator_ if reference else self._calibrator(rows, grouped)
         rows = attrs.evolve(rows, groups=related.units) if related.reason else rows
         category, self.categories_ = self._read_categories(rows.X)
         category = np.broadcast_to(category, len(rows))
         n_folds = self._count_folds(model, rows, related, level, grouped)
+        if reference and self.n_folds == "auto":
+            n_folds = AUTOMATIC_FOLDS if reference.cross_fitted_ else None
+        weigh = functools.partial(self._weigh, rows, related, category, reference)
 
         def hold_out(every_label: bool) -> tuple[Indices, Matrix]:
             folds = self._folds(rows, category, n_folds, seed, every_label)
             # Refuse before the fit where the level is known by then, and after it otherwise.
-            sizes = [size for _, _, size in self._weigh(rows, related, folds, category)]
+            sizes = [size for _, _, size in weigh(folds)]
             self._require_sizes(sizes, rows, related, np.array(1e-9) if level is None else level)
-            self.estimators_ = tuple(self._fit_without(model, rows, folds, seed))
+            self.estimators_ = tuple(self._fit_without(model, rows, folds, seed, reference))
             self.fitted_level_, margins = held_out_margins(self.estimators_, rows, folds)
             self.level_ = self.fitted_level_ if self.level is None else check_level(self.level)
             self._require_sizes(sizes, rows, related, self.level_)
@@ -180,22 +189,24 @@ class Conformal(Wrapper):
         self.base_level_, K = int(order[len(order) // 2]), len(self.estimators_)
         self.scores_ = tuple(
             Scores.of(margins[self.base_level_, held], weights, folds[held], K, size)
-            for held, weights, size in self._weigh(rows, related, folds, category)
+            for held, weights, size in weigh(folds)
         )
         if isinstance(rule := self.calibrator_, CovariateCalibrator):
-            ((held, weights, size),) = self._weigh(rows, related, folds, category)
+            ((held, weights, size),) = weigh(folds)
             X, scores = self._columns(rows.take(held).X), margins[self.base_level_, held]
             self.calibrator_ = rule.fit(X, rounded_up(scores), weights * size / weights.sum())
-        self._finish(model, rows, folds, seed)
+        self._finish(model, rows, folds, seed, reference)
         self.covariates_ = attrs.evolve(self.covariates_, related=related.describe())
         self.guarantee_ = guarantee(self, rows, related)
 
-    def _finish(self, model: Any, rows: Rows, folds: Indices, seed: int) -> None:
+    def _finish(
+        self, model: Any, rows: Rows, folds: Indices, seed: int, reference: Self | None
+    ) -> None:
         """Set the fit that answers other questions, and count the calibration rows as data."""
         self.estimator_, self.boxes_ = self.estimators_[0], False
         if self.cross_fitted_:
             self.boxes_ = models.predict_quietly(self.estimator_, rows.take(slice(1)).X).is_box
-            self.estimator_ = self._fit(model, rows, seed, self.pilot and self.pilot.estimator_)
+            self.estimator_ = self._fit(model, rows, seed, reference and reference.estimator_)
         if isinstance(model, Wrapper) and not models.checks_covariates(model):
             self.covariates_ = self.estimator_.covariates_
         if not self.prefit and not models.checks_covariates(self):
@@ -280,6 +291,13 @@ class Conformal(Wrapper):
         """Calibration changes only regions and centiles."""
         return True
 
+    def __getattr__(self, name: str) -> Any:
+        """Offer any other method of the estimator, whose answers calibration does not change."""
+        public = "_" not in (name[0], name[-1]) and "estimator" in vars(self)
+        if public and inspect.ismethod(method := getattr(self.inner, name, None)):
+            return method if self.wrapped is self.inner else functools.partial(self.ask, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
         if self.prefit:
@@ -289,7 +307,7 @@ class Conformal(Wrapper):
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
         """Check the input whole, so that messages count rows as the user does."""
         model = models.check_model(self.estimator)
-        step = models.final_step(model)
+        step = final_step(model)
         if self.prefit and isinstance(step, Estimator):
             step.require_fitted()
         names = getattr(step, "names_", None) if self.prefit else None
@@ -345,12 +363,10 @@ class Conformal(Wrapper):
         """Settle "auto". Any other setting that shapes the calibration keeps the split."""
         if self.n_folds != "auto":
             return self.n_folds
-        if self.pilot:
-            return AUTOMATIC_FOLDS if self.pilot.cross_fitted_ else None
         shaped = self.prefit or self.by is not None or self.calibration_size != QUARTER
         if shaped or grouped or rows.weighted or self.calibrator_ != Expectation():
             return None
-        size, step = weigh_rows(rows.weights, related, False)[1], models.final_step(model)
+        size, step = weigh_rows(rows.weights, related, False)[1], final_step(model)
         # Unequal runs may leave a held-out quarter of them worth fewer rows than that.
         held = QUARTER * size / 2 if related.reason else math.ceil(QUARTER * size)
         too_few = level is not None and self.calibrator_.rank(held, level.max()) > held
@@ -375,7 +391,12 @@ class Conformal(Wrapper):
         return np.where(held, 0, -1)
 
     def _weigh(
-        self, rows: Rows, related: Related, folds: Indices, category: Indices
+        self,
+        rows: Rows,
+        related: Related,
+        category: Indices,
+        reference: Self | None,
+        folds: Indices,
     ) -> Iterator[tuple[Mask, Vector, float]]:
         """Yield each category's held-out rows, their weights and their effective number."""
         for code in range(category.max() + 1):
@@ -383,7 +404,7 @@ class Conformal(Wrapper):
             own = related._replace(units=related.units[held])
             weights, size = weigh_rows(rows.weights[held], own, self.group_weights == "equal")
             # A resample's weights are frequencies, and leave the number of rows as it was.
-            yield held, weights, self.pilot.scores_[code].size if self.pilot else size
+            yield held, weights, reference.scores_[code].size if reference else size
 
     def _require_sizes(
         self, sizes: list[float], rows: Rows, related: Related, levels: Array
@@ -412,12 +433,14 @@ class Conformal(Wrapper):
             )
         require_size(self.calibrator_, min(sizes), levels, unit, f"{remedy}.")
 
-    def _fit_without(self, model: Any, rows: Rows, folds: Indices, seed: int) -> list[Any]:
+    def _fit_without(
+        self, model: Any, rows: Rows, folds: Indices, seed: int, reference: Self | None
+    ) -> list[Any]:
         if self.prefit:
             # A copy, since refitting the user's object would void the calibration.
             nested = isinstance(model, Wrapper) or not isinstance(model, Estimator)
             return [copy.deepcopy(model) if nested else copy.copy(model)]
-        earlier = self.pilot.estimators_ if self.pilot else [None] * (folds.max() + 1)
+        earlier = reference.estimators_ if reference else [None] * (folds.max() + 1)
         return [self._fit(model, rows.take(folds != k), seed, fit) for k, fit in enumerate(earlier)]
 
     def _fit(self, model: Any, rows: Rows, seed: int, earlier: Any) -> Any:

@@ -11,8 +11,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from quantour.arrays import Array
-from quantour.holdout.pipelines import is_pipeline, predict_region
+from quantour.holdout.layers import final_step, is_pipeline, is_search, layers, unpack
 from quantour.holdout.rows import Rows
+from quantour.inputs.labels import row_labels
 from quantour.inputs.query import accept_new_labels, ignore_extrapolation
 from quantour.inputs.settings import check_level
 from quantour.interfaces.estimator import Estimator
@@ -35,27 +36,14 @@ def check_model(model: Any) -> Any:
     return model
 
 
-def final_step(model: Any) -> Any:
-    """Return the estimator that makes a model's regions."""
-    if is_pipeline(model):
-        return final_step(model[-1])
-    if _is_search(model):
-        return final_step(getattr(model, "best_estimator_", model.estimator))
-    return model
-
-
 def checks_covariates(model: Any) -> bool:
     """Tell whether `X` meets quantour's checks as it is; a pipeline may first fill its gaps."""
-    if not isinstance(model, Estimator) or not model.reads_covariates:
-        return False
-    inner = getattr(model, "estimator", None)
-    return inner is None or isinstance(inner, str) or checks_covariates(inner)
+    return all(isinstance(layer, Estimator) and layer.reads_covariates for layer in layers(model))
 
 
 def has_pipeline(model: Any) -> bool:
     """Tell whether a model, or one that it wraps, is a pipeline or some other foreign object."""
-    inner = getattr(model, "estimator", None)
-    return not isinstance(model, Estimator | str) or (inner is not None and has_pipeline(inner))
+    return not all(isinstance(layer, Estimator) for layer in layers(model))
 
 
 def is_online(model: Any) -> bool:
@@ -65,11 +53,9 @@ def is_online(model: Any) -> bool:
 
 def level_of(model: Any) -> Array | None:
     """Return the levels that a model is set to, or None if only its regions can tell."""
-    step = final_step(resolve(model, Estimator) if isinstance(model, str) else model)
-    level = getattr(step, "level", None)
-    if level is None and getattr(step, "estimator", None) is not None:
-        return level_of(step.estimator)
-    return None if level is None else check_level(level)
+    model = resolve(model, Estimator) if isinstance(model, str) else model
+    levels = (getattr(layer, "level", None) for layer in layers(model))
+    return next((check_level(level) for level in levels if level is not None), None)
 
 
 def level_behind(region: Region, model: Any) -> Array:
@@ -90,12 +76,9 @@ def fresh_copy(model: Any, seed: int | None, level: Any = None) -> Any:
         settings = model.get_params()
         unseeded = [key for key in settings if key.rpartition("__")[2] == "random_state"]
         model.set_params(**{key: seed for key in unseeded if settings[key] is None})
-    if level is not None:
-        step = final_step(model)
-        while not hasattr(step, "level") and hasattr(step, "estimator"):
-            step = final_step(step.estimator)
-        if hasattr(step, "level"):
-            step.level = level
+    step = final_step(model)
+    if level is not None and hasattr(step, "level"):
+        step.level = level
     return model
 
 
@@ -104,7 +87,7 @@ def fit_model(model: Any, rows: Rows) -> Any:
     routed = get_config()["enable_metadata_routing"]
     options: dict[str, Any] = {}
     step, prefix = model, ""
-    while is_pipeline(step) or _is_search(step):
+    while is_pipeline(step) or is_search(step):
         if is_pipeline(step):
             step, prefix = step[-1], "" if routed else f"{prefix}{step.steps[-1][0]}__"
         else:
@@ -129,7 +112,7 @@ def reweighted(model: Any, rows: Rows) -> Any:
     if is_pipeline(model):
         X = model[:-1].transform(rows.X) if len(model) > 1 else rows.X
         return with_last(model, reweighted(model[-1], attrs.evolve(rows, X=X)))
-    if _is_search(model):
+    if is_search(model):
         search = copy.copy(model)
         search.best_estimator_ = reweighted(model.best_estimator_, rows)
         return search
@@ -146,16 +129,25 @@ def with_last(pipeline: Any, step: Any) -> Any:
     return twin
 
 
-def ask(model: Any, question: str, X: Any, *arguments: Any, **options: Any) -> Any:
-    """Call a method of a fitted model's last step, with `X` as that step sees it."""
-    if question == "predict_region":
-        return predict_region(model, X, **options)
-    if is_pipeline(model):
-        X = model[:-1].transform(X) if len(model) > 1 else X
-        return ask(model[-1], question, X, *arguments, **options)
-    if _is_search(model):
-        return ask(model.best_estimator_, question, X, *arguments, **options)
-    return getattr(model, question)(X, *arguments, **options)
+def predict_region(model: Any, X: Any = None, **options: Any) -> Region:
+    """Predict with an estimator, a pipeline that ends in one, or a fitted search over either.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import SplineTransformer
+    >>> penguins = qt.datasets.penguins()
+    >>> X, Y = penguins[["body_mass_g"]], penguins[["bill_length_mm", "bill_depth_mm"]]
+    >>> model = make_pipeline(SplineTransformer(n_knots=3), qt.EllipticalQuantile()).fit(X, Y)
+    >>> qt.predict_region(model, X[:5]).shape
+    (5,)
+    """
+    step, seen = unpack(model, X)
+    if not hasattr(step, "predict_region"):
+        raise ValueError(f"{type(step).__name__} is not a fitted model that predicts regions.")
+    region: Region = step.predict_region(seen, **options)
+    return region if seen is X else attrs.evolve(region, row_labels=row_labels(X, region.n_rows))
 
 
 def predict_quietly(model: Any, X: Any) -> Region:
@@ -168,16 +160,13 @@ def predict_batches(model: Any, rows: Rows) -> Iterator[tuple[Rows, Region]]:
     """Yield the rows in batches of bounded memory, each with its regions."""
     if is_online(model):
         with ignore_extrapolation(), accept_new_labels():
-            region = ask(model, "backtest", rows.X, rows.Y)
+            step, X = unpack(model, rows.X)
+            region = step.backtest(X, rows.Y)
         yield rows, region
         return
     for piece in batches(len(rows), budget=len(rows) if rows.X is None else ROWS_AT_ONCE):
         batch = rows.take(piece)
         yield batch, predict_quietly(model, batch.X)
-
-
-def _is_search(model: Any) -> bool:
-    return hasattr(model, "refit") and hasattr(model, "estimator")
 
 
 def _splits_by_group(search: Any) -> bool:

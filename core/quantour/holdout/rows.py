@@ -30,6 +30,8 @@ class Rows:
     groups : (n,) array of int, or None
     n_weightless : int
         How many rows `positive` has just dropped.
+    reference : fitted model or None
+        In a resample, the inner fit whose automatic choices `Wrapper.fit_inner` is to keep.
     """
 
     X: Any
@@ -39,6 +41,7 @@ class Rows:
     weights: Vector
     groups: Indices | None = None
     n_weightless: int = 0
+    reference: Any = None
 
     @classmethod
     def read(
@@ -75,7 +78,8 @@ class Rows:
             index = np.flatnonzero(index)
         groups = None if self.groups is None else self.groups[index]
         X, Y = _take(self.X, index), _take(self.Y, index)
-        return type(self)(X, Y, self.values[index], self.names, self.weights[index], groups)
+        arrays = self.values[index], self.names, self.weights[index], groups
+        return type(self)(X, Y, *arrays, reference=self.reference)
 
     def with_responses(self, values: Matrix) -> Self:
         """Return the same rows with other (n, m) responses, under the same names."""

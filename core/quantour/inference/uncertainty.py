@@ -16,7 +16,7 @@ from quantour.arrays import Array, Indices
 from quantour.calibration.shares import calibration_share
 from quantour.errors import SolverError
 from quantour.holdout import models
-from quantour.holdout.pipelines import is_pipeline
+from quantour.holdout.layers import is_pipeline
 from quantour.holdout.rows import Rows
 from quantour.holdout.wrapper import Wrapper
 from quantour.inputs.query import ignore_extrapolation

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
-from quantour.arrays import Array, Mask, Matrix
+from quantour.arrays import Array, Indices, Mask, Matrix
 from quantour.errors import ExtrapolationWarning
 from quantour.inputs import tables
 
@@ -63,6 +63,13 @@ class Query:
     has_rows: bool
     row_labels: Any = None
 
+    def take(self, rows: slice | Indices) -> Self:
+        """Return some of the rows."""
+        labels = None if self.row_labels is None else self.row_labels[rows]
+        return attrs.evolve(
+            self, X=self.X[rows], extrapolated=self.extrapolated[rows], row_labels=labels
+        )
+
     def flag(self, outside: Mask) -> Self:
         """Mark further rows as extrapolated, with a warning unless there has been one."""
         outside = self.extrapolated | outside
@@ -75,7 +82,7 @@ class Query:
             )
         return attrs.evolve(self, extrapolated=outside)
 
-    def label(self, region: "Region", level: Array, names: tables.Names) -> Any:
+    def label(self, region: "Region", level: Array, names: tables.Names) -> "Region":
         """Name an (L, n) region, and drop the axes that the user did not ask for."""
         labels = {"extrapolated": self.extrapolated, "row_labels": self.row_labels}
         region = attrs.evolve(region, names=names, **labels)

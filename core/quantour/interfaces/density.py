@@ -50,6 +50,11 @@ class Density(Part, ABC):
         """Whether the fitted density consists of the training rows, which can be read from it."""
         return False
 
+    @property
+    def becomes_student(self) -> bool:
+        """Whether its fit to many responses is one t, which needs few rows and no transform."""
+        return False
+
     def fit_sample(self, sample: Sample) -> Self:
         """As `fit`, for a density that holds rows out, and so must keep ``sample.units`` whole."""
         return self.fit(sample.X, sample.Y, sample.weights)

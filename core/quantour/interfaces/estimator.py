@@ -42,8 +42,6 @@ class Estimator(BaseEstimator, Part, ABC):
     covers : "exactly", "at least", "less" or None
         Declares what share of its training rows a region holds, relative to `level`.
         `LocalQuantile` resizes the first two kinds by hundreds of trial fits, which must be quick.
-    pilot : Estimator or None
-        While `reweighted` fits, the fit whose automatic choices are to be kept.
     """
 
     kind = "estimator"
@@ -58,7 +56,6 @@ class Estimator(BaseEstimator, Part, ABC):
 
     # A subclass may make this a setting. If False, no covariate is left out for want of rows.
     select_covariates: bool = True
-    pilot: Any = None
     level: Any
     level_: Vector
     names_: Names
@@ -72,6 +69,10 @@ class Estimator(BaseEstimator, Part, ABC):
     @abstractmethod
     def predict_arrays(self, X: Matrix, levels: Vector) -> Region:
         """Return the (L, n) regions at checked (n, p) covariates; p is 0 if the fit had none."""
+
+    def refit_arrays(self, sample: Sample, levels: Vector, reference: Self) -> None:
+        """Do as `fit_arrays` does, but keep the automatic choices of an earlier fit."""
+        self.fit_arrays(sample, levels)
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
         """Return the fewest distinct rows that a fit needs, or raise if the sizes are too large."""
@@ -155,8 +156,18 @@ class Estimator(BaseEstimator, Part, ABC):
             Labels of related rows, such as a household's. Whatever is tuned on held-out rows holds
             out whole groups.
         """
+        return self.fit_like(None, *split_arguments(X, Y, y), sample_weight, groups)
+
+    def fit_like(self, reference: Self | None, *data: Any) -> Self:
+        """Fit to X, Y, weights and groups, keeping the automatic choices of any `reference` fit.
+
+        A bootstrap needs that, since a fit would read its uneven weights as fewer rows, and choose
+        a simpler model.
+        """
         level = check_level(self.level)
-        sample, covariates = self.read_training(*split_arguments(X, Y, y), sample_weight, groups)
+        sample, covariates = self.read_training(
+            *data, kept=reference and reference.covariates_.kept
+        )
         m, p = sample.Y.shape[1], sample.X.shape[1]
         needed, sizes = self.rows_needed(m, p), f"responses: {m}; covariates and dummies: {p}"
         sample.require_rows(needed, f"{type(self).__name__} ({sizes})")
@@ -166,7 +177,10 @@ class Estimator(BaseEstimator, Part, ABC):
         fresh.level_, fresh.names_, fresh.covariates_ = level, sample.names, covariates
         with sample.blaming_weights(needed):
             fresh.check_responses(sample)
-            fresh.fit_arrays(sample, level.ravel())
+            if reference is None:
+                fresh.fit_arrays(sample, level.ravel())
+            else:
+                fresh.refit_arrays(sample, level.ravel(), reference)
         if sample.source and sample.source.found:
             related = sample.source.found.describe()
             fresh.covariates_ = attrs.evolve(fresh.covariates_, related=related)
@@ -178,24 +192,19 @@ class Estimator(BaseEstimator, Part, ABC):
         """Refuse responses that no region of this kind can fit."""
         sample.require_spread()
 
-    def read_training(self, *arguments: Any) -> tuple[Sample, Covariates]:
+    def read_training(
+        self, *arguments: Any, kept: Indices | None = None
+    ) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
-        kept = self.pilot and self.pilot.covariates_.kept
         check_choice(self.select_covariates, "select_covariates", (True, False))
         options = {"any_order": self.reads_any_order, "select": self.select_covariates}
         return check_training(*arguments, kept=kept, check_size=self.check_size, **options)
 
     def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
-        """Return a fit to the same rows as this one, weighted as in a bootstrap's resample.
-
-        It keeps this fit's automatic choices, which ``fit`` finds in `pilot`. Left to itself, a fit
-        would read the uneven weights as fewer rows, and choose a simpler model.
-        """
-        twin = clone(self)
-        twin.pilot = self
-        twin.fit(X, Y, sample_weight, groups)
-        del twin.pilot
-        return twin
+        """Return a fit like this one to the same rows, weighted as in a bootstrap's resample."""
+        if type(self).fit is not Estimator.fit:
+            return clone(self).fit(X, Y, sample_weight, groups)
+        return clone(self).fit_like(self, X, Y, sample_weight, groups)
 
     def with_state(self, **state: Any) -> Self:
         """Return a copy with other fitted attributes, and without what was cached from them."""

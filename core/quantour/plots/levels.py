@@ -5,8 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from quantour.holdout.models import final_step
-from quantour.holdout.pipelines import predict_region
+from quantour.holdout.models import final_step, predict_region
 from quantour.plots import style
 
 COLUMNS = 4

@@ -76,10 +76,8 @@ class Band(qt.Wrapper, Sequential):
         return model.forecaster(names, sides or read_sides(self.sides, names))
 
     def fit_rows(self, rows: qt.Rows) -> None:
-        layers = [self.inner]
-        while hasattr(layers[-1], "inner"):
-            layers.append(layers[-1].inner)
-        if any(isinstance(layer, qt.Conformal) for layer in layers):
+        layers = list(qt.layers(self.inner))
+        if any(isinstance(layer, qt.MetaEstimator) and layer.calibrates for layer in layers):
             raise ValueError(
                 "Band reads the estimator's quantiles, which Conformal does not calibrate; for a "
                 "guarantee, use Conformal(Band(...))."
@@ -96,7 +94,7 @@ class Band(qt.Wrapper, Sequential):
         if hasattr(self.inner, "sample"):
             self.cutoffs_ = np.quantile(self._simulated_scores(rows), LEVELS)
 
-    def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:
+    def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:  # type: ignore[override]
         """Return the boxes, at the fitted levels or at any others."""
         self.require_fitted()
         levels = self.level_ if level is None else qt.check_level(level)
@@ -169,8 +167,9 @@ class Band(qt.Wrapper, Sequential):
         scores = np.append(scores, furthest) if furthest > scores[-1] else scores
         tails = erfc(scores / np.sqrt(2))[:, None] / np.where(sides == "both", 2, 1)
         levels = np.stack([tails, 1 - tails], axis=1)
-        if hasattr(self.inner, "quantile_table"):
-            found = self.ask("quantile_table", X, levels.reshape(-1, m).T).T
+        if self.has_distribution:
+            law = self.predict_distribution(X)
+            found = list(law.compute_quantiles(range(m), levels.reshape(-1, m).T).T)
         elif exact:
             asked = zip(self.names_, levels.reshape(-1, m).T, strict=True)
             found = [self.ask("predict_quantile", X, name, level=at) for name, at in asked]

@@ -1,20 +1,43 @@
 """Any estimator on another scale."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.transforms import Transform
-from quantour_plugins.estimators.around import Around
-from quantour_plugins.estimators.superlevel.arguments import (
-    read_maps,
-    read_outputs,
-    require_support,
-)
-from quantour_plugins.estimators.superlevel.explanation import FAR
+from quantour.transforms import Transform, read_maps, require_support
+
+
+@runtime_checkable
+class HasPredictions(Protocol):
+    """A wrapper whose predictions must be on the same scale as its responses."""
+
+    def typical_errors(self, rows: qt.Rows) -> qt.Vector:
+        """Return each response's median absolute error."""
+
+
+@attrs.frozen(eq=False)
+class Scale(qt.IncreasingCoordinates):
+    """The coordinates of a `Transform`."""
+
+    transform: Transform
+
+    def forward(self, Y: qt.Array) -> qt.Array:
+        return self.transform.forward(Y)
+
+    def inverse(self, Z: qt.Array) -> qt.Array:
+        return self.transform.inverse(Z)
+
+    def log_stretch(self, Z: qt.Array) -> qt.Array:
+        return self.transform.log_stretch(Z)
+
+    def of_outputs(self, outputs: Sequence[int]) -> Self:
+        return type(self)(self.transform.take(outputs))
+
+    def outer_region(self, region: qt.Region) -> qt.Region:
+        return qt.TransformedRegion(region, self.transform, **region.labels())
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -60,48 +83,13 @@ class Transformed(qt.Wrapper):
         self._require_one_scale(rows, transformed)
         self.fit_inner(transformed)
 
-    def predict_region(self, X: Any = None, **options: Any) -> qt.Region:
-        """Return the regions. Further arguments, such as `level`, are the estimator's."""
-        region = self.ask("predict_region", X, **self._forward(options))
-        transform = self.transform_.take([self.names_.index(name) for name in region.names])
-        return qt.TransformedRegion(region, transform, **region.labels())
+    @property
+    def transparent(self) -> bool:
+        return True
 
-    @qt.passed_on
-    def predict_quantile(self, X: Any = None, output: Any = None, **options: Any) -> qt.Array:
-        """Return the estimator's quantiles of one response."""
-        Z = self.ask("predict_quantile", X, output, **self._forward(options))
-        return self._wanted(output, options).inverse(np.asarray(Z)[..., None])[..., 0][()]
-
-    @qt.passed_on
-    def sample(self, X: Any = None, size: int = 1, outputs: Any = None, **options: Any) -> qt.Array:
-        """Return the estimator's draws."""
-        Z = self.ask("sample", X, size, outputs, **self._forward(options))
-        return self._wanted(outputs, options).inverse(Z)
-
-    @qt.passed_on
-    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return the estimator's centiles, or 1 where the transform is not defined."""
-        return self.ask("centile", *self._with_gaps(X, Y))
-
-    @qt.passed_on
-    def explain(self, X: Any = None, Y: Any = None) -> Any:
-        """Return the estimator's account of each row."""
-        return self.ask("explain", *self._with_gaps(X, Y))
-
-    @qt.passed_on
-    def probability(
-        self, X: Any = None, lower: Any = None, upper: Any = None, **options: Any
-    ) -> qt.Array:
-        """Return the estimator's probability that the responses are all within limits."""
-        lower, upper = (self._forward({"given": side}, False)["given"] for side in (lower, upper))
-        return self.ask("probability", X, lower, upper, **self._forward(options))
-
-    @qt.passed_on
-    def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return the estimator's log density, in the user's units."""
-        X, Z, possible = self._outcomes(X, Y)
-        logs = self.ask("log_density", X, Z) - self.transform_.log_stretch(Z)
-        return np.where(possible, logs, -np.inf)
+    def inner_query(self, X: Any) -> tuple[Any, qt.Coordinates]:
+        self.require_fitted()
+        return X, Scale(self.transform_)
 
     def summary_lines(self) -> dict[str, str]:
         pairs = zip(self.names_, self.transform_.maps, strict=True)
@@ -110,49 +98,14 @@ class Transformed(qt.Wrapper):
 
     def _require_one_scale(self, rows: qt.Rows, transformed: qt.Rows) -> None:
         """Refuse an `Around` whose predictions are far nearer to the untransformed responses."""
-        model = self.unfitted()
-        while isinstance(model, qt.Wrapper) and not isinstance(model, Around | Transformed):
-            model = model.unfitted()
-        if isinstance(model, Around):
-            wrong = 2 * model.typical_errors(rows) < model.typical_errors(transformed)
-            if wrong.any():
+        for layer in qt.layers(self.unfitted()):
+            if isinstance(layer, Transformed) or not isinstance(layer, qt.Wrapper):
+                return
+            if not isinstance(layer, HasPredictions):
+                continue
+            if (wrong := 2 * layer.typical_errors(rows) < layer.typical_errors(transformed)).any():
                 raise ValueError(
                     f"The predictions of {rows.names[wrong.argmax()]!r} are in its own units, but "
                     "inside Transformed they must be on the new scale. To transform both, use "
                     "Around(estimator=SuperlevelQuantile(transform=...))."
                 )
-
-    def _with_gaps(self, X: Any, Y: Any) -> tuple[Any, qt.Matrix]:
-        """Transform outcomes that may have gaps. One outside its domain goes far out."""
-        self.require_fitted()
-        X, Y = qt.split_arguments(X, Y)
-        qt.check_aligned(X=X, Y=Y)
-        Z = self.transform_.forward(qt.check_numbers(Y, "Y", self.names_, gaps=True)[0])
-        return X, np.nan_to_num(Z, nan=np.nan, posinf=FAR, neginf=-FAR)
-
-    def _outcomes(self, X: Any, Y: Any) -> tuple[Any, qt.Matrix, qt.Mask]:
-        self.require_fitted()
-        X, Y = qt.split_arguments(X, Y)
-        qt.check_aligned(X=X, Y=Y)
-        return X, *self.transform_.forward_where_defined(qt.check_numbers(Y, "Y", self.names_)[0])
-
-    def _forward(self, options: dict[str, Any], strict: bool = True) -> dict[str, Any]:
-        """Transform the responses that are `given`."""
-        if not isinstance(options.get("given"), Mapping):
-            return options
-        given = {}
-        for key, value in options["given"].items():
-            transform = self.transform_.take([qt.column_position(key, self.names_, "given")])
-            values = qt.check_numbers({str(key): value}, "given")[0]
-            if strict:
-                require_support(transform.maps, values, "given", (key,))
-            given[key] = np.nan_to_num(transform.forward(values), posinf=FAR, neginf=-FAR).reshape(
-                np.shape(value)
-            )[()]
-        return options | {"given": given}
-
-    def _wanted(self, outputs: Any, options: dict[str, Any]) -> Transform:
-        known = [
-            qt.column_position(key, self.names_, "given") for key in options.get("given") or ()
-        ]
-        return self.transform_.take(read_outputs(outputs, self.names_, known, "outputs"))

@@ -30,4 +30,7 @@ def test_some_kept_file_holds_each_part_at_its_present_version():
     # Only loading a file of format 1 makes this one.
     held.add(("estimator", "conformal_by_level", qt.Conformal.state_version))
     lacking = {(*key, version) for key, (version, _) in current().items()} - held
-    assert not lacking, "add a model to tests/core/storage/kept.py, and run it"
+    # A mapped region holds a plugin's wrapper, so only that plugin's tests can store one.
+    assert not lacking - {("region", "mapped", 1)}, (
+        "add a model to tests/core/storage/kept.py, and run it"
+    )

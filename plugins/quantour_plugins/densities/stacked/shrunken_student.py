@@ -52,6 +52,10 @@ class ShrunkenStudent(CrossFitted):
     structure_: str = qt.learnt()
     state_shapes = "coefficients_: 1+p m+1, scatter_: m m"
 
+    @property
+    def becomes_student(self) -> bool:
+        return True
+
     def cross_fit(
         self, sample: qt.Sample, folds: Sequence[Fold], seed: int
     ) -> tuple[Self, qt.Vector]:

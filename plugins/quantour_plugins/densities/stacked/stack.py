@@ -93,6 +93,10 @@ class StackedDensity(SampleDensity, Pool):
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         return state | {"keep_rows": True, "gain_of_rows_": 1.0}
 
+    @property
+    def becomes_student(self) -> bool:
+        return self.members == "auto"
+
     def fit_sample(self, sample: qt.Sample) -> Self:
         from threadpoolctl import threadpool_limits
 

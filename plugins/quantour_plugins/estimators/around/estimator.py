@@ -19,12 +19,11 @@ from quantour_plugins.estimators.around.forecasts import (
     require_errors,
     require_rows,
 )
-from quantour_plugins.estimators.around.offset import Located, OffsetSuperlevel
+from quantour_plugins.estimators.around.offset import Located, LocatedModel, OffsetSuperlevel, Shift
 from quantour_plugins.estimators.around.spread import SpreadLaw
 from quantour_plugins.estimators.around.steps import blur_constant_steps
 from quantour_plugins.estimators.forecaster import Forecaster, Sequential
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
-from quantour_plugins.estimators.superlevel.effect import Effect, read_change
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
@@ -88,8 +87,7 @@ class Around(qt.Wrapper, Sequential):
 
     @property
     def transparent(self) -> bool:
-        """Superlevel sets answer in the responses' units; other estimators, in the errors'."""
-        return isinstance(self.inner, OffsetSuperlevel)
+        return True
 
     def unfitted(self) -> Any:
         if self.estimator is None:
@@ -152,63 +150,29 @@ class Around(qt.Wrapper, Sequential):
             errors = rows.values - forecasts.location
             self.spread_ = SpreadLaw.fit(forecasts.spread, errors, rows.weights)
         X = self._located(forecasts)
-        if not (self.transparent and self.inner.fits_constant_steps):
+        located = isinstance(self.inner, LocatedModel)
+        if not (located and self.inner.fits_constant_steps):
             rows = blur_constant_steps(rows, X.location)
-        if self.transparent:
+        if located:
             self.fit_inner(attrs.evolve(rows, X=X))
         else:
-            errors = (rows.values - X.location) / _scale(X)
+            standardised = Shift.of(X).forward(rows.values)
             try:
-                self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(errors))
+                self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(standardised))
             except ValueError as error:
                 raise ValueError(f"In the fit to the predictions' errors: {error}") from error
         self.covariates_ = covariates
 
+    def inner_query(self, X: Any) -> tuple[Any, qt.Coordinates | None]:
+        at = self._read(X)
+        return (at, None) if isinstance(self.inner, LocatedModel) else (at.covariates, Shift.of(at))
+
     def ask(self, question: str, X: Any = None, *arguments: Any, **options: Any) -> Any:
-        located = self._read(X)
+        if options.keys() & {"outputs", "given"} and not self.has_distribution:
+            raise ValueError("outputs and given need the default estimator, or superlevel sets.")
         # A label that the predictor knows must not be refused here.
         with qt.accept_new_labels():
-            X = located if self.transparent else located.covariates
             return super().ask(question, X, *arguments, **options)
-
-    def predict_region(self, X: Any = None, **options: Any) -> qt.Region:
-        """Return the regions. Further arguments, such as `level`, are the estimator's."""
-        if self.transparent:
-            return self.ask("predict_region", X, **options)
-        if options.keys() & {"outputs", "given"}:
-            raise ValueError("outputs and given need the default estimator, or superlevel sets.")
-        at = self._read(X)
-        with qt.accept_new_labels():
-            region = super().ask("predict_region", at.covariates, **options)
-        labels = region.labels() | {"row_labels": at.row_labels}
-        return qt.MovedRegion(region, at.location, _scale(at), **labels)
-
-    @qt.passed_on
-    def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return the smallest level whose region holds the responses that each row has."""
-        if self.transparent:
-            return self.ask("centile", X, Y)
-        at, values = self._read(X), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
-        qt.check_aligned(X=X, Y=Y)
-        qt.check_lengths("Y", len(values), "X", len(at.location))
-        with qt.accept_new_labels():
-            return super().ask("centile", at.covariates, (values - at.location) / _scale(at))
-
-    @property
-    def marginal_effect(self) -> Any:
-        """As `SuperlevelQuantile.marginal_effect`, through the predictor and its errors alike."""
-        if not self.transparent:
-            raise AttributeError("marginal_effect needs the default estimator, or superlevel sets.")
-        return self._marginal_effect
-
-    def _marginal_effect(
-        self, X: Any, feature: Any = 0, step: Any = 1.0, *others: Any, **options: Any
-    ) -> Effect:
-        self.require_fitted()
-        change = read_change(X, self.covariates_.names, feature, step)
-        change = change._replace(before=self._read(change.before), after=self._read(change.after))
-        with qt.accept_new_labels():
-            return self.estimator_.effect_of(change, *others, **options)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, without the predictor's own, which nothing here may change."""
@@ -259,7 +223,3 @@ class Around(qt.Wrapper, Sequential):
         if self.spread_ is not None and forecasts.spread is not None:
             scale = self.spread_.scale(forecasts.spread)
         return Located(forecasts.covariates, forecasts.location, scale)
-
-
-def _scale(X: Located) -> qt.Matrix:
-    return np.ones(X.location.shape) if X.scale is None else X.scale

@@ -26,11 +26,49 @@ class Located(NamedTuple):
     row_labels: Any = None
 
 
-@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class OffsetSuperlevel(SuperlevelQuantile):
-    """A `SuperlevelQuantile` whose `X` is `Located`, and whose rows end in 2 m columns for that."""
+class LocatedModel:
+    """An estimator that takes `Located` rows, and answers for the responses, not their errors."""
 
     fits_constant_steps: ClassVar[bool] = False
+
+
+@attrs.frozen(eq=False)
+class Shift(qt.IncreasingCoordinates):
+    """The errors (y − location) / scale at n rows, each of those being (n, m)."""
+
+    location: qt.Matrix
+    scale: qt.Matrix
+
+    @classmethod
+    def of(cls, X: Located) -> Self:
+        """Return the maps of some forecasts."""
+        return cls(X.location, np.ones(X.location.shape) if X.scale is None else X.scale)
+
+    def forward(self, Y: qt.Array) -> qt.Array:
+        if len(Y) > 1:
+            qt.check_lengths("Y", len(Y), "X", len(self.location))
+        return np.moveaxis((np.moveaxis(Y, 0, -2) - self.location) / self.scale, -2, 0)
+
+    def inverse(self, Z: qt.Array) -> qt.Array:
+        return np.moveaxis(self.location + self.scale * np.moveaxis(Z, 0, -2), -2, 0)
+
+    def log_stretch(self, Z: qt.Array) -> qt.Array:
+        return np.log(self.scale).sum(axis=1)
+
+    def of_rows(self, rows: slice | qt.Indices) -> Self:
+        return type(self)(self.location[rows], self.scale[rows])
+
+    def of_outputs(self, outputs: Sequence[int]) -> Self:
+        return type(self)(self.location[:, list(outputs)], self.scale[:, list(outputs)])
+
+    def outer_region(self, region: qt.Region) -> qt.Region:
+        return qt.MovedRegion(region, self.location, self.scale, **region.labels())
+
+
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class OffsetSuperlevel(SuperlevelQuantile, LocatedModel):
+    """A `SuperlevelQuantile` whose `X` is `Located`, and whose rows end in 2 m columns for that."""
+
     state_version = 2
     state_shapes = "density_: p=p+m+m"
 
@@ -43,9 +81,11 @@ class OffsetSuperlevel(SuperlevelQuantile):
         """Return one with the same settings."""
         return cls(**estimator.get_params(deep=False))
 
-    def read_training(self, *arguments: Any) -> tuple[qt.Sample, qt.Covariates]:
+    def read_training(
+        self, *arguments: Any, kept: qt.Indices | None = None
+    ) -> tuple[qt.Sample, qt.Covariates]:
         X, *others = arguments
-        sample, covariates = super().read_training(X.covariates, *others)
+        sample, covariates = super().read_training(X.covariates, *others, kept=kept)
         return attrs.evolve(sample, X=np.hstack([sample.X, _offsets(X)])), covariates
 
     def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
@@ -58,9 +98,11 @@ class OffsetSuperlevel(SuperlevelQuantile):
     def admit_covariates(self, X: Any) -> None:
         super().admit_covariates(X.covariates)
 
-    def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
+    def _fit_density(
+        self, density: qt.Density, sample: qt.Sample, reference: Self | None
+    ) -> qt.Density:
         X, offsets = np.hsplit(sample.X, [-2 * len(self.names_)])
-        prepared = self._prepare(attrs.evolve(sample, X=X, groups=sample.units))
+        prepared = self._prepare(attrs.evolve(sample, X=X, groups=sample.units), reference)
         location, scale = np.hsplit(self._on_scale(offsets), 2)
         errors = (prepared.Y - location) / scale
         bias, covariance = qt.weighted_moments(errors, prepared.weights)

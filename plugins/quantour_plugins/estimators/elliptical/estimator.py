@@ -1,7 +1,7 @@
 """The estimator of elliptical quantiles."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -125,9 +125,14 @@ class EllipticalQuantile(SampleQuantile):
         return self.window_rows_needed(n_outputs, n_covariates)
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        self.refit_arrays(sample, levels, None)
+
+    def refit_arrays(self, sample: qt.Sample, levels: qt.Vector, reference: Self | None) -> None:
         self.outlier_rule_ = OutlierRule.of(sample) if self._is_robust() else None
         far = _far(self.outlier_rule_, sample)
-        fit, self.choices_ = self._fit(sample, levels, far)
+        fit, self.choices_ = self._fit(
+            sample, levels, far, reference.choices_ if reference else None
+        )
         self.matrix_, self.center_, self.size_, solution, _ = fit
         self.limits_ = no_limits(len(levels), sample.Y.shape[1])
         if self.choices_ is None:
@@ -241,7 +246,7 @@ class EllipticalQuantile(SampleQuantile):
         return bool(self.robust)
 
     def _fit(
-        self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask
+        self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask, given: Choices | None = None
     ) -> tuple[Fit, Choices | None]:
         """Fit the rows that are not `far`, and return a regression's `Choices` too."""
         m, p = sample.Y.shape[1], sample.X.shape[1]
@@ -252,7 +257,7 @@ class EllipticalQuantile(SampleQuantile):
             sample = without(sample, far, self.rows_needed(m, p))
         if not p:
             return fit_convex(sample, levels, system, self.solver), None
-        needed, given = self.window_rows_needed(m, p), getattr(self.pilot, "choices_", None)
+        needed = self.window_rows_needed(m, p)
         return fit_regression(sample, levels, system, self.solver, needed, given)
 
     def _count_outside(self, sample: qt.Sample, levels: qt.Vector, far: qt.Mask) -> None:

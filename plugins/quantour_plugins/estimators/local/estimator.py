@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -13,6 +12,7 @@ from sklearn.base import clone
 
 import quantour as qt
 from quantour.repeats import map_distinct
+from quantour_plugins.estimators.local.distribution import WindowDistribution
 from quantour_plugins.estimators.local.few_rows import fit_linear, linear_is_better
 from quantour_plugins.estimators.local.resizing import held_out_expansions
 from quantour_plugins.estimators.local.windows import LocalFits, fits_in_batches
@@ -20,10 +20,12 @@ from quantour_plugins.estimators.sample_quantile import SampleQuantile, supporte
 
 # If the rows fill fewer of the smallest windows than this, a linear fit is tried too.
 FEW_WINDOWS = 4
+# A distribution keeps so many windows' fits, for its next question.
+KEPT_FITS = 256
 
 
 @attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class LocalQuantile(qt.Estimator):
+class LocalQuantile(qt.MetaEstimator):
     """Fit an estimator afresh at each query point, to the rows around it.
 
     Parameters
@@ -90,30 +92,20 @@ class LocalQuantile(qt.Estimator):
         "weighting_.columns_: _ < p, linear_: L"
     )
 
-    def fit(
-        self,
-        X: Any = None,
-        Y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-        *,
-        y: Any = None,
-    ) -> Self:
+    def fit_like(self, reference: Self | None, *data: Any) -> Self:
         """Tune the weighting and keep the data; the windows are fitted at prediction."""
         qt.check_choice(self.degree, "degree", (0, 1))
-        layer: Any = self._inner()
-        while layer is not None:
-            if not getattr(layer, "reads_covariates", True):
+        for layer in qt.layers(self._inner()):
+            if isinstance(layer, qt.Estimator) and not layer.reads_covariates:
                 name = type(layer).__name__
                 raise ValueError(
                     f"LocalQuantile fits each window's responses alone, but {name} needs whole "
                     f"rows. Nest them the other way: {name}(estimator=LocalQuantile(...))."
                 )
-            layer = getattr(layer, "inner", None)
         settled = copy.copy(self)
         settled.level = self._inner().level
         with self._workers():
-            qt.Estimator.fit(settled, X, Y, sample_weight, groups, y=y)
+            qt.Estimator.fit_like(settled, reference, *data)
         settled.level = self.level
         self.__dict__ = dict(vars(settled))
         return self
@@ -136,6 +128,9 @@ class LocalQuantile(qt.Estimator):
         return needed
 
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
+        self.refit_arrays(sample, levels, None)
+
+    def refit_arrays(self, sample: qt.Sample, levels: qt.Vector, reference: Self | None) -> None:
         self.estimator_, self.degree_ = self._inner(), int(self.degree)
         self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
         self.linear_, self.expansions_, self.furthest_level_ = None, np.zeros(len(levels)), 1.0
@@ -147,9 +142,9 @@ class LocalQuantile(qt.Estimator):
             sample = attrs.evolve(sample, groups=sample.units if related else None)
         self.X_, self.Y_, self.weights_ = sample.X.copy(), sample.Y.copy(), sample.weights
         sample, n = attrs.evolve(sample, X=self.X_), len(sample.Y)
-        if self.pilot:
-            self.weighting_, self.expansions_ = self.pilot.weighting_, self.pilot.expansions_
-            if (linear := self.pilot.linear_) is not None:
+        if reference:
+            self.weighting_, self.expansions_ = reference.weighting_, reference.expansions_
+            if (linear := reference.linear_) is not None:
                 Y = dict(zip(sample.names, sample.Y.T, strict=True))
                 self.linear_ = linear.reweighted(sample.X, Y, sample.weights, sample.groups)
             return
@@ -193,32 +188,36 @@ class LocalQuantile(qt.Estimator):
         return region.expand(self.expansions_[:, None]) if self.expansions_.any() else region
 
     @qt.passed_on
+    def predict_distribution(self, X: Any = None) -> qt.PredictiveDistribution:
+        """Return the distribution of the fit to each row's window."""
+        query = self.check_query(X)
+
+        @functools.lru_cache(KEPT_FITS)
+        def fit(row: int) -> qt.PredictiveDistribution:
+            return self._fits.model(query.X[[row]], row).predict_distribution()  # type: ignore[no-any-return]
+
+        seen = attrs.evolve(query, X=query.X[:, self._fits.columns])
+        labels: dict[str, Any] = {"names": self.names_, "query": seen, "n_jobs": self.n_jobs}
+        return WindowDistribution(
+            lambda rows: fit(rows[0]).take(0 * rows), np.arange(len(query.X)), **labels
+        )
+
+    @qt.passed_on
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return each row's centile under the fit to its window: (n,)."""
-        return self._judge("centile", X, Y)
+        """Return each row's centile under the fit to its window, which may be calibrated: (n,)."""
+        X, Y = qt.split_arguments(X, Y)
+        query, values = self.check_query(X), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        qt.check_aligned(query.row_labels, Y=Y)
+        qt.check_lengths("Y", len(values), "X", len(query.X) if query.has_rows else len(values))
+        X = np.broadcast_to(query.X, (len(values), query.X.shape[1]))
 
-    @qt.passed_on
-    def log_density(self, X: Any = None, Y: Any = None) -> qt.Vector:
-        """Return each row's log density under the fit to its window: (n,)."""
-        return self._judge("log_density", X, Y)
+        def task(_: qt.Matrix, rows: qt.Indices) -> qt.Array:
+            model = self._fits.model(X[rows[0, :1]], rows[0, 0])
+            return np.atleast_2d(model.centile(None, values[rows[0]]))
 
-    @qt.passed_on
-    def predict_quantile(
-        self, X: Any = None, output: Any = None, level: Any = None, given: Any = None
-    ) -> qt.Array:
-        """Return ordinary quantiles of one response, with the axes of a region: (L, n)."""
-        query, known = self.check_query(X), {}
-        if isinstance(given, Mapping):
-            qt.check_aligned(query.row_labels, given=given)
-            known = {key: np.asarray(value) for key, value in given.items() if np.ndim(value)}
-
-        def answer(model: Any, rows: qt.Indices) -> qt.Array:
-            own = {**given, **{key: known[key][rows] for key in known}} if known else given
-            quantiles = np.asarray(model.predict_quantile(None, output, level=level, given=own))
-            return quantiles.T if known else quantiles[None]
-
-        quantiles = self._each_window(answer, query, "given", *map(len, known.values()))
-        return quantiles.T if query.has_rows or known else quantiles[0]
+        return map_distinct(
+            task, X[:, self._fits.columns], np.arange(len(X)), most=1, n_jobs=self.n_jobs
+        )
 
     @qt.passed_on
     def row_duals(self, X: Any = None) -> qt.Array:
@@ -245,7 +244,7 @@ class LocalQuantile(qt.Estimator):
         return map_distinct(self._fits.outliers, X, rows.values, most=1, n_jobs=self.n_jobs) > 0
 
     @property
-    def inner(self) -> qt.Estimator:
+    def wrapped(self) -> qt.Estimator:
         """The estimator that is fitted to each window."""
         return self.estimator_ if self.__sklearn_is_fitted__() else self._inner()
 
@@ -264,31 +263,6 @@ class LocalQuantile(qt.Estimator):
         if self.expansions_.any():
             lines["expanded by"] = ", ".join(f"{step:+.2f}" for step in self.expansions_)
         return lines
-
-    def _judge(self, question: str, X: Any, Y: Any) -> qt.Vector:
-        X, Y = qt.split_arguments(X, Y)
-        query = self.check_query(X)
-        qt.check_aligned(query.row_labels, Y=Y)
-        Y = qt.check_numbers(Y, "Y", self.names_)[0]
-        return self._each_window(
-            lambda model, rows: getattr(model, question)(None, Y[rows]), query, "Y", len(Y)
-        )
-
-    def _each_window(
-        self, answer: Callable[..., qt.Array], query: qt.Query, argument: str, *lengths: int
-    ) -> qt.Array:
-        """Gather ``answer(model, rows)`` by window, for an `argument` of these lengths."""
-        n = len(query.X) if query.has_rows else max(lengths, default=1)
-        for length in lengths:
-            qt.check_lengths(argument, length, "X", n)
-        X = np.broadcast_to(query.X, (n, query.X.shape[1]))
-
-        def task(_: qt.Matrix, rows: qt.Indices) -> qt.Array:
-            return answer(self._fits.model(X[rows[0, :1]], rows[0, 0]), rows[0])[None]
-
-        return map_distinct(
-            task, X[:, self._fits.columns], np.arange(n), most=1, n_jobs=self.n_jobs
-        )
 
     @functools.cached_property
     def _fits(self) -> LocalFits:
@@ -323,10 +297,11 @@ class LocalQuantile(qt.Estimator):
 
     def _inner(self) -> qt.Estimator:
         """Return an unfitted copy of the estimator, at this one's level if it has one."""
-        inner = innermost = clone(qt.resolve(self.estimator, qt.Estimator))
-        while innermost.level is None and hasattr(innermost, "estimator"):
-            innermost = qt.resolve(innermost.estimator, qt.Estimator)
-        inner.level = innermost.level if self.level is None else self.level
+        inner: qt.Estimator = clone(qt.resolve(self.estimator, qt.Estimator))
+        levels = (
+            layer.level for layer in (self, *qt.layers(inner)) if isinstance(layer, qt.Estimator)
+        )
+        inner.level = next((level for level in levels if level is not None), None)
         return inner
 
 

@@ -140,7 +140,7 @@ class Online(qt.Wrapper):
             for pending in (self.waiting_, self.overdue_)
         )
 
-    def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:
+    def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:  # type: ignore[override]
         """Return the regions of the rows that come next, in order, before any of their outcomes.
 
         Only the fitted levels are tracked. Any other `level` is interpolated from recent scores.

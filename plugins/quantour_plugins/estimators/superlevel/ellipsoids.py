@@ -17,11 +17,9 @@ def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Re
     """
     from scipy.special import fdtri
 
-    transform = predictive.transform
+    transform, m = predictive.transform, len(predictive.transform)
     labels: dict[str, Any] = {"level": levels, "n_rows": len(X)}
-    if (m := len(transform)) <= FEW_RESPONSES:
-        return None
-    if not isinstance(predictive.density.at(X[:1]), RowStudents):
+    if _freedom(predictive, X) is None:
         return None
     rows: Any = predictive.density.at(X)
     matrix, kappa = rows.whitener.T @ rows.whitener, m * fdtri(m, rows.freedom, levels)[:, None]
@@ -37,11 +35,22 @@ def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Re
     return qt.ClippedEllipsoid.of(region, predictive.ends(X))
 
 
-def ellipsoid_centiles(median: Any, margins: qt.Vector) -> qt.Vector:
-    """Return the centiles of points with these margins from the `ellipsoids` of level 0.5."""
-    from scipy.special import fdtr
+def ellipsoid_centiles(
+    predictive: Predictive, X: qt.Matrix, margins: qt.Vector
+) -> qt.Vector | None:
+    """Return the centiles of points with these margins from any `ellipsoids` of level 0.5."""
+    from scipy.special import fdtr, fdtri
 
-    while not isinstance(median, qt.StudentEllipsoid):
-        median = median.region
-    m = median.dimension
-    return fdtr(m, median.freedom, median.kappa.flat[0] * (1 + margins).clip(0) / m)
+    if (freedom := _freedom(predictive, X)) is None:
+        return None
+    m = len(predictive.transform)
+    return np.asarray(fdtr(m, freedom, fdtri(m, freedom, 0.5) * (1 + margins).clip(0)))
+
+
+def _freedom(predictive: Predictive, X: qt.Matrix) -> float | None:
+    many = len(predictive.transform) > FEW_RESPONSES
+    return (
+        rows.freedom
+        if many and isinstance(rows := predictive.density.at(X[:1]), RowStudents)
+        else None
+    )

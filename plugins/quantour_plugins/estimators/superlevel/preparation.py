@@ -8,8 +8,7 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import representative_rows
 from quantour.predictive import Limits
-from quantour.transforms import PointMasses, Transform, spread_ties
-from quantour_plugins.estimators.superlevel.arguments import read_maps, require_support
+from quantour.transforms import PointMasses, Transform, read_maps, require_support, spread_ties
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
 from quantour_plugins.estimators.superlevel.support import spread_piles
 
@@ -25,12 +24,12 @@ def prepare(
     limits: Limits,
     plain: bool,
     find_masses: bool,
-    pilot: Any = None,
+    fixed: tuple[Transform, Transform] | None = None,
 ) -> tuple[Transform, Transform, Limits, qt.Sample]:
     """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale.
 
     None of it depends on the user's seed. If `plain`, piles are spread as any ties
-    are. The transforms are those of the fitted estimator `pilot`, if there is one.
+    are. The transforms are the `fixed` ones, if there are any.
     """
     rng = qt.random_stream(0, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
@@ -39,7 +38,7 @@ def prepare(
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
 
     masses = PointMasses.find(sample.Y, sample.weights, limits.ends) if find_masses else None
-    masses = pilot.transform_.point_masses if pilot else masses
+    masses = fixed[1].point_masses if fixed else masses
     # Ties are spread on a scale without ends, so that none is pushed out of the support.
     unbounded = Transform.learn([name if name in BOUNDED else "none" for name in y_maps], sample.Y)
     opened = attrs.evolve(unbounded, point_masses=masses)
@@ -52,9 +51,8 @@ def prepare(
     rows = representative_rows(sample.weights, CHOOSING_ROWS, rng)
     if len(np.unique(rows)) < FEWEST_ROWS:
         rows = np.argsort(-sample.weights, kind="stable")[:CHOOSING_ROWS]
-    if pilot:
-        x_transform = pilot.covariate_transform_
-        y_transform = attrs.evolve(pilot.transform_, point_masses=None)
+    if fixed:
+        x_transform, y_transform = fixed[0], attrs.evolve(fixed[1], point_masses=None)
     else:
         x_transform, y_transform = choose_transforms(sample.X[rows], Y[rows], x_maps, y_maps)
         x_transform = x_transform.straightened(sample.X, [name == "auto" for name in x_maps])

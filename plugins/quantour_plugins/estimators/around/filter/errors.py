@@ -5,7 +5,6 @@ share. The shape is an average of covariances that forget at several rates, whol
 coefficients and weights climb the likelihood as outcomes arrive, so there is nothing to tune.
 """
 
-import copy
 import functools
 from typing import Any, Self
 
@@ -287,15 +286,15 @@ class FilteredErrors(OffsetSuperlevel):
 
     def rows(self, X: Any) -> qt.Query:
         """Return the rows as the filter reads them."""
-        return self._query(self.check_query(X), None)[0]
+        return self.predict_distribution(X).query
 
     def with_filter(self, errors: ErrorFilter, ends: qt.Matrix) -> Self:
         """Return a copy that answers from this filter, within these limits."""
-        twin = copy.copy(self)
-        twin.density_, twin.limits_, twin._views = errors, Limits.at(ends), {}
-        return twin
+        return self.with_state(density_=errors, limits_=Limits.at(ends))
 
-    def _fit_density(self, density: qt.Density, sample: qt.Sample) -> qt.Density:
+    def _fit_density(
+        self, density: qt.Density, sample: qt.Sample, reference: Self | None
+    ) -> qt.Density:
         m, errors = len(self.names_), ErrorFilter.start(sample.X, sample.Y)
         X = sample.X[:, : -2 * m]
         plain = Transform.learn(["none"] * X.shape[1], X)

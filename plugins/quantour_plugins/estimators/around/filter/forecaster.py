@@ -49,7 +49,7 @@ class FilterForecaster(Forecaster[qt.Query, Forecast]):
         return around
 
     def read(self, estimator: Any, X: Any, Y: qt.Matrix | None) -> tuple[qt.Query, int]:
-        query = estimator.ask("rows", X)
+        query = estimator.ask("rows", estimator.inner_query(X)[0])
         return query, len(query.X)
 
     def forecast(self, batch: qt.Query, row: int) -> Forecast:

@@ -8,9 +8,18 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-import quantour as qt
-from quantour.predictive import Predictive
-from quantour.repeats import map_distinct
+from quantour.arrays import Array, Vector
+from quantour.inputs.settings import equal_tails
+from quantour.inputs.tables import (
+    Names,
+    check_numbers,
+    column_position,
+    replace_column,
+    table_columns,
+)
+from quantour.interfaces.prediction import PredictiveDistribution
+from quantour.runtime.batches import batches
+from quantour.runtime.parallel import parallel_map
 
 # Rows times levels whose draws are held at once.
 BUDGET = 1024
@@ -29,27 +38,22 @@ class Change(NamedTuple):
     after: Any
 
 
-def check_step(step: Any) -> float:
-    """Return a step that is one number."""
+def read_change(X: Any, names: Names, feature: Any, step: Any) -> Change:
+    """Make the step in the user's own table: by a number, or from one value to another."""
+    name = names[column_position(feature, names, "feature")]
+    column = table_columns(X, names)[name]
+    if np.shape(step) == (2,):
+        before, after = (replace_column(X, name, np.full(len(column), value)) for value in step)
+        return Change(name, tuple(step), np.arange(len(column)), before, after)
     if not isinstance(step, numbers.Real) or not np.isfinite(float(step)):
         raise ValueError(
             f"step must be a finite number, or two values of a category; got {step!r}."
         )
-    return float(step)
+    step, at = float(step), check_numbers({name: column}, "X")[0][:, 0]
+    return Change(name, step, at, X, replace_column(X, name, at + step))
 
 
-def read_change(X: Any, names: qt.Names, feature: Any, step: Any) -> Change:
-    """Make the step in the user's own table: by a number, or from one value to another."""
-    name = names[qt.column_position(feature, names, "feature")]
-    column = qt.table_columns(X, names)[name]
-    if np.shape(step) == (2,):
-        before, after = (qt.replace_column(X, name, np.full(len(column), value)) for value in step)
-        return Change(name, tuple(step), np.arange(len(column)), before, after)
-    step, at = check_step(step), qt.check_numbers({name: column}, "X")[0][:, 0]
-    return Change(name, step, at, X, qt.replace_column(X, name, at + step))
-
-
-@attrs.frozen(eq=False, slots=False, kw_only=True)
+@attrs.frozen(eq=False, slots=False)
 class Effect:
     """Quantile-specific marginal effects, Q(level | x + step) − Q(level | x), in the user's units.
 
@@ -65,36 +69,35 @@ class Effect:
     feature: str | int
     output: str | int
     step: float | tuple[Any, Any]
-    level: qt.Array
-    at: qt.Vector = attrs.field(repr=False)
-    _predictive: Predictive = attrs.field(repr=False)
-    _position: int = attrs.field(repr=False)
-    # The rows as the density sees them, before the step and after it, side by side.
-    _rows: qt.Matrix = attrs.field(repr=False)
-    _design_effect: float = attrs.field(repr=False)
-    mean: qt.Array = attrs.field(init=False)
+    level: Array
+    at: Vector = attrs.field(repr=False)
+    _before: PredictiveDistribution = attrs.field(repr=False)
+    _after: PredictiveDistribution = attrs.field(repr=False)
+    mean: Array = attrs.field(init=False)
 
     @mean.default
-    def _posterior_mean(self) -> qt.Array:
+    def _posterior_mean(self) -> Array:
         try:
-            mean = self._summarise(lambda draws: draws.mean(axis=0))
+            mean = self._summarise(lambda draws: draws.mean(axis=0)).T
         except NotImplementedError:
-            mean = self._change(self._quantiles, self._rows)
-        return mean.T.reshape(*self.level.shape, -1)
+            mean = self._after.quantile(self.output, self.level) - self._before.quantile(
+                self.output, self.level
+            )
+        return mean.reshape(*self.level.shape, -1)
 
-    def interval(self, probability: float = 0.9) -> tuple[qt.Array, qt.Array]:
+    def interval(self, probability: float = 0.9) -> tuple[Array, Array]:
         """Return the ends of the equal-tailed credible interval, each shaped like `mean`."""
-        tails = qt.equal_tails(probability)
+        tails = equal_tails(probability)
         ends = self._summarise(lambda draws: np.quantile(draws.T, tails, axis=-1).T).T
         gaps = ends.reshape(2, *self.mean.shape) - self.mean
-        lower, upper = self.mean + gaps * self._design_effect**0.5
+        lower, upper = self.mean + gaps * self._before.design_effect**0.5
         return lower, upper
 
     @functools.cached_property
-    def monte_carlo_error(self) -> qt.Array:
+    def monte_carlo_error(self) -> Array:
         """The standard error of `mean` from the sampler's randomness, by batch means."""
 
-        def error(draws: qt.Array) -> qt.Array:
+        def error(draws: Array) -> Array:
             parts = (np.array_split(draws, min(count, len(draws))) for count in BATCHES)
             means = ([batch.mean(axis=0) for batch in part] for part in parts)
             return np.sqrt(np.max([np.var(m, axis=0, ddof=1) / len(m) for m in means], axis=0))
@@ -151,7 +154,7 @@ class Effect:
     def _across(self) -> str | int:
         return "row" if isinstance(self.step, tuple) else self.feature
 
-    def _curves(self, probability: float) -> qt.Array:
+    def _curves(self, probability: float) -> Array:
         """Return the mean, and the ends of the interval if there is one: (1 or 3, L, n)."""
         try:
             curves = np.array([self.mean, *self.interval(probability)])
@@ -159,24 +162,20 @@ class Effect:
             curves = self.mean[None]
         return curves.reshape(len(curves), self.level.size, -1)
 
-    def _summarise(self, statistic: Callable[[qt.Array], qt.Array]) -> qt.Array:
+    def _summarise(self, statistic: Callable[[Array], Array]) -> Array:
         """Reduce the (D, k, L) differences in each posterior draw to (k, L, ...), for all rows."""
 
-        def task(rows: qt.Matrix) -> qt.Array:
-            return statistic(self._change(self._predictive.posterior_quantiles, rows))[:, None]
+        def task(rows: slice) -> Array:
+            before, after = (
+                law.take(rows).compute_posterior_quantiles(
+                    law.position(self.output), self.level.ravel()
+                )
+                for law in (self._before, self._after)
+            )
+            return statistic((after - before).swapaxes(0, 1))
 
-        return map_distinct(
-            task, self._rows, most=1 + BUDGET // self.level.size, n_jobs=self._predictive.n_jobs
-        )
-
-    def _quantiles(self, X: qt.Matrix, position: int, levels: qt.Vector) -> qt.Matrix:
-        return self._predictive.quantiles(X, [position], levels[None])[..., 0]
-
-    def _change(self, quantiles: Callable[..., qt.Array], rows: qt.Matrix) -> qt.Array:
-        before, after = (
-            quantiles(X, self._position, self.level.ravel()) for X in np.hsplit(rows, 2)
-        )
-        return after - before
+        pieces = batches(len(self._before), self.level.size, BUDGET)
+        return np.concatenate(parallel_map(task, pieces, self._before.n_jobs))
 
 
 def _label(name: str | int, letter: str) -> str:
