@@ -24,6 +24,11 @@ from quantour.files.writing import write_table
 
 PICTURES = [".png", ".svg", ".pdf"]
 WINDOW = 90
+EXCEEDANCES = (
+    "Misses at {level:.15g}: {exceedances:,} of {n:,} rows that do not overlap, for "
+    "{expected:.1f} expected. p-values: Kupiec {kupiec:.3f}, independence {independence:.3f}, "
+    "Christoffersen {christoffersen:.3f}."
+)
 
 
 def backtest(goal: Goal, history: int | None, output: Path | None, **given: Any) -> None:
@@ -48,6 +53,10 @@ def backtest(goal: Goal, history: int | None, output: Path | None, **given: Any)
     print(f"Fitted to the first {start:,} rows, and tested on the next {len(new):,}, one by one.")
     print(describe_delay(model))
     print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
+    # The row before is another series's, if several share their dates.
+    if not model.series_columns_:
+        tests = qt.metrics.exceedance_tests(region.contains(new.Y), region.level, model.delay_)
+        print("\n".join(EXCEEDANCES.format(**line) for line in tests.to_dict("records")))
     if output is not None:
         labels = [*model.covariates_.dates, *model.series_columns_]
         dates = new.X[labels] if labels else new.Y[[]]

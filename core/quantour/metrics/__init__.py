@@ -11,6 +11,7 @@ from quantour.metrics.conditional import (
     worst_slab_coverage,
 )
 from quantour.metrics.evaluation import evaluate, score
+from quantour.metrics.exceedances import exceedance_tests
 from quantour.metrics.marginal import (
     coverage,
     coverage_interval,
@@ -27,6 +28,7 @@ __all__ = [
     "coverage_interval",
     "empty_share",
     "evaluate",
+    "exceedance_tests",
     "mean_log_volume",
     "mean_volume",
     "score",
