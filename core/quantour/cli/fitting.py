@@ -20,6 +20,7 @@ from quantour.files.atomic import STANDARD_OUTPUT, is_open_as
 from quantour.files.settings import Dialect, Roles
 from quantour.files.variables import name_gaps, numbered_as, read_training
 from quantour.holdout.models import predict_quietly
+from quantour.predictive import Limits
 
 # Enough for a median size, without predicting for a million rows.
 REPORTED_ROWS = 2000
@@ -167,10 +168,8 @@ def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> Iterato
 
 def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     """Name the limits, other than 0, that cut regions short: one may be the sample's accident."""
-    inner = model
-    while hasattr(inner, "estimator_") and not hasattr(inner, "transform_"):
-        inner = inner.estimator_
-    ends = getattr(getattr(inner, "limits_", None), "ends", np.zeros(1))
+    limits = vars([*qt.layers(model)][-1]).get("limits_")
+    ends = limits.ends if isinstance(limits, Limits) else np.zeros(1)
     if not (odd := np.isfinite(ends) & (ends != 0)).any():
         return []
     corners = np.array(predict_quietly(model, rows.X).batched().bounds())
@@ -188,9 +187,7 @@ def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
 def _describe_gain(model: qt.Estimator, online: bool) -> list[str]:
     """Say what rows the model holds, and what a density that was denied them would gain."""
     held = "its last rows, outcomes included" if online else "no training rows"
-    while hasattr(model, "estimator_"):
-        model = model.estimator_
-    density: Any = getattr(model, "density_", None)
+    density = vars([*qt.layers(model)][-1]).get("density_")
     if getattr(density, "keep_rows", True):
         return [f"The model holds {held}."] * online
     saving = 1 - 1 / getattr(density, "gain_of_rows_", 1)

@@ -2,7 +2,8 @@
 
 import quantour as qt
 from quantour_plugins.estimators.around.estimator import Around
-from quantour_plugins.estimators.around.filter.errors import ErrorFilter, FilteredErrors, Forecast
+from quantour_plugins.estimators.around.filter.errors import ErrorFilter, Forecast
+from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
 from quantour_plugins.estimators.around.filter.recursions import Newton, Ridge
 from quantour_plugins.estimators.around.offset import OffsetDensity, OffsetSuperlevel

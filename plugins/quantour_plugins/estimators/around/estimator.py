@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import quantour as qt
 from quantour_plugins.estimators.around import crossfit
-from quantour_plugins.estimators.around.filter.errors import FilteredErrors
+from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
 from quantour_plugins.estimators.around.forecasts import (
     Forecasts,

@@ -39,19 +39,13 @@ class Calendar(qt.Part):
         The series that have had a row on the last date.
     """
 
-    state_version = 2
-
     source: str | int | None = None
     dates: qt.Vector = attrs.field(factory=lambda: np.empty(0))
     longest_step: float = 0.0
     aware: bool = False
-    labels: tuple[str | int | None, ...] = ()
-    latest: tuple[str, ...] = ("",)
+    labels: tuple[str | int | None, ...] = qt.added(())
+    latest: tuple[str, ...] = qt.added(("",))
     state_shapes = "dates: _"
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"labels": (), "latest": ("",)}
 
     @classmethod
     def start(cls, X: Any, Y: Any) -> Self:
@@ -62,9 +56,8 @@ class Calendar(qt.Part):
         source = max(found, key=lambda k: found[k].is_monotonic_increasing * found[k].nunique())
         dates, labels = _numbers(found[source]), _find_labels(found[source], X, Y)
         distinct, aware = np.unique(dates), found[source].tz is not None
-        calendar = cls(
-            source, distinct[-REMEMBERED:], float(np.diff(distinct).max()), aware, labels
-        )
+        step = float(np.diff(distinct).max())
+        calendar = cls(source, distinct[-REMEMBERED:], step, aware, labels=labels)
         keys = calendar.read(X, Y, None, len(dates))
         calendar.emptied().require_order(keys, ())
         return attrs.evolve(calendar, latest=tuple(s for date, s in keys if date == dates[-1]))
@@ -144,7 +137,7 @@ class Calendar(qt.Part):
             return attrs.evolve(self, latest=(*self.latest, key.series))
         step = max(self.longest_step, float(key.date - self.dates[-1]))
         dates = np.append(self.dates[1 - REMEMBERED :], key.date)
-        return type(self)(self.source, dates, step, self.aware, self.labels, (key.series,))
+        return attrs.evolve(self, dates=dates, longest_step=step, latest=(key.series,))
 
     def _timestamp(self, date: float) -> Any:
         import pandas as pd

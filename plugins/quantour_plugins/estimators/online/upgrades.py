@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from quantour_plugins.estimators.around import Around
-from quantour_plugins.estimators.around.filter.errors import FilteredErrors
+from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
 from quantour_plugins.estimators.online.fixed import FixedForecaster
 

@@ -13,12 +13,7 @@ import numpy as np
 
 import quantour as qt
 from quantour.mixtures import MixtureDensity, RowStudents, banded, fit_tails
-from quantour.predictive import Limits
-from quantour.transforms import Transform
 from quantour_plugins.estimators.around.filter.recursions import PENALTIES, Newton, Ridge
-from quantour_plugins.estimators.around.offset import OffsetSuperlevel
-from quantour_plugins.estimators.around.steps import constant_steps
-from quantour_plugins.estimators.superlevel.support import natural_limits
 
 # The degrees of freedom of the likelihood that is climbed.
 FREEDOM = 20.0
@@ -35,7 +30,7 @@ NUGGET, MOST_LOG_SCALE = 1e-4, 20.0
 # nothing, and the threshold that then held the first rain would be vast for all that followed.
 HIT_NUGGET = 0.5
 TRIM, LEAST_SIZE = 0.2, 0.1
-TAIL_ROWS, FEWEST_ROWS = 250, 20
+TAIL_ROWS = 250
 N_BIASES, N_SCALES = 2 * (2 * len(RATES) + len(PENALTIES) + 1), 3 * len(RATES) + 11
 
 
@@ -263,47 +258,3 @@ def _smoother(m: int) -> qt.Matrix:
     """Return the matrix whose columns average each response with its neighbours."""
     kernel = np.exp(-np.square(np.subtract.outer(range(m), range(m))) / 2)
     return kernel / kernel.sum(axis=0)
-
-
-@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
-class FilteredErrors(OffsetSuperlevel):
-    """What `Online` puts inside `Around`: it answers every question from an `ErrorFilter`."""
-
-    fits_constant_steps = True
-
-    def rows_needed(self, n_outputs: int, n_covariates: int) -> int:
-        return min(super().rows_needed(n_outputs, n_covariates), FEWEST_ROWS)
-
-    def check_responses(self, sample: qt.Sample) -> None:
-        # The filter inverts no covariance of the outcomes, so a path may be flat in any direction.
-        if not constant_steps(sample.Y).any():
-            super().check_responses(sample)
-
-    def check_query(self, X: Any) -> qt.Query:
-        # The filter follows the rows wherever they drift.
-        with qt.ignore_extrapolation():
-            return super().check_query(X)
-
-    def rows(self, X: Any) -> qt.Query:
-        """Return the rows as the filter reads them."""
-        return self.predict_distribution(X).query
-
-    def with_filter(self, errors: ErrorFilter, ends: qt.Matrix) -> Self:
-        """Return a copy that answers from this filter, within these limits."""
-        return self.with_state(density_=errors, limits_=Limits.at(ends))
-
-    def _fit_density(
-        self, density: qt.Density, sample: qt.Sample, reference: Self | None
-    ) -> qt.Density:
-        m, errors = len(self.names_), ErrorFilter.start(sample.X, sample.Y)
-        X = sample.X[:, : -2 * m]
-        plain = Transform.learn(["none"] * X.shape[1], X)
-        self.covariate_transform_ = plain.standardised(X, sample.weights)[0]
-        self.transform_ = Transform.learn(["none"] * m, sample.Y)
-        # A path's steps share their limits, so that drift past one costs a single miss.
-        self.limits_ = Limits.at(np.tile(natural_limits(sample.Y.ravel()), (m, 1)).T)
-        return errors
-
-    def _encode(self, X: qt.Matrix) -> qt.Matrix:
-        X, offsets = np.hsplit(X, [-2 * len(self.names_)])
-        return np.hstack([self.covariate_transform_.forward(X), offsets])

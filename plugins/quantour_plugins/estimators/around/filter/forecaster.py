@@ -1,6 +1,5 @@
 """Ellipsoids and bands from the filter of errors."""
 
-import copy
 from typing import Any, Self
 
 import attrs
@@ -10,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 import quantour as qt
 from quantour.predictive import OUTWARDS
 from quantour_plugins.estimators.around.filter.errors import FREEDOM, ErrorFilter, Forecast
+from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.forecaster import Forecaster, Split
 
 # The filter has forgotten any rows before these. This share of them starts the thresholds.
@@ -39,17 +39,18 @@ class FilterForecaster(Forecaster[qt.Query, Forecast]):
         rows, forecasts = estimator.held_out(rows)
         return self.following(estimator.estimator_), attrs.evolve(rows, X=forecasts)
 
-    def following(self, fitted: Any) -> Self:
-        """Return one that goes on from the filter and the limits of a `FilteredErrors`."""
+    def following(self, fitted: FilteredErrors) -> Self:
+        """Return one that goes on from the filter and the limits of a fit."""
         return attrs.evolve(self, errors_=fitted.density_, limits_=fitted.limits_.ends)
 
     def updated(self, estimator: Any) -> Any:
-        around = copy.copy(estimator)
-        around.estimator_ = around.estimator_.with_filter(self.errors_, self.limits_)
-        return around
+        errors = estimator.estimator_
+        limits = errors.limits_.without(np.isinf(self.limits_))
+        errors = errors.with_state(density_=self.errors_, limits_=limits)
+        return estimator.with_state(estimator_=errors)
 
     def read(self, estimator: Any, X: Any, Y: qt.Matrix | None) -> tuple[qt.Query, int]:
-        query = estimator.ask("rows", estimator.inner_query(X)[0])
+        query = estimator.ask("features", estimator.inner_query(X)[0])
         return query, len(query.X)
 
     def forecast(self, batch: qt.Query, row: int) -> Forecast:
