@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -32,6 +32,8 @@ class Density(Part, ABC):
     """
 
     kind = "density"
+    # True asks for the responses as they are, ties included, under no transform but a named one.
+    own_scale: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:

@@ -9,6 +9,7 @@ from quantour.testing.estimators import check_estimator
 from quantour.testing.problems import check_constraint, check_solver
 from quantour.testing.regions import check_region
 from quantour.testing.weightings import check_weighting
+from quantour.testing.wrappers import check_wrapper
 
 __all__ = [
     "check_calibrator",
@@ -18,4 +19,5 @@ __all__ = [
     "check_region",
     "check_solver",
     "check_weighting",
+    "check_wrapper",
 ]

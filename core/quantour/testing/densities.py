@@ -33,7 +33,8 @@ def check_density(density: Density, n_covariates: int = 1) -> None:
     >>> check_density(qt.EMMixture(), n_covariates=0)
     """
     X, Y = example(n_covariates)
-    weights, at = np.ones(len(Y)), X[:2]
+    # On their own scale the responses are positive, as most such families need.
+    Y, weights, at = Y + 4 * density.own_scale, np.ones(len(Y)), X[:2]
     with promise(density, "fit must return a fitted copy, and change nothing"):
         with unchanged(X, Y, weights, density):
             fitted = density.fit(X, Y, weights)

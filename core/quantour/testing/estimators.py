@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.base import clone
 
 from quantour.arrays import Array, Matrix, Vector
+from quantour.holdout.layers import layers
 from quantour.holdout.models import fresh_copy
 from quantour.interfaces.estimator import Estimator
 from quantour.testing.promises import (
@@ -78,12 +79,13 @@ def check_estimator(estimator: Estimator, n_covariates: int = 1, n_outputs: int 
 
 
 def _check_new_rows(model: Estimator, X: Matrix, Y: Matrix) -> None:
-    region = model.predict_region(X if X.size else None)
     with promise(model, "its regions must cover about their level of new rows"):
+        region = model.predict_region(X if X.size else None)
+        covers = [layer.covers for layer in layers(model) if isinstance(layer, Estimator)]
         coverage = region.contains(Y).mean(axis=1)
         found = f"Coverage is {coverage.round(2)} at the levels {LEVELS}."
-        require(model.covers == "less" or coverage > region.level - COVERAGE_ERROR, found)
-        require(model.covers == "at least" or coverage < region.level + COVERAGE_ERROR, found)
+        require("less" in covers or coverage > region.level - COVERAGE_ERROR, found)
+        require("at least" in covers or coverage < region.level + COVERAGE_ERROR, found)
     with promise(model, "its regions must follow the covariates; or check with n_covariates=0"):
         if X.size:
             closer = np.mean(region.margin(Y) < model.predict_region(-X).margin(Y))

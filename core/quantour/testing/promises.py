@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import attrs
 import joblib
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,7 +76,10 @@ def check_copies(part: P, observe: Callable[[P], ArrayLike]) -> None:
     """Check that a part behaves alike after pickling and, if it is registered, after saving."""
     with promise(part, "it must survive pickling, as parallel work needs"):
         require_close(observe(pickle.loads(pickle.dumps(part))), observe(part), 0, 0)
-    if not any(component.cls is type(part) for component in registry.components()):
+    # A region may hold the wrapper that made it.
+    fields = attrs.astuple(part, recurse=False) if part.kind == "region" else ()  # type: ignore[arg-type]
+    classes = {type(value) for value in (part, *fields) if isinstance(value, Part)}
+    if classes - {component.cls for component in registry.components()}:
         return
     with promise(part, "it must survive save and load"), tempfile.TemporaryDirectory() as folder:
         save(part, Path(folder, "part.qtr"), keep_rows=True)

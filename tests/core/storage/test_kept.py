@@ -29,6 +29,8 @@ def test_some_kept_file_holds_each_part_at_its_present_version():
     held = kept.parts_in(*VERSION2.parent.glob("version*/*.qtr"))
     # Only loading a file of format 1 makes this one.
     held.add(("estimator", "conformal_by_level", qt.Conformal.state_version))
+    # No built-in density makes this one.
+    held.add(("value", "standardised_density", 1))
     lacking = {(*key, version) for key, (version, _) in current().items()} - held
     # A mapped region holds a plugin's wrapper, so only that plugin's tests can store one.
     assert not lacking - {("region", "mapped", 1)}, (

@@ -87,3 +87,10 @@ def test_around(errors):
 @pytest.mark.parametrize("rule", [qt.calibration.Expectation(), qt.calibration.Tolerance()])
 def test_calibrators(rule):
     qt.testing.check_calibrator(rule)
+
+
+@pytest.mark.parametrize(
+    "wrap", [qt.Conformal, qt.Band, lambda m: qt.Transformed(m, transform="asinh")]
+)
+def test_wrappers(wrap):
+    qt.testing.check_wrapper(wrap(qt.SuperlevelQuantile(density="em")))

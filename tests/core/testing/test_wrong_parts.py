@@ -14,6 +14,7 @@ from quantour.testing import (
     check_region,
     check_solver,
     check_weighting,
+    check_wrapper,
 )
 
 
@@ -174,11 +175,57 @@ class Normal(qt.Density):
         return Normal("mass" if self.fault == "condition" else "", 1, self.mean)
 
 
+@attrs.define(slots=False, eq=False, repr=False, kw_only=True)
+class Sheared(qt.MappedWrapper):
+    estimator: object = qt.SuperlevelQuantile(density=qt.EMMixture(n_components=1), transform=None)
+    level: object = None
+    fault: str = ""
+
+    def forward(self, Y):
+        return Y @ [[2, 1], [0, 1]]
+
+    def inverse(self, Z):
+        return Z @ [[0.5, 0.5 if self.fault == "inverse" else -0.5], [0, 1]]
+
+    def log_stretch(self, Z):
+        return super().log_stretch(Z) * (self.fault != "jacobian")
+
+    def predict_region(self, X=None):
+        return super().predict_region(X).expand(-5 if self.fault == "empty" else 0)
+
+    def centile(self, X=None, Y=None):
+        return (self.estimator_ if self.fault == "centile" else super()).centile(X, Y)
+
+    def explain(self, X=None, Y=None):
+        return (self.estimator_ if self.fault == "explain" else super()).explain(X, Y)
+
+    def log_density(self, X=None, Y=None):
+        return super().log_density(X, Y) - np.log(2) * (self.fault == "density")
+
+    def predict_quantile(self, *arguments):
+        return (self.estimator_ if self.fault == "quantile" else super()).predict_quantile(
+            *arguments
+        )
+
+
 def cube(fault):
     return Cube(np.zeros((2, 2)), np.array([1.0, 2.0]), fault, n_rows=2)
 
 
 CASES = [
+    (
+        check_wrapper,
+        lambda fault: Sheared(fault=fault),
+        {
+            "inverse": "undo forward",
+            "empty": "cover",
+            "centile": "its centile",
+            "explain": "quantiles and centiles",
+            "quantile": "quantiles and centiles",
+            "jacobian": "volume",
+            "density": "integrate to 1",
+        },
+    ),
     (
         check_region,
         cube,

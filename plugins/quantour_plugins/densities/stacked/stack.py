@@ -150,6 +150,10 @@ class StackedDensity(SampleDensity, Pool):
                 members += _automatic(sample, seed, self.keep_rows)
                 continue
             members.append(qt.resolve(member, qt.Density))
+            if members[-1].own_scale:
+                raise ValueError(
+                    f"{member!r} wants its own scale, but a stack's members share one."
+                )
             if members[-1].holds_rows and not self.keep_rows:
                 raise ValueError(
                     f"{type(members[-1]).__name__} consists of the training rows, so as a member "

@@ -11,6 +11,7 @@ from quantour.mixtures import FEW_RESPONSES, has_many_responses
 from quantour.predictive import Limits, Predictive
 from quantour.transforms import Transform, require_support
 from quantour_plugins.estimators.superlevel.distribution import DensityDistribution, Steps
+from quantour_plugins.estimators.superlevel.own_scale import StandardisedDensity
 from quantour_plugins.estimators.superlevel.preparation import (
     covariate_names,
     design_effect,
@@ -198,9 +199,11 @@ class SuperlevelQuantile(qt.DensityEstimator):
     def _fit_density(
         self, density: qt.Density, sample: qt.Sample, reference: Self | None
     ) -> qt.Density:
-        return density.fit_sample(self._prepare(sample, reference))
+        return density.fit_sample(self._prepare(sample, reference, density.own_scale))
 
-    def _prepare(self, sample: qt.Sample, reference: Self | None) -> qt.Sample:
+    def _prepare(
+        self, sample: qt.Sample, reference: Self | None, own_scale: bool = False
+    ) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
         for_x, for_y = self.covariate_transform, self.transform
         if plain := has_many_responses(sample.Y) and self._offers_student():
@@ -216,6 +219,7 @@ class SuperlevelQuantile(qt.DensityEstimator):
             self.limits_,
             plain,
             self.point_masses and not plain,
+            own_scale,
             reference and (reference.covariate_transform_, reference.transform_),
         )
         return prepared
@@ -225,7 +229,10 @@ class SuperlevelQuantile(qt.DensityEstimator):
         return self.covariate_transform_.forward(X)
 
     def _predictive(self) -> Predictive:
-        return Predictive(self.density_, self.transform_, self.seed_, self.n_jobs, self.limits_)
+        density = self.density_
+        if density.own_scale:
+            density = StandardisedDensity(density, self.transform_.parameters[:, 3:5].T)
+        return Predictive(density, self.transform_, self.seed_, self.n_jobs, self.limits_)
 
     def _distribution(self, query: qt.Query) -> DensityDistribution:
         return DensityDistribution(

@@ -24,18 +24,26 @@ def prepare(
     limits: Limits,
     plain: bool,
     find_masses: bool,
+    own_scale: bool,
     fixed: tuple[Transform, Transform] | None = None,
 ) -> tuple[Transform, Transform, Limits, qt.Sample]:
     """Return the transforms of X and Y, the responses' limits, and the rows on the fitted scale.
 
     None of it depends on the user's seed. If `plain`, piles are spread as any ties
-    are. The transforms are the `fixed` ones, if there are any.
+    are. The transforms are the `fixed` ones, if there are any. On their `own_scale`, the rows'
+    responses get only the transforms that the user named, and are not standardised.
     """
     rng = qt.random_stream(0, 4)
     y_maps = read_maps(y_setting, sample.names, "transform")
     x_maps = _covariate_maps(sample.X, covariates, x_setting)
     require_support(y_maps, sample.Y, "Y", sample.names)
     require_support(x_maps, sample.X, "X", covariate_names(covariates))
+    if own_scale:
+        named = Transform.learn(["none" if name == "auto" else name for name in y_maps], sample.Y)
+        settings = x_setting, None, limits, True, False, False, fixed
+        x_transform, _, _, fitted = prepare(sample, covariates, *settings)
+        fitted = attrs.evolve(fitted, Y=named.forward(sample.Y))
+        return x_transform, named.standardised(fitted.Y, sample.weights)[0], limits, fitted
 
     masses = PointMasses.find(sample.Y, sample.weights, limits.ends) if find_masses else None
     masses = fixed[1].point_masses if fixed else masses
