@@ -97,6 +97,7 @@ from quantour.interfaces.problem import Problem as Problem
 from quantour.interfaces.problem import ProblemBatch as ProblemBatch
 from quantour.interfaces.region import Region as Region
 from quantour.interfaces.region import region_field as region_field
+from quantour.interfaces.shortcut import Shortcut as Shortcut
 from quantour.interfaces.solver import Solver as Solver
 from quantour.interfaces.weighting import LocalTask as LocalTask
 from quantour.interfaces.weighting import Weighting as Weighting
@@ -141,6 +142,7 @@ from quantour_plugins.constraints import FixedCenter as FixedCenter
 from quantour_plugins.constraints import OrthogonalB as OrthogonalB
 from quantour_plugins.constraints import Spherical as Spherical
 from quantour_plugins.constraints import ZeroCenter as ZeroCenter
+from quantour_plugins.densities.distilled import DistilledDensity as DistilledDensity
 from quantour_plugins.densities.em import EMMixture as EMMixture
 from quantour_plugins.densities.gibbs import GibbsMixture as GibbsMixture
 from quantour_plugins.densities.gibbs import MixturePrior as MixturePrior

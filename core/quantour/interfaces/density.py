@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -12,8 +12,13 @@ from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.inputs.sample import Sample
 from quantour.inputs.settings import random_stream
 from quantour.interfaces.distributions import Distributions
+from quantour.interfaces.shortcut import Shortcut
 from quantour.part import Part
+from quantour.registry import resolve
 from quantour.runtime.parallel import parallel_map
+
+if TYPE_CHECKING:
+    from quantour.predictive import Predictive
 
 # Independent draws give a probability a standard error of at most 0.5 / √32768 = 0.0028.
 INDEPENDENT_DRAWS, ROUGH_DRAWS = 2**15, 2**9
@@ -46,6 +51,15 @@ class Density(Part, ABC):
     @abstractmethod
     def sample(self, X: Matrix, size: int, rng: np.random.Generator) -> Array:
         """Draw independently for each of k rows: (k, p) -> (k, size, m)."""
+
+    @staticmethod
+    def seeded(setting: "str | Density", seed: int, n_jobs: int | None) -> "Density":
+        """Return a density with this seed and these threads, if it is a name or has none."""
+        density = resolve(setting, Density)
+        own, named = density.get_params(deep=False), isinstance(setting, str)
+        ours = {"random_state": seed, "n_jobs": n_jobs}
+        unset = {key: ours[key] for key in ours if key in own and (named or own[key] is None)}
+        return density.with_params(**unset) if unset else density
 
     @property
     def holds_rows(self) -> bool:
@@ -97,6 +111,15 @@ class Density(Part, ABC):
     def at(self, X: Matrix) -> Distributions:
         """Return the distributions at (k, p) rows. The default works from independent draws."""
         return DrawnDistributions(self, X)
+
+    def with_shortcut(self, predictive: "Predictive", sample: Sample) -> "Density":
+        """Return this fit, with what `shortcut` needs, given its units and the rows that it saw."""
+        return self
+
+    @property
+    def shortcut(self) -> Shortcut | None:
+        """What answers for the joint regions in those units, in place of a cubature."""
+        return None
 
     def posterior_quantiles(self, X: Matrix, output: int, levels: Vector, seed: int) -> Array:
         """Return one response's quantiles in each of D posterior draws: (k, p) -> (D, k, L)."""

@@ -143,6 +143,14 @@ class RowMixtures(Distributions):
         cubature_kernels.add_others(peaks, self.means, whiteners, points, logs)
         return points.mT, logs, masses
 
+    def spokes(self, count: int) -> Array:
+        """Return each component's mean, and `count` points 0.7 to 2.5 deviations out: (k, s, m)."""
+        k, _, m = self.means.shape
+        offsets = np.c_[np.zeros(m), sphere.directions(m, count) * np.linspace(0.7, 2.5, count)]
+        points = self._factorised[0].swapaxes(1, 2).reshape(-1, m) @ offsets
+        points += self.means.mT.reshape(-1, 1)
+        return points.reshape(k, m, -1).mT
+
     def reduced_cubature(self, size: int, seed: int = 0) -> tuple[Array, Array, Array]:
         """Sample by importance from a reduced mixture, whose few components get long even runs.
 

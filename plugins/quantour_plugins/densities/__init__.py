@@ -1,7 +1,7 @@
 """Built-in densities."""
 
 import quantour as qt
-from quantour_plugins.densities import stacked
+from quantour_plugins.densities import distilled, stacked
 from quantour_plugins.densities.em import EMMixture
 from quantour_plugins.densities.gibbs import ChainDiagnostics, GibbsMixture, MixturePrior
 from quantour_plugins.densities.kde import KernelDensity
@@ -9,10 +9,14 @@ from quantour_plugins.densities.kde import KernelDensity
 
 @qt.hookimpl
 def quantour_components() -> dict[str, type[qt.Part]]:
-    return stacked.COMPONENTS | {
-        "em": EMMixture,
-        "kde": KernelDensity,
-        "gibbs": GibbsMixture,
-        "mixture_prior": MixturePrior,
-        "chain_diagnostics": ChainDiagnostics,
-    }
+    return (
+        stacked.COMPONENTS
+        | distilled.COMPONENTS
+        | {
+            "em": EMMixture,
+            "kde": KernelDensity,
+            "gibbs": GibbsMixture,
+            "mixture_prior": MixturePrior,
+            "chain_diagnostics": ChainDiagnostics,
+        }
+    )

@@ -49,6 +49,7 @@ MODELS = {
     "cross_box": (qt.Conformal(qt.BoxQuantile(), n_folds=2), X, Y),
     "cross_ellipse": (qt.Conformal(qt.EllipticalQuantile(), n_folds=2), X, Y),
     "directional": (qt.DirectionalQuantile(n_directions=6), X, Y),
+    "distilled": (qt.SuperlevelQuantile(density=qt.DistilledDensity("em", 2, 16)), X, Y),
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
     "fenced": (None, X, Y),

@@ -135,7 +135,8 @@ class SuperlevelQuantile(qt.DensityEstimator):
         if self.n_grid is not None:
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
-        density, sample = self._seeded_density(), sample.without_copies()
+        density = qt.Density.seeded(self.density, self.seed_, self.n_jobs)
+        sample = sample.without_copies()
         if self.density == "gibbs" and has_many_responses(sample.Y):
             density = qt.ShrunkenStudent(random_state=self.seed_)
         density = reference.density_.settled() if reference else density
@@ -185,13 +186,6 @@ class SuperlevelQuantile(qt.DensityEstimator):
             "density": density,
         }
 
-    def _seeded_density(self) -> qt.Density:
-        density = qt.resolve(self.density, qt.Density)
-        own, named = density.get_params(deep=False), isinstance(self.density, str)
-        ours = {"random_state": self.seed_, "n_jobs": self.n_jobs}
-        unset = {key: ours[key] for key in ours if key in own and (named or own[key] is None)}
-        return density.with_params(**unset) if unset else density
-
     def _offers_student(self) -> bool:
         """Tell whether the density is, or turns into, a t if there are many responses."""
         return self.density == "gibbs" or qt.resolve(self.density, qt.Density).becomes_student
@@ -199,7 +193,9 @@ class SuperlevelQuantile(qt.DensityEstimator):
     def _fit_density(
         self, density: qt.Density, sample: qt.Sample, reference: Self | None
     ) -> qt.Density:
-        return density.fit_sample(self._prepare(sample, reference, density.own_scale))
+        fitted = density.fit_sample(prepared := self._prepare(sample, reference, density.own_scale))
+        units = Predictive(fitted, self.transform_, self.seed_, self.n_jobs, self.limits_)
+        return fitted.with_shortcut(units, prepared)
 
     def _prepare(
         self, sample: qt.Sample, reference: Self | None, own_scale: bool = False

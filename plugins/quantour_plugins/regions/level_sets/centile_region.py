@@ -55,11 +55,16 @@ class CentileRegion(qt.Region):
         return attrs.evolve(self, predictive=self.predictive.marginal(outputs))
 
     def _measure(
-        self, measure: Callable[..., qt.Array], most: int, directions: qt.Array | None = None
+        self,
+        measure: Callable[..., qt.Array],
+        most: int,
+        directions: qt.Array | None = None,
+        by_limits: bool = True,
     ) -> qt.Array:
         """Return the (L, n, ...) results of a function that maps (k, L) cutoffs to (k, L, ...).
 
-        With `directions`, it also gets those of its rows: (k, L, m).
+        With `directions`, it also gets those of its rows: (k, L, m). With `by_limits`, it gets
+        rows in which the same limits yield.
         """
         (n, p), L = self.X.shape, len(self.cutoff)
         given = [] if directions is None else [directions.swapaxes(0, 1).reshape(n, -1)]
@@ -67,6 +72,8 @@ class CentileRegion(qt.Region):
         def task(rows: qt.Matrix) -> qt.Array:
             X, cutoffs, aims = np.hsplit(rows, [p, p + L])
             extra = [aims.reshape(len(rows), L, -1)] if given else []
+            if not by_limits:
+                return measure(self.predictive.at(X), cutoffs)[:, None]
             return self.predictive.apply(measure, X.copy(), cutoffs, *extra)[:, None]
 
         rows = np.hstack([self.X, self.cutoff.T, *given])

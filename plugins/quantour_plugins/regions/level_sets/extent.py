@@ -1,15 +1,19 @@
 """The bounding box of a superlevel set, found by Newton searches along its edge."""
 
+from typing import cast
+
 import numpy as np
 
 import quantour as qt
+from quantour.mixtures import RowMixtures
 from quantour.predictive import OUTWARDS, RowDensities
-from quantour_plugins.regions.level_sets.profile import Profiles
+from quantour_plugins.regions.level_sets.profile import Profiles, thresholds
 
 # Searches for each face: each costs more with more responses.
 TRIES, TRIES_WITH_MANY, MANY_RESPONSES = 4, 2, 5
 # A reduced cubature's points start further from the edge, and would miss lobes twice as often.
 TRIES_IF_REDUCED = 6
+SPOKES, TRIES_FROM_SPOKES = 20, 3
 MOST_STEPS = 40
 # The share of its width by which the box is widened, for what the searches leave.
 PADDING = 0.002
@@ -28,22 +32,33 @@ def extent(densities: RowDensities, cutoffs: qt.Matrix) -> qt.Array:
 
 
 def _starts(densities: RowDensities, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.Matrix]:
-    """Return the (k, L, tries, 2 m, m) outermost points of the cubature, and the (k, L) scores."""
-    from quantour_plugins.regions.level_sets.extent_kernels import outermost
+    """Return the (k, L, tries, 2 m, m) outermost points of the cubature, and the (k, L) scores.
 
+    If the thresholds are known without a cubature, a few points around each component will do.
+    """
     m, limits = len(densities.predictive.transform), np.empty(cutoffs.shape)
+    if densities.predictive.density.shortcut:
+        limits = thresholds(densities, cutoffs).clip(max=LARGEST_SCORE)
+        Z = cast(RowMixtures, densities.distributions).spokes(SPOKES)
+        Z = densities.predictive.fitted_limits.seat(Z)
+        return _outermost(Z, densities.scores_at(Z), limits, TRIES_FROM_SPOKES), limits
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
     tries = TRIES_IF_REDUCED if densities.reduced else tries
     starts = np.empty((*cutoffs.shape, tries, 2 * m, m))
     for rows, cubature in densities.cubatures():
         profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
-        Z, scores = cubature.points, cubature.scores
         limits[rows] = profiles.score(cutoffs[rows]).clip(max=LARGEST_SCORE)
-        picks = np.empty(starts[rows].shape[:-1], dtype=np.intp)
-        picks.T[:] = scores.argmin(axis=1)
-        outermost(np.require(Z.mT, float, ["C", "W"]), scores, limits[rows], picks)
-        starts[rows] = Z[np.arange(len(Z))[:, None, None, None], picks]
+        starts[rows] = _outermost(cubature.points, cubature.scores, limits[rows], tries)
     return starts, limits
+
+
+def _outermost(Z: qt.Array, scores: qt.Matrix, limits: qt.Matrix, tries: int) -> qt.Array:
+    from quantour_plugins.regions.level_sets.extent_kernels import outermost
+
+    picks = np.empty((*limits.shape, tries, 2 * Z.shape[2]), dtype=np.intp)
+    picks.T[:] = scores.argmin(axis=1)
+    outermost(np.require(Z.mT, float, ["C", "W"]), scores, limits, picks)
+    return Z[np.arange(len(Z))[:, None, None, None], picks]
 
 
 def _search(densities: RowDensities, starts: qt.Array, limits: qt.Matrix) -> qt.Array:

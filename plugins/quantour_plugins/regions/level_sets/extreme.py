@@ -9,7 +9,7 @@ import numpy as np
 import quantour as qt
 from quantour.predictive import OUTWARDS, RowDensities
 from quantour_plugins.regions.level_sets.extent import LARGEST_SCORE, MOST_STEPS, TRIES
-from quantour_plugins.regions.level_sets.profile import Profiles
+from quantour_plugins.regions.level_sets.profile import Profiles, thresholds
 
 # How far inside the model's edge to aim, in units of the score, and what share of the way to go.
 DEPTHS, SHARES = np.array([1e-4, 3e-3, 0.03, 0.2, 1]), np.array([1, 0.3, 0.05])
@@ -50,7 +50,9 @@ def _starts(
     limits = np.empty(cutoffs.shape)
     for rows, cubature in densities.cubatures():
         profiles = Profiles.note(densities.predictive.memory, densities.X[rows], cubature)
-        limits[rows] = profiles.score(cutoffs[rows]).clip(max=LARGEST_SCORE)
+        limits[rows] = thresholds(densities.take(rows), cutoffs[rows], profiles).clip(
+            max=LARGEST_SCORE
+        )
         Z, scores = cubature.points, cubature.scores[:, None]
         inside = scores <= limits[rows, :, None]
         heights = directions[rows] @ densities.predictive.transform.inverse(Z).mT

@@ -64,6 +64,15 @@ class Profiles(NamedTuple):
         return interpolate_rows(logits, self.logits, self.log_volumes)
 
 
+def thresholds(
+    densities: RowDensities, cutoffs: qt.Matrix, profiles: Profiles | None = None
+) -> qt.Matrix:
+    """Return the scores of the contours of (k, L) cutoffs: learnt, or else from the profiles."""
+    if shortcut := densities.predictive.density.shortcut:
+        return shortcut.contours(densities.X, cutoffs)[0]
+    return (profiles or Profiles.of(densities)).score(cutoffs)
+
+
 def _knots(cubature: Cubature) -> qt.Array:
     """Return the (3, k, K) profiles of k rows of weighted points."""
     from quantour_plugins.regions.level_sets.kernels import accumulate, smooth

@@ -73,7 +73,9 @@ class NetworkDensity(CrossFitted):
         folds = zip(self.trends_, self.hats_, self.roots_, self.networks_, strict=True)
         parts = [
             network.mixtures(
-                network.components(_features(trend, hats, X)), trend.location(X)[:, None], root
+                network.components(network_features(trend, hats, X)),
+                trend.location(X)[:, None],
+                root,
             )
             for trend, hats, root, network in folds
         ]
@@ -89,14 +91,13 @@ class NetworkDensity(CrossFitted):
         targets = (residuals @ np.linalg.inv(root).T).astype(np.float32, order="C")
         n_knots = round(self.n_knots * 2 ** rng.uniform(-1, 1))
         hats = Hats.fit(trend.standardise(sample.X[fold.train]), n_knots)
-        examples = Examples(_features(trend, hats, sample.X), targets[:, None], sample.weights)
+        examples = Examples(
+            network_features(trend, hats, sample.X), targets[:, None], sample.weights
+        )
 
         shape = examples.features.shape[2], self.width, DEPTH
         network = Perceptron.start(shape, len(root), K, False, rng, silent=len(hats.knots))
-        # Components that started alike would stay alike.
-        _, shifts, log_precisions, _ = network.skip_weights(0)
-        shifts[:] = 0.5 * targets[rng.choice(fold.train, K)].clip(-2, 2)
-        log_precisions[:] = np.linspace(0.6, -0.3, K)[:, None]
+        network.scatter_components(targets[rng.choice(fold.train, K)])
         n = len(fold.train)
         rate, rounds = float(np.interp(n, ROWS, RATES)), ROUNDS[n >= VERY_LONG]
         schedule = Schedule(rate, rounds, float(self.sparsity))
@@ -116,6 +117,7 @@ class NetworkDensity(CrossFitted):
         return state | {"n_knots": 0, "hats_": trends and [Hats() for _ in trends]}
 
 
-def _features(trend: Trend, hats: Hats, X: qt.Matrix) -> qt.Array:
+def network_features(trend: Trend, hats: Hats, X: qt.Matrix) -> qt.Array:
+    """Return what a network reads at (k, p) rows: (k, 1, d) float32."""
     blocks = [np.ones((len(X), 1)), trend.features(X), hats(trend.standardise(X))]
     return np.ascontiguousarray(np.hstack(blocks, dtype=np.float32))[:, None]

@@ -52,7 +52,7 @@ def descend(
 @qt.compiled(fastmath=False)
 def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
     for i in range(len(rows)):
-        row = source[rows[i]].ravel()
+        row = source[rows[i] % len(source)].ravel()
         for j in range(len(row)):
             out[np.uint64(i * len(row) + j)] = row[j]
 

@@ -67,6 +67,26 @@ class Perceptron(qt.Part):
         row = self.last[self.hidden.shape[1] + feature, : self.run * _n_parameters(self.m)]
         return _split(row.reshape(self.run, -1), self.m)
 
+    def scatter_components(self, targets: qt.Matrix) -> None:
+        """Start the components near (run, m) targets. If they started alike, they would stay so."""
+        _, shifts, log_precisions, _ = self.skip_weights(0)
+        shifts[:] = 0.5 * targets.clip(-2, 2)
+        log_precisions[:] = np.linspace(0.6, -0.3, self.run)[:, None]
+
+    def plain_pass(self, features: qt.Matrix) -> tuple[qt.Matrix, qt.Array]:
+        """Map (d, k) features to what the last layer reads, and (run, parameters, k) components.
+
+        It compiles nothing, and in double precision no row's answer depends on the others.
+        """
+        units, w = features, self.hidden.shape[1]
+        for layer in np.split(self.hidden, range(len(features), len(self.hidden), w)):
+            x = layer[:, 1:].T.astype(float) @ units
+            squares = x * x
+            units = np.vstack([features[:1], 0.5 * (x + squares / np.sqrt(squares + 2))])
+        units, size = np.vstack([units, features]), _n_parameters(self.m)
+        outputs = self.last[:, : self.run * size].T.astype(float) @ units
+        return units, outputs.reshape(self.run, size, -1)
+
     def space(self, rows: int) -> tuple[qt.Matrix, qt.Array, qt.Array, qt.Matrix]:
         """Return room for the inputs, units, slopes and outputs of a pass."""
         w, aligned = self.hidden.shape[1], qt.kernels.aligned_zeros

@@ -25,6 +25,7 @@ class Examples(NamedTuple):
     Attributes
     ----------
     features : (n, slots, d) float32 array
+        If they are fewer than the targets, they repeat.
     targets : (n, slots, m) float32 array
         The response, measured from each slot's anchor.
     weights : (n,) array
@@ -71,7 +72,7 @@ def train(
     rates = np.minimum(steps / WARM_UP, 1.5 * (1 - steps / steps.size) + 0.01).clip(max=1)
     states, space = (_state(network.hidden), _state(network.last)), network.space(size * slots)
     settings = schedule.sparsity * math.sqrt(size / n), network.run, network.relative, space
-    checks = Examples(*(array[fold.held_out] for array in examples))
+    checks = Examples(*(array.take(fold.held_out, 0, mode="wrap") for array in examples))
     best, best_round, history, gains = network, 0, [], []
     for round_, pace in enumerate(rates):
         passes = [rng.permutation(fold.train) for _ in range(0, count * size, n)]
