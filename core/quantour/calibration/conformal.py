@@ -22,6 +22,7 @@ from quantour.holdout.models import predict_region
 from quantour.holdout.rows import Rows
 from quantour.holdout.wrapper import Wrapper
 from quantour.inputs import tables
+from quantour.inputs.censored import Censored
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import read_labels
 from quantour.inputs.query import accept_new_labels, ignore_extrapolation
@@ -311,8 +312,7 @@ class Conformal(Wrapper):
         if self.prefit and isinstance(step, Estimator):
             step.require_fitted()
         names = getattr(step, "names_", None) if self.prefit else None
-        rows = Rows.read(X, Y, sample_weight, groups, names)
-        self.check_size(len(rows.names), rows.X is not None)
+        rows = Rows.read(X, Y, sample_weight, groups, names, gaps=True)
         self.covariates_ = Covariates()
         if models.checks_covariates(model) and self.prefit:
             self.covariates_ = model.covariates_
@@ -322,8 +322,11 @@ class Conformal(Wrapper):
             self.covariates_ = check_training(X, Y, sample_weight, groups)[1]
         elif X is not None:
             self.covariates_ = Covariates(tuple(tables.table_columns(rows.X)))
-        self.check_rows(rows)
-        return rows
+        return self.checked(rows)
+
+    def check_incomplete(self, outcomes: Censored) -> None:
+        if not self.prefit:
+            super().check_incomplete(outcomes)
 
     def _calibrator(self, rows: Rows, grouped: bool) -> Calibrator:
         if self.confidence is not None and self.calibrator is not None:

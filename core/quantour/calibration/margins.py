@@ -19,13 +19,13 @@ def held_out_margins(fits: Sequence[Any], rows: Rows, folds: Indices) -> tuple[A
     for fold in np.unique(folds[folds >= 0]):
         fit, pieces = fits[fold], []
         for batch, region in predict_batches(fit, rows.take(folds == fold)):
-            pieces.append(np.atleast_2d(region.margin(batch.values)))
+            pieces.append(np.atleast_2d(region.margin(batch.outcomes, gaps=True)))
             if np.isnan(pieces[-1]).any():
                 raise ValueError(f"The regions of {type(fit).__name__} have margins that are NaN.")
         if not margins.size:
             margins = np.full((len(pieces[0]), len(rows)), np.nan)
         margins[:, folds == fold] = np.hstack(pieces)
-    _require_expansion(region, batch.values)
+    _require_expansion(region, np.nan_to_num(batch.values))
     return level_behind(region, fit), margins
 
 

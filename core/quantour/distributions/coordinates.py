@@ -11,6 +11,7 @@ from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.distributions.simulated import SimulatedDistribution
 from quantour.geometry.extreme import search_extreme
 from quantour.geometry.volume import count_log_volume
+from quantour.inputs.censored import Censored
 from quantour.interfaces.explanation import FAR
 from quantour.interfaces.prediction import PredictiveDistribution
 from quantour.interfaces.region import Region
@@ -43,6 +44,11 @@ class Coordinates(ABC):
         """Return z, with gaps as gaps and impossible outcomes far out."""
         return np.nan_to_num(self.forward(Y), nan=np.nan, posinf=FAR, neginf=-FAR)
 
+    def inner_intervals(self, Y: Censored) -> Censored:
+        """Do the same for checked responses."""
+        Y.refuse(Y.censored, f"{type(self).__name__} mixes the responses")
+        return Censored.of(Z := self.inner_outcomes(Y.lower), Z, Y.names)
+
     def of_rows(self, rows: slice | Indices) -> Self:
         """Return the maps of some of the rows."""
         return self
@@ -67,6 +73,13 @@ class IncreasingCoordinates(Coordinates):
 
     @abstractmethod
     def of_outputs(self, outputs: Sequence[int]) -> Self: ...
+
+    def inner_intervals(self, Y: Censored) -> Censored:
+        def forward(side: Matrix) -> Matrix:
+            Z = self.inner_outcomes(side)
+            return np.where(np.isinf(side), side, Z)
+
+        return Y.mapped(self.inner_outcomes if Y.upper is Y.lower else forward)
 
     def outer_distribution(self, law: PredictiveDistribution) -> PredictiveDistribution:
         return RescaledDistribution(law, self, **law.labels())
@@ -94,8 +107,8 @@ class MappedDistribution(SimulatedDistribution):
     def compute_region(self, levels: Vector) -> Region:
         return self.maps.outer_region(self.inner.compute_region(levels))
 
-    def compute_centile(self, Y: Matrix) -> Vector:
-        return self.inner.compute_centile(self.maps.inner_outcomes(Y))
+    def compute_centile(self, Y: Censored) -> Vector:
+        return self.inner.compute_centile(self.maps.inner_intervals(Y))
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -125,9 +138,17 @@ class RescaledDistribution(MappedDistribution):
         rest = self.inner.compute_conditional(given, Z)
         return self.maps.of_outputs(self.others(given)).outer_distribution(rest)
 
+    def compute_average(
+        self, given: Sequence[int], points: Array, weights: Matrix
+    ) -> PredictiveDistribution:
+        rest = self.inner.compute_average(
+            given, self.maps.of_outputs(given).inner_outcomes(points), weights
+        )
+        return self.maps.of_outputs(self.others(given)).outer_distribution(rest)
+
     def check_given(self, given: Sequence[int], values: Matrix) -> Mask:
         Z = self.maps.of_outputs(given).forward(values)
-        for row, j in np.argwhere(~np.isfinite(Z))[:1]:
+        for row, j in np.argwhere(np.isinf(Z))[:1]:
             raise ValueError(
                 f"given column {self.names[given[j]]!r} has {values[row, j]:g} at row {row}, which "
                 "its transform does not take."

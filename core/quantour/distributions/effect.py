@@ -80,9 +80,11 @@ class Effect:
         try:
             mean = self._summarise(lambda draws: draws.mean(axis=0)).T
         except NotImplementedError:
-            mean = self._after.quantile(self.output, self.level) - self._before.quantile(
-                self.output, self.level
+            before, after = (
+                law.compute_quantiles([law.position(self.output)], self.level.reshape(1, -1))
+                for law in (self._before, self._after)
             )
+            mean = (after - before)[..., 0].T
         return mean.reshape(*self.level.shape, -1)
 
     def interval(self, probability: float = 0.9) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.inputs.censored import Censored
 from quantour.inputs.settings import random_stream
 from quantour.interfaces.explanation import SPREAD, ranks
 from quantour.interfaces.prediction import PredictiveDistribution
@@ -51,8 +52,9 @@ class SimulatedDistribution(PredictiveDistribution):
     def compute_region(self, levels: Vector) -> Region:
         raise ValueError("This distribution is known from draws alone, so it has no regions.")
 
-    def compute_centile(self, Y: Matrix) -> Vector:
-        heights = self.compute_log_density(Y)
+    def compute_centile(self, Y: Censored) -> Vector:
+        Y.refuse(Y.gaps | Y.censored, "this distribution is known from draws alone")
+        heights = self.compute_log_density(Y.lower)
         rows = (self.take(np.full(DRAWS, i)) for i in range(len(self)))
         drawn = map(type(self).compute_log_density, rows, self._draws())
         return np.array([np.mean(logs > own) for logs, own in zip(drawn, heights, strict=True)])

@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from quantour.arrays import Indices, Matrix, Vector
 from quantour.inputs import tables
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.labels import check_aligned
 from quantour.inputs.related import read_related
 from quantour.inputs.sample import check_lengths, check_weights
@@ -24,8 +25,8 @@ class Rows:
     ----------
     X, Y : tables
         `X` is None without covariates.
-    values : (n, m) array
-        The responses as numbers.
+    outcomes : Censored
+        The responses as numbers, or intervals.
     weights : (n,) array
     groups : (n,) array of int, or None
     n_weightless : int
@@ -36,7 +37,7 @@ class Rows:
 
     X: Any
     Y: Any
-    values: Matrix
+    outcomes: Censored
     names: tables.Names
     weights: Vector
     groups: Indices | None = None
@@ -53,17 +54,27 @@ class Rows:
         names: tables.Names | None = None,
         gaps: bool = False,
     ) -> Self:
-        """Check everything but the contents of `X`. A lone table is the responses."""
+        """Check everything but the contents of `X`. A lone table is the responses.
+
+        With `gaps`, those may be missing or censored.
+        """
         X, Y = map(_indexable, split_arguments(X, Y))
         check_aligned(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
-        values, names = tables.check_numbers(Y, "Y", names, gaps)
+        values, names = read_outcomes(Y, "Y", names)
+        if not (gaps or values.complete):
+            values.refuse(values.gaps | values.censored, "exact values are needed here")
         if np.shape(Y) == (values.shape[1],) and len(values) == 1:
-            X, Y = (np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X), values
+            X, Y = (np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X), np.reshape(Y, (1, -1))
         if X is not None:
             column = next(iter(X.values()), ()) if isinstance(X, Mapping) else X
             check_lengths("X", np.shape(column)[0], "Y", len(values))
         weights = check_weights(sample_weight, len(values))
         return cls(X, Y, values, names, weights, check_groups(groups, len(values)))
+
+    @property
+    def values(self) -> Matrix:
+        """The (n, m) responses, with NaN for a gap and its limit for a censored value."""
+        return self.outcomes.nearest
 
     @property
     def weighted(self) -> bool:
@@ -78,14 +89,20 @@ class Rows:
             index = np.flatnonzero(index)
         groups = None if self.groups is None else self.groups[index]
         X, Y = _take(self.X, index), _take(self.Y, index)
-        arrays = self.values[index], self.names, self.weights[index], groups
+        arrays = self.outcomes[index], self.names, self.weights[index], groups
         return type(self)(X, Y, *arrays, reference=self.reference)
 
-    def with_responses(self, values: Matrix) -> Self:
+    def with_responses(self, values: Matrix | Censored) -> Self:
         """Return the same rows with other (n, m) responses, under the same names."""
+        if isinstance(values, Censored):
+            return (
+                attrs.evolve(self, Y=values, outcomes=values)
+                if values.censored.any()
+                else self.with_responses(values.lower)
+            )
         named = isinstance(self.names[0], str)
         Y = dict(zip(self.names, values.T, strict=True)) if named else values
-        return attrs.evolve(self, Y=Y, values=values)
+        return attrs.evolve(self, Y=Y, outcomes=Censored.of(values, values, self.names))
 
     def positive(self) -> Self:
         """Drop the rows that have no weight."""
@@ -98,7 +115,7 @@ class Rows:
         """Return the user's groups, or else the runs and the equal rows that the table shows."""
         if self.groups is not None:
             return Related(np.unique_inverse(self.groups)[1])
-        return read_related(self.X, self.Y, self.values, np.ones(len(self), dtype=bool))
+        return read_related(self.X, self.Y, self.outcomes.filled(), np.ones(len(self), dtype=bool))
 
     def grouped(self) -> Self:
         """If the user gave no groups, make them of the related rows, if there are any."""
@@ -110,7 +127,7 @@ class Rows:
         return self.related().units
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.outcomes)
 
 
 def _indexable(table: Any) -> Any:
@@ -129,4 +146,6 @@ def _indexable(table: Any) -> Any:
 def _take(table: Any, index: Indices) -> Any:
     if isinstance(table, Mapping):
         return {name: _take(column, index) for name, column in table.items()}
+    if isinstance(table, Censored):
+        return table[index]
     return None if table is None else _safe_indexing(table, index)

@@ -14,6 +14,7 @@ from quantour.holdout import models
 from quantour.holdout.layers import MetaEstimator, final_step, unpack
 from quantour.holdout.rows import Rows
 from quantour.inputs import tables
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import check_aligned, row_labels
 from quantour.inputs.query import warn_of_level
@@ -70,8 +71,11 @@ class Wrapper(MetaEstimator):
         known, values = read_given(options.get("given"), self.names_, None)
         if maps is not None and known:
             check_aligned(X=X, given=options["given"])
-            Z = maps.of_outputs(known).inner_outcomes(values).T
-            options["given"] = dict(zip(known, Z if Z.shape[1] > 1 else Z[:, 0], strict=True))
+            Z = maps.of_outputs(known).inner_intervals(values)
+            columns = [Z.columns([j]) for j in range(len(known))]
+            if len(Z) == 1 and Z.complete:
+                columns = Z.lower[0].tolist()
+            options["given"] = dict(zip(known, columns, strict=True))
         region: Region = self.ask("predict_region", inner_X, **options)
         if maps is not None and region.names not in ((), self.names_):
             maps = maps.of_outputs([self.names_.index(name) for name in region.names])
@@ -101,7 +105,7 @@ class Wrapper(MetaEstimator):
         X, maps = self.inner_query(X)
         if maps is None:
             return X, Y
-        return X, maps.inner_outcomes(tables.check_numbers(Y, "Y", self.names_, gaps=True)[0])
+        return X, maps.inner_intervals(read_outcomes(Y, "Y", self.names_)[0])
 
     @property
     def wrapped(self) -> Any:
@@ -126,10 +130,23 @@ class Wrapper(MetaEstimator):
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Rows:
         """Check what `fit` was given, before the rows without weight are dropped."""
-        rows = Rows.read(X, Y, sample_weight, groups)
+        return self.checked(Rows.read(X, Y, sample_weight, groups, gaps=True))
+
+    def checked(self, rows: Rows) -> Rows:
+        """Make every check of the rows, and give no weight to those that have no response."""
         self.check_size(len(rows.names), rows.X is not None)
+        if not rows.outcomes.complete:
+            self.check_incomplete(rows.outcomes)
+            rows = attrs.evolve(rows, weights=rows.weights * ~rows.outcomes.gaps.all(axis=1))
         self.check_rows(rows)
         return rows
+
+    def check_incomplete(self, outcomes: Censored) -> None:
+        model = final_step(self.unfitted())
+        if self.transparent and isinstance(model, Estimator):
+            model.check_incomplete(outcomes)
+        else:
+            super().check_incomplete(outcomes)
 
     def check_rows(self, rows: Rows) -> None:
         """Refuse bad rows before any split, so that messages count them as the user does."""
@@ -205,6 +222,9 @@ class MappedWrapper(Wrapper, Coordinates):
     @property
     def transparent(self) -> bool:
         return True
+
+    def check_incomplete(self, outcomes: Censored) -> None:
+        Estimator.check_incomplete(self, outcomes)
 
     def fit_rows(self, rows: Rows) -> None:
         self.fit_inner(rows.with_responses(self.forward(rows.values)))

@@ -228,8 +228,9 @@ def _encoding(column: np.ndarray, name: str | int, counted: Mask) -> Encoding | 
             return Labels.of(column, counted)
         if counts @ [is_date(cell) for cell in cells] > counts.sum() / 2:
             return Dates.of(column, name, counted)
-        words = counts @ [not tables.is_number(cell) for cell in cells]
         few = np.count_nonzero(counts) <= min(FEW_NUMBERS, counts.sum() / ROWS_PER_NUMBER)
+        read = cells if few else tables.split_limits(np.array(cells, dtype=object))[0]
+        words = counts @ [not tables.is_number(cell) for cell in read]
         if words >= (1 if few else counts.sum() / 2):
             return Labels.of(column, counted)
     values = tables.as_numbers(column, "X", name, gaps=True)[counted]

@@ -63,7 +63,7 @@ def _indexes(name: str, table: Any) -> list[tuple[str, Any]]:
         return []
     if isinstance(table, Mapping):
         return [pair for key in table for pair in _indexes(f"{name}[{key!r}]", table[key])]
-    if isinstance(table, pandas.DataFrame | pandas.Series):
+    if isinstance(getattr(table, "index", None), pandas.Index):
         return [(name, table.index)]
     return []
 

@@ -5,27 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from quantour.arrays import Array, Matrix
-from quantour.inputs.tables import Names, check_numbers, column_position
+from quantour.arrays import Array
+from quantour.inputs.censored import Censored, read_outcomes
+from quantour.inputs.tables import Names, column_position
 
 
 def read_given(
     given: Any, names: Names, n_rows: int | None, argument: str = "given"
-) -> tuple[list[int], Matrix]:
+) -> tuple[list[int], Censored]:
     """Return the positions of the given responses, and their values in one row or in each."""
     if given is None or (isinstance(given, Mapping) and not given):
-        return [], np.zeros((1, 0))
+        return [], Censored.of(np.zeros((1, 0)), np.zeros((1, 0)), ())
     if not isinstance(given, Mapping):
         raise ValueError(
             f"{argument} must map responses to values, as {{{names[-1]!r}: 1.5}} does."
         )
     positions = _positions(list(given), names, argument)
-    columns = [check_numbers({str(key): given[key]}, argument)[0][:, 0] for key in given]
+    tables = (v if isinstance(v, Censored) else {str(key): v} for key, v in given.items())
+    columns = [read_outcomes(table, argument)[0] for table in tables]
     expected = n_rows or max(len(column) for column in columns)
     for key, column in zip(given, columns, strict=True):
         if len(column) not in (1, expected):
             raise ValueError(f"{argument} has {len(column)} values of {key!r} for {expected} rows.")
-    return positions, np.column_stack(np.broadcast_arrays(*columns))
+    lower, upper = np.concatenate(np.broadcast_arrays(*([c.lower, c.upper] for c in columns)), 2)
+    return positions, Censored.of(lower, upper, tuple(names[j] for j in positions))
 
 
 def read_box(lower: Any, upper: Any, names: Names, n_rows: int | None) -> tuple[list[int], Array]:
@@ -44,7 +47,9 @@ def read_box(lower: Any, upper: Any, names: Names, n_rows: int | None) -> tuple[
         raise ValueError(f"probability needs a limit, such as lower={{{names[0]!r}: 1.5}}.")
     corners = np.full((2, n, len(names)), [[[-np.inf]], [[np.inf]]])
     for corner, (positions, values) in zip(corners, sides, strict=True):
-        corner[:, positions] = values
+        if not values.complete:
+            raise ValueError("lower and upper must be numbers, with no gaps; None leaves one open.")
+        corner[:, positions] = values.lower
     return wanted, corners[..., wanted].swapaxes(0, 1)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.errors import SolverError
+from quantour.inputs.censored import Censored
 from quantour.inputs.tables import Names, check_numbers
 from quantour.repeats import Key, Related, distinct_rows, find_copies, find_related
 from quantour.runtime.batches import batches, column_blocks
@@ -126,6 +127,8 @@ class Sample:
         The responses' names, or their positions if they came as an array.
     groups : (n,) array of int, or None
         The user's groups. To split the rows, use `units`.
+    intervals : Censored or None
+        What is known of the responses, if some are not exact. `Y` then holds draws from them.
     """
 
     X: Matrix
@@ -133,6 +136,7 @@ class Sample:
     weights: Vector
     names: Names
     groups: Indices | None = None
+    intervals: Censored | None = attrs.field(default=None, kw_only=True, repr=False)
     source: Source | None = attrs.field(default=None, kw_only=True, repr=False)
     source_rows: Indices | None = attrs.field(default=None, kw_only=True, repr=False)
 
@@ -141,8 +145,9 @@ class Sample:
         weights = self.weights[rows] * factors
         groups = None if self.groups is None else self.groups[rows]
         places = np.arange(len(self.Y)) if self.source_rows is None else self.source_rows
-        arrays = self.X[rows], self.Y[rows], weights / weights.mean()
-        return Sample(*arrays, self.names, groups, source=self.source, source_rows=places[rows])
+        arrays = self.X[rows], self.Y[rows], weights / weights.mean(), self.names, groups
+        intervals = None if self.intervals is None else self.intervals[rows]
+        return Sample(*arrays, intervals=intervals, source=self.source, source_rows=places[rows])
 
     def spread_rows(self, most: int) -> Indices:
         """Return up to `most` rows that stand for all, whatever the rows' order and the units."""

@@ -1,6 +1,7 @@
 """Reading arrays, lists and data frames as columns."""
 
 import numbers
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
@@ -16,6 +17,10 @@ Names: TypeAlias = tuple[str | int, ...]
 CATEGORY = np.dtypes.StringDType(na_object=None)
 """The type of a column that its frame declares categorical, even if its labels are numbers."""
 
+LIMIT = re.compile(r"\s*(<=?|>=?|≤|≥)\s*([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*")
+"""A detection limit, such as "<0.5" or "≥ 1,5"."""
+SIGNS = {"<": -2, "<=": -1, "≤": -1, "≥": 1, ">=": 1, ">": 2}
+
 
 def check_numbers(
     data: Any, argument: str, expected: Names | None = None, gaps: bool = False
@@ -29,13 +34,14 @@ def check_numbers(
     return _copy_numbers(columns, names, argument, gaps), names
 
 
-def view_numbers(data: Any, argument: str) -> tuple[Matrix, Names]:
-    """Return what `check_numbers` does, but in any order in memory, if that spares a copy."""
-    columns, names = read_columns(data, argument)
+def view_numbers(columns: Any) -> Matrix | None:
+    """Do as `finite_matrix` does, but in any order in memory, and only if that spares a copy."""
     matrix = columns.T if isinstance(columns, np.ndarray) else _side_by_side(columns)
-    if matrix is not None and matrix.dtype == float and np.isfinite(matrix).all():
-        return matrix, names
-    return _copy_numbers(columns, names, argument, gaps=False), names
+    return (
+        matrix
+        if matrix is not None and matrix.dtype == float and np.isfinite(matrix).all()
+        else None
+    )
 
 
 def gap_patterns(Y: Matrix) -> Iterator[tuple[Indices, list[int]]]:
@@ -119,13 +125,14 @@ def as_numbers(
 ) -> np.ndarray:
     """Return a column as finite floats, or name its first cell that is not one.
 
-    With `gaps`, an empty cell becomes NaN, and a duration its number of days.
+    With `gaps`, an empty cell becomes NaN, and a duration its number of days. A covariate that is
+    censored counts as at its limit.
     """
     where = f"{argument} column {name!r}"
     if column.dtype.kind in "OUST":
         import pandas as pd
 
-        cells = column.astype(object, copy=False)
+        cells = split_limits(column)[0] if argument == "X" else column.astype(object, copy=False)
         column = np.where(np.where(pd.isna(cells), "", cells) == "", np.nan, cells)
     elif gaps and column.dtype.kind == "m":
         column = column / np.timedelta64(1, "D")
@@ -136,11 +143,31 @@ def as_numbers(
     except (TypeError, ValueError):
         rows = [i for i, cell in enumerate(column) if not is_number(cell)]
         cell = f"{str(column[rows[0]])!r} at row {rows[0]}"
-        raise RowError(f"{where} has {cell}, which is not a number.", rows) from None
+        fault = "is not a number"
+        if limit := LIMIT.fullmatch(str(column[rows[0]])):
+            fault = "is censored, and an exact number is needed here"
+            fault = "could be read in two ways; use a point" if _ambiguous(limit[2]) else fault
+        raise RowError(f"{where} has {cell}, which {fault}.", rows) from None
     if rows := np.flatnonzero(np.isinf(values) if gaps else ~np.isfinite(values)).tolist():
         fault = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "an infinity"
         raise RowError(f"{where} has {fault} at row {rows[0]}; drop or fill such rows.", rows)
     return values
+
+
+def split_limits(column: np.ndarray) -> tuple[np.ndarray, Indices]:
+    """Return a column with the number of each limit in place of its text, and their `SIGNS`."""
+    signs = np.zeros(len(column), dtype=int)
+    if column.dtype.kind not in "OUST":
+        return column, signs
+    cells = column.astype(object)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and (limit := LIMIT.fullmatch(cell)) and not _ambiguous(limit[2]):
+            cells[row], signs[row] = float(limit[2].replace(",", ".")), SIGNS[limit[1]]
+    return cells, signs
+
+
+def _ambiguous(number: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", number))
 
 
 def is_number(cell: Any) -> bool:

@@ -39,6 +39,8 @@ class Density(Part, ABC):
     kind = "density"
     # True asks for the responses as they are, ties included, under no transform but a named one.
     own_scale: ClassVar[bool] = False
+    # Whether `fit_sample` reads ``sample.intervals``. Otherwise it gets imputed values.
+    takes_intervals: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:

@@ -13,6 +13,7 @@ from sklearn.utils import TransformerTags
 from quantour import registry
 from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.errors import WindowError
+from quantour.inputs.censored import Censored
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.labels import row_labels
 from quantour.inputs.query import Query, ignore_extrapolation, warn_of_level
@@ -149,7 +150,8 @@ class Estimator(BaseEstimator, Part, ABC):
         X : (n, p) array or data frame
             Numbers, Booleans, text, categories or dates, with or without gaps.
         Y : (n, m) array or data frame
-            `y` is another name for it.
+            `y` is another name for it. For a density it may have gaps, and text such as "<0.5", or
+            be `Censored`.
         sample_weight : (n,) array, optional
             Relative weights.
         groups : (n,) array, optional
@@ -188,6 +190,12 @@ class Estimator(BaseEstimator, Part, ABC):
         warn_of_level(level, self.furthest_level())
         return self
 
+    def check_incomplete(self, outcomes: Censored) -> None:
+        """Refuse gaps and censored values. One that reads ``sample.intervals`` does not."""
+        outcomes.refuse(
+            outcomes.gaps | outcomes.censored, f"{type(self).__name__} needs exact values"
+        )
+
     def check_responses(self, sample: Sample) -> None:
         """Refuse responses that no region of this kind can fit."""
         sample.require_spread()
@@ -198,7 +206,13 @@ class Estimator(BaseEstimator, Part, ABC):
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
         check_choice(self.select_covariates, "select_covariates", (True, False))
         options = {"any_order": self.reads_any_order, "select": self.select_covariates}
-        return check_training(*arguments, kept=kept, check_size=self.check_size, **options)
+        return check_training(
+            *arguments,
+            kept=kept,
+            check_size=self.check_size,
+            check_incomplete=self.check_incomplete,
+            **options,
+        )
 
     def reweighted(self, X: Any, Y: Any, sample_weight: Any, groups: Any = None) -> Self:
         """Return a fit like this one to the same rows, weighted as in a bootstrap's resample."""

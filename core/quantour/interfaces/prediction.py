@@ -8,18 +8,22 @@ import attrs
 import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.labels import check_aligned, row_labels
 from quantour.inputs.query import Query
 from quantour.inputs.responses import read_box, read_given, read_outputs
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_count, check_level, check_seed, random_stream
-from quantour.inputs.tables import Names, check_numbers, gap_patterns
+from quantour.inputs.tables import Names, gap_patterns
 from quantour.interfaces.density import MissingMethodError
 from quantour.interfaces.explanation import explanation
 from quantour.interfaces.region import Region
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# An integral over values that are not exact takes so many points, and leaves out such tails.
+POINTS, TAIL = 32, 1e-3
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -63,7 +67,10 @@ class PredictiveDistribution(ABC):
 
     @abstractmethod
     def compute_quantiles(self, outputs: Sequence[int], levels: Matrix) -> Array:
-        """Return J responses' quantiles, each at its own levels: (J, K) -> (n, K, J)."""
+        """Return J responses' quantiles, each at its own levels: (J, K) -> (n, K, J).
+
+        Those of a whole-valued response are of its latent value, and so move smoothly.
+        """
 
     @abstractmethod
     def compute_ranks(self, Y: Matrix) -> Array:
@@ -86,12 +93,22 @@ class PredictiveDistribution(ABC):
         """Return the (L, n) regions."""
 
     @abstractmethod
-    def compute_centile(self, Y: Matrix) -> Vector:
-        """Return the smallest level whose region holds each row's outcome, which may have gaps."""
+    def compute_centile(self, Y: Censored) -> Vector:
+        """Return the smallest level whose region holds each row's outcome."""
 
     def compute_posterior_quantiles(self, output: int, levels: Vector) -> Array:
         """Return one response's quantiles in each of D posterior draws: (n, D, L)."""
         raise MissingMethodError(f"{type(self).__name__} has no posterior for an interval.")
+
+    def compute_average(
+        self, given: Sequence[int], points: Array, weights: Matrix
+    ) -> "PredictiveDistribution":
+        """Return the average of the conditionals at (n, K, g) points, with (n, K) weights."""
+        raise ValueError(f"{type(self).__name__} takes only exact values as given.")
+
+    def possible(self, output: int, values: Array) -> Array:
+        """Return the values that can occur which one response's (n, K) latent ones stand for."""
+        return values
 
     def check_given(self, given: Sequence[int], values: Matrix) -> Mask:
         """Refuse (n, g) values that cannot be given, and mark the rows beyond the training data."""
@@ -115,9 +132,15 @@ class PredictiveDistribution(ABC):
         return [j for j in range(len(self.names)) if j not in given]
 
     def log_density(self, Y: Any) -> Vector:
-        """Return log f(y) of each row: (n,)."""
-        law, values = self._paired(Y, gaps=False)
-        return law.compute_log_density(values)
+        """Return log f(y) of each row, integrated over any values that are not exact: (n,)."""
+        law, Y = self._paired(Y)
+        if Y.complete:
+            return law.compute_log_density(Y.lower)
+        logs = np.full(len(Y), np.nan)
+        for rows, present in gap_patterns(Y.lower):
+            part = law.take(rows)._only(present)
+            logs[rows] = np.logaddexp.reduce(part._integrand(Y[rows].columns(present))[1], axis=1)
+        return logs
 
     def sample(self, size: int = 1, random_state: Any = None) -> Array:
         """Draw outcomes: (n, size, m), or (size, m) without rows. Without a seed, the fit's."""
@@ -130,10 +153,11 @@ class PredictiveDistribution(ABC):
         levels, position = check_level(level), self.position(output)
         self.check_levels(levels.ravel())
         quantiles = self.compute_quantiles([position], levels.reshape(1, -1))[..., 0]
+        quantiles = self.possible(position, quantiles)
         return quantiles.T.reshape(levels.shape + (len(self),) * self.query.has_rows)[()]
 
     def cdf(self, Y: Any) -> Matrix:
-        """Return each response's own P(Yⱼ ≤ yⱼ): (n, m). Gaps stay gaps."""
+        """Return each response's own P(Yⱼ ≤ yⱼ): (n, m). A censored value counts as its limit."""
         law, values = self._paired(Y)
         return law._ranks(values)[..., 0]
 
@@ -161,7 +185,7 @@ class PredictiveDistribution(ABC):
     def condition(self, given: Any, outputs: Any = None) -> "PredictiveDistribution":
         """Return the distribution of `outputs`, by default all others, given some responses.
 
-        `given` maps each to one value, or to one for each row.
+        `given` maps each to one value, or to one for each row. It may be censored, or a gap.
         """
         known, values = read_given(given, self.names, self._n_rows)
         wanted = read_outputs(outputs, self.names, known, "outputs")
@@ -169,10 +193,22 @@ class PredictiveDistribution(ABC):
             return self._only(wanted)
         check_aligned(self.query.row_labels, given=given)
         law = self._spread_over(len(values))
-        values = np.broadcast_to(values, (len(law), len(known)))
-        has_rows = self.query.has_rows or any(np.ndim(value) for value in given.values())
-        query = attrs.evolve(law.query, has_rows=has_rows).flag(law.check_given(known, values))
-        found = law._given(wanted, known, values)
+        values = values.mapped(lambda side: np.broadcast_to(side, (len(law), len(known))))
+        has_rows = (
+            self.query.has_rows
+            or len(law) > 1
+            or any(not isinstance(v, Censored) and np.ndim(v) for v in given.values())
+        )
+        query = attrs.evolve(law.query, has_rows=has_rows).flag(
+            law.check_given(known, values.nearest)
+        )
+        if values.complete:
+            found = law._given(wanted, known, values.lower)
+        else:
+            points, logs = law._only(known)._integrand(values)
+            weights = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
+            places = range(len(wanted), len(wanted) + len(known))
+            found = law._only([*wanted, *known]).compute_average(places, points, weights)
         return attrs.evolve(found, query=attrs.evolve(query, X=found.query.X))
 
     def region(self, level: Any = 0.9) -> Region:
@@ -191,16 +227,18 @@ class PredictiveDistribution(ABC):
 
         Its columns are ``centile``, unless others are given; ``reason``, the most extreme response,
         alone or given the rest; ``direction``, "high" or "low"; and each response's own centile,
-        alone (``<name>_centile``) and given the others (``<name>_given_rest``). `Y` may have gaps.
+        alone (``<name>_centile``) and given the exact values of the others (``<name>_given_rest``).
         """
         law, values = self._paired(Y)
         given_rest = np.full((*values.shape, 2), np.nan)
-        for rows, present in gap_patterns(values):
-            part, known = law.take(rows), values[rows]
-            for j in present:
+        for j, gaps in enumerate(values.gaps.T):
+            exact = np.where(
+                values.censored & (np.arange(len(self.names)) != j), np.nan, values.nearest
+            )
+            for rows, present in gap_patterns(np.where(gaps[:, None], np.nan, exact)):
                 others = [i for i in present if i != j]
-                conditional = part._given([j], others, known[:, others])
-                given_rest[rows, j] = conditional.compute_ranks(known[:, [j]])[:, 0]
+                conditional = law.take(rows)._given([j], others, exact[rows][:, others])
+                given_rest[rows, j] = conditional._ranks(values[rows].columns([j]))[:, 0]
         centiles = law.compute_centile(values) if centiles is None else centiles
         labels = self.query.row_labels
         index = row_labels(Y, len(values)) if labels is None else labels
@@ -227,17 +265,45 @@ class PredictiveDistribution(ABC):
         """Repeat the one distribution of a fit without covariates for n rows."""
         return self if self.query.has_rows else self.take(np.zeros(n, dtype=int))
 
-    def _paired(self, Y: Any, gaps: bool = True) -> tuple[Self, Matrix]:
+    def _paired(self, Y: Any) -> tuple[Self, Censored]:
         """Check some outcomes, and return them with a distribution for each."""
         check_aligned(self.query.row_labels, Y=Y)
-        values = check_numbers(Y, "Y", self.names, gaps)[0]
+        values = read_outcomes(Y, "Y", self.names)[0]
         if self.query.has_rows:
             check_lengths("Y", len(values), "X", len(self))
         return self._spread_over(len(values)), values
 
-    def _ranks(self, Y: Matrix) -> Array:
-        gaps = np.isnan(Y)
-        return np.where(gaps[..., None], np.nan, self.compute_ranks(np.where(gaps, 0, Y)))
+    def _ranks(self, Y: Censored) -> Array:
+        """Do as `compute_ranks` does. An interval gets the least extreme score in it."""
+        if Y.complete:
+            return self.compute_ranks(Y.lower)
+        limits = np.nan_to_num(
+            np.where(np.isinf([Y.lower, Y.upper]), Y.nearest, [Y.lower, Y.upper])
+        )
+        found = self.compute_ranks(limits[1])
+        least = self.compute_ranks(limits[0])[..., 1] if Y.censored.any() else found[..., 1]
+        ends = np.where(np.isinf([Y.lower, Y.upper]), [Y.lower, Y.upper], [least, found[..., 1]])
+        found[..., 1] = np.clip(0, *ends)
+        return np.where(Y.gaps[..., None], np.nan, found)
+
+    def _integrand(self, Y: Censored) -> tuple[Array, Matrix]:
+        """Return (n, K, m) points within the intervals, and the logs of the integral's terms."""
+        from scipy.stats import qmc
+
+        (n, m), free = Y.shape, Y.gaps | Y.censored
+        K = POINTS if free.any() else 1
+        low, high = self.compute_quantiles(range(m), np.tile([TAIL, 1 - TAIL], (m, 1))).swapaxes(
+            0, 1
+        )
+        # An open side ends where the distribution does, or a little past a limit that is beyond it.
+        lower = np.where(Y.lower > -np.inf, Y.lower, np.fmin(low, Y.upper - (high - low) / 10))
+        upper = np.where(Y.upper < np.inf, Y.upper, np.fmax(high, Y.lower + (high - low) / 10))
+        widths = np.where(free, upper - lower, 0)
+        places = qmc.Sobol(m, scramble=False).random(K) + 0.5 / K
+        points = lower[:, None] + widths[:, None] * places
+        logs = self.take(np.arange(n).repeat(K)).compute_log_density(points.reshape(-1, m))
+        volumes = np.log(np.where(widths > 0, widths, 1)).sum(axis=1, keepdims=True)
+        return points, logs.reshape(n, K).clip(-1e300) + volumes - np.log(K)
 
     def _only(self, outputs: list[int]) -> "PredictiveDistribution":
         return self if outputs == self.others([]) else self.compute_marginal(outputs)

@@ -10,19 +10,22 @@ import numpy as np
 from quantour.arrays import Array, Mask, as_floats, unbroadcast
 from quantour.geometry.boundary import trace_boundary
 from quantour.geometry.extreme import search_extreme
+from quantour.geometry.intervals import least_margin
 from quantour.geometry.polygons import multi_polygon
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.directions import check_direction
 from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.settings import check_level
-from quantour.inputs.tables import Names, check_numbers, gap_patterns
+from quantour.inputs.tables import Names, as_numbers, gap_patterns
 from quantour.part import Part
 from quantour.runtime.batches import batches
 
 AXES = ("level", "row")
 ALL = slice(None)
+CENSORED_AT_ONCE = 2**12
 
 
 def region_field(*axes: str, **options: Any) -> Any:
@@ -160,32 +163,47 @@ class Region(Part, ABC):
 
         Without a row axis every point meets every region, giving ``shape + (len(Y),)``. With one,
         ``Y[i]`` meets region ``i``, giving ``shape``. With `gaps`, a point is judged on the
-        responses that it has, if the region can do that; with none, its margin is NaN.
+        responses that it has, if the region can do that; with none, its margin is NaN. A censored
+        point gets the least margin of any outcome that it allows.
         """
         if self.n_rows == 0 and not len(Y):
             return np.zeros(self.shape)
         check_aligned(self.row_labels, Y=Y)
-        Y, _ = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)), gaps)
-        region, pieces = self.batched(), batches(len(Y), self.level.size * Y.shape[1])
+        region, Y = self.batched(), self._read(Y)
         if self.n_rows is not None:
             check_lengths("Y", len(Y), "the region", self.n_rows)
-        if gaps and np.isnan(Y).any():
+        if not Y.complete:
+            for name, column in zip(Y.names, Y.nearest.T, strict=True) if not gaps else ():
+                as_numbers(column, "Y", name)
             return region._partial_margin(Y, self.n_rows is None).reshape(*self.level.shape, -1)
-        margins = np.empty((self.level.size, len(Y)))
-        for rows in pieces:
+        Y, margins = Y.lower, np.empty((self.level.size, len(Y)))
+        for rows in batches(len(Y), self.level.size * Y.shape[1]):
             if self.n_rows is None:
                 margins[:, rows] = region.compute_margin(Y[None, None, rows])[:, 0]
             else:
                 margins[:, rows] = region.take(row=rows).compute_margin(Y[None, rows, None])[..., 0]
         return margins.reshape((*self.level.shape, len(Y)))
 
-    def _partial_margin(self, Y: Array, shared: bool) -> Array:
+    def _read(self, Y: Any) -> Censored:
+        return read_outcomes(Y, "Y", self.names or tuple(range(self.n_outputs)))[0]
+
+    def _partial_margin(self, Y: Censored, shared: bool) -> Array:
         margins = np.full((self.level.size, len(Y)), np.nan)
-        for rows, present in gap_patterns(Y):
-            part = self if shared else self.take(row=rows)
+        for rows, present in gap_patterns(Y.lower):
+            part, own = self if shared else self.take(row=rows), Y[rows].columns(present)
             if len(present) < Y.shape[1]:
                 part = attrs.evolve(part.compute_marginal(present), names=tuple(present))
-            margins[:, rows] = part.take(row=0 if shared else ALL).margin(Y[rows][:, present])
+            censored = own.censored.any(axis=1)
+            if len(exact := np.flatnonzero(~censored)):
+                margins[:, rows[exact]] = part.take(row=0 if shared else exact).margin(
+                    own.lower[exact]
+                )
+            for piece in batches(
+                int(censored.sum()), self.level.size * len(present), CENSORED_AT_ONCE
+            ):
+                if len(at := np.flatnonzero(censored)[piece]):
+                    some = part.take(row=0 * at if shared else at)
+                    margins[:, rows[at]] = least_margin(some, own.lower[at], own.upper[at])
         return margins
 
     def known_margin(self, Y: Any) -> Array:
@@ -193,13 +211,12 @@ class Region(Part, ABC):
         if self.n_rows == 0:
             return self.margin(Y)
         check_aligned(self.row_labels, Y=Y)
-        values = check_numbers(Y, "Y", self.names or tuple(range(self.n_outputs)), gaps=True)[0]
-        if (gaps := np.isnan(values).any(axis=1, keepdims=True)).any():
+        if not (Y := self._read(Y)).complete and (gaps := Y.gaps.any(axis=1, keepdims=True)).any():
             try:
                 self.batched().compute_marginal([0])
             except ValueError:
-                values = np.where(gaps, np.nan, values)
-        return self.margin(values, gaps=True)
+                Y = Y.mapped(lambda values: np.where(gaps, np.nan, values))
+        return self.margin(Y, gaps=True)
 
     def contains(self, Y: Any) -> Mask:
         """Tell which points are inside, the contour included. Shapes are as for `margin`.

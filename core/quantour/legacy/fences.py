@@ -89,6 +89,8 @@ class FencedLimits(Limits):
         return state | {
             "guessed": np.zeros(shape, bool),
             "lattice": np.zeros(shape),
+            "whole": np.zeros(shape, bool)[:1],
+            "open_ends": np.zeros(shape, bool),
             "reduced": True,
         }
 

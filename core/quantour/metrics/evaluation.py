@@ -87,7 +87,7 @@ class Outcomes:
         kept = []
         pieces, seconds, started = [], 0.0, time.perf_counter()
         for batch, region in predict_batches(model, rows):
-            margins = np.atleast_2d(region.known_margin(batch.values))
+            margins = np.atleast_2d(region.known_margin(batch.outcomes))
             log_volume = np.broadcast_to(region.batched().log_volume(), margins.shape)
             seconds += time.perf_counter() - started
             pieces.append((margins, log_volume, _log_reach(region, margins, log_volume)))

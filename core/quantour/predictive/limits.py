@@ -42,6 +42,10 @@ class Limits(Part):
         The limits that yield in a row whose own distribution lies mostly beyond them.
     lattice : (2, m) array
         The least value and the step of each count or rounded response; else a step of 0.
+    whole : (1, m) array of bool
+        The responses that are binary, ordinal or counts, and take no other values than those.
+    open_ends : (2, m) array of bool
+        The limits of such a response whose value stands for a whole half-line, as in a probit.
     """
 
     ends: Matrix
@@ -50,8 +54,10 @@ class Limits(Part):
     thickness: Matrix
     guessed: Mask
     lattice: Matrix
+    whole: Mask
+    open_ends: Mask
     state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m, guessed: 2 m bool"
-    state_shapes += ", lattice: 2 m"
+    state_shapes += ", lattice: 2 m, whole: 1 m bool, open_ends: 2 m bool"
     # The class of rows that scores outcomes, if it is not `RowDensities`.
     row_densities: ClassVar[type | None] = None
 
@@ -64,7 +70,7 @@ class Limits(Part):
     def at(cls, ends: Matrix) -> Self:
         """Return these (2, m) limits, with no piles."""
         zeros = np.zeros(ends.shape)
-        return cls(ends, ends, ends, zeros, zeros > 0, zeros)
+        return cls(ends, ends, ends, zeros, zeros > 0, zeros, zeros[:1] > 0, zeros > 0)
 
     @property
     def firm_ends(self) -> Matrix:
@@ -143,7 +149,12 @@ class Limits(Part):
 
     def clip_draws(self, Y: Array) -> Array:
         """Return the outcomes that (..., m) draws of the density stand for."""
-        return self.clip(Y)
+        return self.rounded(self.clip(Y))
+
+    def rounded(self, Y: Array) -> Array:
+        """Round the (..., m) values of the responses that are `whole`."""
+        origin, step = self.lattice[0], np.where(self.whole[0], self.lattice[1], 1)
+        return np.where(self.whole[0], origin + step * np.round((Y - origin) / step), Y)
 
     def enclose(self, corners: Array) -> Array:
         """Return the (..., 2, m) corners of the outcomes that a box of values stands for."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Mask, Matrix, Vector
+from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.errors import SolverError
 from quantour.interfaces.density import Density
 from quantour.interfaces.distributions import Distributions
@@ -35,6 +35,8 @@ POINTS_AT_ONCE = 3 * 2**14
 ROWS_AT_ONCE = 256
 # The step of a finite difference: transforms are smooth on this scale.
 DIFFERENCE = 1e-4
+# The tail probabilities at which a half-line is looked at.
+TAILS = 1 / (1 + np.exp(np.linspace(9, -6, 16)))
 
 
 @attrs.frozen(slots=False)
@@ -199,23 +201,51 @@ class RowDensities:
         return part
 
     def by_limits(self) -> Iterator[tuple[Indices, "RowDensities"]]:
-        """Yield the rows in which the same guessed limits yield, and their densities without them.
+        """Yield the rows that have the same limits, and their densities with those.
 
-        A limit yields where a row's own distribution lies mostly beyond it, as in a first frost.
+        A guessed limit yields where a row's own distribution lies mostly beyond it, as in a first
+        frost. An open end is read at the middle of the row's own half-line.
         """
         limits, k = self.predictive.fitted_limits, len(self.X)
-        passed: Mask = np.zeros((k, *limits.guessed.shape), dtype=bool)
+        own = np.zeros((k, 3, *limits.guessed.shape))
         for side, j in np.argwhere(limits.guessed):
             end = np.full((k, 1), limits.ends[side, j])
             below = self.distributions.rough_cdf(j, end, self.predictive.seed)[:, 0]
-            passed[:, side, j] = OUTWARDS[side] * (below - 0.5) < 0
-        if not passed.any():
+            own[:, 0, side, j] = OUTWARDS[side] * (below - 0.5) < 0
+        for side, j in np.argwhere(limits.open_ends):
+            own[:, 1:, side, j] = self._half_line(side, j)
+        if not own.any():
             yield np.arange(k), self
             return
-        for pattern in np.unique(passed, axis=0):
-            rows = np.flatnonzero((passed == pattern).all(axis=(1, 2)))
-            freed = attrs.evolve(self.predictive, limits=self.predictive.limits.without(pattern))
-            yield rows, freed.at(self.X[rows])
+        patterns, which = np.unique(own, axis=0, return_inverse=True)
+        for i, (passed, distances, widths) in enumerate(patterns):
+            rows, user = np.flatnonzero(which == i), self.predictive.limits
+            if (ends := user.open_ends).any():
+                seats = self.predictive.transform.inverse(limits.edges + OUTWARDS * distances)
+                slabs = np.abs(np.where(ends, limits.edges, 0) - np.where(ends, limits.ends, 0))
+                thickness = np.where(ends, slabs / widths.clip(1e-300), user.thickness)
+                user = attrs.evolve(
+                    user, seats=np.where(ends, seats, user.seats), thickness=thickness
+                )
+            part = attrs.evolve(self.predictive, limits=user.without(passed > 0)).at(self.X[rows])
+            vars(part)["distributions"] = self.distributions.take(rows)
+            yield rows, part
+
+    def _half_line(self, side: int, j: int) -> Matrix:
+        """Return the (k, 2) distance from an edge to the median beyond it, and the width there.
+
+        Both are rounded, so that many rows share them.
+        """
+        edge, outwards = self.predictive.fitted_limits.edges[side, j], OUTWARDS[side, 0]
+        levels = TAILS if side == 0 else 1 - TAILS
+        reach = outwards * (self.distributions.quantile(j, levels, self.predictive.seed) - edge)
+        found = np.empty((len(reach), 3))
+        for row, own in enumerate(reach):
+            beyond = max(np.interp(0, -own, np.log(TAILS)), np.log(8 * TAILS[0]))
+            found[row] = np.interp(beyond + np.log([0.75, 0.5, 0.25]), np.log(TAILS), own)
+        # The probability over the density at the median is about 1.8 interquartile ranges.
+        widths = 2 ** np.log2((1.8 * (found[:, 2] - found[:, 0])).clip(1e-9)).round()
+        return np.column_stack([(4 * found[:, 1] / widths).round().clip(1) * widths / 4, widths])
 
     def negative_log_density(self, Y: Array) -> Array:
         """Return the score of (k, ..., m) points in the user's units, at most `IMPOSSIBLE`."""

@@ -44,10 +44,12 @@ class PointMasses(Part):
         """Return the heavy ties between (2, m) limits that rounding does not explain, if any."""
         found = []
         for j, column in enumerate(Y.T):
-            values, at, counts = np.unique(column, return_inverse=True, return_counts=True)
-            if counts.max() < FEWEST_ROWS or len(values) < 2:
+            values, at, counts = np.unique(
+                column[known := ~np.isnan(column)], return_inverse=True, return_counts=True
+            )
+            if len(values) < 2 or counts.max() < FEWEST_ROWS:
                 continue
-            masses, gaps = np.bincount(at, weights).astype(float), np.diff(values)
+            masses, gaps = np.bincount(at, weights[known]).astype(float), np.diff(values)
             steps = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
             widths = np.maximum(tie_widths(values, masses), steps)
             heavy = (counts >= FEWEST_ROWS) & (masses >= LEAST_SHARE * masses.sum())

@@ -12,15 +12,16 @@ def spread_ties(values: Matrix, rng: np.random.Generator, weights: Vector | None
     """Return a copy in which each repeated value is spread as widely as its weight requires."""
     spread = values.copy()
     for column in spread.T:
-        distance, side = rng.random((2, len(column))) / 2
-        if 1 < len(np.unique_counts(column).counts) < len(column):
-            distinct, at, counts = np.unique(column, return_inverse=True, return_counts=True)
-            masses = np.bincount(at, weights).astype(float)
+        known = ~np.isnan(column)
+        distance, side = rng.random((2, known.sum())) / 2
+        if 1 < len(np.unique_counts(column[known]).counts) < len(side):
+            distinct, at, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+            masses = np.bincount(at, None if weights is None else weights[known]).astype(float)
             # Leaning towards the commoner neighbour leaves no staircase for a mixture to fit.
             slopes = np.pad((masses[2:] - masses[:-2]) / (2 * masses[1:-1]), 1).clip(-2, 2)
             upward = 4 * side < 1 + slopes[at] * distance
             widths = np.where(counts > 1, tie_widths(distinct, masses), 0)
-            column += np.where(upward, distance, -distance) * widths[at]
+            column[known] += np.where(upward, distance, -distance) * widths[at]
     return spread
 
 

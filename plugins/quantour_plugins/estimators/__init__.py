@@ -7,6 +7,7 @@ from quantour_plugins.estimators.elliptical import EllipticalQuantile, OutlierRu
 from quantour_plugins.estimators.local import LocalQuantile
 from quantour_plugins.estimators.rivals import BoxQuantile, ConditionalQuantile, DirectionalQuantile
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
+from quantour_plugins.estimators.superlevel.averaged import AveragedDensity
 from quantour_plugins.estimators.superlevel.own_scale import StandardisedDensity
 from quantour_plugins.estimators.transformed import Transformed
 from quantour_plugins.estimators.transport import RankMap, TransportQuantile, TransportRegion
@@ -28,6 +29,7 @@ def quantour_components() -> dict[str, type[qt.Part]]:
         "transformed": Transformed,
         "superlevel": SuperlevelQuantile,
         "standardised_density": StandardisedDensity,
+        "averaged_density": AveragedDensity,
         "band": Band,
         **around.COMPONENTS,
         **online.COMPONENTS,

@@ -117,9 +117,11 @@ class Band(qt.Wrapper, Sequential):
     def explain(self, X: Any = None, Y: Any = None) -> Any:
         """Return the estimator's account; the reason is the response furthest past its limits."""
         X, Y = qt.split_arguments(X, Y)
-        account, values = super().explain(X, Y), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        account, outcomes = super().explain(X, Y), qt.read_outcomes(Y, "Y", self.names_)[0]
         with qt.ignore_extrapolation():
             box: Any = self.predict_region(X, level=0.5).batched()
+        middle = np.nan_to_num(box.sides[:, 0] * [[-1], [1]], posinf=0, neginf=0).mean(axis=1)
+        values = np.clip(middle, outcomes.lower, outcomes.upper)
         scores = box.response_scores(values.reshape(1, box.shape[1], -1, len(self.names_)))
         scores = np.where(np.isnan(values), -np.inf, scores.reshape(values.shape))
         worst, rows = scores.argmax(axis=1), np.arange(len(values))

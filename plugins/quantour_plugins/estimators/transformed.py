@@ -77,9 +77,10 @@ class Transformed(qt.Wrapper):
     def fit_rows(self, rows: qt.Rows) -> None:
         maps = read_maps(self.transform, rows.names, "transform", automatic=False)
         # A constant has no scale to learn, and is for the estimator to refuse.
-        maps = np.where(np.ptp(rows.values, axis=0) > 0, maps, "none").tolist()
-        self.transform_ = Transform.learn(maps, rows.values)
-        transformed = rows.with_responses(self.transform_.forward(rows.values))
+        values = rows.outcomes.filled()
+        maps = np.where(np.ptp(values, axis=0) > 0, maps, "none").tolist()
+        self.transform_ = Transform.learn(maps, values)
+        transformed = rows.with_responses(Scale(self.transform_).inner_intervals(rows.outcomes))
         self._require_one_scale(rows, transformed)
         self.fit_inner(transformed)
 

@@ -53,6 +53,7 @@ MODELS = {
     "epanechnikov": _local("epanechnikov"),
     "even_grid": (superlevel(level_set="even_grid"), X, Y),
     "fenced": (None, X, Y),
+    "given_a_limit": (superlevel(), X, Y),
     "gaussian": _local("gaussian"),
     "global": (superlevel(level_set="global"), X, Y),
     "knn": _local("knn"),
@@ -73,7 +74,7 @@ MODELS = {
 }
 # One model for each new kind of region, which is stored on its own too.
 REGIONS = ("band", "cross_box", "even_grid", "global", "many_responses", "transformed", "transport")
-REGIONS += ("cross_ellipse", "online_past_a_limit", "point_mass")
+REGIONS += ("cross_ellipse", "online_past_a_limit", "point_mass", "given_a_limit")
 NAMES = [*MODELS, *(f"{name}_region" for name in REGIONS)]
 
 # Parts that need no fit, and come back as they were.
@@ -106,6 +107,7 @@ def answers(name, saved):
             region = saved
         else:
             region = saved.backtest(x, y) if name.startswith("online") else saved.predict_region(x)
+        y = y[list(region.names)] if name.startswith("given") else y
         found = {"log_volume": region.log_volume(), "margin": region.margin(y)}
         found["bounds"] = np.array(region.bounds())
         if hasattr(saved, "centile"):
@@ -118,7 +120,8 @@ def _make(name):
     # No new fit has fences, so that part's latest version comes from saving an old file again.
     model = load(VERSION2 / "limits.qtr") if name == "fenced" else model.fit(x[OLD], y[OLD])
     with qt.ignore_extrapolation():
-        return model.predict_region(x[NEW]) if name.endswith("_region") else model
+        given = {"given": {Y.columns[0]: "<40"}} if name.startswith("given") else {}
+        return model.predict_region(x[NEW], **given) if name.endswith("_region") else model
 
 
 def parts_in(*paths):

@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour_plugins.densities.gibbs.state import Draws, Hyperparameters, Rows, Scratch, State
+from quantour_plugins.densities.gibbs.state import (
+    Draws,
+    Hyperparameters,
+    Latent,
+    Rows,
+    Scratch,
+    State,
+)
 
 HEAD_ROWS = 8192
 
@@ -20,6 +27,7 @@ class Chain(NamedTuple):
 
     state: State
     rng: np.random.Generator
+    latent_values: qt.Vector = np.zeros(0)
 
 
 class Sampler(NamedTuple):
@@ -29,6 +37,7 @@ class Sampler(NamedTuple):
     prior: Hyperparameters
     n_components: int = 1
     n_jobs: int | None = None
+    latent: Latent | None = None
     report: Callable[[float], None] = lambda work: None
 
     @property
@@ -43,11 +52,14 @@ class Sampler(NamedTuple):
         (K, G), M = self.shape, self.n_components
         row = 1.6 + 0.25 * (K + G) + 0.02 * (K + G) ** 2 + M * (0.27 + 0.014 * K * (K + 2 * G + 3))
         component = 500 + 15 * K**2 + 0.2 * K**3 + (G > 0) * K * (400 + 100 * K + 3 * G**2)
-        return self.rows.size * row + M * component
+        drawn = 0 if self.latent is None else len(self.latent.rows)
+        row_draws = min(drawn, self.rows.size) * M * (5 + 0.3 * K * (K + 2 * G))
+        return self.rows.size * row + M * component + (drawn > 0) * 2e4 + 50 * drawn + row_draws
 
     def head(self) -> "Sampler":
         """Return the sampler of the first rows, which are enough to choose among starts."""
-        return self._replace(rows=self.rows.head(HEAD_ROWS))
+        rows = self.rows.head(HEAD_ROWS)
+        return self._replace(rows=rows, latent=self.latent and self.latent.head(rows.size))
 
     def advance(
         self, chains: Sequence[Chain], n_sweeps: int, n_kept: int, thin: int
@@ -59,7 +71,9 @@ class Sampler(NamedTuple):
         for start in range(0, n_sweeps, step):
             length = min(step, n_sweeps - start)
             numbers = kept[slice(*np.searchsorted(kept, [start, start + length]))] - start
-            task = functools.partial(_run_slice, self.rows, self.prior, length, numbers)
+            task = functools.partial(
+                _run_slice, self.rows, self.latent, self.prior, length, numbers
+            )
             results = qt.parallel_map(task, chains, self.n_jobs)
             chains = [chain for chain, _ in results]
             for part, (_, draws) in zip(parts, results, strict=True):
@@ -70,10 +84,24 @@ class Sampler(NamedTuple):
 
 
 def _run_slice(
-    rows: Rows, prior: Hyperparameters, n_sweeps: int, kept: qt.Indices, chain: Chain
+    rows: Rows,
+    latent: Latent | None,
+    prior: Hyperparameters,
+    n_sweeps: int,
+    kept: qt.Indices,
+    chain: Chain,
 ) -> tuple[Chain, Draws]:
     from quantour_plugins.densities.gibbs.sweep import run_sweeps
 
+    if latent is not None:
+        # Each chain has values of its own.
+        own, places = (
+            Rows.empty(rows.size, rows.blocks.shape[1]).blocks,
+            latent.places(chain.state.slopes.shape[2]),
+        )
+        own[:] = rows.blocks
+        own[tuple(at[: len(chain.latent_values)] for at in places)] = chain.latent_values
+        rows, latent = rows._replace(blocks=own), Latent._make(map(np.array, latent))
     # Other processes may receive read-only arrays, for which Numba would compile everything again.
     rows = rows._replace(blocks=np.asarray(rows.blocks).view())
     rows.blocks.flags.writeable = False
@@ -82,5 +110,13 @@ def _run_slice(
     draws = Draws.empty(len(kept), state)
     slots = np.full(n_sweeps, -1)
     slots[kept] = np.arange(len(kept))
-    run_sweeps(chain.rng, rows, prior, state, Scratch.empty(state), slots, draws)
-    return Chain(state, chain.rng), draws
+    scratch = Scratch.empty(state)
+    if latent is None:
+        run_sweeps(chain.rng, rows, prior, state, scratch, slots, draws)
+        return Chain(state, chain.rng), draws
+    from quantour_plugins.densities.gibbs.latent import draw_latent
+
+    for slot in slots[:, None]:
+        run_sweeps(chain.rng, rows, prior, state, scratch, slot, draws)
+        draw_latent(chain.rng, own, latent, state)
+    return Chain(state, chain.rng, own[places]), draws

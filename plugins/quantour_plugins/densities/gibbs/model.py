@@ -6,16 +6,18 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.mixtures import MixtureRegression, choose_covariates
+from quantour.mixtures import MixtureRegression, choose_covariates, split_covariates
 from quantour_plugins.densities.gibbs.chains import Sampler
 from quantour_plugins.densities.gibbs.diagnostics import ChainDiagnostics
 from quantour_plugins.densities.gibbs.prior import MixturePrior, resolve_prior
 from quantour_plugins.densities.gibbs.run import plan_run, run_chains
-from quantour_plugins.densities.gibbs.start import SIZES, choose_size
-from quantour_plugins.densities.gibbs.units import standardise
+from quantour_plugins.densities.gibbs.start import SIZES, choose_size, start_chains
+from quantour_plugins.densities.gibbs.units import Units, standardise
 from quantour_plugins.densities.sample_density import SampleDensity
 
 MOST_COMPONENTS, MOST_CHAINS = 200, 256
+# One chain imputes: its work, and the fewest and the most sweeps.
+IMPUTING_WORK, IMPUTING_SWEEPS = 3e8, (60, 1000)
 # The run that compares joint covariates with linear ones.
 TRIAL = {"n_burn": 150, "n_draws": 15, "thin": 5, "n_chains": 2, "random_state": 0}
 
@@ -66,6 +68,8 @@ class GibbsMixture(SampleDensity, MixtureRegression):
     (2, True)
     """
 
+    takes_intervals = True
+
     n_components: int | None = None
     n_burn: int | None = None
     n_draws: int | None = None
@@ -94,12 +98,10 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         rng, fixed = qt.random_stream(qt.check_seed(self.random_state)), qt.random_stream(0, 6)
 
         self.check_sample(sample)
-        joint, linear = choose_covariates(sample, self.covariates, self._trial)
-        # A constant has no spread to model.
-        linear += tuple(j for j in joint if not np.ptp(sample.X[:, j]))
-        rows, units = standardise(sample, tuple(j for j in joint if j not in linear), linear, fixed)
-        prior = resolve_prior(self.prior, len(units.ranges), len(units.linear))
-        sampler = Sampler(rows, prior.hyperparameters(units.ranges), n_jobs=self.n_jobs)
+        joint, linear = choose_covariates(
+            attrs.evolve(sample, intervals=None), self.covariates, self._trial
+        )
+        sampler, units = self._sampler(sample, joint, linear, fixed)
         if n_components is None:
             n_components = 5 if self.prior == "paper" else choose_size(sampler.head(), fixed)
         sampler = sampler._replace(n_components=n_components)
@@ -107,6 +109,36 @@ class GibbsMixture(SampleDensity, MixtureRegression):
         draws, diagnostics = run_chains(sampler, plan, len(units.joint), rng)
         draws = draws if self.prior == "paper" else draws.without_small_components()
         return attrs.evolve(self, draws_=units.restore(draws), diagnostics_=diagnostics)
+
+    def impute(self, sample: qt.Sample) -> qt.Matrix:
+        """Return the responses, with one posterior draw of each that is not exact."""
+        rng, Y = qt.random_stream(qt.check_seed(self.random_state), 8), sample.Y.copy()
+        sampler, units = self._sampler(sample, *split_covariates(sample.X, Y, self.covariates), rng)
+        sampler = sampler._replace(n_components=self.n_components or SIZES[0])
+        if (latent := sampler.latent) is not None:
+            sweeps = int(np.clip(IMPUTING_WORK / sampler.sweep_work, *IMPUTING_SWEEPS))
+            (chain,), _ = sampler.advance(
+                start_chains(sampler.head(), 1, sweeps, rng), sweeps, 1, 1
+            )
+            j = len(units.linear) + latent.columns
+            values = units.centers[j] + units.scales[j] * chain.latent_values
+            Y[units.order[latent.rows], latent.columns - len(units.joint)] = values
+        return Y
+
+    def _sampler(
+        self,
+        sample: qt.Sample,
+        joint: tuple[int, ...],
+        linear: tuple[int, ...],
+        rng: np.random.Generator,
+    ) -> tuple[Sampler, Units]:
+        # A constant has no spread to model.
+        linear += tuple(j for j in joint if not np.ptp(sample.X[:, j]))
+        rows, units, latent = standardise(
+            sample, tuple(j for j in joint if j not in linear), linear, rng
+        )
+        prior = resolve_prior(self.prior, len(units.ranges), len(units.linear))
+        return Sampler(rows, prior.hyperparameters(units.ranges), 1, self.n_jobs, latent), units
 
     def _trial(self, sample: qt.Sample, joint: tuple[int, ...]) -> Self:
         size = self.n_components or (5 if self.prior == "paper" else SIZES[0])

@@ -46,6 +46,23 @@ class Rows(NamedTuple):
         return self.blocks.swapaxes(1, 2).reshape(-1, self.blocks.shape[1])[: self.size]
 
 
+class Latent(NamedTuple):
+    """The values that are not exact, row by row: their places, and their limits."""
+
+    rows: qt.Indices
+    columns: qt.Indices  # among the K
+    lower: qt.Vector
+    upper: qt.Vector
+
+    def head(self, size: int) -> "Latent":
+        """Return those in the first rows."""
+        return Latent._make(array[: self.rows.searchsorted(size)] for array in self)
+
+    def places(self, n_regressors: int) -> tuple[qt.Indices, qt.Indices, qt.Indices]:
+        """Return where they are in ``Rows.blocks``."""
+        return self.rows // LANES, 1 + n_regressors + self.columns, self.rows % LANES
+
+
 class Hyperparameters(NamedTuple):
     """A `MixturePrior`, with what it takes from the data filled in."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import MixtureDraws
 from quantour.transforms import spread_ties
-from quantour_plugins.densities.gibbs.state import Draws, Rows
+from quantour_plugins.densities.gibbs.state import Draws, Latent, Rows
 
 
 class Units(NamedTuple):
@@ -18,6 +18,7 @@ class Units(NamedTuple):
     centers: qt.Vector
     scales: qt.Vector
     ranges: qt.Vector  # of the modelled columns, once standardised
+    order: qt.Indices  # of the rows
 
     def restore(self, draws: Draws) -> MixtureDraws:
         """Return the draws in the caller's units."""
@@ -44,7 +45,7 @@ class Units(NamedTuple):
 
 def standardise(
     sample: qt.Sample, joint: tuple[int, ...], linear: tuple[int, ...], rng: np.random.Generator
-) -> tuple[Rows, Units]:
+) -> tuple[Rows, Units, Latent | None]:
     """Return the rows shuffled, standardised, and with weights that sum to Kish's n.
 
     The shuffle makes the first rows a random sample, for the search for starts.
@@ -65,4 +66,13 @@ def standardise(
             values = spread_ties(values[:, None], rng, weights)[:, 0]
         ranges[j] = np.ptp(values)
         rows.fill(1 + j, values)
-    return rows, Units(joint, linear, centers, scales, ranges[len(linear) :])
+    units = Units(joint, linear, centers, scales, ranges[len(linear) :], order)
+    if sample.intervals is None:
+        return rows, units, None
+    m = len(sample.names)
+    known = sample.intervals[order].mapped(lambda side: (side - centers[-m:]) / scales[-m:])
+    at = np.nonzero(known.gaps | known.censored)
+    lower, upper = np.where(
+        known.gaps[at], [[-np.inf], [np.inf]], [known.lower[at], known.upper[at]]
+    )
+    return rows, units, Latent(at[0], len(joint) + at[1], lower, upper)

@@ -66,7 +66,9 @@ def fit_predictor(predictor: Any, rows: qt.Rows, seed: int) -> Any:
     from sklearn.multioutput import MultiOutputRegressor
     from sklearn.pipeline import Pipeline
 
-    model, Y = clone(predictor), rows.values
+    whole = ~rows.outcomes.gaps.any(axis=1)
+    rows = rows.take(whole) if 0.5 <= whole.mean() < 1 else rows
+    model, Y = clone(predictor), rows.outcomes.filled()
     unseeded = (key for key, value in model.get_params().items() if value is None)
     model.set_params(**{key: seed for key in unseeded if key.endswith("random_state")})
     first, last, key = model, model, "sample_weight"

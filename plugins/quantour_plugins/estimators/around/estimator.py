@@ -117,7 +117,7 @@ class Around(qt.Wrapper, Sequential):
         """Return each response's median absolute error, or NaN if the predictor needs a fit."""
         if crossfit.needs_fit(self.predictor, rows):
             return np.full(len(rows.names), np.nan)
-        return np.median(np.abs(rows.values - self.held_out(rows)[1].location), axis=0)
+        return np.nanmedian(np.abs(rows.values - self.held_out(rows)[1].location), axis=0)
 
     def held_out(self, rows: qt.Rows) -> tuple[qt.Rows, Forecasts]:
         """Return the last rows, or all, with forecasts from a predictor that has not seen them."""
@@ -144,11 +144,13 @@ class Around(qt.Wrapper, Sequential):
         elif self.predictor is not None and not names_columns(self.predictor):
             self.fingerprint_ = qt.Fingerprint.of(self.predictor, rows.X, len(rows.names))
         rows, forecasts = self.held_out(rows)
-        require_errors(forecasts.location, rows.values, rows.names)
+        values = rows.outcomes.filled()
+        require_errors(forecasts.location, values, rows.names)
         self.spread_ = None
         if forecasts.spread is not None:
-            errors = rows.values - forecasts.location
-            self.spread_ = SpreadLaw.fit(forecasts.spread, errors, rows.weights)
+            self.spread_ = SpreadLaw.fit(
+                forecasts.spread, values - forecasts.location, rows.weights
+            )
         X = self._located(forecasts)
         located = isinstance(self.inner, LocatedModel)
         if not (located and self.inner.fits_constant_steps):
@@ -156,7 +158,7 @@ class Around(qt.Wrapper, Sequential):
         if located:
             self.fit_inner(attrs.evolve(rows, X=X))
         else:
-            standardised = Shift.of(X).forward(rows.values)
+            standardised = rows.outcomes.mapped(Shift.of(X).forward)
             try:
                 self.fit_inner(attrs.evolve(rows, X=X.covariates).with_responses(standardised))
             except ValueError as error:
@@ -201,11 +203,7 @@ class Around(qt.Wrapper, Sequential):
             table = qt.table_columns(rows.X)
             # The outcomes themselves will not be there at prediction.
             outcomes = dict(zip(rows.names, rows.values.T, strict=True))
-            known = [
-                k
-                for k in table
-                if isinstance(k, int) or not np.array_equal(table[k], outcomes.get(k, ()))
-            ]
+            known = [k for k in table if isinstance(k, int) or not _same(table[k], outcomes.get(k))]
             if not known:
                 return qt.Covariates()
             covariates, encoded = qt.Covariates.read(rows.X, tuple(known))
@@ -223,3 +221,13 @@ class Around(qt.Wrapper, Sequential):
         if self.spread_ is not None and forecasts.spread is not None:
             scale = self.spread_.scale(forecasts.spread)
         return Located(forecasts.covariates, forecasts.location, scale)
+
+
+def _same(column: np.ndarray, outcome: qt.Vector | None) -> bool:
+    """Tell whether a covariate is the response of its name, gaps and limits included."""
+    if outcome is None:
+        return False
+    try:
+        return np.array_equal(qt.read_outcomes(column)[0].nearest[:, 0], outcome, equal_nan=True)
+    except ValueError:
+        return False

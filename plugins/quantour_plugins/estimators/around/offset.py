@@ -15,6 +15,7 @@ import quantour as qt
 from quantour.mixtures import RowStudents
 from quantour.transforms import MAPS
 from quantour_plugins.estimators.superlevel import SuperlevelQuantile
+from quantour_plugins.estimators.superlevel.latent import fit_density
 
 
 class Located(NamedTuple):
@@ -110,7 +111,11 @@ class OffsetSuperlevel(SuperlevelQuantile, LocatedModel):
         if not size.all():
             name = self.names_[size.argmin()]
             raise ValueError(f"The errors of {name!r} are all the same, so no region fits.")
-        source = density.fit_sample(attrs.evolve(prepared, Y=(errors - bias) / size))
+        intervals = prepared.intervals and prepared.intervals.mapped(
+            lambda side: ((side - location) / scale - bias) / size
+        )
+        standardised = attrs.evolve(prepared, Y=(errors - bias) / size, intervals=intervals)
+        source = fit_density(density, standardised, self.seed_)
         return OffsetDensity(source, bias, size, outputs)
 
     def _encode(self, X: qt.Matrix) -> qt.Matrix:

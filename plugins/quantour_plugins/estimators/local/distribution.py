@@ -38,7 +38,7 @@ class WindowDistribution(Law):
     def compute_probability(self, corners: qt.Array) -> qt.Vector:
         return self._each(lambda law, at: law.compute_probability(corners[at]))
 
-    def compute_centile(self, Y: qt.Matrix) -> qt.Vector:
+    def compute_centile(self, Y: qt.Censored) -> qt.Vector:
         return self._each(lambda law, at: law.compute_centile(Y[at]))
 
     def compute_marginal(self, outputs: Sequence[int]) -> Self:
@@ -48,6 +48,14 @@ class WindowDistribution(Law):
         return self._then(
             self.others(given), lambda law, at: law.compute_conditional(given, values[at])
         )
+
+    def compute_average(self, given: Sequence[int], points: qt.Array, weights: qt.Matrix) -> Self:
+        return self._then(
+            self.others(given), lambda law, at: law.compute_average(given, points[at], weights[at])
+        )
+
+    def possible(self, output: int, values: qt.Array) -> qt.Array:
+        return self.window(self.rows[:1]).possible(output, values)
 
     def compute_region(self, levels: qt.Vector) -> qt.Region:
         return qt.Region.concatenate(

@@ -206,7 +206,7 @@ class LocalQuantile(qt.MetaEstimator):
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
         """Return each row's centile under the fit to its window, which may be calibrated: (n,)."""
         X, Y = qt.split_arguments(X, Y)
-        query, values = self.check_query(X), qt.check_numbers(Y, "Y", self.names_, gaps=True)[0]
+        query, values = self.check_query(X), qt.read_outcomes(Y, "Y", self.names_)[0]
         qt.check_aligned(query.row_labels, Y=Y)
         qt.check_lengths("Y", len(values), "X", len(query.X) if query.has_rows else len(values))
         X = np.broadcast_to(query.X, (len(values), query.X.shape[1]))

@@ -117,6 +117,7 @@ class Online(qt.Wrapper):
 
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> qt.Rows:
         rows = qt.Rows.read(X, Y, sample_weight, groups, gaps=True)
+        rows.outcomes.refuse(rows.outcomes.censored, "Online takes only exact values and gaps")
         self.check_size(len(rows.names), rows.X is not None)
         self.check_rows(rows)
         self.calendar_ = Calendar.start(X, Y)

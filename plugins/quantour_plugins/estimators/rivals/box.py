@@ -94,6 +94,17 @@ class BoxQuantile(HalfSpaceEstimator):
             lower, upper = self.predict_arrays(checked_rows(sample), levels).bounds()
             self.limits_ = center_limits((lower + upper) / 2, sample.Y)
         self.check_levels(sample, levels)
+        if (known := sample.intervals) is not None:
+            # A quantile stays as it is while a value moves on its far side (Powell, 1986).
+            lower, upper = self.predict_arrays(sample.X, levels).bounds()
+            beyond = ((known.upper < lower) | (known.lower > upper)).all(axis=0)
+            known.refuse(
+                known.censored & ~beyond,
+                "its limit is not outside the box, whose sides then depend on it",
+            )
+
+    def check_incomplete(self, outcomes: qt.Censored) -> None:
+        outcomes.refuse(outcomes.gaps, "BoxQuantile needs every response")
 
     def _fit_regressors(self, sample: qt.Sample, levels: qt.Vector) -> None:
         m = sample.Y.shape[1]

@@ -9,6 +9,7 @@ import numpy as np
 import quantour as qt
 from quantour.predictive import FAR, SPREAD, Predictive, RowDensities, ranks
 from quantour.transforms import Transform, require_support
+from quantour_plugins.estimators.superlevel.averaged import AveragedDensity
 from quantour_plugins.estimators.superlevel.ellipsoids import ellipsoid_centiles, ellipsoids
 from quantour_plugins.estimators.superlevel.thresholds import GlobalThresholds
 
@@ -71,14 +72,22 @@ class DensityDistribution(qt.PredictiveDistribution):
         return self._derive(outputs, ())
 
     def compute_conditional(self, given: Sequence[int], values: qt.Matrix) -> Self:
-        limits, transform = (
-            self.predictive.limits.take(given),
-            self.predictive.transform.take(given),
-        )
-        X = np.hstack([self.query.X, transform.forward(limits.seat(values)).clip(-FAR, FAR)])
+        X = np.hstack([self.query.X, self._fitted(given, values)])
         return attrs.evolve(
             self._derive(self.others(given), given), query=attrs.evolve(self.query, X=X)
         )
+
+    def compute_average(self, given: Sequence[int], points: qt.Array, weights: qt.Matrix) -> Self:
+        rest, (n, K, g) = self._derive(self.others(given), given), points.shape
+        columns = np.concatenate([self._fitted(given, points), weights[..., None]], axis=2)
+        query = attrs.evolve(self.query, X=np.hstack([self.query.X, columns.reshape(n, -1)]))
+        density = AveragedDensity(rest.predictive.density, K, g)
+        return attrs.evolve(
+            rest, predictive=attrs.evolve(rest.predictive, density=density), query=query, derived={}
+        )
+
+    def possible(self, output: int, values: qt.Array) -> qt.Array:
+        return self.predictive.limits.take([output]).rounded(values[..., None])[..., 0]
 
     def compute_region(self, levels: qt.Vector) -> qt.Region:
         predictive, X = self.predictive, self.query.X
@@ -95,7 +104,7 @@ class DensityDistribution(qt.PredictiveDistribution):
             predictive, cutoff, X, **labels
         )
 
-    def compute_centile(self, Y: qt.Matrix) -> qt.Vector:
+    def compute_centile(self, Y: qt.Censored) -> qt.Vector:
         # The margin is the centile's logit less the level's, which is 0 at a half.
         median = attrs.evolve(self.compute_region(np.array([0.5])), names=self.names)
         logits = median.margin(Y, gaps=True)[0]
@@ -110,10 +119,16 @@ class DensityDistribution(qt.PredictiveDistribution):
     def check_given(self, given: Sequence[int], values: qt.Matrix) -> qt.Mask:
         names = tuple(self.names[j] for j in given)
         require_support(self.predictive.transform.take(given).maps, values, "given", names)
-        return np.asarray((values.clip(*self.seen[:, list(given)]) != values).any(axis=1))
+        return np.asarray(
+            (np.abs(values.clip(*self.seen[:, list(given)]) - values) > 0).any(axis=1)
+        )
 
     def check_levels(self, levels: qt.Vector) -> None:
         self.predictive.require_levels(self.query.X, levels)
+
+    def _fitted(self, given: Sequence[int], values: qt.Array) -> qt.Array:
+        Y = self.predictive.limits.take(given).seat(values)
+        return self.predictive.transform.take(given).forward(Y).clip(-FAR, FAR)
 
     def _derive(self, outputs: Sequence[int], given: Sequence[int]) -> Self:
         source, steps = self.predictive, (*self.steps, (tuple(outputs), tuple(given)))

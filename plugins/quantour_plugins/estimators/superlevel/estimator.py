@@ -11,6 +11,7 @@ from quantour.mixtures import FEW_RESPONSES, has_many_responses
 from quantour.predictive import Limits, Predictive
 from quantour.transforms import Transform, require_support
 from quantour_plugins.estimators.superlevel.distribution import DensityDistribution, Steps
+from quantour_plugins.estimators.superlevel.latent import fit_density
 from quantour_plugins.estimators.superlevel.own_scale import StandardisedDensity
 from quantour_plugins.estimators.superlevel.preparation import (
     covariate_names,
@@ -122,6 +123,9 @@ class SuperlevelQuantile(qt.DensityEstimator):
         structured = n_outputs > FEW_RESPONSES and self._offers_student()
         return min(needed, FEWEST_WIDE_ROWS) if structured else needed
 
+    def check_incomplete(self, outcomes: qt.Censored) -> None:
+        """Accept gaps and censored values."""
+
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.refit_arrays(sample, levels, None)
 
@@ -181,6 +185,7 @@ class SuperlevelQuantile(qt.DensityEstimator):
         masses = self.transform_.point_masses
         return {
             "support": self.limits_.describe(self.names_) or "no limits",
+            "whole values": ", ".join(map(str, np.compress(self.limits_.whole[0], self.names_))),
             "point masses": masses.describe(self.names_) if masses else "",
             "transforms": used or "none",
             "density": density,
@@ -193,9 +198,11 @@ class SuperlevelQuantile(qt.DensityEstimator):
     def _fit_density(
         self, density: qt.Density, sample: qt.Sample, reference: Self | None
     ) -> qt.Density:
-        fitted = density.fit_sample(prepared := self._prepare(sample, reference, density.own_scale))
+        prepared = self._prepare(sample, reference, density.own_scale)
+        fitted = fit_density(density, prepared, self.seed_)
         units = Predictive(fitted, self.transform_, self.seed_, self.n_jobs, self.limits_)
-        return fitted.with_shortcut(units, prepared)
+        # A shortcut reads every row's limits at the same place, which open ends do not allow.
+        return fitted if self.limits_.open_ends.any() else fitted.with_shortcut(units, prepared)
 
     def _prepare(
         self, sample: qt.Sample, reference: Self | None, own_scale: bool = False

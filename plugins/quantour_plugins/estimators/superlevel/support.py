@@ -25,19 +25,27 @@ NARROWEST, ROWS_A_COLUMN, REGRESSION_ROWS = 1 / 8, 5, 2000
 SEVERAL = 3.0
 # The highest values from which the tail towards a ceiling is extrapolated.
 TAIL_ROWS = 50
+# A whole-valued response with a floor and a ceiling is ordinal if it has at most so many values.
+MOST_GRADES = 12
 
 
 def read_support(setting: Any, sample: qt.Sample) -> Limits:
     """Return the limits that the `support` setting asks for, their piles not yet spread."""
-    lattice = np.transpose([find_lattice(column) for column in sample.Y.T])
+    exact = [column[~np.isnan(column)] for column in exact_values(sample).T]
+    lattice = np.transpose([find_lattice(column) for column in exact])
+    sizes = np.array([len(np.unique(column)) for column in exact])
+    whole = (lattice[1] > 0) & ((sizes == 2) | (lattice == lattice.round()).all(axis=0))
     if setting is None:
-        return attrs.evolve(Limits.none(len(sample.names)), lattice=lattice)
+        return attrs.evolve(Limits.none(len(sample.names)), lattice=lattice, whole=whole[None])
     if not isinstance(setting, Mapping) and not (isinstance(setting, str) and setting == "auto"):
         raise ValueError(
             "support must be 'auto', None, or limits by response, such as "
             f"{{{sample.names[0]!r}: (0, None)}}; got {setting!r}."
         )
     ends, guessed = learn_limits(sample)
+    binary = whole & (sizes == 2) & (np.ptp(sample.Y, axis=0) == lattice[1])
+    for j in np.flatnonzero(binary).tolist():
+        ends[:, j], guessed[:, j] = np.unique(exact[j]), False
     for j, stated in stated_limits(setting, sample.names).items():
         ends[:, j], guessed[:, j], column, name = stated, False, sample.Y[:, j], sample.names[j]
         outside = (column < ends[0, j]) | (column > ends[1, j])
@@ -46,7 +54,16 @@ def read_support(setting: Any, sample: qt.Sample) -> Limits:
                 f"Y column {name!r} has {column[outside][0]:g}, outside its support "
                 f"({ends[0, j]:g}, {ends[1, j]:g}); correct the value, or widen the support."
             )
-    return attrs.evolve(Limits.at(ends), guessed=guessed, lattice=lattice)
+    ordinal = whole & (ends[1] - ends[0] < MOST_GRADES * lattice[1])
+    found = {"guessed": guessed, "lattice": lattice, "whole": whole[None]}
+    return attrs.evolve(Limits.at(ends), open_ends=np.tile(ordinal, (2, 1)), **found)
+
+
+def exact_values(sample: qt.Sample) -> qt.Matrix:
+    """Return the responses, with NaN for each that is not exact."""
+    if sample.intervals is None:
+        return sample.Y
+    return np.where(sample.intervals.lower == sample.intervals.upper, sample.Y, np.nan)
 
 
 def find_lattice(column: qt.Vector) -> tuple[float, float]:
@@ -147,7 +164,7 @@ def spread_piles(
     Y, weights, ends = sample.Y, sample.weights, limits.ends
     Z, spread = scale.forward(Y), np.zeros(Y.shape, dtype=bool)
     edges, seats, thickness = scale.forward(ends), scale.forward(ends), np.zeros(ends.shape)
-    for side, j in np.argwhere(ends == [Y.min(axis=0), Y.max(axis=0)]):
+    for side, j in np.argwhere((ends == [Y.min(axis=0), Y.max(axis=0)]) & ~limits.open_ends):
         outwards, end = OUTWARDS[side, 0], edges[side, j]
         inwards, at = np.unique_inverse(-outwards * scale.take([j]).forward(Y[:, [j]])[:, 0])
         masses = np.bincount(at, weights).astype(float)
@@ -163,6 +180,8 @@ def spread_piles(
         edges[side, j], thickness[side, j] = end - outwards * slab, slab / width
         seats[side, j] = end + outwards * deviation * DISTANCE
     edges, seats = (np.where(thickness > 0, scale.inverse(z), ends) for z in (edges, seats))
+    edges = np.where(limits.open_ends, ends - OUTWARDS * limits.lattice[1] / 2, edges)
+    thickness = np.where(limits.open_ends, 1, thickness)
     return Z, spread, attrs.evolve(limits, edges=edges, seats=seats, thickness=thickness)
 
 

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from quantour_plugins.densities.gibbs import MixturePrior, conditionals, sweep
-from quantour_plugins.densities.gibbs.state import Draws, Rows, Scratch, State
+from quantour_plugins.densities.gibbs.latent import draw_latent, draw_truncated
+from quantour_plugins.densities.gibbs.state import Draws, Latent, Rows, Scratch, State
 
 M, K, G, N = 3, 2, 2, 6
 X = np.random.default_rng(0).normal(size=(N, G)) * 0.5 + 0.3
@@ -101,6 +102,7 @@ def largest_z(prior, size, run=sweep.run_sweeps, believed=None, n_rounds=4, n_sw
         for state, y in zip(chains, Y, strict=True):
             rows.blocks[0, 1 + G :, :N] = y.T
             run(rng, read_only, hyperparameters, state, *unkept)
+    Y = np.array(getattr(run, "completed", Y)[-size:])
     forward = draw_prior(prior, rng, 3 * size)
     after, before = features(states, Y), features(forward, draw_data(forward, rng))
     error = np.sqrt(after.var(axis=0) / len(after) + before.var(axis=0) / len(before))
@@ -155,3 +157,41 @@ def test_only_a_broken_conditional_is_caught(name, monkeypatch):
         monkeypatch.setattr(conditionals, name, lambda rng, *args: right(rng, *BROKEN[name](*args)))
     z = largest_z(PRIORS["learnt"], 500, run, n_rounds=3, n_sweeps=2)
     assert (z > LIMIT) == bool(name), z
+
+
+def with_censoring(limits):
+    """Return sweeps that see only which side of a limit the first response is on."""
+
+    def run(rng, rows, prior, state, scratch, slots, draws):
+        own = Rows.empty(N, 1 + G + K)
+        own.blocks[:] = rows.blocks
+        low = own.blocks[0, 1 + G, :N] < 0.3
+        lower, upper = np.where(low, -np.inf, limits[0]), np.where(low, limits[1], np.inf)
+        # Every third row lacks its second response too.
+        cells = [(i, 0, lower[i], upper[i]) for i in range(N)]
+        cells += [(i, 1, -np.inf, np.inf) for i in range(0, N, 3)]
+        latent = Latent(*map(np.array, zip(*sorted(cells), strict=True)))
+        view = Rows(own.blocks.view(), N)
+        view.blocks.flags.writeable = False
+        for slot in slots[:, None]:
+            draw_latent(rng, own.blocks, latent, state)
+            sweep.run_sweeps(rng, view, prior, state, scratch, slot, draws)
+        run.completed.append(own.blocks[0, 1 + G :, :N].T.copy())
+
+    run.completed = []
+    return run
+
+
+def test_the_sampler_keeps_the_joint_distribution_with_censoring():
+    assert largest_z(PRIORS["learnt"], 3000, with_censoring([0.3, 0.3]), n_rounds=2) < LIMIT
+
+
+def test_latent_values_drawn_past_their_limit_are_caught():
+    assert largest_z(PRIORS["learnt"], 1000, with_censoring([2.0, 2.0]), n_rounds=2) > LIMIT
+
+
+@pytest.mark.parametrize("ends", [(-np.inf, np.inf), (-1, 0.4), (0.2, 5), (6, np.inf), (-9, -8.9)])
+def test_truncated_normal_draws(ends):
+    rng = np.random.default_rng(0)
+    draws = [draw_truncated(rng, *map(float, ends)) for _ in range(4000)]
+    assert stats.kstest(draws, stats.truncnorm(*ends).cdf).pvalue > 1e-3

@@ -133,7 +133,7 @@ def test_a_given_value_outside_the_data_is_flagged(model):
     [
         ({"outputs": ["z"]}, "'z'"),
         ({"outputs": ["a"], "given": {"a": 1}}, "both"),
-        ({"given": {"a": np.nan}}, "NaN"),
+        ({"given": {"a": np.inf}}, "infinity"),
         ({"given": {"a": [1, 2]}}, "2 values"),
         ({"level": 95}, r"\(0, 1\)"),
     ],
