@@ -109,7 +109,7 @@ class DensityEstimator(Estimator):
             after = self.predict_distribution(change.after).condition(given)
         name = before.names[before.position(self._named(output, given))]
         levels = self.level_ if level is None else check_level(level)
-        return Effect(change.feature, name, change.step, levels, change.at, before, after)
+        return Effect(change.feature, name, change.step, levels, change.columns, before, after)
 
     def check_feature(self, feature: Any) -> None:
         """Refuse a covariate that is no number, or that the fit left out."""

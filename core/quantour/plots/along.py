@@ -68,7 +68,7 @@ def plot_along(
     table = covariate_table(X)
     check_lengths("X", len(table), "the region", region.n_rows)
     values, label = _covariate(table, feature)
-    groups, members = _groups(table.drop(columns=_name(table, feature)))
+    groups, members = group_rows(table.drop(columns=_name(table, feature)))
     words, title = captions(groups)
     members = [rows[values[rows].argsort(kind="stable")] for rows in members]
     prefixes = [f"{style.legend_label(word)}, " for word in words] if words else [""]
@@ -107,7 +107,7 @@ def _covariate(table: pd.DataFrame, feature: str | int, gaps: bool = False) -> t
     return values, style.axis_labels((name,), "x")[0]
 
 
-def _groups(others: pd.DataFrame) -> tuple[pd.DataFrame, list[Indices]]:
+def group_rows(others: pd.DataFrame) -> tuple[pd.DataFrame, list[Indices]]:
     """Return each group's covariates and rows. Covariates that move along the axis make none."""
     for columns in others, others.select_dtypes(exclude=["number", "datetime"]):
         if columns.shape[1]:

@@ -1,22 +1,16 @@
 """Tables for readers, in which every name stays text."""
 
 import numbers
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from quantour.latex import decimals, escape
 from quantour.studies.columns import MEASURES, ORACLE, heading
 from quantour.studies.summary import summarise, with_oracle
 
-LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {sign: "{" + sign + "}" for sign in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-)
 SIGNIFICANT, ROUNDING = 0.05, 1e-12
 
 
@@ -27,12 +21,6 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.filter(["p_value", "unadjusted_p_value"]):
         table = table.assign(**{name: table[name].map(display).mask(table[name] < 1e-3, "<0.001")})
     return table.rename(columns=heading)
-
-
-def escape(text: str, math: bool = False) -> str:
-    """Return text that LaTeX prints as it is; with `math`, apart from what is between dollars."""
-    pieces = re.split(r"(\$[^$]+\$)", text) if math else [text]
-    return "".join(piece if i % 2 else piece.translate(LATEX) for i, piece in enumerate(pieces))
 
 
 def as_latex(table: pd.DataFrame, math: bool = False) -> str:
@@ -58,7 +46,7 @@ def wide_latex(table: pd.DataFrame, metrics: list[str], baseline: str | None, ma
         stars = (summary["p_value"] < SIGNIFICANT) & (baseline is not None)
         daggers = ~summary["covers"] & (metric in MEASURES)
         signs = np.char.add(np.where(daggers, r"\dagger", ""), np.where(stars, "*", ""))
-        digits = _decimals(means)
+        digits = 3 if 1 < decimals(means) < 5 else decimals(means)
         summary["_mean"] = list(map(_marked, _fixed(means, digits), bold, signs))
         summary["_error"] = [
             text and rf"{{\scriptsize({text})}}" for text in _fixed(errors, digits)
@@ -90,13 +78,6 @@ def _header(columns: pd.DataFrame, last: list[str], math: bool) -> list[str]:
 
 def _row(name: str, cells: Iterable[str]) -> str:
     return " & ".join(["", name, *cells]) + r" \\"
-
-
-def _decimals(values: pd.Series) -> int:
-    """Return three, or as many as give the typical value three significant digits."""
-    sizes = values.abs()[np.isfinite(values) & (values != 0)]
-    wanted = 2 - int(np.floor(np.log10(sizes.median()))) if len(sizes) else 3
-    return 3 if 1 < wanted < 5 else max(wanted, 0)
 
 
 def _fixed(values: pd.Series, digits: int) -> list[str]:

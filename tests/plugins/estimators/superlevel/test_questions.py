@@ -96,6 +96,7 @@ def test_the_effect_of_a_category():
     assert frame.columns.tolist() == [
         "level",
         "row",
+        *X,
         "effect",
         "lower",
         "upper",
