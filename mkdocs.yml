@@ -53,6 +53,7 @@ nav:
       - local.md
       - rivals.md
       - calibration.md
+      - incomplete.md
   - Tools:
       - covariates.md
       - inference.md

@@ -33,8 +33,8 @@ def read_support(setting: Any, sample: qt.Sample) -> Limits:
     """Return the limits that the `support` setting asks for, their piles not yet spread."""
     exact = [column[~np.isnan(column)] for column in exact_values(sample).T]
     lattice = np.transpose([find_lattice(column) for column in exact])
-    sizes = np.array([len(np.unique(column)) for column in exact])
-    whole = (lattice[1] > 0) & ((sizes == 2) | (lattice == lattice.round()).all(axis=0))
+    binary = np.array([len(np.unique(column)) == 2 for column in exact])
+    whole = (lattice[1] > 0) & (binary | (lattice == lattice.round()).all(axis=0))
     if setting is None:
         return attrs.evolve(Limits.none(len(sample.names)), lattice=lattice, whole=whole[None])
     if not isinstance(setting, Mapping) and not (isinstance(setting, str) and setting == "auto"):
@@ -43,9 +43,15 @@ def read_support(setting: Any, sample: qt.Sample) -> Limits:
             f"{{{sample.names[0]!r}: (0, None)}}; got {setting!r}."
         )
     ends, guessed = learn_limits(sample)
-    binary = whole & (sizes == 2) & (np.ptp(sample.Y, axis=0) == lattice[1])
-    for j in np.flatnonzero(binary).tolist():
-        ends[:, j], guessed[:, j] = np.unique(exact[j]), False
+    # A few whole values are binary, or are ordinal if they end in a pile: then there are no others.
+    seen = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
+    places = (seen - lattice[0]) / np.where(whole, lattice[1], 1)
+    steps, exact_ends = (
+        np.ptp(places, axis=0).round(),
+        np.isclose(places, places.round()).all(axis=0),
+    )
+    graded = whole & exact_ends & ((steps == 1) | ((steps < MOST_GRADES) & (ends[1] == seen[1])))
+    ends, guessed = np.where(graded, seen, ends), guessed & ~graded
     for j, stated in stated_limits(setting, sample.names).items():
         ends[:, j], guessed[:, j], column, name = stated, False, sample.Y[:, j], sample.names[j]
         outside = (column < ends[0, j]) | (column > ends[1, j])
