@@ -100,6 +100,7 @@ from quantour.interfaces.problem import ProblemBatch as ProblemBatch
 from quantour.interfaces.region import Region as Region
 from quantour.interfaces.region import region_field as region_field
 from quantour.interfaces.shortcut import Shortcut as Shortcut
+from quantour.interfaces.shortcut import Verdict as Verdict
 from quantour.interfaces.solver import Solver as Solver
 from quantour.interfaces.weighting import LocalTask as LocalTask
 from quantour.interfaces.weighting import Weighting as Weighting
@@ -107,6 +108,7 @@ from quantour.part import Part as Part
 from quantour.part import added as added
 from quantour.part import fitted as fitted
 from quantour.part import learnt as learnt
+from quantour.portable import export as export
 from quantour.problems.certificate import duality_gap as duality_gap
 from quantour.problems.constraints import ConstraintSystem as ConstraintSystem
 from quantour.problems.design import Design as Design

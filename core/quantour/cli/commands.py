@@ -1,5 +1,6 @@
 """The commands' arguments. Each imports its work when it runs, so that ``--help`` is quick."""
 
+from pathlib import Path
 from typing import Any
 
 import rich_click as click
@@ -116,6 +117,20 @@ def update(**given: Any) -> None:
 
     with locking.locked(given["path"]):
         forecasting.update(**given)
+
+
+@app.command()
+@click.argument("path", metavar="MODEL", type=PATH, help="A distilled or elliptical model.")
+@flags.output("An ONNX model (.onnx), or a calculator that works offline (.html).", required=True)
+@flags.plugin
+def export(path: Path, output: Path) -> None:
+    """Write a model in a form that needs no Python."""
+    from quantour.cli.messages import tell
+    from quantour.cli.outputs import check_output
+
+    check_output(output, [".onnx", ".html"], path)
+    qt.export(qt.load(path), output)
+    tell(f"Saved {output}.")
 
 
 @app.command()

@@ -18,6 +18,7 @@ BY_SUFFIX = {
     ".svg": "an SVG picture",
     ".pdf": "a PDF file",
     ".html": "a web page",
+    ".onnx": "an ONNX model",
     ".tex": "a LaTeX table",
 }
 BY_CONTENT = {

@@ -1,5 +1,6 @@
 """Turning users' covariates into numbers, at fit and again at prediction."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -178,6 +179,23 @@ class Covariates(Part):
         encoded = self._encode(tables.read_columns(X, "X", self.names)[0])[0]
         return attrs.evolve(self, support=self.support.including(encoded))
 
+    def encode_column(self, j: int, column: Any) -> tuple[Matrix, Mask | bool]:
+        """Return one of the user's columns as numbers, and the rows with a new label."""
+        name, encoding = self.names[j], self.encodings[j]
+        numeric = not isinstance(encoding, Labels | Dates)
+        if numeric and column.dtype.kind in "OUST" and new_labels_accepted():
+            # A split may have left the one word among a column's numbers out of the fit.
+            column = np.where([tables.is_number(cell) for cell in column], column, None)
+        if encoding is None:
+            return tables.as_numbers(column, "X", name, gaps=True), False
+        return encoding.encode(column, name)
+
+    def fill_gaps(self, X: Matrix) -> tuple[Matrix, Any]:
+        """Return encoded rows with means for their NaN, and which had one that estimators see."""
+        means = np.nanmean(X, axis=0) if self.support is None else self.support.center
+        gaps = np.isnan(X)
+        return np.where(gaps, means, X), gaps[:, self.kept].any(axis=1)
+
     def _keep(self, X: Matrix) -> Matrix:
         return X if len(self.kept) == X.shape[1] else X.take(self.kept, axis=1)
 
@@ -185,23 +203,11 @@ class Covariates(Part):
         """Return the encoded columns, and the rows with a new label or an unforeseen gap."""
         if not any(self.encodings) and (matrix := tables.finite_matrix(columns)) is not None:
             return matrix, np.zeros(len(matrix), dtype=bool)
-        blocks, unseen = [], np.zeros(len(columns[0]), dtype=bool)
-        for column, name, encoding in zip(columns, self.names, self.encodings, strict=True):
-            numeric = not isinstance(encoding, Labels | Dates)
-            if numeric and column.dtype.kind in "OUST" and new_labels_accepted():
-                # A split may have left the one word among a column's numbers out of the fit.
-                column = np.where([tables.is_number(cell) for cell in column], column, None)
-            if encoding is None:
-                blocks.append(tables.as_numbers(column, "X", name, gaps=True))
-            else:
-                block, new = encoding.encode(column, name)
-                blocks.append(block)
-                unseen |= new
-        X = np.column_stack(blocks)
-        if (gaps := np.isnan(X)).any():
-            means = np.nanmean(X, axis=0) if self.support is None else self.support.center
-            X, unseen = np.where(gaps, means, X), unseen | gaps[:, self.kept].any(axis=1)
-        return X, unseen
+        blocks, news = zip(*map(self.encode_column, range(len(columns)), columns), strict=True)
+        X, unseen = np.column_stack(blocks), np.zeros(len(columns[0]), dtype=bool)
+        if np.isnan(X).any():
+            X, unseen = self.fill_gaps(X)
+        return X, functools.reduce(np.logical_or, news, unseen)
 
     def state_sizes(self) -> dict[str, int]:
         return {"w": len(self.optional)}

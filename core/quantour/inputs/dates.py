@@ -77,8 +77,12 @@ class Dates(Part):
         return names
 
     def encode(self, column: np.ndarray, name: str | int) -> tuple[Matrix, bool]:
-        time = self.numbers.filled(self._days(column, name))
-        return np.hstack([time, *(_cycle(time[:, 0], period) for period in self.periods)]), False
+        return self.filled(self._days(column, name)), False
+
+    def filled(self, days: Vector) -> Matrix:
+        """Return the columns of days since 1970, among which a gap is NaN."""
+        time = self.numbers.filled(days)
+        return np.hstack([time, *(_cycle(time[:, 0], period) for period in self.periods)])
 
     def decode(self, days: Vector) -> pd.DatetimeIndex:
         """Return the times that days since 1970 stand for."""

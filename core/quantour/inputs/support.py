@@ -1,6 +1,6 @@
 """Where the training covariates lie."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -49,12 +49,17 @@ class Support(Part):
         )
 
     def excludes(self, X: Matrix) -> Mask:
-        outside, used = np.empty(len(X), dtype=bool), self.whitener.any(axis=1)
-        lower, upper = np.where(used, [self.lower, self.upper], [[-np.inf], [np.inf]])[..., None]
+        outside = np.empty(len(X), dtype=bool)
         for rows, block in column_blocks(X):
-            beyond = ((block < lower) | (block > upper)).any(axis=0)
-            outside[rows] = beyond | (_distances(block, self.center, self.whitener) > self.reach)
+            outside[rows] = self.excludes_columns(block)
         return outside
+
+    def excludes_columns(self, block: Matrix) -> Any:
+        """Do as `excludes` does, with the rows last."""
+        used = self.whitener.any(axis=1)
+        lower, upper = np.where(used, [self.lower, self.upper], [[-np.inf], [np.inf]])[..., None]
+        beyond = ((block < lower) | (block > upper)).any(axis=0)
+        return beyond | (_distances(block, self.center, self.whitener) > self.reach)
 
     def two_valued(self, X: Matrix) -> Mask:
         """Mark the columns that hold only the ends of their ranges."""

@@ -22,6 +22,7 @@ from quantour.inputs.settings import check_choice, check_level
 from quantour.inputs.tables import Names
 from quantour.inputs.training import check_training, split_arguments
 from quantour.interfaces.region import Region
+from quantour.interfaces.shortcut import Verdict
 from quantour.part import Part, with_settings
 
 LEVELS_DESCRIBED = 3
@@ -231,6 +232,14 @@ class Estimator(BaseEstimator, Part, ABC):
         query = self.check_query(X)
         region = self.predict_arrays(query.X, self.level_.ravel())
         return query.label(region, self.level_, self.names_)
+
+    def judge(self, X: Matrix, Y: Matrix) -> Verdict:
+        """Judge (n, m) outcomes at checked covariates, in plain NumPy that `export` can trace."""
+        raise ValueError(
+            f"This {type(self).__name__} cannot be exported. Fit an EllipticalQuantile, or a "
+            "SuperlevelQuantile with density='distilled' (--density distilled), level_set='auto' "
+            "and few responses, none censored. Transformed and then Conformal may go around either."
+        )
 
     def check_query(self, X: Any) -> Query:
         """Check query rows against the fit, and encode them."""

@@ -1,8 +1,9 @@
-"""What a density may know of its own superlevel sets."""
+"""Answers in plain NumPy, which need no compiler and can be exported."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
-from quantour.arrays import Array, Matrix
+from quantour.arrays import Array, Matrix, Vector
 
 
 class Shortcut(ABC):
@@ -21,5 +22,27 @@ class Shortcut(ABC):
         """Return −log f on the contours of (k, L) logits, and the log volumes within, or NaN."""
 
     @abstractmethod
-    def cdf(self, X: Matrix, Z: Matrix) -> Matrix:
-        """Return each response's own distribution function at (k, m) points of the fitted scale."""
+    def cdf(self, X: Matrix, Y: Matrix) -> Matrix:
+        """Return each response's own P(Y ≤ y) at (k, m) outcomes."""
+
+    @abstractmethod
+    def window(self, X: Matrix) -> Array:
+        """Return the (k, 2, m) corners of a box that holds most of each row."""
+
+
+class Verdict(NamedTuple):
+    """What an exported model says of n outcomes.
+
+    Attributes
+    ----------
+    margins : (L, n) array
+        Those of the fitted levels' regions; NaN where the covariates are impossible.
+    window : (n, 2, m) array
+        The corners of a first frame for a picture of the regions.
+    centile, own_centiles : (n,) and (n, m) arrays, optional
+    """
+
+    margins: Matrix
+    window: Array
+    centile: Vector | None = None
+    own_centiles: Matrix | None = None

@@ -6,7 +6,7 @@ the fit, and the density at the middle of that heap, its *seat*, ranks the outco
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import attrs
 import numpy as np
@@ -128,7 +128,7 @@ class Limits(Part):
 
     def excludes(self, Y: Array) -> Mask:
         """Mark the impossible outcomes: (..., m) -> (...)."""
-        return np.asarray(((self.ends[0] > Y) | (self.ends[1] < Y)).any(axis=-1))
+        return cast(Mask, ((self.ends[0] > Y) | (self.ends[1] < Y)).any(axis=-1))
 
     def censors(self, Y: Array) -> Mask:
         """Mark the (..., m) values that are beyond an edge, and so stand for a limit."""

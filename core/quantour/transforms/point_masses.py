@@ -70,14 +70,14 @@ class PointMasses(Part):
 
     def open(self, Y: Array) -> Array:
         """Move (..., m) values onto the lengthened axes, and each mass to its stretch's middle."""
-        opened = np.array(Y, dtype=float)
+        opened = Y.astype(float)
         for j, value, stretch in zip(self.columns, self.values, self.stretches, strict=True):
             opened[..., j] += stretch * np.heaviside(Y[..., j] - value, 0.5)
         return opened
 
     def close(self, W: Array) -> Array:
         """Undo `open`."""
-        Y = np.array(W, dtype=float)
+        Y = W.astype(float)
         for j, value, stretch in zip(self.columns, self.values, self.stretches, strict=True):
             Y[..., j] = np.where(
                 Y[..., j] < value, Y[..., j], np.maximum(Y[..., j] - stretch, value)
@@ -90,7 +90,7 @@ class PointMasses(Part):
 
     def cell_widths(self, Y: Array, others: Array) -> Array:
         """Return the `steps` of the (..., m) values that are point masses, and else `others`."""
-        widths = others + np.zeros(Y.shape)
+        widths = others + np.zeros_like(Y, dtype=float)
         for j, value, step in zip(self.columns, self.values, self.steps, strict=True):
             widths[..., j] = np.where(Y[..., j] == value, step, widths[..., j])
         return widths

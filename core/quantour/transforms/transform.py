@@ -1,6 +1,7 @@
 """The change of variables between the user's units and those of the density."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -101,8 +102,8 @@ class Transform(Part):
     def forward_where_defined(self, Y: Array) -> tuple[Array, Mask]:
         """Return `forward`, with 0 for the points outside the support, and which are inside."""
         Z = self.forward(Y)
-        defined = np.asarray(np.isfinite(Z).all(axis=-1))
-        return Z if defined.all() else np.where(defined[..., None], Z, 0), defined
+        defined: Any = np.isfinite(Z).all(axis=-1)
+        return np.where(defined[..., None], Z, 0), defined
 
     def inverse(self, Z: Array) -> Array:
         """Map (..., m) values back to the user's units."""

@@ -92,6 +92,16 @@ class Transformed(qt.Wrapper):
         self.require_fitted()
         return X, Scale(self.transform_)
 
+    def judge(self, X: qt.Matrix, Y: qt.Matrix) -> qt.Verdict:
+        Z, defined = self.transform_.forward_where_defined(Y)
+        margins, window, centile, own = self.estimator_.judge(X, Z)
+        return qt.Verdict(
+            np.where(defined, margins, np.inf),
+            self.transform_.inverse(window),
+            None if centile is None else np.where(defined, centile, 1),
+            None if own is None else np.where(defined[:, None], own, np.nan),
+        )
+
     def summary_lines(self) -> dict[str, str]:
         pairs = zip(self.names_, self.transform_.maps, strict=True)
         scale = ", ".join(f"{name}({column})" for column, name in pairs if name != "none")

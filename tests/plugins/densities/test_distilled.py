@@ -82,6 +82,16 @@ def test_learnt_volumes_are_those_of_the_cubature(model, rows):
     assert (np.abs(errors).mean(axis=1) < [0.02, 0.02, 0.02, 0.1]).all()
 
 
+def test_volumes_that_jump_at_a_pile_are_measured():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (600, 2))
+    Y = np.maximum(X[:, :1] - 0.8 + rng.normal(size=(600, 2)), 0)
+    model = qt.SuperlevelQuantile(density=SMALL).fit(X, Y)
+    assert "measured row by row" in model.summary()
+    region = model.predict_region(X[:20])
+    np.testing.assert_allclose(region.log_volume(), by_cubature(region).log_volume(), atol=0.01)
+
+
 def test_regions_are_nested_even_far_from_the_data(model):
     with qt.ignore_extrapolation():
         region = model.predict_region([[1, 1], [-50, 80]], level=np.linspace(0.01, 0.999, 60))
@@ -99,6 +109,21 @@ def test_the_contour_is_where_the_density_meets_its_threshold(model):
 def test_wild_outcomes_are_outside_and_gaps_are_judged(model):
     Y = [[-1, 0], [1, 1e300], [1e200, -1e200], [np.nan, 2], [np.nan, 30]]
     assert model.predict_region(np.ones((5, 2))).contains(Y)[-1].tolist() == [0, 0, 0, 1, 0]
+
+
+def test_a_guessed_limit_yields_as_it_does_for_the_cubature():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (600, 1))
+    Y = np.c_[3 * X[:, 0] - 2.2, X] + 0.3 * rng.normal(size=(600, 2))
+    model = qt.SuperlevelQuantile(density=SMALL, transform=None).fit(X, np.abs(Y))
+    assert model.limits_.guessed[0, 0]
+    X, Y = np.array([[0.0], [1.0]]), np.array([[-1.0, 0.3], [-0.01, 1.0]])
+    with qt.ignore_extrapolation():
+        region, own = model.predict_region(X), model.predict_distribution(X).cdf(Y)
+    margins = region.margin(Y)
+    assert margins[0] < 100 and margins[1] > 1e200
+    np.testing.assert_allclose(margins, by_cubature(region).margin(Y), rtol=0.3, atol=0.5)
+    np.testing.assert_allclose(model.judge(X, Y).own_centiles, own, atol=1e-9)
 
 
 def test_a_loaded_model_compiles_nothing(model, rows, tmp_path):

@@ -13,10 +13,13 @@ from quantour.transforms import Transform
 from quantour_plugins.densities.distilled.student import Components, Student, log_sum
 
 # The logits at which contours are learnt. Straight lines join them.
-KNOTS = np.r_[-5, -3.5, np.arange(-2.5, 3.1, 0.5), 3.75, 4.5, 5.5, 6.5, 8]
+KNOTS = np.r_[-5, -3.5, np.arange(-2.5, 3.1, 0.5), 3.75, 4.5, 5.5, 7]
 # A contour's score is at least this much above that of the one before.
 LEAST_STEP = 1e-6
 RANDOM_UNITS, PENALTY = 64, 1e-5
+LARGEST_VOLUME_ERROR = 0.1
+# A picture first reaches this many standard deviations from the mean.
+WINDOW = 2.8
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -32,12 +35,15 @@ class Readout(qt.Part):
     mixing : (units, summaries) array
     steps : (2, knots, features) array
         The slopes at the first knot, and then those of the step to each next one.
+    volume_error : float
+        The mean absolute error of the log volumes.
     """
 
     transform: Transform
     limits: Limits
     mixing: qt.Matrix = attrs.field(factory=lambda: np.zeros((0, 0)))
     steps: qt.Array = attrs.field(factory=lambda: np.zeros((2, 0, 0)))
+    volume_error: float = 0.0
     state_shapes = f"transform: m, limits: m, mixing: _ _ finite, steps: 2 {len(KNOTS)} _ finite"
 
     def fit(self, rows: Components, exact: qt.Array, rng: np.random.Generator) -> Self:
@@ -48,8 +54,15 @@ class Readout(qt.Part):
         mixing[:, 0] = rng.standard_normal(RANDOM_UNITS) - mixing[:, 1:] @ summaries[1:].mean(1)
         features = _features(rows, summaries, mixing)
         moments = features @ features.T + PENALTY * len(base) * np.eye(len(features))
-        slopes = np.linalg.solve(moments, features @ (exact - base).mT)
-        return attrs.evolve(self, mixing=mixing, steps=np.diff(slopes.mT, axis=1, prepend=0))
+        slopes = np.linalg.solve(moments, features @ (exact - base).mT).mT
+        error = float(np.abs(base + slopes[1] @ features - exact[1]).mean())
+        steps = np.diff(slopes, axis=1, prepend=0)
+        return attrs.evolve(self, mixing=mixing, steps=steps, volume_error=error)
+
+    @property
+    def knows_volumes(self) -> bool:
+        """Whether they were learnt well. They may jump where a region leaves a pile at a limit."""
+        return self.volume_error <= LARGEST_VOLUME_ERROR
 
     def __call__(self, rows: Components) -> Iterator[qt.Matrix]:
         """Yield the scores and then the log volumes, both rising along the knots: (knots, k)."""
@@ -64,10 +77,22 @@ class Readout(qt.Part):
         """The limits on the fitted scale."""
         return self.limits.on_scale(self.transform)
 
+    def passes(self, rows: Components, limits: Limits, Y: qt.Array) -> qt.Mask:
+        """Mark the (k, s, m) values past a guessed limit that most of their row is past too."""
+        free = np.zeros_like(Y, dtype=bool)
+        for side, j in np.argwhere(limits.guessed):
+            past = (np.less, np.greater)[side]
+            yields = past(0.5, rows.cdf(j, self.fitted_limits.ends[side, j]))
+            free[..., j] |= yields[:, None] & past(Y[..., j], limits.edges[side, j])
+        return free
+
     def _summaries(self, rows: Components) -> tuple[qt.Vector, qt.Matrix]:
         """Return each row's typical score, and what tells how its scores spread: (k,), (f, k)."""
-        edges, weights = self.fitted_limits.edges, np.exp(rows.log_weights)
-        centres = self.fitted_limits.seat(rows.means.T)
+        limits, weights, means = self.fitted_limits, np.exp(rows.log_weights), rows.means.T
+        edges, centres = (
+            limits.edges,
+            np.where(self.passes(rows, limits, means), means, limits.seat(means)),
+        )
         stretches = self.transform.log_stretch(centres).T
         alone, together = stretches - rows.peaks, stretches - rows.log_density(centres.T)
         base = (weights * together).sum(axis=0)
@@ -89,7 +114,7 @@ class LearntContours(qt.Shortcut):
 
     def logits(self, X: qt.Matrix, Y: qt.Array) -> qt.Matrix:
         rows, transform, limits = self.student.at(X), self.readout.transform, self.readout.limits
-        free = self._beyond_yielding_limits(rows, Y)
+        free = self.readout.passes(rows, limits, Y)
         Z, defined = transform.forward_where_defined(np.where(free, Y, limits.seat(Y)))
         with np.errstate(over="ignore"):
             scores = np.minimum(transform.log_stretch(Z).T - rows.log_density(Z.T), IMPOSSIBLE)
@@ -100,20 +125,22 @@ class LearntContours(qt.Shortcut):
     def contours(self, X: qt.Matrix, logits: qt.Matrix) -> tuple[qt.Matrix, qt.Matrix]:
         found = self.readout(self.student.at(X))
         scores, log_volumes = (_interpolate(logits.T, KNOTS[:, None], each).T for each in found)
-        return scores, np.where(logits <= KNOTS[-1], log_volumes, np.nan)
+        known = self.readout.knows_volumes & (logits <= KNOTS[-1])
+        return scores, np.where(known, log_volumes, np.nan)
 
-    def cdf(self, X: qt.Matrix, Z: qt.Matrix) -> qt.Matrix:
-        rows = self.student.at(X)
+    def cdf(self, X: qt.Matrix, Y: qt.Matrix) -> qt.Matrix:
+        rows, transform = self.student.at(X), self.readout.transform
+        free = self.readout.passes(rows, self.readout.limits, Y[:, None])[:, 0]
+        Z = np.where(free, transform.forward(Y), self.readout.limits.cells(Y, transform)[1])
         return np.stack([rows.cdf(j, Z[:, j]) for j in range(Z.shape[1])], axis=1)
 
-    def _beyond_yielding_limits(self, rows: Components, Y: qt.Array) -> qt.Mask:
-        """Mark the values past a guessed limit that most of their row's distribution is past."""
-        limits, free = self.readout.limits, np.zeros_like(Y, dtype=bool)
-        for side, j in np.argwhere(limits.guessed):
-            past = (np.less, np.greater)[side]
-            yields = past(0.5, rows.cdf(j, self.readout.fitted_limits.ends[side, j]))
-            free[..., j] |= yields[:, None] & past(Y[..., j], limits.edges[side, j])
-        return free
+    def window(self, X: qt.Matrix) -> qt.Array:
+        rows = self.student.at(X)
+        weights = np.exp(rows.log_weights)
+        mean = (weights * rows.means).sum(axis=1)
+        squares = np.square(rows.means - mean[:, None]) + np.square(rows.deviations)
+        reach = WINDOW * np.sqrt((weights * squares).sum(axis=1))
+        return self.readout.transform.inverse(np.stack([(mean - reach).T, (mean + reach).T], 1))
 
 
 def _features(rows: Components, summaries: qt.Matrix, mixing: qt.Matrix) -> qt.Matrix:

@@ -16,7 +16,8 @@ from quantour_plugins.densities.sample_density import SampleDensity
 
 # The teacher is asked at this many rows times √n, within limits, as its own fit grows about so.
 INVENTED, INVENTED_LIMITS, DRAWS = 400, (3000, 120_000), 16
-READOUT_ROWS, ROWS_A_TASK = 4000, 1024
+READOUT_ROWS, STRAYS, STRAY = 4000, 0.25, 0.7
+ROWS_A_TASK = 1024
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -98,6 +99,13 @@ class DistilledDensity(SampleDensity, MixtureDensity):
     def with_shortcut(self, predictive: Predictive, sample: qt.Sample) -> qt.Density:
         rng = qt.random_stream(qt.check_seed(self.random_state), 6)
         X = invent(sample, READOUT_ROWS, rng)
+        # Some stray far from the data, so that the thresholds hold wherever the model is asked.
+        strays = X[: round(STRAYS * len(X))]
+        strays += (
+            rng.exponential(STRAY, (len(strays), 1))
+            * X.std(axis=0)
+            * rng.laplace(size=strays.shape)
+        )
         cutoffs, levels = np.tile(KNOTS[:, None], len(X)), 1 / (1 + np.exp(-KNOTS))
         sets = qt.SuperlevelSet(predictive, cutoffs, X, level=levels, n_rows=len(X))
         exact = np.stack([-sets.log_threshold, sets.log_volume()])
@@ -110,7 +118,12 @@ class DistilledDensity(SampleDensity, MixtureDensity):
 
     def summary(self) -> str:
         name = self.teacher if isinstance(self.teacher, str) else type(self.teacher).__name__
-        return f"taught by {name}, from which it diverges by {max(self.divergence_, 0):.2f} nats"
+        lines = [f"taught by {name}, from which it diverges by {max(self.divergence_, 0):.2f} nats"]
+        if self.readout_ and self.readout_.knows_volumes:
+            lines.append(f"volumes are learnt, to about {self.readout_.volume_error:.0%}")
+        elif self.readout_:
+            lines.append("volumes are measured row by row, as they were not learnt well")
+        return "\n".join(lines)
 
     @property
     def becomes_student(self) -> bool:

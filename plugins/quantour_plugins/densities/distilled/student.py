@@ -125,11 +125,11 @@ class Components:
         """Return the probability that one response is at most each row's value."""
         from scipy.special import ndtr
 
-        below = ndtr((values - self.means[output]) / self._deviations[output])
+        below = ndtr((values - self.means[output]) / self.deviations[output])
         return (np.exp(self.log_weights) * below).sum(axis=0)
 
     @functools.cached_property
-    def _deviations(self) -> qt.Array:
+    def deviations(self) -> qt.Array:
         """Each response's standard deviation in each component: (m, K, k)."""
         # Back substitution gives the columns of root T⁻¹.
         root = self.student.root[..., None, None]

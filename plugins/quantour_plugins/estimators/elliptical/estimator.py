@@ -13,7 +13,7 @@ from quantour_plugins.estimators.elliptical.degeneracy import refuse_two_values
 from quantour_plugins.estimators.elliptical.equalities import Equalities
 from quantour_plugins.estimators.elliptical.feasibility import require_choice_of_shape
 from quantour_plugins.estimators.elliptical.outliers import OutlierRule, without
-from quantour_plugins.estimators.elliptical.quadrics import ellipsoids
+from quantour_plugins.estimators.elliptical.quadrics import ellipsoids, enlarged
 from quantour_plugins.estimators.elliptical.regression import (
     Choices,
     fit_regression,
@@ -176,11 +176,20 @@ class EllipticalQuantile(SampleQuantile):
         return duals.reshape(*self.level_.shape, -1)
 
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> "qt.Ellipsoid":
-        if isinstance(self.size_, SizeCurve):
-            kappa, X = self.size_(X), X - self.size_.origin
-        else:
-            kappa = np.repeat(self.size_[:, None], len(X), axis=1)
-        return ellipsoids(self._centers(X), self.matrix_[:, None], kappa, levels)
+        centers, kappa = self._centers_and_sizes(X)
+        return ellipsoids(centers, self.matrix_[:, None], kappa, levels)
+
+    def judge(self, X: qt.Matrix, Y: qt.Matrix) -> qt.Verdict:
+        centers, kappa = self._centers_and_sizes(X)
+        offsets, kappa = (
+            (Y - centers).transpose(0, 2, 1),
+            enlarged(centers, self.matrix_[:, None], kappa),
+        )
+        forms = (offsets * (self.matrix_ @ offsets)).sum(axis=1)
+        margins = (forms - kappa) / np.where(kappa > 0, kappa, 1)
+        top = self.level_.argmax()
+        reach = 1.3 * np.sqrt(kappa[top][:, None] * np.linalg.inv(self.matrix_[top]).diagonal())
+        return qt.Verdict(margins, np.stack([centers[top] - reach, centers[top] + reach], axis=1))
 
     def fit_local(
         self,
@@ -276,6 +285,11 @@ class EllipticalQuantile(SampleQuantile):
 
     def _duals(self, design: qt.Design, levels: qt.Vector) -> qt.Matrix:
         return qt.row_duals(design, levels, qt.choose_solver(self.solver, design.space))
+
+    def _centers_and_sizes(self, X: qt.Matrix) -> tuple[qt.Array, qt.Matrix]:
+        if isinstance(self.size_, SizeCurve):
+            return self._centers(X - self.size_.origin), self.size_(X)
+        return self._centers(X), np.repeat(self.size_[:, None], len(X), axis=1)
 
     def _centers(self, X: qt.Matrix) -> qt.Array:
         centers = self.center_[:, :1] + X @ self.center_[:, 1:]

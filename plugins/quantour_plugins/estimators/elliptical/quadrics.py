@@ -70,8 +70,13 @@ def read_quadrics(frame: Frame, design: qt.Design, fits: qt.Fits) -> tuple[qt.Ar
 def ellipsoids(
     center: qt.Array, matrix: qt.Array, kappa: qt.Array, levels: qt.Vector
 ) -> "qt.Ellipsoid":
-    """Return the (L, n) regions, enlarged by the rounding that could push contour rows outside."""
-    diagonal = matrix.diagonal(axis1=-2, axis2=-1)
-    blur = 4e-16 * np.sqrt(diagonal * center**2).sum(axis=-1)
-    kappa = (np.sqrt(kappa.clip(0)) + blur) ** 2 * (1 + 1e-11)
+    """Return the (L, n) regions."""
+    kappa = enlarged(center, matrix, kappa)
     return qt.Ellipsoid(center, matrix, kappa, level=levels, n_rows=kappa.shape[1])
+
+
+def enlarged(center: qt.Array, matrix: qt.Array, kappa: qt.Array) -> qt.Matrix:
+    """Return κ, with room for the rounding that could push contour rows outside."""
+    diagonal = matrix.diagonal(axis1=-2, axis2=-1)
+    blur = 4e-16 * np.sqrt(diagonal * np.square(center)).sum(axis=-1)
+    return np.square(np.sqrt(kappa.clip(0)) + blur) * (1 + 1e-11)

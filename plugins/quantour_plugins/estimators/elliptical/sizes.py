@@ -93,11 +93,12 @@ class SizeCurve(qt.Part):
 
     def __call__(self, X: qt.Matrix) -> qt.Matrix:
         """Return the (L, n) sizes."""
-        kappa = np.empty((len(self.logged), len(X)))
+        kappa = np.empty_like(X, float, "C", shape=(len(self.logged), len(X)))
         quadratic, spline = self.quadratic[~self.logged], self.spline[self.logged]
         for rows in qt.batches(len(X), self.spline.size, budget=2**17):
             if len(quadratic):
-                x = qt.stack_columns((X[rows], self.origin, self.transform))
+                x = self.transform @ (X[rows] - self.origin).T
+                x = np.vstack([np.ones(x.shape[1]), x])
                 kappa[~self.logged, rows] = np.einsum("lin,in->ln", quadratic @ x, x)
             if len(spline):
                 logs = spline[:, :1] + spline[:, 1:] @ self.terms(X[rows]).T

@@ -157,6 +157,19 @@ class SuperlevelQuantile(qt.DensityEstimator):
     def predict_arrays(self, X: qt.Matrix, levels: qt.Vector) -> qt.Region:
         return self._distribution(qt.Query(X, np.zeros(len(X), bool), True)).compute_region(levels)
 
+    def judge(self, X: qt.Matrix, Y: qt.Matrix) -> qt.Verdict:
+        if not (shortcut := self.density_.shortcut) or self.level_set != "auto":
+            return super().judge(X, Y)
+        X, possible = self.covariate_transform_.forward_where_defined(X)
+        logits = np.where(possible, shortcut.logits(X, Y[:, None])[:, 0], np.nan)
+        levels = self.level_.reshape(-1, 1)
+        return qt.Verdict(
+            margins=logits - np.log(levels / (1 - levels)),
+            window=shortcut.window(X),
+            centile=0.5 + 0.5 * np.tanh(logits / 2),
+            own_centiles=shortcut.cdf(X, Y),
+        )
+
     def predict_distribution(self, X: Any = None) -> qt.PredictiveDistribution:
         return self._distribution(self.check_query(X))
 
