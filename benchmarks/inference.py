@@ -69,6 +69,28 @@ def rejections(designs, replications):
     print_table(["Test", *designs], rows)
 
 
+def checks():
+    """How often `diagnose` finds a problem in a fit of the right family, and in a wrong one."""
+
+    def people(seed, n, shift=0.0):
+        rng = np.random.default_rng(seed)
+        X = np.column_stack([rng.uniform(size=n), rng.integers(2, size=n)])
+        Y = 2 * X + rng.normal(size=(n, 2)) @ [[1, 0.6], [0, 0.8]]
+        return X, Y + np.outer(X[:, 0] > 0.75, [shift, 0])
+
+    def row(n, n_new):
+        found = np.zeros(2)
+        for seed in range(100):
+            fit = qt.SuperlevelQuantile(density="em").fit(*people(seed, n))
+            found += [
+                bool(qt.diagnose(fit, *people(100 + seed, n_new, s)).problems) for s in (0, 0.5)
+            ]
+        return n, n_new, *(f"{share:.2f}" for share in found / 100)
+
+    rows = (row(*sizes) for sizes in [(400, 400), (2000, 500), (1000, 1000)])
+    print_table(["Rows fitted", "Rows checked", "Right", "One band shifted"], rows)
+
+
 def size():
     rejections({"Normal": normal, "t₅": student, "Uniform on a disc": disc}, 2000)
 
@@ -235,5 +257,6 @@ if __name__ == "__main__":
             "coverage",
             "fewest",
             "robust",
+            "checks",
         ]:
             globals()[name]()

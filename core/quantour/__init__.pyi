@@ -45,6 +45,7 @@ from quantour.holdout.models import predict_region as predict_region
 from quantour.holdout.rows import Rows as Rows
 from quantour.holdout.wrapper import MappedWrapper as MappedWrapper
 from quantour.holdout.wrapper import Wrapper as Wrapper
+from quantour.inference.diagnosis import diagnose as diagnose
 from quantour.inputs.censored import Censored as Censored
 from quantour.inputs.censored import read_outcomes as read_outcomes
 from quantour.inputs.covariates import Covariates as Covariates

@@ -67,6 +67,19 @@ def plot(**given: Any) -> None:
 
 
 @app.command()
+@flags.saved_model
+@click.argument("data", type=PATH, help="Rows that the model was not fitted to.")
+@flags.output("Worm plots (.png, .svg, .pdf), or the table of checks (.csv, .xlsx).")
+@flag("--by A,B", None, "The covariates to cut the rows by; all by default.", items)
+@flags.dialect
+def diagnose(**given: Any) -> None:
+    """Say where a model's centiles are off, overall and in bands of each covariate."""
+    from quantour.cli import diagnosing
+
+    diagnosing.diagnose(**given)
+
+
+@app.command()
 @flags.training
 @flags.output("A report (.html) or a table (.csv, .xlsx, .tex).")
 @flag(

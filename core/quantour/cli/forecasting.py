@@ -13,16 +13,14 @@ from quantour.cli.answers import rounded_table
 from quantour.cli.fitting import complete_rows, describe_delay, model_and_data, up_to_last_outcome
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
-from quantour.cli.outputs import TABLE, check_output
+from quantour.cli.outputs import PICTURES, TABLE, check_output, save_figure
 from quantour.cli.saved import OnlineModel, SavedModel
-from quantour.files.atomic import replacing
 from quantour.files.formats import open_table
 from quantour.files.settings import Dialect
 from quantour.files.spreadsheet import check_sheet
 from quantour.files.variables import numbered_as
 from quantour.files.writing import write_table
 
-PICTURES = [".png", ".svg", ".pdf"]
 WINDOW = 90
 EXCEEDANCES = (
     "Misses at {level:.15g}: {exceedances:,} of {n:,} rows that do not overlap, for "
@@ -136,6 +134,5 @@ def _write(output: Path, region: qt.Region, table: pd.DataFrame, responses: list
         dates = qt.row_dates(table.iloc[:, :1]).values()
         outcomes = table[responses].set_axis(next(iter(dates), table.index))
         qt.plots.plot_rolling_coverage(region, outcomes, min(WINDOW, 1 + len(table) // 4))
-        with replacing(output) as stream:
-            plt.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
+        save_figure(plt.gcf(), output)
     tell(f"Saved {output}.")

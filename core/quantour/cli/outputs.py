@@ -4,10 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from quantour.files.atomic import STANDARD_OUTPUT, is_open_as, open_descriptor
+from quantour.files.atomic import STANDARD_OUTPUT, is_open_as, open_descriptor, replacing
 from quantour.files.compression import inner_suffix
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURES = [".png", ".svg", ".pdf"]
 MODEL, TABLE, WORKBOOK = "a model", "a table", "a workbook"
 BY_SUFFIX = {
     ".qtr": MODEL,
@@ -63,6 +68,12 @@ def check_output(output: Path | None, kinds: Sequence[str], *inputs: Path | None
         raise ValueError(
             f"-o {output} would replace {found} with {kind}; give another name, or delete it first."
         )
+
+
+def save_figure(figure: "Figure", output: Path) -> None:
+    """Write a picture whole or not at all, in the format that its name says."""
+    with replacing(output) as stream:
+        figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
 
 
 def _kind_of(path: Path) -> str:

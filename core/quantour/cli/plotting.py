@@ -11,9 +11,8 @@ import pandas as pd
 import quantour as qt
 from quantour.cli.flags import items
 from quantour.cli.messages import tell
-from quantour.cli.outputs import check_output
+from quantour.cli.outputs import PICTURES, check_output, save_figure
 from quantour.cli.saved import SavedModel
-from quantour.files.atomic import replacing
 from quantour.files.cells import TEXT, tidy
 from quantour.files.formats import open_table
 from quantour.files.header import find_column
@@ -38,7 +37,7 @@ def plot(
     **names: list[str],
 ) -> None:
     """Draw one row's case, or the regions at some values of the covariates."""
-    check_output(output, [".png", ".svg", ".pdf"], path, data)
+    check_output(output, PICTURES, path, data)
     if row is not None and (data is None or at):
         raise ValueError("--row takes its covariates from a file, so give one, and no --at.")
     model = SavedModel.load(path, **names)
@@ -49,8 +48,7 @@ def plot(
     else:
         rows = data and _read(model, data, dialect)
         figure = np.ravel(_typical(model, rows, at, dialect, fan))[0].figure
-    with replacing(output) as stream:
-        figure.savefig(stream, format=output.suffix[1:].lower(), dpi=150)
+    save_figure(figure, output)
     plt.close(figure)
     tell(f"Saved {output}.")
 

@@ -15,7 +15,7 @@ from quantour.files.dates import to_dates
 from quantour.files.labels import label_reader
 from quantour.files.settings import Dialect
 
-VIEWS = ("centile", "given_rest")
+VIEWS = ("centile", "z", "given_rest")
 
 
 @runtime_checkable

@@ -47,6 +47,10 @@ def explanation(
         "reason": np.array([*names, None], dtype=object)[np.where(judged, worst, -1)],
         "direction": np.array(["low", "high", None])[np.where(judged, high, -1)],
     }
+    # Far out, a z-score is the distance itself.
+    size = np.abs(alone[..., 1])
+    z = np.sign(alone[..., 1]) * np.maximum(size.clip(max=LARGEST_SCORE), size - LARGEST_SCORE)
     for j, name in enumerate(names):
-        columns |= {f"{name}_centile": alone[:, j, 0], f"{name}_given_rest": given_rest[:, j, 0]}
+        columns |= {f"{name}_centile": alone[:, j, 0], f"{name}_z": z[:, j]}
+        columns[f"{name}_given_rest"] = given_rest[:, j, 0]
     return pd.DataFrame(columns, index=index)

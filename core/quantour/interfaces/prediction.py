@@ -227,7 +227,8 @@ class PredictiveDistribution(ABC):
 
         Its columns are ``centile``, unless others are given; ``reason``, the most extreme response,
         alone or given the rest; ``direction``, "high" or "low"; and each response's own centile,
-        alone (``<name>_centile``) and given the exact values of the others (``<name>_given_rest``).
+        alone (``<name>_centile``, or ``<name>_z``) and given the exact values of the others
+        (``<name>_given_rest``).
         """
         law, values = self._paired(Y)
         given_rest = np.full((*values.shape, 2), np.nan)

@@ -9,8 +9,9 @@ from matplotlib import cm, colors
 from matplotlib.axes import Axes
 
 from quantour.arrays import Indices, Matrix, Vector
+from quantour.holdout.layers import unpack
 from quantour.inputs.sample import check_lengths
-from quantour.inputs.tables import check_numbers, column_position
+from quantour.inputs.tables import Names, check_numbers, column_position
 from quantour.interfaces.region import Region
 from quantour.plots import style
 from quantour.plots.matching import captions, covariate_table, nearest_rows, read_pair, with_count
@@ -76,12 +77,7 @@ def plot_along(
         Track(region.batched().take(row=rows), values[rows], prefix)
         for rows, prefix in zip(members, prefixes, strict=True)
     ]
-    clouds = []
-    if data is not None:
-        seen, Y = read_pair(data, names)
-        points, owners = np.c_[_covariate(seen, feature, True)[0], Y], nearest_rows(seen, groups)
-        clouds = [points[owners == k] for k in range(len(tracks))]
-        title = with_count(title, owners)
+    clouds, title = _clouds(data, names, feature, groups, title)
     labels, ax = style.axis_labels(names), style.new_axes(ax, size=style.WIDE if words else None)
     if contours := output is None and len(names) == 2:
         _contours(ax, tracks, clouds, label)
@@ -95,6 +91,64 @@ def plot_along(
     if words or np.isfinite(region.level).all():
         (style.legend_above if contours else style.legend_beside)(ax)
     return ax
+
+
+def plot_centiles(
+    model: Any,
+    X: Any,
+    feature: str | int = 0,
+    output: str | int | None = None,
+    data: Any = None,
+    level: Any = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97),
+) -> np.ndarray:
+    """Draw one response's centile curves along a covariate, as a growth chart does.
+
+    The arguments are as for `plot_along`, but `model` is any that has a density. Each group of the
+    rows of `X` gets a panel, and the array of those axes is returned.
+
+    Examples
+    --------
+    >>> import quantour as qt
+    >>> X, Y = qt.datasets.simulate("figure5", n=500, random_state=0)
+    >>> model = qt.SuperlevelQuantile(density="em").fit(X, Y)
+    >>> (ax,) = plot_centiles(model, np.linspace(-1.5, 1.5, 31), output=1, data=(X, Y))
+    """
+    fitted, query = unpack(model, X)
+    if not hasattr(fitted, "predict_distribution"):
+        raise ValueError("plot_centiles needs a model with a density; plot_along draws any region.")
+    law, levels, table = fitted.predict_distribution(query), np.unique(level), covariate_table(X)
+    curves, j = law.quantile(output, levels), law.position(output)
+    values, label = _covariate(table, feature)
+    groups, members = group_rows(table.drop(columns=_name(table, feature)))
+    words, title = captions(groups)
+    size = 1.5 + 4.5 * min(len(members), 3), 4.5 * -(-len(members) // 3)
+    axes = style.new_panels(-(-len(members) // 3), min(len(members), 3), size, sharey=True).ravel()
+    for ax in axes[len(members) :]:
+        ax.remove()
+    clouds, title = _clouds(data, law.names, feature, groups, title)
+    for k, (ax, rows) in enumerate(zip(axes, members, strict=False)):
+        rows, color = rows[values[rows].argsort()], style.colors(1)[0]
+        for p, curve in zip(levels, curves[:, rows], strict=True):
+            ax.plot(values[rows], curve, color=color, linewidth=2 if p == 0.5 else 0.9)
+            end = values[rows[-1]], curve[-1]
+            ax.annotate(f" {style.percent(p)}", end, va="center", size="x-small", color=color)
+        if clouds:
+            style.scatter(ax, clouds[k][:, [0, 1 + j]])
+        ax.set(xlabel=label, ylabel=style.axis_labels(law.names)[j] * (k % 3 == 0))
+        ax.set_title(style.plain(words[k] if words else ""), size="medium")
+    style.heading(axes, title)
+    return axes[: len(members)]
+
+
+def _clouds(
+    data: Any, names: Names, feature: str | int, groups: pd.DataFrame, title: str
+) -> tuple[list[Matrix], str]:
+    """Return the covariate and the responses of each group's data, and a title that counts them."""
+    if data is None:
+        return [], title
+    seen, Y = read_pair(data, names)
+    points, owners = np.c_[_covariate(seen, feature, True)[0], Y], nearest_rows(seen, groups)
+    return [points[owners == k] for k in range(len(groups))], with_count(title, owners)
 
 
 def _name(table: pd.DataFrame, feature: str | int) -> str | int:
