@@ -214,10 +214,11 @@ def test_other_methods_refuse_and_name_one_that_works(model):
         model.fit(Y)
 
 
-def test_a_limit_in_a_covariate_counts_as_its_number():
+@pytest.mark.parametrize("wrap", [lambda model: model, qt.Conformal])
+def test_a_limit_in_a_covariate_counts_as_its_number(wrap):
     Y, _ = lab(300, 0)
     text, number = np.where(Y[:, 0] < 1.5, "<1.5", Y[:, 0].astype(object)), Y[:, 0].clip(1.5)
-    one, other = (qt.EllipticalQuantile().fit({"x": x}, Y[:, 1]) for x in (text, number))
+    one, other = (wrap(qt.EllipticalQuantile()).fit({"x": x}, Y[:, 1]) for x in (text, number))
     found = one.predict_region({"x": ["<1.5", 3]}).bounds()
     np.testing.assert_allclose(found, other.predict_region({"x": [1.5, 3]}).bounds())
 

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 import quantour as qt
-from quantour.cli.fitting import read_data
+from quantour.cli.fitting import describe_responses, read_data, refusal
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
 from quantour.cli.methods import allow_rows, build, by_name, configure, owners_of
@@ -49,6 +49,16 @@ def compare(
     if baseline is not None:
         qt.check_choice(baseline, "--baseline", list(models))
     given = read_data(data, **reading)
+    refused = {name: reason for name in models if (reason := refusal(models[name], given.Y))}
+    for name, reason in refused.items():
+        if name == baseline or len(refused) == len(models):
+            raise ValueError(f"Could not run {name}: {reason}")
+    for line in (
+        *describe_responses(given.Y),
+        *map("Could not run {}: {}".format, refused, refused.values()),
+    ):
+        tell(line)
+    models = {name: model for name, model in models.items() if name not in refused}
     with numbered_as(given.Y.index):
         study = qt.compare(models, {data.stem: given}, **options)
     failed = study.table[study.table["status"] != "ok"]

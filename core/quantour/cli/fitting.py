@@ -18,12 +18,22 @@ from quantour.cli.saved import OnlineModel
 from quantour.datasets import Dataset
 from quantour.files.atomic import STANDARD_OUTPUT, is_open_as
 from quantour.files.settings import Dialect, Roles
-from quantour.files.variables import name_gaps, numbered_as, read_training
+from quantour.files.variables import (
+    at_limits,
+    count_cells,
+    find_limits,
+    name_gaps,
+    numbered_as,
+    read_training,
+    renumber,
+)
 from quantour.holdout.models import predict_quietly
+from quantour.inputs.censored import TAKES_THEM, read_outcomes
 from quantour.predictive import Limits
 
 # Enough for a median size, without predicting for a million rows.
 REPORTED_ROWS = 2000
+REMEDY = "The default method takes gaps and limits; --drop-missing drops the rows with gaps"
 
 
 def fit(output: Path | None, **given: Any) -> None:
@@ -36,7 +46,8 @@ def fit(output: Path | None, **given: Any) -> None:
             X, Y, data.sample_weight, **{} if data.groups is None else {"groups": data.groups}
         )
     rows = qt.Rows.read(X, Y, data.sample_weight, gaps=True)
-    lines = [_describe_data(model, len(Y), given["dialect"]), _describe_guarantee(model)]
+    lines = [_describe_data(model, len(Y), given["dialect"]), *describe_responses(Y)]
+    lines.append(_describe_guarantee(model))
     chosen = qt.random_stream(0).permutation(np.flatnonzero(rows.weights))[:REPORTED_ROWS]
     chosen = np.flatnonzero(rows.weights)[-1:] if online else chosen
     typical = "" if X is None else "last row's " if online else "median "
@@ -68,23 +79,44 @@ def model_and_data(
     """Return what the flags describe. A model is refused before the file is read."""
     model = allow_rows(configure(build(roles=roles, **method), settings, seed), keep_rows)
     model.check_size(len(roles.y), bool(roles.covariates))
-    return model, read_data(data, roles, dialect, drop_missing, method["goal"].online)
+    found = read_data(data, roles, dialect, drop_missing, method["goal"].online)
+    if reason := refusal(model, found.Y):
+        raise ValueError(reason)
+    return model, found
+
+
+def refusal(model: qt.Estimator, Y: pd.DataFrame) -> str:
+    """Say why a model cannot be fitted to these gaps and limits; "" if it can."""
+    try:
+        if not (outcomes := read_outcomes(Y)[0]).complete:
+            model.check_incomplete(outcomes)
+    except qt.RowError as error:
+        return renumber(str(error), Y.index).replace(TAKES_THEM, REMEDY)
+    return ""
 
 
 def read_data(
     path: Path, roles: Roles, dialect: Dialect, drop_missing: bool, online: bool = False
 ) -> Dataset:
-    """Return the used columns, in the rows that have their responses, weight and group.
+    """Return the used columns, in the rows that have a response, and their weight and group.
 
     Rows in time order may lack outcomes, and those at the end that do are still to come.
     """
     frame, required = read_training(path, roles, dialect), roles.required
+    answered = frame[roles.y].notna().any(axis=1)
     if online and frame[roles.y].notna().all(axis=1).any():
-        frame, required = up_to_last_outcome(frame, roles.y), required[len(roles.y) :]
+        frame = up_to_last_outcome(frame, roles.y)
+    elif online or drop_missing or not answered.any():
+        required = list(dict.fromkeys(roles.y + required))
+    elif not answered.all():
+        tell(f"Left out, with no response: {name_gaps(frame.loc[~answered, roles.y])}.")
+        frame = frame[answered]
     frame = complete_rows(frame, required, path, drop_missing)
     if gaps := name_gaps(frame[roles.x]):
         tell(f"Missing covariates are imputed: {gaps}.")
-    X, Y = frame[roles.covariates] if roles.covariates else None, frame[roles.y]
+    if limits := count_cells(find_limits(frame[roles.covariates])):
+        tell(f"Censored covariates count as their limits: {limits}.")
+    X, Y = at_limits(frame[roles.covariates]) if roles.covariates else None, frame[roles.y]
     return Dataset(X, Y, sample_weight=frame.get(roles.weights), groups=frame.get(roles.groups))
 
 
@@ -103,6 +135,12 @@ def complete_rows(frame: pd.DataFrame, required: list[str], path: Path, drop: bo
     if gaps:
         tell(f"Dropped for missing values: {gaps}.")
     return complete
+
+
+def describe_responses(Y: pd.DataFrame) -> list[str]:
+    """Count the responses that are not exact."""
+    counts = {"Censored": count_cells(find_limits(Y)), "Missing": count_cells(Y.isna())}
+    return [f"{kind} responses in these rows: {count}." for kind, count in counts.items() if count]
 
 
 def describe_delay(model: OnlineModel) -> str:

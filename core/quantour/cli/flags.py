@@ -160,7 +160,7 @@ def _from_a_long_file(command: Any) -> Any:
     return run
 
 
-drop_missing = flag("--drop-missing", COLUMNS, "Drop rows that lack more than a covariate.")
+drop_missing = flag("--drop-missing", COLUMNS, "Drop rows with a gap in anything but a covariate.")
 plugin = flag(
     "--plugin FILE",
     None,

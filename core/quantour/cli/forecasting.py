@@ -10,7 +10,13 @@ import pandas as pd
 
 import quantour as qt
 from quantour.cli.answers import rounded_table
-from quantour.cli.fitting import complete_rows, describe_delay, model_and_data, up_to_last_outcome
+from quantour.cli.fitting import (
+    complete_rows,
+    describe_delay,
+    describe_responses,
+    model_and_data,
+    up_to_last_outcome,
+)
 from quantour.cli.flags import Goal
 from quantour.cli.messages import tell
 from quantour.cli.outputs import PICTURES, TABLE, check_output, save_figure
@@ -49,7 +55,7 @@ def backtest(goal: Goal, history: int | None, output: Path | None, **given: Any)
             region = model.backtest(new.X, new.Y)
     table = region.to_frame(new.Y).drop(columns="extrapolated").set_axis(new.Y.index)
     print(f"Fitted to the first {start:,} rows, and tested on the next {len(new):,}, one by one.")
-    print(describe_delay(model))
+    print(*describe_responses(Y), describe_delay(model), sep="\n")
     print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
     # The row before is another series's, if several share their dates.
     if not model.series_columns_:

@@ -18,7 +18,7 @@ from quantour.files.formats import open_table
 from quantour.files.header import find_column
 from quantour.files.numbers import to_numbers
 from quantour.files.settings import Dialect
-from quantour.files.variables import numbered_as
+from quantour.files.variables import at_limits, numbered_as
 from quantour.inputs.dates import Dates
 from quantour.plots import plot_explanation, plot_fan, plot_region, style
 from quantour.plots.regions import MOST_PANEL_OUTPUTS
@@ -107,7 +107,8 @@ def _read(model: SavedModel, data: Path, dialect: Dialect, row: int | None = Non
         raise ValueError(f"{data} has no row {row}; it has {text.index[0]} to {text.index[-1]}.")
     text, responses = (text, model.y) if row is None else (text.loc[[row]], [])
     rows = table.read_all(text, model.readers(dialect), responses)
-    return rows.reindex(columns=model.x + model.y)
+    numeric = at_limits(rows[[name for name in model.x if name not in model.labels]])
+    return rows.assign(**dict(numeric.items())).reindex(columns=model.x + model.y)
 
 
 def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[str, list[Any]]:
@@ -118,7 +119,9 @@ def _parse(model: SavedModel, name: str, text: str, dialect: Dialect) -> tuple[s
     covariate = model.x[found[0]]
     cells = tidy(pd.Series(items([text]) or [""], dtype=TEXT))
     read = model.readers(dialect).get(covariate)
-    values = (read(cells) if read else to_numbers(cells, Dialect())).values
+    values = (
+        read(cells).values if read else pd.to_numeric(to_numbers(cells, Dialect()).values, "coerce")
+    )
     known = model.labels.get(covariate)
     if values.isna().any() or (known and not values.isin(known).all()):
         wanted = "dates, as in 2024-01-31" if covariate in model.dates else "numbers, as in 1,2.5"

@@ -18,7 +18,7 @@ from quantour.files.number_formats import shown
 from quantour.files.settings import Dialect
 from quantour.files.spreadsheet import check_sheet, with_numbers
 from quantour.files.table import TOO_MANY, Chunk, Table
-from quantour.files.variables import name_gaps
+from quantour.files.variables import find_limits, name_gaps
 from quantour.files.writing import write_table
 
 Results = Iterator[tuple[Chunk, pd.DataFrame]]
@@ -90,13 +90,21 @@ def _results(model: SavedModel, table: Table, chunks: Iterable[Chunk], explain: 
 
 def _notes(model: SavedModel, rows: pd.DataFrame, found: pd.DataFrame) -> dict[str, int]:
     """Count the rows of which each remark holds."""
+    limits = find_limits(rows.drop(columns=list(model.labels)))
     notes = {
+        "have a censored covariate, which counts as its limit.": limits.filter(model.x)
+        .any(axis=1)
+        .sum(),
         "lack a covariate, which was imputed.": rows[model.x].isna().any(axis=1).sum(),
         "lie outside the training data (extrapolated).": found["extrapolated"].sum(),
     }
     for name, inside in found.filter(regex=INSIDE).items():
         partial = rows[model.y].isna().any(axis=1) & inside.notna()
         notes["lack a response, and are judged on those that they have."] = partial.sum()
+        censored = limits[model.y].any(axis=1) & inside.notna()
+        notes["have a censored response, and are inside if any value that it allows is."] = (
+            censored.sum()
+        )
         notes[f"are outside their region (`{name}` is false)."] = (~inside).sum()
     unjudged = found.filter(regex=INSIDE).isna().any(axis=1)
     if gaps := name_gaps(rows[unjudged].filter(model.y).sort_index()):

@@ -9,11 +9,14 @@ from scipy.special import expit
 from quantour.inputs.settings import check_count, check_seed
 
 
-def patients(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+def patients(n: int = 2000, random_state: Any = 0, *, as_reported: bool = False) -> pd.DataFrame:
     """Simulate two kidney tests, ``creatinine`` (µmol/L) and ``urea`` (mmol/L).
 
     Their logs are normal and correlated, and rise with ``age`` and for the male ``sex``. A tenth
     of the rows have the ``status`` "ill" and not "healthy", and higher creatinine.
+
+    With `as_reported`, each result is missing with probability 0.08, and a low urea is the text
+    "<3" or "<3.5", as one or the other of two analysers gives it.
 
     Examples
     --------
@@ -26,7 +29,7 @@ def patients(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
     noise = rng.multivariate_normal([0, 0], [[0.017, 0.022], [0.022, 0.048]], n, method="cholesky")
     creatinine = np.exp(4.15 + 0.25 * male + 0.2 * years**2 + 0.35 * ill + noise[:, 0])
     urea = np.exp(1.35 + 0.12 * male + 0.4 * years + 0.1 * ill + noise[:, 1])
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "age": age,
             "sex": np.where(male, "male", "female"),
@@ -35,6 +38,13 @@ def patients(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
             "urea": urea.round(2),
         }
     )
+    if as_reported:
+        limits = pd.Series(rng.choice([3, 3.5], n))
+        low = table["urea"] < limits
+        table["urea"] = table["urea"].astype(object).mask(low, limits.map("<{:g}".format))
+        for name in "creatinine", "urea":
+            table[name] = table[name].mask(rng.random(n) < 0.08)
+    return table
 
 
 def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:

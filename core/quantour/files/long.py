@@ -119,6 +119,7 @@ def _times(table: Table, text: pd.DataFrame, layout: Layout, values: list[str]) 
     times, observed = table.read(text[[layout.time]], readers)[0], ~lack_all(text, values)
     # A bad cell is refused here, while it still has its own row and column.
     table.read_all(text.loc[observed, [layout.time, *values]], readers)
+    times = times if readers else times.apply(pd.to_numeric, errors="coerce")
     if (lacking := times[layout.time].isna() & observed).any():
         raise ValueError(f"{table.path} row {lacking.idxmax()} has values, but no {layout.time!r}.")
     return times[layout.time].dropna()

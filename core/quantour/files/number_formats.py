@@ -6,6 +6,8 @@ import re
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any, NamedTuple
 
+from quantour.files.numbers import SIGN
+
 # Quoted or escaped text, a colour or locale in brackets, padding, or a run of one code.
 TOKEN = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].|AM/PM|(?<=s)\.0+|([ymdhs])\1*|.', re.IGNORECASE)
 # Each reader's computer shows these in its own way, so ISO 8601 stands for them.
@@ -49,7 +51,19 @@ def shown(cell: Formatted, mark: str = ".") -> str:
         n_first = len(digits) - tokens.count("0") + 1
         pieces = iter([digits[:n_first], *digits[n_first:]])
         return "".join(next(pieces) if token == "0" else _literal(token) for token in tokens)
-    return in_full(value, mark)
+    return sign_shown(code) + in_full(value, mark)
+
+
+def sign_shown(code: str) -> str:
+    """Return the sign with which a format shows its number as a limit, if it does.
+
+    Examples
+    --------
+    >>> sign_shown('"< "0.0'), sign_shown('[<3]"low";0.0')
+    ('<', '')
+    """
+    found = re.match(SIGN, re.sub(r'["\\]', "", code))
+    return found[0].strip() if found else ""
 
 
 def in_full(value: float, mark: str) -> str:

@@ -8,9 +8,12 @@ import pandas as pd
 
 from quantour.files.cells import TRUTH, Parsed, is_missing
 from quantour.files.settings import Dialect
+from quantour.inputs.tables import SIGNS
 
 # A fraction with three places, or a whole number with a mark before its last three digits.
 TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+# What stands before the number of a limit.
+SIGN = f"(?:{'|'.join(sorted(SIGNS, key=len, reverse=True))}) *"
 READINGS = {
     "--decimal '.'": (".", None),
     "--decimal ','": (",", None),
@@ -22,11 +25,14 @@ READINGS = {
 }
 
 
-def to_numbers(cells: pd.Series, dialect: Dialect, doubted: bool = False) -> Parsed:
-    """Read a tidy column as floats. If it is `doubted`, cells such as 1.500 are problems."""
+def to_numbers(cells: pd.Series, dialect: Dialect, doubted: str | None = None) -> Parsed:
+    """Read a tidy column as floats, among which a limit stays text, spelt as in "<0.5".
+
+    Cells that match the pattern `doubted` are problems.
+    """
     readable = cells.str.fullmatch(_grammar(dialect.mark, dialect.thousands))
     if doubted:
-        readable &= ~cells.str.fullmatch(TWO_WAYS)
+        readable &= ~cells.str.fullmatch(doubted)
     digits = cells if readable.all() else cells.where(readable, "nan")
     if dialect.thousands:
         digits = digits.str.replace(dialect.thousands, "")
@@ -41,7 +47,31 @@ def to_numbers(cells: pd.Series, dialect: Dialect, doubted: bool = False) -> Par
     truths = bad.str.lower().map(TRUTH).dropna().astype(float)
     if len(truths) > readable.sum():
         values, bad = values.fillna(truths), bad.drop(truths.index)
-    return Parsed(values.mask(infinite), {cell: _diagnosis(cell, dialect) for cell in bad.unique()})
+    values, limits = values.mask(infinite), _limits(bad, dialect, doubted)
+    if len(limits):
+        values, bad = values.astype(object).fillna(limits), bad.drop(limits.index)
+    return Parsed(values, {cell: _diagnosis(cell, dialect) for cell in bad.unique()})
+
+
+def unsigned(cells: pd.Series) -> pd.Series:
+    """Return a tidy column with each limit's number in its place."""
+    return cells.str.replace(f"^{SIGN}", "", regex=True)
+
+
+def _limits(cells: pd.Series, dialect: Dialect, doubted: str | None) -> pd.Series:
+    """Return those of the cells that are limits. They are typed, so either mark may be decimal."""
+    cells = cells[
+        cells.str.fullmatch(f"{SIGN}[-+.,]*[0-9].*") & ~cells.str.fullmatch(doubted or "")
+    ]
+    if cells.empty:
+        return cells
+    digits = unsigned(cells)
+    typed = digits.str.fullmatch(f"(?:{_grammar('.', None)}|{_grammar(',', None)})")
+    typed &= ~digits.str.fullmatch(TWO_WAYS)
+    digits = digits.mask(typed, digits.str.replace("[.,]", dialect.mark, regex=True))
+    numbers = to_numbers(digits, dialect).values.dropna()
+    signs = cells[numbers.index].str.replace(" *[-+.,0-9].*", "", regex=True)
+    return signs.astype(object) + numbers.map(repr).astype(object)
 
 
 def marks_shown(text: pd.DataFrame) -> list[str]:
@@ -67,13 +97,14 @@ def looks_grouped(cells: pd.Series) -> bool:
 
 def _diagnosis(cell: str, dialect: Dialect) -> str:
     """Say what is wrong with a cell, and which flags would make a number of it."""
+    cell = re.sub(f"^{SIGN}", "", cell)
     fitting = [flags for flags, marks in READINGS.items() if re.fullmatch(_grammar(*marks), cell)]
     if re.fullmatch(TWO_WAYS, cell):
         return f"is ambiguous: give {fitting[0]} if it is a fraction, or {fitting[1]} if not"
     if re.fullmatch(_grammar(dialect.mark, dialect.thousands), cell):
         return "is too large a number"
     if not fitting:
-        return "is not a number; correct or empty the cell"
+        return "is not a number; correct it, or write a limit as in <0.5"
     if "thousands" in fitting[0]:
         return f"has a thousands separator; give {fitting[0]}"
     return f"has a decimal {'comma' if ',' in cell else 'point'}; give {fitting[0]}"

@@ -98,7 +98,7 @@ class Roles:
     def required(self) -> list[str]:
         """The columns that may have no gaps."""
         others = [name for name in (self.weights, self.groups) if name]
-        return list(dict.fromkeys(self.y + self.predictions + others))
+        return list(dict.fromkeys(self.predictions + others))
 
     @property
     def names(self) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from quantour.files.cells import Reader, lack_all, quoted, tidy
 from quantour.files.conditions import meets
 from quantour.files.header import find_column
-from quantour.files.numbers import TWO_WAYS, looks_grouped, marks_shown, to_numbers
+from quantour.files.numbers import SIGN, TWO_WAYS, looks_grouped, marks_shown, to_numbers, unsigned
 from quantour.files.settings import Dialect
 
 CHUNK_CELLS = 2**19
@@ -142,13 +142,13 @@ class Table:
     ) -> tuple[pd.DataFrame, list[tuple[int, str, str]]]:
         """Return the values of tidy columns, and each bad cell's row, column and fault.
 
-        A column that has no reader holds numbers.
+        A column that has no reader holds numbers, and perhaps limits.
         """
         doubted = self._settle_mark(text[[name for name in text if name not in readers]])
         dialect = attrs.evolve(self.dialect, decimal=self.mark)
         columns, problems = {}, []
         for name, cells in text.items():
-            as_numbers = functools.partial(to_numbers, dialect=dialect, doubted=name in doubted)
+            as_numbers = functools.partial(to_numbers, dialect=dialect, doubted=doubted.get(name))
             columns[name], why = readers.get(name, as_numbers)(cells)
             bad = cells[cells.isin(why)] if why else {}
             problems += [(row, name, f"{quoted(cell)} {why[cell]}") for row, cell in bad.items()]
@@ -187,20 +187,27 @@ class Table:
             cells = cells.drop(met.index[~met.astype(bool)])
         return cells
 
-    def _settle_mark(self, numeric: pd.DataFrame) -> list[str]:
-        """Learn the decimal mark, and return the columns in which 1.500 could still be 1500.
+    def _settle_mark(self, numeric: pd.DataFrame) -> dict[str, str]:
+        """Learn the decimal mark. Return, by column, the cells in which 1.500 could still be 1500.
 
         One cell such as 0,25 settles the mark for the file. Without one, 1.500 is a fraction only
         where nothing suggests a writer who puts points between thousands.
         """
         if self.dialect.stated_mark:
-            return []
+            return {}
+        digits, doubt = _unsigned(numeric), f"(?:{SIGN})?{TWO_WAYS}"
         # Between commas, or in a workbook, 1,23 may as well be a slip for 1,234.
         if not self._shown_mark and self.sep not in (None, ","):
-            marks = marks_shown(numeric)
-            if not marks and any(numeric[name].str.fullmatch(TWO_WAYS).any() for name in numeric):
-                marks = marks_shown(self._witnesses.apply(tidy))
+            marks = marks_shown(numeric) or marks_shown(digits)
+            if not marks and any(digits[name].str.fullmatch(TWO_WAYS).any() for name in numeric):
+                marks = marks_shown(_unsigned(self._witnesses.apply(tidy)))
                 if len(marks) != 1 if self.sep == ";" else "," in marks:
-                    return list(numeric)
+                    return dict.fromkeys(numeric, doubt)
             self._shown_mark = next(iter(marks), None)
-        return [name for name in numeric if looks_grouped(numeric[name])]
+        # A workbook's numbers are stored as such, and say nothing of how its limits were typed.
+        typed = {} if self.sep else dict.fromkeys(numeric, SIGN + TWO_WAYS)
+        return typed | {name: doubt for name in numeric if looks_grouped(digits[name])}
+
+
+def _unsigned(text: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: unsigned(cells) for name, cells in text.items()})

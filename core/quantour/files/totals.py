@@ -47,6 +47,8 @@ class Totals:
         for j, cells in labels.items():
             values, faults = to_numbers(head := cells[:NEAREST_ROWS], dialect)
             if j in self.responses or values.count() > head.isin(faults).sum():
-                numbers[j], faults = to_numbers(cells, dialect)
+                values, faults = to_numbers(cells, dialect)
+                # A spreadsheet's formulas pass over limits, as over any text.
+                numbers[j] = pd.to_numeric(values, errors="coerce")
                 labels[j] = cells.where(cells.isin(faults), "0")
         return pd.DataFrame(numbers), labels

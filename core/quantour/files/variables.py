@@ -14,10 +14,11 @@ from quantour.files.formats import open_table
 from quantour.files.labels import to_labels
 from quantour.files.settings import Dialect, Roles
 from quantour.files.totals import Totals
+from quantour.inputs.tables import split_limits
 
 
 def read_training(path: Path, roles: Roles, dialect: Dialect) -> pd.DataFrame:
-    """Return the used columns as numbers, dates or labels, NaN where missing, by row number."""
+    """Return the used columns as numbers and limits, dates or labels, by row number."""
     with open_table(path, roles.names, dialect) as table:
         totals = Totals(table, roles)
         text = table.all_text(roles.names, totals.watch)
@@ -53,6 +54,32 @@ def name_gaps(frame: pd.DataFrame) -> str:
         f"row {row} ({', '.join(gaps.columns[missing])})" for row, missing in gaps[:10].iterrows()
     ]
     return ", ".join(shown) + (f" and {len(gaps) - 10:,} more" if len(gaps) > 10 else "")
+
+
+def find_limits(frame: pd.DataFrame) -> pd.DataFrame:
+    """Mark the cells that were read as limits."""
+    found = {
+        name: values.dtype == object and split_limits(values.to_numpy())[1] != 0
+        for name, values in frame.items()
+    }
+    return pd.DataFrame(found, frame.index, dtype=bool)
+
+
+def at_limits(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put each limit's number in its place, as for covariates."""
+    names = frame.columns[find_limits(frame).any()]
+    return frame.assign(
+        **{name: split_limits(frame[name].to_numpy())[0].astype(float) for name in names}
+    )
+
+
+def count_cells(cells: pd.DataFrame) -> str:
+    """Say how many cells are marked, and in which columns; "" if there are none."""
+    counts = cells.sum()[cells.any()]
+    shown = [f"{name} {count:,}" for name, count in counts[:10].items()] + ["…"] * (
+        len(counts) > 10
+    )
+    return f"{counts.sum():,} ({', '.join(shown)})" if len(counts) else ""
 
 
 def renumber(message: str, rows: pd.Index) -> str:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from quantour.files.cells import TEXT
 from quantour.files.header import HEAD_ROWS, find_header
-from quantour.files.number_formats import Formatted, in_full, shown
+from quantour.files.number_formats import Formatted, in_full, shown, sign_shown
 from quantour.files.settings import Dialect
 from quantour.files.sheets import EMPTY, Formula, Row, Sheet
 from quantour.files.table import Chunk, Table
@@ -103,5 +103,5 @@ def _spell(cell: Formatted, mark: str) -> str:
     if type(cell.value) in (int, float):
         # Leading zeros change no number, and they make the label that a CSV file would have.
         padded = not cell.code.strip("0")
-        return shown(cell, mark) if padded else in_full(cell.value, mark)
+        return shown(cell, mark) if padded else sign_shown(cell.code) + in_full(cell.value, mark)
     return "" if cell.value is None else "#N/A" if cell.value in ERRORS else str(cell.value)

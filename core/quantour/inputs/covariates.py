@@ -185,7 +185,8 @@ class Covariates(Part):
         numeric = not isinstance(encoding, Labels | Dates)
         if numeric and column.dtype.kind in "OUST" and new_labels_accepted():
             # A split may have left the one word among a column's numbers out of the fit.
-            column = np.where([tables.is_number(cell) for cell in column], column, None)
+            column = tables.split_limits(column)[0]
+            column = np.where([tables.is_number(cell) for cell in column], column, np.nan)
         if encoding is None:
             return tables.as_numbers(column, "X", name, gaps=True), False
         return encoding.encode(column, name)

@@ -162,7 +162,7 @@ def _bins(covariate: Any, weights: Vector, n_bins: int) -> tuple[Indices, list[s
     if columns[0].dtype.kind == "b" or Covariates.read(covariate)[0].categories[0] is not None:
         codes, labels = read_labels(covariate, "covariate")
         return codes, list(labels), np.full(len(labels), np.nan)
-    values = tables.as_numbers(columns[0], "covariate", names[0])
+    values = tables.as_numbers(tables.split_limits(columns[0])[0], "covariate", names[0])
     edges = np.unique(values[weights > 0])
     if len(edges) > n_bins:
         edges = np.unique(weighted_quantile(values, weights, np.arange(1, n_bins + 1) / n_bins))

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib import cm, colors
 from matplotlib.axes import Axes
 
-from quantour.arrays import Indices, Matrix, Vector
+from quantour.arrays import Indices, Vector
 from quantour.holdout.layers import unpack
+from quantour.inputs.censored import Censored
 from quantour.inputs.sample import check_lengths
 from quantour.inputs.tables import Names, check_numbers, column_position
 from quantour.interfaces.region import Region
@@ -50,7 +51,8 @@ def plot_along(
     feature : name or position
         The covariate.
     data : pair of tables, optional
-        ``(X, Y)``, of which the rows that resemble a group are drawn as points.
+        ``(X, Y)``, of which the rows that resemble a group are drawn as points. A censored
+        response is a triangle at its limit.
     output : name or position, optional
     ax : matplotlib axes, optional
 
@@ -88,7 +90,7 @@ def plot_along(
         ax.set(xlabel=label, ylabel=labels[j])
     if title:
         ax.set_title(style.plain(title), loc="left", size="medium")
-    if words or np.isfinite(region.level).all():
+    if words or np.isfinite(region.level).all() or style.censored_marks(ax):
         (style.legend_above if contours else style.legend_beside)(ax)
     return ax
 
@@ -133,21 +135,24 @@ def plot_centiles(
             end = values[rows[-1]], curve[-1]
             ax.annotate(f" {style.percent(p)}", end, va="center", size="x-small", color=color)
         if clouds:
-            style.scatter(ax, clouds[k][:, [0, 1 + j]])
+            style.scatter(ax, clouds[k].columns([0, 1 + j]))
         ax.set(xlabel=label, ylabel=style.axis_labels(law.names)[j] * (k % 3 == 0))
         ax.set_title(style.plain(words[k] if words else ""), size="medium")
+    if marks := style.censored_marks(axes):
+        axes[0].legend(handles=marks, frameon=False)
     style.heading(axes, title)
     return axes[: len(members)]
 
 
 def _clouds(
     data: Any, names: Names, feature: str | int, groups: pd.DataFrame, title: str
-) -> tuple[list[Matrix], str]:
+) -> tuple[list[Censored], str]:
     """Return the covariate and the responses of each group's data, and a title that counts them."""
     if data is None:
         return [], title
     seen, Y = read_pair(data, names)
-    points, owners = np.c_[_covariate(seen, feature, True)[0], Y], nearest_rows(seen, groups)
+    points = style.side_by_side(_covariate(seen, feature, True)[0], Y)
+    owners = nearest_rows(seen, groups)
     return [points[owners == k] for k in range(len(groups))], with_count(title, owners)
 
 
@@ -172,7 +177,7 @@ def group_rows(others: pd.DataFrame) -> tuple[pd.DataFrame, list[Indices]]:
     return others.iloc[:1, :0], [np.arange(len(others))]
 
 
-def _contours(ax: Axes, tracks: list[Track], clouds: list[Matrix], label: str) -> None:
+def _contours(ax: Axes, tracks: list[Track], clouds: list[Censored], label: str) -> None:
     values = np.concatenate([track.values for track in tracks])
     palette = colors.ListedColormap(style.colors(256))
     scale = cm.ScalarMappable(colors.Normalize(values.min(), values.max()), palette)
@@ -188,17 +193,16 @@ def _contours(ax: Axes, tracks: list[Track], clouds: list[Matrix], label: str) -
         corners = np.array(region.take(int(region.level.argmin())).bounds())
         middles = np.where(np.isfinite(corners), corners, np.nan).mean(axis=0)
         ax.scatter(middles[:, 0], middles[:, 1], color=shades, s=40, edgecolors="white", zorder=3)
-    if clouds:
-        points = np.vstack(clouds)
-        style.scatter(ax, points[:, 1:], scale.to_rgba(points[:, 0]))
+    for points in clouds:
+        style.scatter(ax, points.columns([1, 2]), scale.to_rgba(points.lower[:, 0]))
     ax.figure.colorbar(scale, ax=ax, label=label)
 
 
-def _bands(ax: Axes, tracks: list[Track], clouds: list[Matrix], j: int) -> None:
+def _bands(ax: Axes, tracks: list[Track], clouds: list[Censored], j: int) -> None:
     """Colour by level if there is one group, and otherwise by group, with dashes for the levels."""
     grouped, hues = len(tracks) > 1, style.colors(len(tracks))
     for points, hue in zip(clouds, hues, strict=False):
-        style.scatter(ax, points[:, [0, 1 + j]], hue if grouped else style.GREY)
+        style.scatter(ax, points.columns([0, 1 + j]), hue if grouped else style.GREY)
     sides = np.concatenate([np.array(track.region.bounds())[..., j] for track in tracks], axis=-1)
     sides = style.close_sides(ax, np.concatenate([track.values for track in tracks]), sides)
     for (region, values, prefix), hue in zip(tracks, hues, strict=True):

@@ -45,12 +45,13 @@ def plot_coverage(
     """
     columns, names = tables.read_columns(X, "X")
     position = tables.column_position(feature, names, "feature")
-    rows, pieces = Rows.read(X, Y, sample_weight, groups).grouped(), []
+    rows, pieces = Rows.read(X, Y, sample_weight, groups, gaps=True).grouped(), []
     for batch, region in predict_batches(model, rows):
-        pieces.append(region.contains(batch.Y))
+        pieces.append(region.known_margin(batch.Y))
     levels = level_behind(region, model).ravel()
-    inside = np.atleast_2d(np.hstack(pieces))
-    table = coverage_by(inside, columns[position], rows.weights, n_bins, rows.groups)
+    margins = np.atleast_2d(np.hstack(pieces))
+    weights = rows.weights * ~np.isnan(margins[0])
+    table = coverage_by(margins <= 0, columns[position], weights, n_bins, rows.groups)
     ax = style.new_axes(ax)
     labelled = table["center"].isna().all()
     for index, color in enumerate(style.colors(len(levels))):

@@ -1,5 +1,6 @@
 """One row's case: which of its responses are unusual."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from quantour.inputs.tables import check_numbers
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.interfaces.frames import verdicts
 from quantour.interfaces.region import Region
 from quantour.plots import style
@@ -28,7 +29,8 @@ def plot_explanation(
     account : series, or data frame of one row
         A line of ``model.explain(X, Y)``.
     Y : one row of outcomes, optional
-        Its values are written beside the responses' names.
+        Its values are written beside the responses' names. A censored one's centile is that of
+        its limit, and is drawn as a hollow triangle that points to the open side.
     region : Region, optional
         That row's. With `Y`, the title then says whether the row is inside.
 
@@ -51,12 +53,13 @@ def plot_explanation(
     labels, reason = style.axis_labels(names), names.index(account["reason"])
     words = [f"centile {account['centile']:.1%}"]
     words.append(f"most unusual: {labels[reason]}, {account['direction']}")
+    ends = np.zeros((2, len(keys)))
     if Y is not None:
-        values = check_numbers(Y, "Y", names, gaps=True)[0]
+        values = read_outcomes(Y, "Y", names)[0]
         if len(values) != 1:
             raise ValueError(f"Y must be the one row that is explained; it has {len(values)}.")
-        pairs = zip(labels, values[0], strict=True)
-        labels = [f"{name}: {'missing' if np.isnan(y) else f'{y:g}'}" for name, y in pairs]
+        ends = np.vstack([values.lower, values.upper])
+        labels = list(map("{}: {}".format, labels, map(_spell, *ends.tolist())))
         if region is not None:
             words.insert(0, style.verdict(region.level.ravel(), verdicts(region, values).iloc[0]))
     ax = style.new_axes(ax, size=(7.5, 2 + 0.38 * len(keys)))
@@ -67,7 +70,10 @@ def plot_explanation(
         places = np.arange(len(keys)) + shift
         ax.hlines(places, 0, scores, color=color, linewidth=1.5, label=label)
         for marker, at in ("<", scores == -EDGE), (">", scores == EDGE), ("o", abs(scores) < EDGE):
+            at &= ~np.isinf(ends).any(axis=0)
             ax.scatter(scores[at], places[at], color=color, marker=marker, s=36, zorder=3)
+        points = style.side_by_side(Censored(*np.where(np.isinf(ends), ends, scores)), places)
+        style.mark_censored(ax, points, color, s=90, facecolors="white", linewidths=1.2, zorder=3)
     ax.set_xticks(ndtri(TICKS), list(map(style.percent, TICKS)))
     ax.set_yticks(range(len(keys)), labels)
     ax.get_yticklabels()[reason].set(weight="bold", color=style.ALERT)
@@ -76,3 +82,14 @@ def plot_explanation(
     ax.set_title("; ".join(filter(None, words)), loc="left")
     style.legend_above(ax)
     return ax
+
+
+def _spell(lower: float, upper: float) -> str:
+    if np.isnan(lower) or lower == upper:
+        return "missing" if np.isnan(lower) else f"{lower:g}"
+    if np.isfinite([lower, upper]).all():
+        return f"{lower:g} to {upper:g}"
+    limit, beyond, signs = (upper, np.inf, "<≤") if np.isinf(lower) else (lower, -np.inf, ">≥")
+    # The interval of "<3" ends at the float before 3, which takes many digits to write.
+    typed = min(limit, math.nextafter(limit, beyond) + 0, key=lambda number: len(repr(number)))
+    return f"{signs[typed == limit]}{typed:g}"

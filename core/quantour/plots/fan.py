@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator
 
 from quantour.arrays import Array, Matrix
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.labels import check_aligned
-from quantour.inputs.tables import check_numbers
 from quantour.interfaces.frames import verdicts
 from quantour.interfaces.region import Region
 from quantour.plots import style
@@ -34,7 +34,8 @@ def plot_fan(
         Each row gets a panel, as does each of the series that `windows` laid side by side.
         Of more than eight rows, the last eight are drawn.
     Y : array or data frame, optional
-        One outcome for each row, which may have gaps. Any other number are drawn faintly behind.
+        One outcome for each row, which may have gaps and censored values. Any other number are
+        drawn faintly behind.
     X : table, optional
         The regions' covariates, which name the panels. `Y` may then be a pair ``(X, Y)``, of which
         each panel gets the rows that resemble it, as in `plot_region`.
@@ -61,7 +62,8 @@ def plot_fan(
     labels, heading, matched = describe_rows(batch, Y, X, labels)
     Y = None if matched else Y
     check_aligned(region.row_labels, Y=Y)
-    paths = np.zeros((0, len(names))) if Y is None else check_numbers(Y, "Y", names, gaps=True)[0]
+    none = style.side_by_side(np.zeros((0, len(names))))
+    paths = none if Y is None else read_outcomes(Y, "Y", names)[0]
     titles, paired = _titles(region.row_labels if labels is None else labels, n), len(paths) == n
     behind = (matched or [paths] * n)[-MOST_ROWS:]
     if n > MOST_ROWS:
@@ -75,10 +77,12 @@ def plot_fan(
         name, columns, steps = series[k]
         x = np.array(range(len(steps)) if isinstance(steps[0], str) else steps, dtype=float)
         if paired:
-            _outcome(panel, x, paths[row, columns], corners[:, batch.level.argmax(), row, columns])
+            path = _points(x, paths[row].columns(columns))
+            _outcome(panel, path, corners[:, batch.level.argmax(), row, columns])
         elif len(behind[row]):
-            some = behind[row][:: -(-len(behind[row]) // MOST_PATHS), columns]
-            panel.plot(x, some.T, color="0.2", linewidth=0.4, alpha=0.2)
+            some = behind[row][:: -(-len(behind[row]) // MOST_PATHS)].columns(columns)
+            panel.plot(x, some.nearest.T, color="0.2", linewidth=0.4, alpha=0.2)
+            style.mark_censored(panel, _points(x, some), "0.2", s=30, zorder=3)
         _fans(panel, x, corners[:, :, row][..., columns], batch.level, fill)
         if isinstance(steps[0], str):
             every = -(-len(x) // MOST_TICKS)
@@ -87,7 +91,7 @@ def plot_fan(
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
             panel.set(xlabel="step" * (row == n - 1), ylabel=name)
         panel.set_title(titles[row] * (k == 0), loc="left", size="medium")
-    style.legend_above(axes[0, 0], 5)
+    style.legend_above(axes, 5)
     if heading:
         axes[0, 0].figure.suptitle(style.plain(heading), size="medium", wrap=True)
     return axes.item() if axes.size == 1 else axes.squeeze()
@@ -120,10 +124,18 @@ def _panels(ax: Axes | np.ndarray | None, n: int, k: int) -> np.ndarray:
     return panels.reshape(n, k)
 
 
-def _outcome(ax: Axes, x: Array, path: Array, limits: Matrix) -> None:
+def _points(x: Array, paths: Censored) -> Censored:
+    """Return each step of each path as a point."""
+    steps = Censored.of(paths.lower.reshape(-1, 1), paths.upper.reshape(-1, 1), (0,))
+    return style.side_by_side(np.tile(x, len(paths)), steps)
+
+
+def _outcome(ax: Axes, points: Censored, limits: Matrix) -> None:
+    x, path = points.nearest.T
     if np.isfinite(path).any():
         ax.plot(x, path, ".-", color="0.1", linewidth=1.2, markersize=3, label="outcome", zorder=4)
-    if (left := (path < limits[0]) | (path > limits[1])).any():
+    style.mark_censored(ax, points, "0.1", s=160, zorder=4)
+    if (left := (points.upper[:, 1] < limits[0]) | (points.lower[:, 1] > limits[1])).any():
         look: style.Look = {"color": style.ALERT, "marker": "X", "linewidths": 0, "zorder": 5}
         ax.scatter(x[left], path[left], 45, label="beyond the limits", **look)
 

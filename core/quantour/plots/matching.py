@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from quantour.arrays import Indices, Matrix, Vector
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.sample import check_lengths
-from quantour.inputs.tables import Names, check_numbers, column_title, read_columns
+from quantour.inputs.tables import Names, as_numbers, column_title, read_columns, split_limits
 from quantour.interfaces.region import Region
 
 FEWEST_NEAR, MOST_NAMED = 25, 6
@@ -22,7 +23,7 @@ class DrawnRows(NamedTuple):
 
     labels: Sequence[str] | None
     title: str
-    points: list[Matrix]
+    points: list[Censored]
 
 
 def describe_rows(batch: Region, data: Any, X: Any, labels: Sequence[str] | None) -> DrawnRows:
@@ -73,11 +74,11 @@ def captions(table: pd.DataFrame) -> tuple[list[str] | None, str]:
     return own, _spell_rows(held.iloc[:1], TITLE_WIDTH)[0]
 
 
-def read_pair(data: Any, names: Names) -> tuple[pd.DataFrame, Matrix]:
-    """Return the covariates and the responses of ``(X, Y)``, which may have gaps."""
+def read_pair(data: Any, names: Names) -> tuple[pd.DataFrame, Censored]:
+    """Return the covariates and the responses of ``(X, Y)``."""
     if not (isinstance(data, tuple) and len(data) == 2):
         raise ValueError("data must be a pair (X, Y).")
-    X, Y = covariate_table(data[0]), check_numbers(data[1], "Y", names, gaps=True)[0]
+    X, Y = covariate_table(data[0]), read_outcomes(data[1], "Y", names)[0]
     check_lengths("X", len(X), "Y", len(Y))
     return X, Y
 
@@ -112,6 +113,10 @@ def _distances(asked: pd.Series, seen: pd.Series) -> Matrix:
 def _ranks(values: pd.Series) -> Vector | None:
     """Return the ranks of numbers or dates, from 0 to 1, or None for labels."""
     values = values.infer_objects()
+    # Limits alone are classes, such as "<65" and ">=65".
+    if 0 < np.count_nonzero(split_limits(values.to_numpy())[1]) < values.count():
+        with suppress(ValueError):
+            values = pd.Series(as_numbers(values.to_numpy(), "X", 0, gaps=True))
     if values.dtype.kind in "iufmM":
         return values.rank(pct=True).to_numpy(float)
     if values.dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from mpl_toolkits.mplot3d import Axes3D
 
 from quantour.arrays import Matrix
-from quantour.inputs.tables import check_numbers
+from quantour.inputs.censored import Censored, read_outcomes
 from quantour.interfaces.region import Region
 from quantour.plots import style
 from quantour.plots.fan import plot_fan
@@ -39,9 +39,9 @@ def plot_region(
     Parameters
     ----------
     data : (n, m) array or data frame, optional
-        Responses to scatter behind the regions. With `X`, it may be a pair ``(X, Y)``. Each region
-        is then drawn with the rows that resemble it, in its colour: those that have its labels,
-        and are among the nearest in the other covariates.
+        Responses to scatter behind the regions. A censored one is a triangle at its limit. With
+        `X`, it may be a pair ``(X, Y)``. Each region is then drawn with the rows that resemble it,
+        in its colour: those that have its labels, and are among the nearest in other covariates.
     X : table, optional
         The covariates that the regions were predicted at, which the legend and the title name.
     ax : matplotlib axes, or an (m - 1, m - 1) array of them for pairs
@@ -66,8 +66,8 @@ def plot_region(
         shades = style.colors(len(rows.points)) if len(rows.points) > 1 else [style.GREY]
         clouds = list(zip(rows.points, shades, strict=True))
     elif data is not None:
-        clouds = [(check_numbers(data, "data", names, gaps=True)[0], style.GREY)]
-    batch, view = crop(batch, [points for points, _ in clouds])
+        clouds = [(read_outcomes(data, "data", names)[0], style.GREY)]
+    batch, view = crop(batch, [points.nearest for points, _ in clouds])
     members, titles = _styled(batch, rows.labels, line), style.axis_labels(names)
     if surface or isinstance(ax, Axes3D):
         ax = _surfaces(members, clouds, titles, ax)
@@ -88,7 +88,7 @@ def plot_region(
 
 
 # Points and their colour: one entry for all the regions, or one for each row.
-Clouds = list[tuple[Matrix, Any]]
+Clouds = list[tuple[Censored, Any]]
 Members = list[tuple[Region, style.Look]]
 
 
@@ -132,7 +132,9 @@ def _intervals(members: Members, clouds: Clouds, title: str, ax: Axes) -> Axes:
         # Each cloud lies under the first interval of its row.
         heights = np.random.default_rng(0).uniform(-0.6, -0.2, len(points))
         heights += row * len(members) // len(clouds)
-        style.scatter(ax, np.column_stack([points, heights]), color)
+        style.scatter(ax, style.side_by_side(points, heights), color)
+    if marks := style.censored_marks(ax):
+        ax.legend(handles=marks, frameon=False)
     ax.set_yticks(range(len(members)), [look["label"] for _, look in members])
     ax.set(xlabel=title, ylim=(-0.8 if clouds else -0.5, len(members) - 0.5))
     return ax
@@ -154,11 +156,10 @@ def _pairs(
             continue
         pair = (column, row + 1)
         outlines = [(curves[pair], look) for curves, look in shadows]
-        _contours(outlines, [(points[:, pair], color) for points, color in clouds], ax)
+        _contours(outlines, [(points.columns(list(pair)), color) for points, color in clouds], ax)
         ax.set(xlabel=titles[column] * (row == size - 1), ylabel=titles[row + 1] * (column == 0))
-    handles, words = axes[0][0].get_legend_handles_labels()
-    if handles:
-        axes[0][-1].legend(handles, words, frameon=False, loc="center")
+    if handles := style.legend_handles(axes):
+        axes[0][-1].legend(handles=handles, frameon=False, loc="center")
     return axes
 
 

@@ -74,7 +74,7 @@ def splits(
     data = _as_dataset(given)
     if split == "grouped" and data.groups is None:
         raise ValueError("split='grouped' needs qt.datasets.Dataset(X, Y, groups=...).")
-    rows = Rows.read(data.X, data.Y, data.sample_weight, data.groups)
+    rows = Rows.read(data.X, data.Y, data.sample_weight, data.groups, gaps=True)
     if rows.X is not None and all(map(checks_covariates, methods)):
         Covariates.read(rows.X)
     rows = rows.positive().grouped()

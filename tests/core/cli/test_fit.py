@@ -65,7 +65,8 @@ def test_every_format_gives_the_same_file(run, penguins):
 def test_rows_with_missing_values_are_named_and_dropped_on_request(run, refusal, penguins):
     penguins.loc[3, "depth"] = penguins.loc[7, "island"] = None
     penguins.to_csv("p.csv")
-    assert "row 5 (depth). Fill them, or give --drop-missing" in refusal(QUICK)
+    assert re.search("'depth' has a missing value .* at row 5, .* --drop-missing", refusal(QUICK))
+    assert "row 9 (island). Fill them, or give --drop-missing" in refusal(f"{FIT} --groups island")
     result = run(f"{QUICK} --drop-missing")
     assert "row 5 (depth)" in result.err and "332 rows" in result.out
 

@@ -57,7 +57,7 @@ def test_bad_rows_name_their_cells_and_spare_the_others(chunk_cells, run, monkey
     run(f"{FIT} --x mass,sex")
     good = "4000,male,42,17"
     bad = {
-        "<0.05,male,42,17": "column 'mass': '<0.05' is not a number",
+        "<LOD,male,42,17": "column 'mass': '<LOD' is not a number",
         "1e999,male,42,17": "'1e999' is too large",
         "4000,other,42,17": "'other' at row 7",
         "4000,unknown,42,17": "'unknown' at row 9",

@@ -20,3 +20,13 @@ def test_ill_patients_have_higher_creatinine():
 def test_the_errors_of_wind_and_sun_offset_each_other():
     table = qt.datasets.power(50_000).query("8.8 < wind_speed < 9.2 and 0.47 < cloud < 0.53")
     assert table["wind"].corr(table["solar"]) < -0.5
+
+
+def test_reported_results_agree_with_the_exact_ones():
+    exact, reported = qt.datasets.patients(), qt.datasets.patients(as_reported=True)
+    low = reported["urea"].isin(["<3", "<3.5"])
+    assert (
+        low.sum() > 50 and (exact["urea"][low] < reported["urea"][low].str[1:].astype(float)).all()
+    )
+    assert reported["urea"].isna().mean() == pytest.approx(0.08, abs=0.02)
+    assert (reported["urea"] == exact["urea"])[~low & reported["urea"].notna()].all()

@@ -115,9 +115,12 @@ class Online(qt.Wrapper):
         """The columns that tell apart series which share their dates; None is the index."""
         return self.calendar_.labels
 
+    def check_incomplete(self, outcomes: qt.Censored) -> None:
+        outcomes.refuse(outcomes.censored, "Online takes only exact values and gaps")
+
     def read_rows(self, X: Any, Y: Any, sample_weight: Any, groups: Any) -> qt.Rows:
         rows = qt.Rows.read(X, Y, sample_weight, groups, gaps=True)
-        rows.outcomes.refuse(rows.outcomes.censored, "Online takes only exact values and gaps")
+        self.check_incomplete(rows.outcomes)
         self.check_size(len(rows.names), rows.X is not None)
         self.check_rows(rows)
         self.calendar_ = Calendar.start(X, Y)
