@@ -76,7 +76,7 @@ def prepared(X, Y, seed):
     with qt.ignore_extrapolation():
         at = model.check_query(X[test]).X if X.shape[1] else X[test]
     at = model.covariate_transform_.forward(at)
-    Z = model.transform_.forward(model.limits_.seat(Y[test]))
+    Z = model.transform_.forward(model.limits_.to_latent(Y[test]))
     possible = np.isfinite(Z).all(axis=1)
     return fit.call_args.args[0], at[possible], Z[possible], model.transform_
 

@@ -60,7 +60,7 @@ def read_change(X: Any, names: Names, feature: Any, step: Any) -> Change:
             f"step must be a finite number, or two values of a category; got {step!r}."
         )
     step, at = float(step), check_numbers({name: columns[name]}, "X")[0][:, 0]
-    return Change(name, step, columns | {name: at}, X, replace_column(X, name, at + step))
+    return Change(name, step, columns | {name: at}, X, replace_column(X, name, at + step, names))
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -65,21 +65,24 @@ def is_records(data: object) -> bool:
     return listed and isinstance(next(iter(data), None), Mapping)  # type: ignore[call-overload]
 
 
-def replace_column(X: Any, name: str | int, values: np.ndarray) -> Any:
-    """Return a table of the same kind, in which one column has these values."""
+def replace_column(X: Any, name: str | int, values: np.ndarray, names: Names | None = None) -> Any:
+    """Return a table of the same kind, in which one of the columns `names` has these values."""
     import narwhals as nw
 
     if isinstance(X, Mapping):
-        return {**X, name: values}
+        return {**X, list(X)[name] if isinstance(name, int) and name not in X else name: values}
     if is_records(X):
         return [{**record, name: value} for record, value in zip(X, values, strict=True)]
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        key = next(column for column in frame.columns if str(column) == str(name))
+        keys = [column for column in frame.columns if str(column) == str(name)]
+        key = keys[0] if keys else frame.columns[int(name)]
         series = nw.new_series(key, values.tolist(), backend=frame.implementation)
         return frame.with_columns(series).to_native()
-    columns = {**table_columns(X), name: values}
-    return np.column_stack(list(columns.values())).reshape(np.shape(X))
+    columns = table_columns(X, names) | {name: values}
+    mixed = any(column.dtype.kind not in "biuf" for column in columns.values())
+    table = np.array(list(columns.values()), object if mixed else float).T
+    return table.reshape(np.shape(X)) if table.size == np.size(X) else columns
 
 
 def finite_matrix(columns: Any) -> Matrix | None:

@@ -61,7 +61,7 @@ class FencedRows(RowDensities):
 
     def _penalties(self, Z: Array, rows: slice | Indices = slice(None)) -> Array:
         """Return each response's penalty at (k, s, m) points."""
-        Z, fences = self.predictive.fitted_limits.seat(Z), self.fences[rows, None]
+        Z, fences = self.predictive.fitted_limits.to_latent(Z), self.fences[rows, None]
         nearest, inverse = (
             Z.clip(fences[:, :, 0], fences[:, :, 1]),
             self.predictive.transform.inverse,
@@ -85,7 +85,7 @@ class FencedLimits(Limits):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        shape = state["ends"].shape
+        shape, state["latent_values"] = state["ends"].shape, state.pop("seats")
         return state | {
             "guessed": np.zeros(shape, bool),
             "lattice": np.zeros(shape),

@@ -1,8 +1,8 @@
 """The limits of the responses, such as 0 for spending or 1 for a share.
 
 A density lives on the whole line, and the responses are taken to be censored: whatever it puts
-beyond a limit stands for the limit itself. A pile of rows at a limit is spread out beyond it for
-the fit, and the density at the middle of that heap, its *seat*, ranks the outcomes on the limit.
+beyond a limit stands for the limit itself. A pile of rows at a limit gets latent values beyond it
+for the fit, and the density at the middle of those ranks the outcomes on the limit.
 """
 
 from collections.abc import Sequence
@@ -34,8 +34,8 @@ class Limits(Part):
     edges : (2, m) array
         Values from an end to its edge belong to the pile. That thin slab gives a region some
         volume even if a response is almost surely at its limit. Without a pile, the end again.
-    seats : (2, m) array
-        The middle of the spread pile. Without a pile, the end again.
+    latent_values : (2, m) array
+        The middle of the pile's latent values. Without a pile, the end again.
     thickness : (2, m) array
         The slab's width over that of the spread pile, or 0.
     guessed : (2, m) array of bool
@@ -50,13 +50,13 @@ class Limits(Part):
 
     ends: Matrix
     edges: Matrix
-    seats: Matrix
+    latent_values: Matrix
     thickness: Matrix
     guessed: Mask
     lattice: Matrix
     whole: Mask
     open_ends: Mask
-    state_shapes = "ends: 2 m, edges: 2 m, seats: 2 m, thickness: 2 m, guessed: 2 m bool"
+    state_shapes = "ends: 2 m, edges: 2 m, latent_values: 2 m, thickness: 2 m, guessed: 2 m bool"
     state_shapes += ", lattice: 2 m, whole: 1 m bool, open_ends: 2 m bool"
     # The class of rows that scores outcomes, if it is not `RowDensities`.
     row_densities: ClassVar[type | None] = None
@@ -84,12 +84,17 @@ class Limits(Part):
 
     def without(self, dropped: Mask) -> Self:
         """Return these limits but for those that a (2, m) mask marks."""
-        ends, edges, seats = np.where(
-            dropped, OUTWARDS * np.inf, [self.ends, self.edges, self.seats]
+        ends, edges, latent_values = np.where(
+            dropped, OUTWARDS * np.inf, [self.ends, self.edges, self.latent_values]
         )
         thickness, guessed = self.thickness * ~dropped, self.guessed & ~dropped
         return attrs.evolve(
-            self, ends=ends, edges=edges, seats=seats, thickness=thickness, guessed=guessed
+            self,
+            ends=ends,
+            edges=edges,
+            latent_values=latent_values,
+            thickness=thickness,
+            guessed=guessed,
         )
 
     def cells(self, Y: Array, transform: Transform) -> tuple[Array, Array]:
@@ -115,8 +120,10 @@ class Limits(Part):
 
     def on_scale(self, transform: Transform) -> Self:
         """Return the same limits on a transform's scale."""
-        ends, edges, seats = transform.forward(np.array([self.ends, self.edges, self.seats]))
-        return attrs.evolve(self, ends=ends, edges=edges, seats=seats)
+        ends, edges, latent_values = transform.forward(
+            np.array([self.ends, self.edges, self.latent_values])
+        )
+        return attrs.evolve(self, ends=ends, edges=edges, latent_values=latent_values)
 
     def describe(self, names: Names) -> str:
         """Write the limits as inequalities, such as "0 <= share <= 1"."""
@@ -134,14 +141,14 @@ class Limits(Part):
         """Mark the (..., m) values that are beyond an edge, and so stand for a limit."""
         return (self.edges[0] > Y) | (self.edges[1] < Y)
 
-    def holds(self, Y: Array, gradients: Array) -> Mask:
+    def pinned(self, Y: Array, gradients: Array) -> Mask:
         """Mark the (..., m) values that are on a pile, or that a descent presses to a limit."""
         pressed = np.where(gradients > 0, self.edges[0], self.edges[1]) == Y
         return np.asarray(pressed | self.censors(Y))
 
-    def seat(self, Y: Array) -> Array:
+    def to_latent(self, Y: Array) -> Array:
         """Move the (..., m) values that stand for a limit to where their density is read."""
-        return self._replace(Y, *self.seats)
+        return self._replace(Y, *self.latent_values)
 
     def clip(self, Y: Array) -> Array:
         """Move them to the limit itself."""
@@ -162,7 +169,7 @@ class Limits(Part):
         upper = self._replace(corners[..., 1, :], self.edges[0], self.ends[1])
         return np.stack([lower, upper], axis=-2)
 
-    def room(self, Y: Array) -> Array:
+    def volume_share(self, Y: Array) -> Array:
         """Return the share of the volume around (..., m) values that is possible: (...)."""
         below, above = self.thickness
         return np.where(self.edges[0] > Y, below, np.where(self.edges[1] < Y, above, 1)).prod(-1)

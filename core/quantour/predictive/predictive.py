@@ -12,8 +12,10 @@ from quantour.errors import SolverError
 from quantour.interfaces.density import Density
 from quantour.interfaces.distributions import Distributions
 from quantour.part import Part
+from quantour.predictive.half_lines import half_line
 from quantour.predictive.limits import OUTWARDS, THICKNESS, Limits
 from quantour.predictive.memory import Memory
+from quantour.registry import lookup
 from quantour.repeats import map_distinct
 from quantour.runtime.batches import batches
 from quantour.transforms.transform import Transform
@@ -35,8 +37,6 @@ POINTS_AT_ONCE = 3 * 2**14
 ROWS_AT_ONCE = 256
 # The step of a finite difference: transforms are smooth on this scale.
 DIFFERENCE = 1e-4
-# The tail probabilities at which a half-line is looked at.
-TAILS = 1 / (1 + np.exp(np.linspace(9, -6, 16)))
 
 
 @attrs.frozen(slots=False)
@@ -58,13 +58,9 @@ class Predictive(Part):
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        from quantour.legacy import FencedLimits
-
         if version == 1:
-            return state | {
-                "limits": FencedLimits.of_format_1(len(state["transform"])),
-                "reduced": False,
-            }
+            limits = lookup("value", "limits").of_format_1(len(state["transform"]))  # type: ignore[attr-defined]
+            return state | {"limits": limits, "reduced": False}
         state["limits"] = attrs.evolve(state["limits"], reduced=state.pop("reduced"))
         return state
 
@@ -178,7 +174,7 @@ class RowDensities:
     """The fitted density at k rows, which gives each outcome a *score*: −log f in the user's units.
 
     Points called Z are on the fitted scale, but their scores include the Jacobian too. One that
-    is beyond a limit has the score of its seat.
+    is beyond a limit has the score of that limit's latent value.
     """
 
     predictive: Predictive
@@ -213,7 +209,9 @@ class RowDensities:
             below = self.distributions.rough_cdf(j, end, self.predictive.seed)[:, 0]
             own[:, 0, side, j] = OUTWARDS[side] * (below - 0.5) < 0
         for side, j in np.argwhere(limits.open_ends):
-            own[:, 1:, side, j] = self._half_line(side, j)
+            own[:, 1:, side, j] = half_line(
+                self.distributions, j, limits.edges[side, j], side, self.predictive.seed
+            )
         if not own.any():
             yield np.arange(k), self
             return
@@ -221,36 +219,24 @@ class RowDensities:
         for i, (passed, distances, widths) in enumerate(patterns):
             rows, user = np.flatnonzero(which == i), self.predictive.limits
             if (ends := user.open_ends).any():
-                seats = self.predictive.transform.inverse(limits.edges + OUTWARDS * distances)
+                latent_values = self.predictive.transform.inverse(
+                    limits.edges + OUTWARDS * distances
+                )
                 slabs = np.abs(np.where(ends, limits.edges, 0) - np.where(ends, limits.ends, 0))
                 thickness = np.where(ends, slabs / widths.clip(1e-300), user.thickness)
                 user = attrs.evolve(
-                    user, seats=np.where(ends, seats, user.seats), thickness=thickness
+                    user,
+                    latent_values=np.where(ends, latent_values, user.latent_values),
+                    thickness=thickness,
                 )
             part = attrs.evolve(self.predictive, limits=user.without(passed > 0)).at(self.X[rows])
             vars(part)["distributions"] = self.distributions.take(rows)
             yield rows, part
 
-    def _half_line(self, side: int, j: int) -> Matrix:
-        """Return the (k, 2) distance from an edge to the median beyond it, and the width there.
-
-        Both are rounded, so that many rows share them.
-        """
-        edge, outwards = self.predictive.fitted_limits.edges[side, j], OUTWARDS[side, 0]
-        levels = TAILS if side == 0 else 1 - TAILS
-        reach = outwards * (self.distributions.quantile(j, levels, self.predictive.seed) - edge)
-        found = np.empty((len(reach), 3))
-        for row, own in enumerate(reach):
-            beyond = max(np.interp(0, -own, np.log(TAILS)), np.log(8 * TAILS[0]))
-            found[row] = np.interp(beyond + np.log([0.75, 0.5, 0.25]), np.log(TAILS), own)
-        # The probability over the density at the median is about 1.8 interquartile ranges.
-        widths = 2 ** np.log2((1.8 * (found[:, 2] - found[:, 0])).clip(1e-9)).round()
-        return np.column_stack([(4 * found[:, 1] / widths).round().clip(1) * widths / 4, widths])
-
     def negative_log_density(self, Y: Array) -> Array:
         """Return the score of (k, ..., m) points in the user's units, at most `IMPOSSIBLE`."""
         points, limits = Y.reshape(len(Y), -1, Y.shape[-1]), self.predictive.limits
-        Z, defined = self.predictive.transform.forward_where_defined(limits.seat(points))
+        Z, defined = self.predictive.transform.forward_where_defined(limits.to_latent(points))
         score = np.where(defined & ~limits.excludes(points), self.scores_at(Z), IMPOSSIBLE)
         return score.reshape(Y.shape[:-1])
 
@@ -263,7 +249,7 @@ class RowDensities:
 
     def scores_at(self, Z: Array) -> Matrix:
         """Return the score of (k, s, m) points on the fitted scale."""
-        Z = self.predictive.fitted_limits.seat(Z)
+        Z = self.predictive.fitted_limits.to_latent(Z)
         return self._score(Z, self.distributions.log_density(Z))
 
     def column_terms(self, rows: Indices, Z: Array) -> Array:
@@ -321,11 +307,11 @@ class RowDensities:
             # Each row's censored points, side by side and padded to one length.
             places, moved = np.arange(len(rows)) - np.searchsorted(rows, rows), Z[rows, points]
             Z, gathered = Z.astype(float), np.zeros((len(Z), places.max() + 1, Z.shape[2]))
-            Z[rows, points] = gathered[rows, places] = limits.seat(moved)
+            Z[rows, points] = gathered[rows, places] = limits.to_latent(moved)
             scores[rows, points] = self._score(gathered, self.distributions.log_density(gathered))[
                 rows, places
             ]
-            volume_factors[rows, points] *= limits.room(moved)
+            volume_factors[rows, points] *= limits.volume_share(moved)
         if (transform := self.predictive.transform).point_masses:
             volume_factors[transform.point_masses.holds(transform.inverse(Z))] *= THICKNESS
         return Z, scores, volume_factors

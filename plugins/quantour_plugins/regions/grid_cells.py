@@ -72,7 +72,7 @@ class GridCells(CentileRegion):
 
     def compute_logits(self, points: qt.Array) -> qt.Array:
         def logits(grid: Grid, Y: qt.Array, predictive: Predictive) -> qt.Array:
-            Z = predictive.transform.forward(predictive.limits.seat(Y))
+            Z = predictive.transform.forward(predictive.limits.to_latent(Y))
             return np.where(predictive.limits.excludes(Y), IMPOSSIBLE, grid.logit(Z))
 
         task = functools.partial(_each_grid, logits, self._along, self.even)
@@ -110,9 +110,9 @@ class GridCells(CentileRegion):
         (grid,), cutoff = grids(density, self._along, self.even), self.cutoff[0, 0]
         if not LEAST_LOGIT <= cutoff <= grid.last_logit:
             return super().compute_boundary()
-        seat = density.predictive.fitted_limits.seat
+        to_latent = density.predictive.fitted_limits.to_latent
         return trace_on_axes(
-            lambda Z: np.where(grid.logit(seat(Z)) <= cutoff, -1.0, 1.0),
+            lambda Z: np.where(grid.logit(to_latent(Z)) <= cutoff, -1.0, 1.0),
             grid.edges,
             density.predictive.outcomes,
             TRACED_POINTS[len(grid.edges)],

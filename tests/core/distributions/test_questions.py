@@ -127,3 +127,13 @@ def test_unnamed_responses_keep_their_numbers():
     assert law.quantile(2) == pytest.approx(150, abs=0.2)
     with pytest.raises(ValueError, match="the columns are"):
         law.quantile(1)
+
+
+@pytest.mark.parametrize(
+    "rows", [[[0.2, 1]], [0.2, 1], pd.Series({"x": 0.2, "z": 1}), {"x": 0.2, "z": 1}]
+)
+def test_an_effect_takes_rows_in_any_form(rows):
+    model = normal().fit(X.assign(z=np.arange(len(X)) % 2), Y)
+    assert model.marginal_effect(rows, "x", output="a", level=0.5).mean == pytest.approx(
+        0.5, abs=0.05
+    )

@@ -91,7 +91,7 @@ class Readout(qt.Part):
         limits, weights, means = self.fitted_limits, np.exp(rows.log_weights), rows.means.T
         edges, centres = (
             limits.edges,
-            np.where(self.passes(rows, limits, means), means, limits.seat(means)),
+            np.where(self.passes(rows, limits, means), means, limits.to_latent(means)),
         )
         stretches = self.transform.log_stretch(centres).T
         alone, together = stretches - rows.peaks, stretches - rows.log_density(centres.T)
@@ -115,7 +115,7 @@ class LearntContours(qt.Shortcut):
     def logits(self, X: qt.Matrix, Y: qt.Array) -> qt.Matrix:
         rows, transform, limits = self.student.at(X), self.readout.transform, self.readout.limits
         free = self.readout.passes(rows, limits, Y)
-        Z, defined = transform.forward_where_defined(np.where(free, Y, limits.seat(Y)))
+        Z, defined = transform.forward_where_defined(np.where(free, Y, limits.to_latent(Y)))
         with np.errstate(over="ignore"):
             scores = np.minimum(transform.log_stretch(Z).T - rows.log_density(Z.T), IMPOSSIBLE)
         logits = _interpolate(scores, next(self.readout(rows)), KNOTS[:, None])

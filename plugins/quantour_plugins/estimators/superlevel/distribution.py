@@ -127,7 +127,7 @@ class DensityDistribution(qt.PredictiveDistribution):
         self.predictive.require_levels(self.query.X, levels)
 
     def _fitted(self, given: Sequence[int], values: qt.Array) -> qt.Array:
-        Y = self.predictive.limits.take(given).seat(values)
+        Y = self.predictive.limits.take(given).to_latent(values)
         return self.predictive.transform.take(given).forward(Y).clip(-FAR, FAR)
 
     def _derive(self, outputs: Sequence[int], given: Sequence[int]) -> Self:

@@ -223,7 +223,7 @@ class SuperlevelQuantile(qt.DensityEstimator):
         """Learn the transforms and limits, and return the sample as the density sees it."""
         for_x, for_y = self.covariate_transform, self.transform
         if plain := has_many_responses(sample.Y) and self._offers_student():
-            # Without transforms or heaps the regions are ellipsoids, and need no cubature.
+            # Without transforms or piles the regions are ellipsoids, and need no cubature.
             for_x, for_y = (
                 None if isinstance(s, str) and s == "auto" else s for s in (for_x, for_y)
             )

@@ -11,7 +11,8 @@ from quantour.predictive import Limits
 from quantour.transforms import PointMasses, Transform, read_maps, require_support, spread_ties
 from quantour_plugins.estimators.superlevel.choice import choose_transforms
 from quantour_plugins.estimators.superlevel.latent import imputed, latent_intervals, with_values
-from quantour_plugins.estimators.superlevel.support import exact_values, spread_piles
+from quantour_plugins.estimators.superlevel.piles import spread_piles
+from quantour_plugins.estimators.superlevel.support import exact_values
 
 CHOOSING_ROWS, FEWEST_ROWS = 2000, 20
 BOUNDED = ("log", "log1p", "logit")
@@ -60,8 +61,8 @@ def prepare(
     opened = attrs.evolve(unbounded, point_masses=masses)
     Y = spread_ties(opened.forward(exact), rng, sample.weights)
     if not plain:
-        heaps, piled, limits = spread_piles(sample, limits, opened, rng)
-        Y = np.where(piled, heaps, Y)
+        latent, piled, limits = spread_piles(sample, limits, opened, rng)
+        Y = np.where(piled, latent, Y)
     if sample.intervals is not None:
         Y = np.where(np.isnan(exact), opened.forward(sample.Y), Y)
     intervals = latent_intervals(sample, limits, opened)

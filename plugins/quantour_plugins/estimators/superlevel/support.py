@@ -1,4 +1,4 @@
-"""Learning which values the responses can take, and spreading the piles at their limits."""
+"""Learning which values the responses can take."""
 
 import numbers
 from collections.abc import Mapping
@@ -8,19 +8,12 @@ import attrs
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import ON_LATTICE, OUTWARDS, THICKNESS, Limits
-from quantour.transforms import HEIGHT, Transform, span_above
+from quantour.predictive import ON_LATTICE, OUTWARDS, Limits
 
 # Rows at a column's extreme show a limit there if they are so many, or so many times as many as at
 # each of the next values. A rounded tail has neither.
 PILE_ROWS, PILE_MULTIPLE = 10, 4
-# A pile is spread until it is this many times as dense as the values beside it. Were it much
-# denser, regions would run far along the limit, in needles that have no volume.
-PILE_HEIGHT = 4.0
-# The seat's distance from the limit, in standard deviations of the spread pile.
-DISTANCE = 2.0
-# A pile is at most this much narrower beside values that the other columns predict closely.
-NARROWEST, ROWS_A_COLUMN, REGRESSION_ROWS = 1 / 8, 5, 2000
+ROWS_A_COLUMN, REGRESSION_ROWS = 5, 2000
 # A limit is shown if this many rows would be expected beyond it, and there are none.
 SEVERAL = 3.0
 # The highest values from which the tail towards a ceiling is extrapolated.
@@ -150,64 +143,6 @@ def _expected_above(column: qt.Vector, top: float) -> float:
     highest = np.sort(column)[-1 - min(TAIL_ROWS, len(column) // 2) :]
     excess = np.mean(highest[1:] - highest[0]) + 1e-300
     return float((len(highest) - 1) * np.exp((highest[0] - top) / excess))
-
-
-def spread_piles(
-    sample: qt.Sample, limits: Limits, scale: Transform, rng: np.random.Generator
-) -> tuple[qt.Matrix, qt.Mask, Limits]:
-    """Spread each pile into a normal heap beyond its limit, on a scale that has no ends.
-
-    A pile that rounding explains, such as the zeros of a count, is left to its rounding step.
-
-    Returns
-    -------
-    values : (n, m) array
-        On that scale.
-    spread : (n, m) array of bool
-    limits : Limits
-        In the user's units.
-    """
-    Y, weights, ends = sample.Y, sample.weights, limits.ends
-    Z, spread = scale.forward(Y), np.zeros(Y.shape, dtype=bool)
-    edges, seats, thickness = scale.forward(ends), scale.forward(ends), np.zeros(ends.shape)
-    for side, j in np.argwhere((ends == [Y.min(axis=0), Y.max(axis=0)]) & ~limits.open_ends):
-        outwards, end = OUTWARDS[side, 0], edges[side, j]
-        inwards, at = np.unique_inverse(-outwards * scale.take([j]).forward(Y[:, [j]])[:, 0])
-        masses = np.bincount(at, weights).astype(float)
-        wanted = np.minimum(masses, masses.sum() - masses)
-        if np.count_nonzero(at == 0) < PILE_MULTIPLE or masses[1] >= wanted[0] / HEIGHT:
-            continue
-        width = span_above(inwards, masses, wanted / HEIGHT)[0] * HEIGHT / PILE_HEIGHT
-        width *= _unexplained(sample, j, np.flatnonzero(at))
-        deviation, rows = width / np.sqrt(2 * np.pi), at == 0
-        steps = np.abs(DISTANCE + rng.standard_normal(rows.sum()))
-        Z[rows, j], spread[rows, j] = end + outwards * deviation * steps, True
-        slab = min(THICKNESS * width, (inwards[1] - inwards[0]) / 2)
-        edges[side, j], thickness[side, j] = end - outwards * slab, slab / width
-        seats[side, j] = end + outwards * deviation * DISTANCE
-    edges, seats = (np.where(thickness > 0, scale.inverse(z), ends) for z in (edges, seats))
-    edges = np.where(limits.open_ends, ends - OUTWARDS * limits.lattice[1] / 2, edges)
-    thickness = np.where(limits.open_ends, 1, thickness)
-    return Z, spread, attrs.evolve(limits, edges=edges, seats=seats, thickness=thickness)
-
-
-def _unexplained(sample: qt.Sample, j: int, rows: qt.Indices) -> float:
-    """Return the share of a response's deviation that a regression on all other columns leaves.
-
-    Given those columns the values are denser by as much, and a pile must keep up with them, or
-    regions would take in the thin outskirts of the values before they took in the pile.
-    """
-    sample = sample.take(rows[:: 1 + len(rows) // REGRESSION_ROWS])
-    columns, weights = np.hstack([sample.Y, sample.X]), sample.weights
-    size = qt.effective_size(weights)
-    if size < ROWS_A_COLUMN * columns.shape[1] or not np.ptp(columns[:, j]):
-        return 1.0
-    columns = columns - np.average(columns, axis=0, weights=weights)
-    columns *= np.sqrt(weights)[:, None] / (np.abs(columns).max(axis=0) + 1e-300)
-    own, others = columns[:, j], np.delete(columns, j, axis=1)
-    residuals = own - others @ np.linalg.lstsq(others, own)[0]
-    share = np.sqrt(weights) @ np.abs(residuals) / (np.sqrt(weights) @ np.abs(own))
-    return float(np.clip(share / np.sqrt(1 - others.shape[1] / size), NARROWEST, 1))
 
 
 def _piled(counts: qt.Indices) -> bool:

@@ -40,7 +40,7 @@ def _starts(densities: RowDensities, cutoffs: qt.Matrix) -> tuple[qt.Array, qt.M
     if densities.predictive.density.shortcut:
         limits = thresholds(densities, cutoffs).clip(max=LARGEST_SCORE)
         Z = cast(RowMixtures, densities.distributions).spokes(SPOKES)
-        Z = densities.predictive.fitted_limits.seat(Z)
+        Z = densities.predictive.fitted_limits.to_latent(Z)
         return _outermost(Z, densities.scores_at(Z), limits, TRIES_FROM_SPOKES), limits
     tries = TRIES if m < MANY_RESPONSES else TRIES_WITH_MANY
     tries = TRIES_IF_REDUCED if densities.reduced else tries
@@ -83,13 +83,13 @@ def _search(densities: RowDensities, starts: qt.Array, limits: qt.Matrix) -> qt.
     for _ in range(MOST_STEPS):
         if bounded:
             active = active[records[kernels.REACH].take(active) < furthest[active % (2 * m)]]
-            points[active] = walls.seat(points[active])
+            points[active] = walls.to_latent(points[active])
         if not len(active):
             break
         rows, sets = active // heights[0].size, active // heights[0, 0].size
         scores, *slopes = densities.derivatives(rows, points.take(active, axis=0))
         if bounded:
-            _pin(walls.holds(points[active], slopes[0]), *slopes)
+            _pin(walls.pinned(points[active], slopes[0]), *slopes)
         excess = scores - limits.take(sets)
         going = kernels.advance(active, excess, *slopes, points, anchors, records.reshape(4, -1))
         active = active[:going]

@@ -43,7 +43,7 @@ class Grid(NamedTuple):
     def of(cls, edges: qt.Matrix, sides: qt.Matrix, cells: qt.Array, limits: Limits) -> "Grid":
         """Sort the cells once, by probability over volume. `sides` are the edges in user's units.
 
-        A cell beyond a limit gives its probability to the cell of that limit's seat.
+        A cell beyond a limit gives its probability to the cell of that limit's latent value.
         """
         from quantour_plugins.regions.level_sets.kernels import take_cells
 
@@ -51,12 +51,12 @@ class Grid(NamedTuple):
         negated_densities = (cells + 1e-30) / (-1e-270 - _volumes(np.diff(sides)))
         for side, j in np.argwhere(np.isfinite(limits.ends)):
             beyond = OUTWARDS[side] * (sides[j] - limits.edges[side, j]) > 0
-            seat = np.searchsorted(sides[j, 1:-1], limits.seats[side, j])
-            moved = beyond[1:] & beyond[:-1] & (np.arange(len(widths[j])) != seat)
+            cell = np.searchsorted(sides[j, 1:-1], limits.latent_values[side, j])
+            moved = beyond[1:] & beyond[:-1] & (np.arange(len(widths[j])) != cell)
             along = cells.swapaxes(0, j)
-            along[seat] += along[moved].sum(axis=0)
+            along[cell] += along[moved].sum(axis=0)
             along[moved] = negated_densities.swapaxes(0, j)[moved] = 0
-            widths[j, seat] += abs(limits.edges[side, j] - limits.ends[side, j])
+            widths[j, cell] += abs(limits.edges[side, j] - limits.ends[side, j])
         # The first axis runs fastest, as it does in a mixture's cells.
         flat, volumes = cells.T.ravel(), _volumes(widths).T.ravel()
         order = argsort_rows(negated_densities.T.ravel())
