@@ -52,7 +52,7 @@ def read_change(X: Any, names: Names, feature: Any, step: Any) -> Change:
     columns = table_columns(X, names)
     if np.shape(step) == (2,):
         before, after = (
-            replace_column(X, name, np.full(len(columns[name]), value)) for value in step
+            replace_column(X, name, np.full(len(columns[name]), value), names) for value in step
         )
         return Change(name, tuple(step), columns, before, after)
     if not isinstance(step, numbers.Real) or not np.isfinite(float(step)):
