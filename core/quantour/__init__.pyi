@@ -99,6 +99,7 @@ from quantour.interfaces.problem import ParameterSpace as ParameterSpace
 from quantour.interfaces.problem import Problem as Problem
 from quantour.interfaces.problem import ProblemBatch as ProblemBatch
 from quantour.interfaces.region import Region as Region
+from quantour.interfaces.region import ResponsewiseRegion as ResponsewiseRegion
 from quantour.interfaces.region import region_field as region_field
 from quantour.interfaces.shortcut import Shortcut as Shortcut
 from quantour.interfaces.shortcut import Verdict as Verdict

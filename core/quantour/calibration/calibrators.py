@@ -4,6 +4,7 @@ import numbers
 
 import attrs
 import numpy as np
+from scipy.stats import binom
 
 from quantour.arrays import Array
 from quantour.holdout.splits import ROUNDING
@@ -44,8 +45,6 @@ class Tolerance(Calibrator):
             raise ValueError(f"confidence must be in the open range (0, 1); got {value!r}.")
 
     def rank(self, size: float, levels: Array) -> Array:
-        from scipy.stats import binom
-
         whole = max(1, int(size / ROUNDING))
         return np.asarray(binom.ppf(self.confidence, whole, levels) + 1) * ROUNDING * size / whole
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.calibration.calibrators import Expectation, Tolerance
-from quantour.calibration.guarantees import guarantee
+from quantour.calibration.guarantees import exact_claim, qualified
 from quantour.calibration.margins import held_out_margins
 from quantour.calibration.regions import CrossBox, CrossRegion, relabel
 from quantour.calibration.scores import Scores, require_size, rounded_up, weigh_rows
@@ -198,7 +198,8 @@ class Conformal(Wrapper):
             self.calibrator_ = rule.fit(X, rounded_up(scores), weights * size / weights.sum())
         self._finish(model, rows, folds, seed, reference)
         self.covariates_ = attrs.evolve(self.covariates_, related=related.describe())
-        self.guarantee_ = guarantee(self, rows, related)
+        claim = exact_claim(self.calibrator_, self.scores_, self.level_.ravel(), self.by)
+        self.guarantee_ = qualified(claim, rows, related, self.group_weights == "equal")
 
     def _finish(
         self, model: Any, rows: Rows, folds: Indices, seed: int, reference: Self | None
@@ -357,8 +358,7 @@ class Conformal(Wrapper):
         return read_labels(column, f"X column {self.by!r}")
 
     def _columns(self, X: Any) -> Columns:
-        columns, names = tables.read_columns(X, "X", self.covariates_.names)
-        return dict(zip(names, columns, strict=True))
+        return tables.table_columns(X, self.covariates_.names)
 
     def _count_folds(
         self, model: Any, rows: Rows, related: Related, level: Array | None, grouped: bool

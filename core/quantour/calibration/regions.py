@@ -15,41 +15,28 @@ from quantour.geometry.extreme import TRIES, box_extreme, search_extreme
 from quantour.geometry.rounding import raise_bound
 from quantour.geometry.shadows import Shadows
 from quantour.geometry.volume import count_log_volume
-from quantour.interfaces.region import Region
+from quantour.interfaces.region import Region, ResponsewiseRegion
 from quantour.runtime.batches import batches
 
 SIDES = np.array([[-1.0], [1.0]])
 
 
 @attrs.frozen(eq=False, repr=False)
-class Relabelled(Region):
+class Relabelled(ResponsewiseRegion):
     """A region that was fitted at one level, and has been expanded to cover another.
 
     The inner `region` keeps its own level, on which its margin may depend. Its other
     attributes, such as an ellipsoid's centre, are passed on.
     """
 
-    region: Region
-    state_shapes = "region: *shape m"
-
-    @property
-    def is_box(self) -> bool:
-        return self.region.is_box
-
     def compute_margin(self, points: Array) -> Array:
         return self.region.compute_margin(points)
-
-    def compute_expansion(self, t: Array) -> Self:
-        return attrs.evolve(self, region=self.region.compute_expansion(t))
 
     def compute_bounds(self) -> tuple[Array, Array]:
         return self.region.compute_bounds()
 
     def compute_log_volume(self) -> Array:
         return self.region.compute_log_volume()
-
-    def compute_marginal(self, outputs: Sequence[int]) -> Self:
-        return attrs.evolve(self, region=self.region.compute_marginal(outputs))
 
     def compute_extreme(self, directions: Array) -> Array:
         return self.region.compute_extreme(directions)

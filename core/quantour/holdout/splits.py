@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from quantour.arrays import Indices, Mask
 from quantour.holdout.rows import Rows
@@ -82,8 +83,6 @@ def _label_places(rows: Rows, places: Indices) -> Iterator[tuple[Indices, Indice
     for column in tables.read_columns(rows.X, "X")[0]:
         if column.dtype.kind not in "OUST":
             continue
-        import pandas as pd
-
         codes, labels = pd.factorize(column.astype(object, copy=False), use_na_sentinel=False)
         numeric = column.dtype != tables.CATEGORY and all(map(tables.is_number, labels))
         if not numeric and len(labels) <= len(rows) / 2:

@@ -31,7 +31,10 @@ def check_numbers(
     may share memory with `data`. With `gaps`, empty cells are allowed, and become NaN.
     """
     columns, names = read_columns(data, argument, expected)
-    return _copy_numbers(columns, names, argument, gaps), names
+    if (matrix := finite_matrix(columns)) is not None:
+        return matrix, names
+    pairs = zip(columns, names, strict=True)
+    return np.column_stack([as_numbers(cells, argument, key, gaps) for cells, key in pairs]), names
 
 
 def view_numbers(columns: Any) -> Matrix | None:
@@ -194,13 +197,6 @@ def column_position(key: Any, names: Names, argument: str) -> int:
 def column_title(name: str | int, symbol: str) -> str:
     """Return a column's name; one that has only a position is called y[0], and so on."""
     return name if isinstance(name, str) else f"{symbol}[{name}]"
-
-
-def _copy_numbers(columns: Any, names: Names, argument: str, gaps: bool) -> Matrix:
-    if (matrix := finite_matrix(columns)) is not None:
-        return matrix
-    pairs = zip(columns, names, strict=True)
-    return np.column_stack([as_numbers(cells, argument, name, gaps) for cells, name in pairs])
 
 
 def _side_by_side(columns: list[np.ndarray]) -> Matrix | None:

@@ -429,3 +429,27 @@ class Region(Part, ABC):
         axes = {"*shape": self.shape, "*levels": self.level.shape}
         axes["*rows"] = self.shape[self.level.ndim :]
         return axes | ({"m": len(self.names)} if self.names else {})
+
+
+@attrs.frozen(eq=False, repr=False)
+class ResponsewiseRegion(Region):
+    """A region that is made from another by changing each response on its own.
+
+    It expands as `region` does, and a box stays a box. The last axis of any further array field is
+    that of the responses.
+    """
+
+    region: Region
+    state_shapes = "region: *shape m"
+
+    @property
+    def is_box(self) -> bool:
+        return self.region.is_box
+
+    def compute_expansion(self, t: Array) -> Self:
+        return attrs.evolve(self, region=self.region.compute_expansion(t))
+
+    def compute_marginal(self, outputs: Sequence[int]) -> Self:
+        kept, labels = (..., list(outputs)), self.labels()
+        arrays = {k: v[kept] for k, v, axes in self.field_axes() if axes and k not in labels}
+        return attrs.evolve(self, region=self.region.compute_marginal(outputs), **arrays)

@@ -10,6 +10,7 @@ from quantour.inputs.labels import check_aligned
 from quantour.inputs.sample import check_weights, effective_size
 from quantour.inputs.settings import check_level
 from quantour.inputs.training import check_groups
+from quantour.interfaces.region import Region
 
 
 def coverage(inside: Any, sample_weight: Any = None) -> Array:
@@ -76,7 +77,7 @@ def empty_share(log_volume: Any, sample_weight: Any = None) -> Array:
 def check_inside(inside: Any, sample_weight: Any) -> tuple[Mask, Vector]:
     """Return an (n,) or (L, n) mask and its rows' weights."""
     check_aligned(inside=inside, sample_weight=sample_weight)
-    if not hasattr(type(inside), "contains"):
+    if not isinstance(inside, Region):
         mask = np.asarray(inside)
         if (
             mask.ndim in (1, 2)
@@ -105,7 +106,7 @@ def _clustered_size(inside: Mask, weights: Vector, groups: Indices, tail: Array)
 
 def _check_log_volume(log_volume: Any, sample_weight: Any) -> tuple[Array, Vector]:
     check_aligned(log_volume=log_volume, sample_weight=sample_weight)
-    if not hasattr(type(log_volume), "contains"):
+    if not isinstance(log_volume, Region):
         values = np.atleast_1d(np.asarray(log_volume, dtype=float))
         if values.ndim <= 2 and values.size and not np.isnan(values).any():
             weights = check_weights(sample_weight, values.shape[-1])

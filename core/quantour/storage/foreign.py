@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import attrs
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from quantour.arrays import Matrix, Vector
 from quantour.inputs import tables
@@ -98,8 +100,6 @@ class Fingerprint(Part):
         return shares / shares.sum(axis=1, keepdims=True) @ np.where(np.isfinite(means), means, 0)
 
     def _table(self) -> Any:
-        import narwhals as nw
-
         columns = {name: column.copy() for name, column in self.columns.items()}
         match self.container:
             case "pandas" | "polars" as backend:
@@ -123,8 +123,6 @@ def _container(X: Any) -> str:
 
 def _made_up(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw from the values that are common, if most are; or else from the middle of the range."""
-    import pandas as pd
-
     cells = pd.Series(column.astype(object) if column.dtype.kind in "UT" else column.ravel())
     counts, shape = cells.value_counts(), (MADE_UP_ROWS, *column.shape[1:])
     common = counts.index[counts >= COMMON]

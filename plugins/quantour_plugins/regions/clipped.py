@@ -1,7 +1,6 @@
 """The possible outcomes in an ellipsoid."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,7 +13,7 @@ FEW, DRAWS = 6, 128
 
 
 @attrs.frozen(eq=False, repr=False)
-class ClippedEllipsoid(qt.Region):
+class ClippedEllipsoid(qt.ResponsewiseRegion):
     """The part of an ellipsoid that is within limits. Its bounds are the ellipsoid's, cut at them.
 
     With many responses, its volume is right to about 1% along each axis.
@@ -34,9 +33,8 @@ class ClippedEllipsoid(qt.Region):
     [ 0. -1.] 1.6
     """
 
-    region: qt.Region
     ends: qt.Array = qt.region_field("row")
-    state_shapes = "region: *shape m, ends: *rows 2 m"
+    state_shapes = "ends: *rows 2 m"
 
     @classmethod
     def of(cls, region: qt.Region, ends: qt.Array) -> qt.Region:
@@ -49,9 +47,6 @@ class ClippedEllipsoid(qt.Region):
     def compute_margin(self, points: qt.Array) -> qt.Array:
         margins = self.region.compute_margin(points)
         return np.where(self._holds(points) | (margins < -IMPOSSIBLE / 2), margins, IMPOSSIBLE)
-
-    def compute_expansion(self, t: qt.Array) -> Self:
-        return attrs.evolve(self, region=self.region.compute_expansion(t))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         corners = np.array(self.region.compute_bounds())
@@ -79,10 +74,6 @@ class ClippedEllipsoid(qt.Region):
                 starts = np.stack([points[None, level, rows], part.center], axis=2)
                 points[level, rows] = qt.search_extreme(part, aims, starts, smooth=True)[0]
         return points
-
-    def compute_marginal(self, outputs: Sequence[int]) -> Self:
-        region = self.region.compute_marginal(outputs)
-        return attrs.evolve(self, region=region, ends=self.ends[..., list(outputs)])
 
     def _pieces(self, marked: qt.Mask) -> list[qt.Indices]:
         rows, m = np.flatnonzero(marked), self.ends.shape[2]

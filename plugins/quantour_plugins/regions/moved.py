@@ -1,7 +1,6 @@
 """A region of errors, put around each row's prediction."""
 
-from collections.abc import Sequence
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -11,7 +10,7 @@ from quantour_plugins.regions.ellipsoid import Ellipsoid
 
 
 @attrs.frozen(eq=False, repr=False)
-class MovedRegion(qt.Region):
+class MovedRegion(qt.ResponsewiseRegion):
     """The outcomes ``location + scale * e``, for the errors e in `region`.
 
     Attributes
@@ -26,10 +25,9 @@ class MovedRegion(qt.Region):
     (array([5., 0.]), array([6., 3.]))
     """
 
-    region: qt.Region
     location: qt.Array = qt.region_field("row")
     scale: qt.Array = qt.region_field("row")
-    state_shapes = "region: *shape m, location: *rows m, scale: *rows m"
+    state_shapes = "location: *rows m, scale: *rows m"
 
     @property
     def center(self) -> qt.Array:
@@ -51,15 +49,8 @@ class MovedRegion(qt.Region):
     def principal_axes(self) -> qt.Array:
         return self._ellipsoid().principal_axes
 
-    @property
-    def is_box(self) -> bool:
-        return self.region.is_box
-
     def compute_margin(self, points: qt.Array) -> qt.Array:
         return self.region.compute_margin((points - self.location[:, None]) / self.scale[:, None])
-
-    def compute_expansion(self, t: qt.Array) -> Self:
-        return attrs.evolve(self, region=self.region.compute_expansion(t))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         lower, upper = self.region.compute_bounds()
@@ -70,12 +61,6 @@ class MovedRegion(qt.Region):
 
     def compute_log_volume(self) -> qt.Array:
         return self.region.compute_log_volume() + np.log(self.scale).sum(axis=-1)
-
-    def compute_marginal(self, outputs: Sequence[int]) -> Self:
-        region, kept = self.region.compute_marginal(outputs), (..., list(outputs))
-        return attrs.evolve(
-            self, region=region, location=self.location[kept], scale=self.scale[kept]
-        )
 
     def compute_boundary(self) -> Any:
         boundary = self.region.compute_boundary()

@@ -7,10 +7,8 @@ import attrs
 import numpy as np
 
 import quantour as qt
+from quantour.predictive import IMPOSSIBLE
 from quantour_plugins.regions.polytopes import Box
-
-# The score of a value that no quantile reaches.
-IMPOSSIBLE = 1e300
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)

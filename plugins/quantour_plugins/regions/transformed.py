@@ -13,7 +13,7 @@ MOST_PEAKS = 32
 
 
 @attrs.frozen(eq=False, repr=False)
-class TransformedRegion(qt.Region):
+class TransformedRegion(qt.ResponsewiseRegion):
     """The outcomes whose `transform` lies in `region`, such as an ellipse of logarithms.
 
     Examples
@@ -25,20 +25,12 @@ class TransformedRegion(qt.Region):
            [2.72, 2.72]])
     """
 
-    region: qt.Region
     transform: Transform
-    state_shapes = "region: *shape m, transform: m"
-
-    @property
-    def is_box(self) -> bool:
-        return self.region.is_box
+    state_shapes = "transform: m"
 
     def compute_margin(self, points: qt.Array) -> qt.Array:
         Z, possible = self.transform.forward_where_defined(points)
         return np.where(possible, self.region.compute_margin(Z), np.finfo(float).max)
-
-    def compute_expansion(self, t: qt.Array) -> Self:
-        return attrs.evolve(self, region=self.region.compute_expansion(t))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         lower, upper = self.region.compute_bounds()
@@ -57,8 +49,9 @@ class TransformedRegion(qt.Region):
         return qt.count_log_volume(self.region, log_weight=self.transform.log_stretch)
 
     def compute_marginal(self, outputs: Sequence[int]) -> Self:
-        region = self.region.compute_marginal(outputs)
-        return attrs.evolve(self, region=region, transform=self.transform.take(outputs))
+        return attrs.evolve(
+            super().compute_marginal(outputs), transform=self.transform.take(outputs)
+        )
 
     def compute_boundary(self) -> Any:
         boundary, inverse = self.region.compute_boundary(), self.transform.inverse

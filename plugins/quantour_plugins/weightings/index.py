@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import cKDTree
 
 import quantour as qt
 from quantour_plugins.weightings import index_kernels as kernels
@@ -58,8 +59,6 @@ def _spatial_order(points: qt.Matrix) -> qt.Indices:
     """Order the (n, p) points so that those in a run lie close together."""
     if points.shape[1] == 1:
         return points[:, 0].argsort()
-    from scipy.spatial import cKDTree
-
     return cKDTree(points, leafsize=kernels.LEAF // 2, compact_nodes=False).indices
 
 

@@ -73,7 +73,8 @@ class Frame:
             scale, metric = float(np.exp(-2 * np.linalg.slogdet(transform)[1] / m)), None
         if not system.cones:
             rows, columns, counts = triangle(m)
-            space = qt.ParameterSpace(_all_matrices(m), start[rows, columns] * counts, metric)
+            matrices = np.ascontiguousarray(system.symmetric(np.diag(1 / counts)))
+            space = qt.ParameterSpace(matrices, start[rows, columns] * counts, metric)
             return cls(system, center, transform, scale, space, None, np.eye(m))
         matrices, basis, slopes = _parameters(equalities, center, np.linalg.inv(transform))
         interior = (matrices * start).sum(axis=(1, 2))
@@ -116,14 +117,6 @@ class Frame:
         on_b = np.vstack([cone.matrix for cone in space.cones])[:, first + len(reach) :]
         slopes = null_space(np.where(np.abs(on_b) > 1e-12, on_b, 0))[0] @ self.slopes
         return attrs.evolve(self, space=space, slopes=slopes, cone_scales=[s for _, s in moved])
-
-
-@functools.cache
-def _all_matrices(m: int) -> qt.Array:
-    rows, columns, counts = triangle(m)
-    matrices = np.zeros((len(rows), m, m))
-    matrices[np.arange(len(rows)), rows, columns] = 1 / counts
-    return np.maximum(matrices, matrices.mT)
 
 
 def _transform(

@@ -1,6 +1,7 @@
 """An elliptical fit's parameters as tables of text, by name."""
 
 import numpy as np
+import pandas as pd
 
 import quantour as qt
 
@@ -9,8 +10,6 @@ MOST_ROWS, MOST_COLUMNS = 20, 8
 
 def table(region: "qt.Ellipsoid", slopes: qt.Matrix, names: qt.Names, terms: list[str]) -> str:
     """Describe an ellipsoid at the mean covariates, and its centre's (p, m) slopes."""
-    import pandas as pd
-
     columns = [name if isinstance(name, str) else f"y[{name}]" for name in names]
     where = " at mean x" if terms else ""
     rows = [f"centre{where}", *(f"slope: {term}" for term in terms)]

@@ -276,9 +276,8 @@ class LocalQuantile(qt.MetaEstimator):
 
     def _supported_level(self) -> float:
         """Return the level beyond which a smallish window need have no row outside."""
-        inner = self.estimator_
-        while isinstance(inner, qt.Wrapper) and not inner.calibrates:
-            inner = inner.inner
+        layers = qt.layers(self.estimator_)
+        inner = next(each for each in layers if not isinstance(each, qt.Wrapper) or each.calibrates)
         if not isinstance(inner, SampleQuantile):
             return 1.0
         on_contour = inner.contour_rows(self.Y_.shape[1], len(self._fits.columns) * self.degree_)

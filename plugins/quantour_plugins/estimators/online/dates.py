@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
+import pandas as pd
 
 import quantour as qt
 
@@ -67,7 +68,7 @@ class Calendar(qt.Part):
         return attrs.evolve(self, dates=np.array([-np.inf]), longest_step=np.inf)
 
     @property
-    def last(self) -> Any:
+    def last(self) -> pd.Timestamp | None:
         """The latest date as a pandas timestamp, or None."""
         return self._timestamp(self.dates[-1]) if len(self.dates) else None
 
@@ -139,16 +140,12 @@ class Calendar(qt.Part):
         dates = np.append(self.dates[1 - REMEMBERED :], key.date)
         return attrs.evolve(self, dates=dates, longest_step=step, latest=(key.series,))
 
-    def _timestamp(self, date: float) -> Any:
-        import pandas as pd
-
+    def _timestamp(self, date: float) -> pd.Timestamp:
         return pd.Timestamp(int(date), unit="us", tz="UTC" if self.aware else None)
 
 
-def _find_labels(dates: Any, X: Any, Y: Any) -> tuple[str | int | None, ...]:
+def _find_labels(dates: pd.DatetimeIndex, X: Any, Y: Any) -> tuple[str | int | None, ...]:
     """Return the index, or the fewest columns, that tell apart the rows which share a date."""
-    import pandas as pd
-
     columns = _label_columns(X, Y, None)
     if None in columns:
         return (None,)
@@ -165,8 +162,6 @@ def _find_labels(dates: Any, X: Any, Y: Any) -> tuple[str | int | None, ...]:
 
 def _label_columns(X: Any, Y: Any, names: qt.Names | None) -> dict[str | int | None, Any]:
     """Return the columns of `X`, after what an index of several levels holds besides dates."""
-    import pandas as pd
-
     for table in X, Y:
         index = table.index if isinstance(table, pd.DataFrame | pd.Series) else None
         if isinstance(index, pd.MultiIndex) and (level := qt.date_level(index)) is not None:
@@ -174,7 +169,7 @@ def _label_columns(X: Any, Y: Any, names: qt.Names | None) -> dict[str | int | N
     return {} if X is None else dict(qt.table_columns(X, names).items())
 
 
-def _numbers(dates: Any) -> qt.Vector:
+def _numbers(dates: pd.DatetimeIndex) -> qt.Vector:
     if rows := np.flatnonzero(dates.isna()).tolist():
         raise qt.RowError(f"Row {rows[0]} has no date, which Online needs to order it.", rows)
     return dates.as_unit("us").asi8.astype(float)

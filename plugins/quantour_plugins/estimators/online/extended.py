@@ -1,8 +1,5 @@
 """Regions that reach outcomes which their estimator rules out, such as those past a limit."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import attrs
 import numpy as np
 
@@ -14,7 +11,7 @@ RULED_OUT = IMPOSSIBLE / 10
 
 
 @attrs.frozen(eq=False, repr=False)
-class ExtendedRegion(qt.Region):
+class ExtendedRegion(qt.ResponsewiseRegion):
     """A region that goes on straight from some edges, as far as `ends`.
 
     Attributes
@@ -23,10 +20,9 @@ class ExtendedRegion(qt.Region):
         Lower and upper; infinite on a side that is not extended.
     """
 
-    region: qt.Region
     edges: qt.Array = qt.region_field("row")
     ends: qt.Array = qt.region_field("row")
-    state_shapes = "region: *shape m, edges: *rows 2 m, ends: *rows 2 m"
+    state_shapes = "edges: *rows 2 m, ends: *rows 2 m"
 
     @classmethod
     def of(cls, region: qt.Region, corners: qt.Array, distances: qt.Array) -> qt.Region:
@@ -42,17 +38,10 @@ class ExtendedRegion(qt.Region):
         edges, ends = np.where(gains, [corners, ends], OUTWARDS * np.inf)
         return cls(region, edges, ends, **region.labels()) if gains.any() else region
 
-    @property
-    def is_box(self) -> bool:
-        return self.region.is_box
-
     def compute_margin(self, points: qt.Array) -> qt.Array:
         edges, ends = (array.swapaxes(0, 1)[:, :, None] for array in (self.edges, self.ends))
         nearest = np.where(points == points.clip(*ends), points.clip(*edges), points)
         return np.minimum(self.region.compute_margin(points), self.region.compute_margin(nearest))
-
-    def compute_expansion(self, t: qt.Array) -> Self:
-        return attrs.evolve(self, region=self.region.compute_expansion(t))
 
     def compute_bounds(self) -> tuple[qt.Array, qt.Array]:
         lower, upper = self.region.compute_bounds()
@@ -66,7 +55,3 @@ class ExtendedRegion(qt.Region):
         if len(rows := np.flatnonzero(np.isfinite(self.edges).any(axis=(1, 2)))):
             logs[:, rows] = np.maximum(logs[:, rows], qt.count_log_volume(self.take(row=rows)))
         return logs
-
-    def compute_marginal(self, outputs: Sequence[int]) -> Self:
-        region, kept = self.region.compute_marginal(outputs), (..., list(outputs))
-        return attrs.evolve(self, region=region, edges=self.edges[kept], ends=self.ends[kept])

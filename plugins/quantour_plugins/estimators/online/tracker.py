@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import expit, logit
 
 import quantour as qt
 
@@ -55,8 +57,6 @@ class Tracker(qt.Part):
     @functools.cached_property
     def thresholds(self) -> qt.Vector:
         """The largest margins inside, from the nearest states that rise with the level."""
-        from scipy.optimize import isotonic_regression
-
         states = self.states
         if len(states) > 1:
             order = np.argsort(self.levels)
@@ -79,11 +79,11 @@ class Tracker(qt.Part):
 
     def centile(self, margin: float) -> float:
         """Return the least level whose threshold holds a margin."""
-        return 0.5 + 0.5 * float(np.tanh(np.interp(self.score(margin), *self._table()) / 2))
+        return float(expit(np.interp(self.score(margin), *self._table())))
 
     def thresholds_at(self, levels: qt.Vector) -> qt.Vector:
         """Invert `centile`."""
-        return self.margin(np.interp(_logit(levels), *self._table()[::-1]))
+        return self.margin(np.interp(logit(levels), *self._table()[::-1]))
 
     def _rounded(self, scores: qt.Array) -> qt.Array:
         grid = ROUNDING * self.step / STEP
@@ -92,7 +92,7 @@ class Tracker(qt.Part):
     def _table(self) -> tuple[qt.Vector, qt.Vector]:
         """Return the latest scores' distribution, as logits, moved to pass through the levels."""
         n, order = len(self.scores), np.argsort(self.levels)
-        scores, logits = np.sort(self.scores), _logit((np.arange(n) + 0.5) / n)
+        scores, logits = np.sort(self.scores), logit((np.arange(n) + 0.5) / n)
         # Logistic tails, which reach any score.
         far = 4 * LARGEST_SCORE * np.array([1, 2 * STEP / self.step])
         knots = np.array([scores, logits])
@@ -101,8 +101,4 @@ class Tracker(qt.Part):
         tracked = self.score(self.thresholds[order]) + 1e-12 * np.arange(len(order))
         anchors, scores = np.interp(tracked, *knots), np.union1d(knots[0], tracked)
         logits = np.interp(scores, *knots)
-        return scores, logits + np.interp(logits, anchors, _logit(self.levels[order]) - anchors)
-
-
-def _logit(levels: qt.Vector) -> qt.Vector:
-    return np.log(levels / (1 - levels))
+        return scores, logits + np.interp(logits, anchors, logit(self.levels[order]) - anchors)

@@ -3,6 +3,9 @@
 import functools
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import betaincinv
+from scipy.stats import qmc
 
 import quantour as qt
 
@@ -13,9 +16,6 @@ TARGETS, FEWEST_MATCHINGS, MOST_MATCHINGS = 512, 2, 16
 @functools.lru_cache(maxsize=8)
 def ball_points(m: int, count: int) -> qt.Matrix:
     """Return evenly spread points, in opposite pairs, whose radius and direction are uniform."""
-    from scipy.special import betaincinv
-    from scipy.stats import qmc
-
     cube = qmc.Sobol(m, rng=0).random(count // 2).clip(1e-9)
     # Each coordinate of a direction is a Beta share of the length that the earlier ones leave.
     shapes = np.arange(m - 1, 0, -1) / 2
@@ -44,8 +44,6 @@ def _potentials(Z: qt.Matrix, targets: qt.Matrix, guess: qt.Vector) -> qt.Vector
 
     With zᵢ matched to uᵢ, a solution has φᵢ − φⱼ ≤ zᵢ'(uᵢ − uⱼ), so shortest paths bound it.
     """
-    from scipy.optimize import linear_sum_assignment
-
     # A guess at the potentials changes no matching, but shortens the search for it.
     gains = Z @ targets.T
     gains = gains[linear_sum_assignment(guess - gains)[1].argsort()]

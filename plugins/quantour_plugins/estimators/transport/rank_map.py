@@ -5,6 +5,8 @@ from typing import Self
 
 import attrs
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import gammaln, logit
 
 import quantour as qt
 from quantour_plugins.estimators.transport.matching import TARGETS, ball_points, match
@@ -110,8 +112,6 @@ class RankMap(qt.Part):
         Some follow the density, into thin pieces too. The others' distance from the mean is
         log-logistic, which serves regions of every size.
         """
-        from scipy.special import gammaln, logit
-
         m = len(self.mean)
         spread, points = PROBE_SPREAD / np.sqrt(m), ball_points(m, PROBES)
         shares = np.linalg.norm(points, axis=1, keepdims=True)
@@ -128,8 +128,6 @@ class RankMap(qt.Part):
 
     def _reach(self, axis: qt.Vector, radius: float) -> float:
         """Maximise axis'z within a radius, climbing from the furthest probes there."""
-        from scipy.optimize import minimize
-
         Z, radii, _ = self._probes
         radius = max(radius, radii[0])
         inside, unit = Z[radii <= radius], axis / np.linalg.norm(axis)

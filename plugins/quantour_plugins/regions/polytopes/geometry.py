@@ -181,8 +181,15 @@ def _radial_volumes(A: qt.Array, b: qt.Matrix) -> qt.Vector:
         step = basis.sum(axis=1)
         damping = 1 + np.linalg.norm(step, axis=1, keepdims=True)
         slack = slack * (1 + (basis @ step[..., None])[..., 0] / damping)
-    means = np.empty(len(A))
-    kernels.mean_radial_powers(np.ascontiguousarray(basis, np.float32), _rays(m), means)
+    means = np.array([_mean_power(faces) for faces in basis.astype(np.float32)])
     ball = math.pi ** (m / 2) / math.gamma(m / 2 + 1)
     volumes[solid] = ball * means / np.abs(np.linalg.det(triangle))
     return volumes
+
+
+def _mean_power(A: qt.Matrix) -> float:
+    """Return the mean of rᵐ, r being where the rays and their opposites leave A z <= 1."""
+    rays = _rays(m := A.shape[1])
+    blocks = (A @ rays[:, some] for some in qt.batches(rays.shape[1], len(A), budget=2**17))
+    heights = np.hstack([(block.max(axis=0), -block.min(axis=0)) for block in blocks], dtype=float)
+    return float(np.mean((1 / heights) ** m))

@@ -6,7 +6,6 @@ import quantour as qt
 
 # Unit normals that differ by less than this belong to one face.
 PARALLEL = 1e-7
-BLOCK = 256
 
 
 @qt.compiled(fastmath=False)
@@ -140,30 +139,3 @@ def exact_volumes(A: qt.Array, b: qt.Matrix, out: qt.Vector) -> None:
             factors[d - 1] = factors[d] * faces[d, on, 0] / d
             cursors[d], cursors[d - 1], counts[d - 1] = on + 1, 0, counts[d] - 1
             d -= 1
-
-
-@qt.compiled(fastmath=True)
-def mean_radial_powers(A: qt.Array, rays: qt.Matrix, out: qt.Vector) -> None:
-    """Fill the mean of rᵐ, r being where the (m, s) rays and their opposites leave A z <= 1."""
-    m = len(rays)
-    heights, high, low = (
-        np.empty(BLOCK, np.float32),
-        np.empty(BLOCK, np.float32),
-        np.empty(BLOCK, np.float32),
-    )
-    for i in range(len(A)):
-        total = 0.0
-        for start in range(0, rays.shape[1], BLOCK):
-            for s in range(BLOCK):
-                heights[s] = high[s] = low[s] = 0
-            for face in range(A.shape[1]):
-                for j in range(m):
-                    a, ray = A[i, face, j], rays[j, start:]
-                    for s in range(BLOCK):
-                        heights[s] += a * ray[s]
-                for s in range(BLOCK):
-                    high[s], low[s] = max(high[s], heights[s]), max(low[s], -heights[s])
-                    heights[s] = 0
-            for s in range(BLOCK):
-                total += (1 / np.float64(high[s])) ** m + (1 / np.float64(low[s])) ** m
-        out[i] = total / (2 * rays.shape[1])
