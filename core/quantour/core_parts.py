@@ -5,7 +5,7 @@ from quantour.distributions.coordinates import MappedRegion
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.dates import Dates
 from quantour.inputs.encodings import Labels, Numbers
-from quantour.inputs.support import Support
+from quantour.inputs.ranges import CovariateRange
 from quantour.interfaces.joining import RegionList
 from quantour.legacy import FencedLimits
 from quantour.legacy.conformal import ConformalByLevel
@@ -27,7 +27,7 @@ def quantour_components() -> dict[str, type[Part]]:
         "numbers": Numbers,
         "labels": Labels,
         "dates": Dates,
-        "support": Support,
+        "support": CovariateRange,
         "list": RegionList,
         "mapped": MappedRegion,
         "foreign": Foreign,

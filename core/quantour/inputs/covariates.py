@@ -11,8 +11,8 @@ from quantour.inputs import tables
 from quantour.inputs.dates import Dates, is_date
 from quantour.inputs.encodings import Labels, Numbers, factorize
 from quantour.inputs.query import Query, new_labels_accepted
+from quantour.inputs.ranges import CovariateRange
 from quantour.inputs.sample import check_lengths, dependent_columns, weighted_moments
-from quantour.inputs.support import Support
 from quantour.part import Part, added
 
 Encoding = Numbers | Labels | Dates
@@ -48,7 +48,7 @@ class Covariates(Part):
     names: tables.Names = ()
     encodings: tuple[Encoding | None, ...] = ()
     kept: Indices = attrs.field(factory=lambda: np.zeros(0, dtype=int))
-    support: Support | None = None
+    support: CovariateRange | None = None
     related: str = added("")
     state_shapes = "kept: p < w, support: w"
 
@@ -69,12 +69,12 @@ class Covariates(Part):
         n = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns[0])
         counted = np.ones(n, dtype=bool) if counted is None else counted
         check_lengths("X", n, "Y", len(counted))
-        _require_room(len(names), n)
+        _check_width(len(names), n)
         if (matrix := tables.finite_matrix(columns)) is not None:
             return cls(names, (None,) * len(names)), matrix
         pairs = zip(columns, names, strict=True)
         covariates = cls(names, tuple(_encoding(*pair, counted) for pair in pairs))
-        _require_room(len(covariates.optional), n)
+        _check_width(len(covariates.optional), n)
         return covariates, covariates._encode(columns)[0]
 
     def narrow(self, X: Matrix, columns: Indices | None = None) -> tuple[Self, Matrix]:
@@ -84,7 +84,7 @@ class Covariates(Part):
         columns = np.arange(X.shape[1]) if columns is None else columns
         some = X if len(columns) == X.shape[1] else X.take(columns, axis=1)
         center, covariance = weighted_moments(some, np.ones(len(X)))
-        support = Support.of(X, columns, center, covariance)
+        support = CovariateRange.of(X, columns, center, covariance)
         # Of a full set of dummies the first goes, as when the user passes the labels themselves.
         binary = support.two_valued(X)[columns]
         order = np.concatenate([np.flatnonzero(~binary), np.flatnonzero(binary)[::-1]])
@@ -214,7 +214,7 @@ class Covariates(Part):
         return {"w": len(self.optional)}
 
 
-def _require_room(width: int, n_rows: int) -> None:
+def _check_width(width: int, n_rows: int) -> None:
     if width > MAX_COLUMNS and width * n_rows > MAX_CELLS:
         raise ValueError(
             f"X has {width} columns with its dummies; for {n_rows} rows the limit is "

@@ -12,7 +12,7 @@ from quantour.arrays import Indices, Mask, Matrix, Vector
 from quantour.errors import RowError
 from quantour.inputs import tables
 from quantour.inputs.encodings import Numbers, factorize
-from quantour.part import Part
+from quantour.part import Part, added
 
 YEAR, HARMONICS = 365.2425, (1, 2, 3)
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -39,23 +39,18 @@ class Dates(Part):
         If they had only the offsets from UTC of some local clock, those, in hours.
     """
 
-    state_version = 2
-
     numbers: Numbers
     periods: tuple[float, ...]
     zone: str
-    zoned: bool | None = None
-    offsets: tuple[float, ...] = ()
-
-    @classmethod
-    def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"zoned": None, "offsets": ()}
+    zoned: bool | None = added(None)
+    offsets: tuple[float, ...] = added(())
 
     @classmethod
     def of(cls, column: np.ndarray, name: str | int, counted: Mask) -> Self:
         """Learn from the `counted` rows, some of which hold a date."""
         moments = [] if column.dtype.kind == "M" else _moments(column, f"X column {name!r}")[1]
-        blank = cls(Numbers.of(np.zeros(1)), (), *_zone([t for t in moments if t and t.tz]))
+        zone, zoned, offsets = _zone([t for t in moments if t and t.tz])
+        blank = cls(Numbers.of(np.zeros(1)), (), zone, zoned=zoned, offsets=offsets)
         days = blank._days(column, name)[counted]
         span = np.nanmax(days) - np.nanmin(days)
         # Within a single period, a cycle cannot be told from a trend.

@@ -11,20 +11,12 @@ import quantour as qt
 from quantour_plugins.estimators import trends
 
 # A covariate has m + 1 parameters: its effects on the responses and on the size.
-ROWS_PER_PARAMETER, ENOUGH_ROWS = 5, 1000
+ROWS_PER_PARAMETER = 5
 
 
 def supported_columns(sample: qt.Sample) -> qt.Mask:
     """Mark the covariates that still vary independently without the rows of high leverage."""
-    step = len(sample.X) // ENOUGH_ROWS
-    # What some of the rows support, all of them do.
-    if step > 1 and (marks := _supported(sample, slice(None, None, step))).all():
-        return marks
-    return _supported(sample, slice(None))
-
-
-def _supported(sample: qt.Sample, rows: slice) -> qt.Mask:
-    X, weights = sample.X[rows], sample.weights[rows]
+    X, weights = sample.X, sample.weights
     if not X.shape[1]:
         return np.ones(0, dtype=bool)
     mean, covariance = qt.weighted_moments(X, weights)

@@ -38,7 +38,7 @@ class LocalQuantile(qt.MetaEstimator):
         0 takes the region to be constant within a window. 1, which check-loss estimators offer,
         lets it move linearly, and so removes most of the bias at edges and on slopes.
     adaptive : "auto" or bool
-        False gives the plain weighted fits. True also merges copied rows, mends windows that fix
+        False gives the plain weighted fits. True also merges copied rows, widens windows that fix
         no region, resizes the regions on held-out rows, and tries one linear fit if the rows are
         few. ``"auto"`` is True if the weighting is automatic.
     level : float or list of floats, optional
@@ -84,7 +84,7 @@ class LocalQuantile(qt.MetaEstimator):
     weights_: qt.Vector = qt.fitted()
     expansions_: qt.Vector = qt.fitted()
     linear_: qt.Estimator | None = qt.fitted()
-    mend_: bool = qt.fitted()
+    adaptive_: bool = qt.fitted()
     furthest_level_: float = qt.fitted()
     state_version = 3
     state_shapes = (
@@ -102,18 +102,19 @@ class LocalQuantile(qt.MetaEstimator):
                     f"LocalQuantile fits each window's responses alone, but {name} needs whole "
                     f"rows. Nest them the other way: {name}(estimator=LocalQuantile(...))."
                 )
-        settled = copy.copy(self)
-        settled.level = self._inner().level
+        fresh = copy.copy(self)
+        fresh.level = self._inner().level
         with self._workers():
-            qt.Estimator.fit_like(settled, reference, *data)
-        settled.level = self.level
-        self.__dict__ = dict(vars(settled))
+            qt.Estimator.fit_like(fresh, reference, *data)
+        fresh.level = self.level
+        self.__dict__ = dict(vars(fresh))
         return self
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if version == 2:
-            return SampleQuantile.upgrade_state(state, 1)
+            renamed = {"adaptive_" if key == "mend_" else key: state[key] for key in state}
+            return SampleQuantile.upgrade_state(renamed, 1)
         learnt = {"linear_": None, "mend_": False} if "expansions_" in state else {}
         return state | learnt | {"adaptive": "auto"}
 
@@ -135,7 +136,7 @@ class LocalQuantile(qt.MetaEstimator):
         self.weighting_ = qt.resolve(self.weighting, qt.Weighting)
         self.linear_, self.expansions_, self.furthest_level_ = None, np.zeros(len(levels)), 1.0
         p, m = sample.X.shape[1], sample.Y.shape[1]
-        self.mend_ = adaptive = self._adapts() and p > 0
+        self.adaptive_ = adaptive = self._adapts() and p > 0
         if adaptive:
             sample = sample.without_copies()
             related = 0 < sample.units.max() < len(sample.Y) - 1
@@ -165,12 +166,12 @@ class LocalQuantile(qt.MetaEstimator):
             self.linear_ = fit_linear(self.estimator_, sample, levels)
             self.furthest_level_ = self.linear_.furthest_level()
             return
-        self._fits.rehearse()
-        vouched = 0.0
+        self._fits.check_settings()
+        verified = 0.0
         if adaptive and self.estimator_.covers in ("exactly", "at least"):
-            self.expansions_, vouched = held_out_expansions(grouped)
-        if levels.max() > vouched and levels.max() > (supported := self._supported_level()):
-            self.furthest_level_ = max(vouched, supported)
+            self.expansions_, verified = held_out_expansions(grouped)
+        if levels.max() > verified and levels.max() > (supported := self._supported_level()):
+            self.furthest_level_ = max(verified, supported)
 
     def furthest_level(self) -> float:
         return self.furthest_level_
@@ -271,7 +272,14 @@ class LocalQuantile(qt.MetaEstimator):
         seen = X.take(columns, axis=1) if len(columns) < X.shape[1] else X
         sample = qt.Sample(seen, self.Y_, self.weights_, self.names_)
         return LocalFits(
-            self.estimator_, self.weighting_, X, sample, columns, levels, self.degree_, self.mend_
+            self.estimator_,
+            self.weighting_,
+            X,
+            sample,
+            columns,
+            levels,
+            self.degree_,
+            self.adaptive_,
         )
 
     def _supported_level(self) -> float:

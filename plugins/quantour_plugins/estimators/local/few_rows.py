@@ -22,18 +22,18 @@ def fit_linear(estimator: qt.Estimator, sample: qt.Sample, levels: qt.Vector) ->
 def linear_is_better(fits: LocalFits) -> bool:
     """Compare the two at equal coverage, on rows that are held out of their windows."""
     sample, levels = attrs.evolve(fits.sample, X=fits.X), np.array([LEVEL])
-    rows, probing = sample.spread_rows(MOST_PROBES), fits.probing(levels)
+    rows, held_out = sample.spread_rows(MOST_PROBES), fits.held_out(levels)
 
     def log_volume(region: qt.Region) -> float:
         step = qt.weighted_quantile(region.margin(sample.Y[rows])[0], sample.weights[rows], LEVEL)
         return float(np.median(region.expand(step).log_volume()))
 
     try:
-        linear = fit_linear(probing.estimator, sample, levels).predict_region(fits.X[rows])
+        linear = fit_linear(held_out.estimator, sample, levels).predict_region(fits.X[rows])
     except (ValueError, qt.SolverError):  # Some constraints, for one, rule out a linear fit.
         return False
     try:
-        local = probing.regions(fits.X, rows)
+        local = held_out.regions(fits.X, rows)
     except qt.WindowError:
         return True
     return log_volume(local) > log_volume(linear) + np.log(TOLERATED_VOLUME)

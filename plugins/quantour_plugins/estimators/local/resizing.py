@@ -34,7 +34,7 @@ def held_out_expansions(fits: LocalFits) -> tuple[qt.Vector, float]:
     weights, size = sample.weights[rows], qt.effective_size(sample.weights[rows])
     levels = _probed_levels(fits.levels, size)
     try:
-        margins = fits.probing(levels).regions(fits.X, rows).margin(sample.Y[rows])
+        margins = fits.held_out(levels).regions(fits.X, rows).margin(sample.Y[rows])
     except qt.WindowError:  # The sample has no row to spare.
         return unchanged
     wanted = (levels * (1 + 1 / size)).clip(max=1)

@@ -20,11 +20,12 @@ PAIR_ROWS, FEW_PAIRS = 2**18, 8
 BATCHES_PER_WORKER = 32
 # A row with less than this share of its window's largest weight does not count towards its size.
 NEGLIGIBLE = 1e-4
-REHEARSAL_ROWS, SIZED_WINDOWS = 200, 16
+TRIAL_ROWS, SIZED_WINDOWS = 200, 16
 # A response that is constant in a window is spread by this share of its standard deviation.
 JITTER = 0.01
-# Rows near one quadric give an ellipsoid so many times as long as the data, and are widened.
-NEEDLE = 5
+# A window is widened if its ellipsoid is this many times as long as the data: its rows then lie
+# near one quadric.
+LONGEST = 5
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -35,8 +36,8 @@ class LocalFits:
     ----------
     X : (n, p) array
         What the weighting sees. The estimator sees `sample`, which has only these `columns`.
-    mend : bool
-        Whether to jitter constant responses, and to widen the windows that give needles.
+    adaptive : bool
+        Whether to jitter constant responses, and to widen the windows whose regions are too long.
     leave_out : bool
         Whether the queries are training rows, whose groups are to be kept out of their windows.
     """
@@ -48,7 +49,7 @@ class LocalFits:
     columns: qt.Indices
     levels: qt.Vector
     degree: int
-    mend: bool = False
+    adaptive: bool = False
     leave_out: bool = False
 
     @functools.cached_property
@@ -68,10 +69,10 @@ class LocalFits:
         sizes = [qt.effective_size(w / w.max()) if len(w) else 1 for w in each]
         return float(np.quantile(sizes, 0.25)), windows.nnz / len(sizes)
 
-    def rehearse(self) -> None:
+    def check_settings(self) -> None:
         """Fit one window, so that wrong settings and hopeless data are refused at once."""
         n = len(self.sample.Y)
-        stride = max(1, n // max(REHEARSAL_ROWS, 2 * self.rows_needed))
+        stride = max(1, n // max(TRIAL_ROWS, 2 * self.rows_needed))
         try:
             trial = attrs.evolve(self, sample=self.sample.take(np.arange(0, n, stride)))
             trial._fit_everything(self.X[:1])
@@ -80,53 +81,47 @@ class LocalFits:
             self.estimator.fit_window(self.sample, np.arange(n), self.sample.weights)
             self._fit_everything(self.X[:1])
 
-    def probing(self, levels: qt.Vector) -> "LocalFits":
+    def held_out(self, levels: qt.Vector) -> "LocalFits":
         """Return quick fits for held-out rows, without constraints that need a slow solver."""
         fits = attrs.evolve(self, estimator=clone(self.estimator), levels=levels, leave_out=True)
         if "solver" not in self.estimator.get_params():
             return fits
         fits.estimator.set_params(solver="native")
         try:
-            fits.rehearse()
+            fits.check_settings()
         except ValueError:
             return attrs.evolve(fits, estimator=type(self.estimator)())
         return fits
 
     def model(self, at: qt.Matrix, row: int) -> Any:
         """Return a copy of the estimator that is fitted to the window of one (1, p) point."""
-        if not len(self.columns):
-            return self.estimator.fit_window(
-                self.sample, np.arange(len(self.X)), self.sample.weights
-            )
-        window, wider = self.weigh(at), self.weighting.widened()
+        window = self.weigh(at)
         try:
             self._require_rows(window)
             sample, window = self._prepared(window, at)
             return self.estimator.fit_window(sample, window.indices, window.data)
         except ValueError as error:
-            if wider is None:
+            if not len(self.columns) or (wider := self.weighting.widened()) is None:
                 raise self._refusal(row, str(error)) from error
         return attrs.evolve(self, weighting=wider).model(at, row)
 
     def duals(self, at: qt.Matrix, row: int) -> qt.Matrix:
         """Return the (L, n) duals of the rows in the window of one (1, p) point."""
-        n, estimator = len(self.X), self.estimator
-        window = self.weigh(at) if len(self.columns) else sparse.csr_array(np.ones((1, n)))
-        duals, wider = np.zeros((len(self.levels), n)), self.weighting.widened()
+        window, duals = self.weigh(at), np.zeros((len(self.levels), len(self.X)))
         try:
             self._require_rows(window)
-            duals[:, window.indices] = estimator.window_duals(  # type: ignore[attr-defined]
+            duals[:, window.indices] = self.estimator.window_duals(  # type: ignore[attr-defined]
                 *self._prepared(window, at), at[:, self.columns], self.levels, self.degree
             )
         except (ValueError, qt.SolverError) as error:
-            if wider is None:
+            if not len(self.columns) or (wider := self.weighting.widened()) is None:
                 raise self._refusal(row, str(error)) from error
             return attrs.evolve(self, weighting=wider).duals(at, row)
         return duals
 
     def outliers(self, at: qt.Matrix, Y: qt.Array) -> qt.Matrix:
         """Judge (1, r, m) outcomes as weightless rows in one (1, p) point's window; 1 is far."""
-        window = self.weigh(at) if len(self.columns) else sparse.csr_array([np.ones(len(self.X))])
+        window = self.weigh(at)
         if window.nnz < self.rows_needed and (wider := self.weighting.widened()):
             return attrs.evolve(self, weighting=wider).outliers(at, Y)
         self._require_rows(window)
@@ -152,6 +147,8 @@ class LocalFits:
 
     def weigh(self, at: qt.Matrix) -> Any:
         """Return the weighting's answer as a CSR array with positive entries."""
+        if not len(self.columns):
+            return sparse.csr_array(np.ones((len(at), len(self.X))))
         weights, name = self.weighting.weights(self.X, at), type(self.weighting).__name__
         shape = len(at), len(self.X)
         if np.shape(weights) != shape:
@@ -199,8 +196,8 @@ class LocalFits:
                 if wider is None or not error.rows:
                     raise self._refusal(rows[rest[error.rows or 0]].min(), str(error)) from error
                 failed[rest[error.rows]] = True
-        if wider is not None and regions and (needles := self._needles(regions[0])).any():
-            failed[rest[needles]], regions[0] = True, regions[0].take(row=np.flatnonzero(~needles))
+        if wider is not None and regions and (long := self._too_long(regions[0])).any():
+            failed[rest[long]], regions[0] = True, regions[0].take(row=np.flatnonzero(~long))
         if wider is None or not failed.any():
             return regions[0]
         again, retry = np.flatnonzero(failed), attrs.evolve(self, weighting=wider)
@@ -212,19 +209,15 @@ class LocalFits:
         if (size := _sizes(window, self.rows_needed)[0]) < self.rows_needed:
             raise ValueError(f"it holds {size} rows, and {self.rows_needed} are needed.")
 
-    def _needles(self, region: qt.Region) -> qt.Mask:
-        if not self.mend or self.estimator.covers != "exactly":
+    def _too_long(self, region: qt.Region) -> qt.Mask:
+        if not self.adaptive or self.estimator.covers != "exactly":
             return np.zeros(region.shape[1], dtype=bool)
         lower, upper = region.bounds()
-        return np.asarray((upper - lower > NEEDLE * self._ranges).any(axis=(0, 2)))
+        return np.asarray((upper - lower > LONGEST * self._ranges).any(axis=(0, 2)))
 
     @functools.cached_property
     def _ranges(self) -> qt.Vector:
         return np.ptp(self.sample.Y, axis=0)
-
-    @functools.cached_property
-    def _is_weighted(self) -> bool:
-        return bool(np.ptp(self.sample.weights))
 
     def _fit(self, windows: Any, at: qt.Matrix) -> qt.Region:
         prepared, at = self._prepared(windows, at), at[:, self.columns]
@@ -232,9 +225,8 @@ class LocalFits:
 
     def _prepared(self, windows: Any, at: qt.Matrix) -> tuple[qt.Sample, Any]:
         """Return the sample and the windows that the estimator sees at (k, p) points."""
-        if self._is_weighted:
-            windows = copy.copy(windows)
-            windows.data = windows.data * self.sample.weights.take(windows.indices)
+        windows = copy.copy(windows)
+        windows.data = windows.data * self.sample.weights.take(windows.indices)
         own_offsets = self.degree and type(self.weighting).offsets is not qt.Weighting.offsets
         if self._jitter is None and not own_offsets:
             return self.sample, windows
@@ -261,7 +253,7 @@ class LocalFits:
     @functools.cached_property
     def _jitter(self) -> qt.Matrix | None:
         """Noise for each row, if so many share a response's value that they could fill a window."""
-        if not self.mend:
+        if not self.adaptive:
             return None
         ordered, run = np.sort(self.sample.Y, axis=0), self.rows_needed - 1
         if (ordered[run:] != ordered[:-run]).all():

@@ -12,8 +12,8 @@ from quantour.runtime.batches import column_blocks
 
 
 @attrs.frozen(eq=False)
-class Support(Part):
-    """Where the training covariates lie: within their ranges and their Mahalanobis reach.
+class CovariateRange(Part):
+    """Where the training covariates lie: within their ranges and a Mahalanobis distance, `reach`.
 
     The second test catches a query whose values are each ordinary but never occur together.
     A column whose row of `whitener` is 0 plays no part in either.
@@ -39,7 +39,7 @@ class Support(Part):
         return cls(X[0], X[0], means, whitener, 0.0).including(X)
 
     def including(self, X: Matrix) -> Self:
-        """Return the support that holds these rows too."""
+        """Return the range that holds these rows too."""
         lower, upper, reach = self.lower, self.upper, 0.0
         for _, block in column_blocks(X):
             lower, upper = np.minimum(lower, block.min(1)), np.maximum(upper, block.max(1))
