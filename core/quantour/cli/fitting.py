@@ -33,7 +33,7 @@ from quantour.predictive import Limits
 
 # Enough for a median size, without predicting for a million rows.
 REPORTED_ROWS = 2000
-REMEDY = "The default method takes gaps and limits; --drop-missing drops the rows with gaps"
+REMEDY = "The default method of `quantour fit` takes gaps and limits"
 
 
 def fit(output: Path | None, **given: Any) -> None:
@@ -91,7 +91,9 @@ def refusal(model: qt.Estimator, Y: pd.DataFrame) -> str:
         if not (outcomes := read_outcomes(Y)[0]).complete:
             model.check_incomplete(outcomes)
     except qt.RowError as error:
-        return renumber(str(error), Y.index).replace(TAKES_THEM, REMEDY)
+        gaps = outcomes.gaps[error.rows].any(axis=1).all()
+        remedy = REMEDY + ", and --drop-missing drops such rows" * bool(gaps)
+        return renumber(str(error), Y.index).replace(TAKES_THEM, remedy)
     return ""
 
 

@@ -84,8 +84,9 @@ def test_a_covariates_limits_are_numbers(run, penguins):
 def test_methods_that_need_exact_values_name_the_files_row(lab, run, refusal):
     first = 2 + np.argmax(lab[TESTS].apply(pd.to_numeric, errors="coerce").isna().any(axis=1))
     message = refusal(f"fit lab.csv {COLUMNS} --method elliptical")
-    assert f"at row {first}," in message and "The default method takes" in message
-    assert "Online takes only" in refusal(f"backtest lab.csv {COLUMNS}")
+    assert f"at row {first}," in message and "The default method" in message
+    message = refusal(f"backtest lab.csv {COLUMNS}")
+    assert "Online takes only" in message and "--drop-missing" not in message
     assert "Could not run box" in refusal(f"compare lab.csv {COLUMNS} --methods box")
     result = run(f"compare lab.csv {COLUMNS} --methods em,elliptical --splits 2")
     assert "Could not run elliptical" in result.err and f"at row {first}," in result.err
