@@ -1,3 +1,4 @@
+from quantour import adam as adam
 from quantour import datasets as datasets
 from quantour import fast_math as fast_math
 from quantour import inference as inference

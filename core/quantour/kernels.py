@@ -5,8 +5,12 @@ Row ranges are unsigned, which spares Numba the test for negative indices and le
 """
 
 import math
+from typing import Any, TypeVar
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
 from numpy import uintp
 
 from quantour.arrays import Array, Matrix, Vector
@@ -15,9 +19,57 @@ from quantour.runtime.compiled import compiled
 BLOCK, PANEL = 512, 96
 LOST_PIVOT = 1e150
 
-# For kernels without long sums, and for those of them whose loops have only a few steps.
+Arrays = TypeVar("Arrays")
+
+# For kernels without long sums.
 in_order = compiled(fastmath={"contract"})
-short_loops = compiled(fastmath={"contract"}, vectorise=False)
+
+
+def short_loops() -> None:
+    """Tell the compiler not to vectorise or unroll the kernel that calls this, which saves time.
+
+    It suits loops of a few steps. The kernels that this one calls are not affected.
+    """
+
+
+def unowned(arguments: Arrays) -> Arrays:
+    """Return arrays or random generators, alone or in tuples, as views that own no memory.
+
+    Numba counts references to an array, atomically, whenever it is passed on or sliced, which can
+    cost more than a small matrix's arithmetic. Use this only on the arguments of a kernel that is
+    not inlined, which its caller keeps alive, and never return the views.
+    """
+    return arguments
+
+
+type_callable(short_loops)(lambda _: lambda: types.none)
+type_callable(unowned)(lambda _: lambda arguments: arguments)
+
+
+@lower_builtin(unowned, types.Any)
+def _drop_owners(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def drop(kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+            array = cgutils.create_struct_proxy(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        if isinstance(kind, types.BaseTuple):
+            for at, part in enumerate(kind):  # type: ignore[arg-type, var-annotated]
+                value = builder.insert_value(
+                    value, drop(part, builder.extract_value(value, at)), at
+                )
+        elif not isinstance(kind, types.Number | types.Boolean):
+            raise TypeError(f"unowned cannot take {kind}.")
+        return value
+
+    return drop(signature.return_type, args[0])
+
+
+@lower_builtin(short_loops)
+def _keep_loops_scalar(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    # Inlined, the function would pass these attributes on to its caller.
+    builder.function.attributes.discard("alwaysinline")
+    builder.function.attributes.update(("optsize", "noimplicitfloat", "noinline"))
 
 
 @in_order
@@ -33,9 +85,9 @@ def aligned(n_rows: int, n_columns: int) -> Matrix:
 
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
     """Return `aligned` zeros of any shape and type of float, for Python to hand to a kernel."""
-    size = math.prod(shape)
-    doubles = -(-size * np.dtype(dtype).itemsize // 8)
-    return aligned(1, doubles).view(dtype)[0, :size].reshape(shape)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
 
 
 @compiled
@@ -92,7 +144,7 @@ def project(out: Vector, A: Matrix, x: Vector, start: int) -> None:
         out[a0], out[a1], out[a2] = s0, s1, s2
 
 
-@compiled(forceinline=True)
+@compiled(inline="always")
 def _overlap(A: Matrix, a: int, b: int) -> float:
     total = 0.0
     for c in range(b):
@@ -100,12 +152,13 @@ def _overlap(A: Matrix, a: int, b: int) -> float:
     return total
 
 
-@short_loops
+@in_order
 def cholesky(A: Matrix) -> bool:
     """Overwrite the lower triangle with its factor, and tell whether A was positive definite.
 
     A pivot that is lost in rounding becomes `LOST_PIVOT`, so that solves leave its variable at 0.
     """
+    short_loops()
     definite = True
     for a in range(len(A)):
         for b in range(a + 1):
@@ -133,9 +186,10 @@ def cholesky_solve(L: Matrix, x: Vector) -> None:
             x[b] -= L[a, b] * solved
 
 
-@short_loops
+@in_order
 def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
     """Set out = A B, for flattened m × m matrices, passing over the zeros of A."""
+    short_loops()
     for a in range(m):
         for b in range(m):
             out[uintp(a * m + b)] = 0.0
@@ -146,9 +200,11 @@ def multiply(out: Vector, A: Vector, B: Vector, m: int) -> None:
                     out[uintp(a * m + b)] += x * B[uintp(c * m + b)]
 
 
-@short_loops
+@in_order
 def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     """Factor the flattened matrix A + step × change into L; tell whether it is definite."""
+    short_loops()
+    L, A, change = unowned((L, A, change))
     m = len(L)
     for a in range(m):
         for b in range(a + 1):
@@ -156,13 +212,15 @@ def factor(L: Matrix, A: Vector, step: float, change: Vector) -> bool:
     return cholesky(L)
 
 
-@short_loops
+@in_order
 def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> float:
     """Describe the normalisation at A = L L', and return the factor by which A exceeds it.
 
     Sets `inverse` to A⁻¹, and `direction` to the normalisation's gradient, up to scale: A⁻¹ for
     the determinant (an empty metric), and A⁻¹ W A⁻¹ for the inverse trace with metric W.
     """
+    short_loops()
+    L, metric, inverse, direction = unowned((L, metric, inverse, direction))
     m = len(L)
     column, log_determinant, trace = np.empty(m), 0.0, 0.0
     for a in range(m):
@@ -186,9 +244,11 @@ def normal(L: Matrix, metric: Matrix, inverse: Vector, direction: Vector) -> flo
     return m / trace
 
 
-@short_loops
+@in_order
 def add_curvature(out: Matrix, E: Matrix, inverse: Vector, S: Vector, times: float) -> Matrix:
     """Add times × tr(Eₐ S E_b A⁻¹) to out[a, b] for b <= a, and return each A⁻¹ E_b S."""
+    short_loops()
+    out, E, inverse, S = unowned((out, E, inverse, S))
     size = len(S)
     m = int(size**0.5 + 0.5)
     images, half, scale = np.empty((len(E), size)), np.empty(size), np.empty(size)

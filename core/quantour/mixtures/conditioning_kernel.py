@@ -19,7 +19,7 @@ LANES = 16
 load, repeat, _ = runs_of(LANES)
 
 
-@compiled(forceinline=True, vectorise=False)
+@compiled(forceinline=True)
 def _affine(rows: Array, i: int, Z: Matrix, r: int, terms: int, c: int) -> Any:
     """Return the first terms of ``Z[r] @ rows[i]``, for the components from c on."""
     run = load(rows, (i, 0, c))

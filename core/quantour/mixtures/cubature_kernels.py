@@ -10,13 +10,13 @@ import numpy as np
 from numpy import float32, uintp
 
 from quantour.arrays import Array, Matrix, Vector
-from quantour.fast_math import LOG2_E, inlined, log32, rough_exp2
-from quantour.kernels import aligned
+from quantour.fast_math import LOG2_E, log32, rough_exp2
+from quantour.kernels import aligned_zeros, in_order
 from quantour.mixtures.kernels import LOWEST
 from quantour.runtime.compiled import compiled
 
 BLOCK = 640
-STRIDE = BLOCK // 2 + 8
+STRIDE = BLOCK + 16
 GOLDEN = (math.sqrt(5) - 1) / 2
 # Whitened distances times this have squares that are exponents of 2.
 TO_BITS = math.sqrt(LOG2_E / 2)
@@ -76,19 +76,33 @@ def stratify(
                         points[r, i, s] = (points[r, i, s] if j else centre) + term
 
 
-@compiled(fastmath={"contract"})
 def add_others(peaks: Matrix, means: Array, whiteners: Array, points: Array, logs: Matrix) -> None:
     """Turn each point's log density under its own component into that under the whole mixture.
 
     A coordinate is held as two float32s, head and tail, so that tight clusters lose nothing.
     """
-    k, M, m = means.shape
+    _, M, m = means.shape
     # Responses beyond the last are zeros, so that the loops can take three or four at a time.
     width = 4 * ((m + 3) // 4)
-    heads, tails = aligned(width, STRIDE).view(float32), aligned(width, STRIDE).view(float32)
-    work, sums = aligned(width, STRIDE).view(float32), aligned(4, STRIDE).view(float32)
-    own, spent, white, total = sums[0], sums[1], sums[2], sums[3]
+    heads, tails, work, sums = aligned_zeros(4, width, STRIDE)
     W, centres = np.zeros((M, width, width), float32), np.zeros((M, 2, width), float32)
+    space = W, centres, heads, tails, sums
+    # Numba leaves out the loops that need an argument which is None.
+    _add_others(peaks, means, whiteners, points, logs, space, work if m > 3 else None)
+
+
+@in_order
+def _add_others(
+    peaks: Matrix,
+    means: Array,
+    whiteners: Array,
+    points: Array,
+    logs: Matrix,
+    space: tuple[Array, Array, Matrix, Matrix, Matrix],
+    work: Matrix | None,
+) -> None:
+    (k, M, m), (W, centres, heads, tails, sums) = means.shape, space
+    own, spent, white, total = sums[0], sums[1], sums[2], sums[3]
     for r in range(k):
         for c in range(M):
             for i in range(m):
@@ -107,26 +121,31 @@ def add_others(peaks: Matrix, means: Array, whiteners: Array, points: Array, log
             for c in range(M):
                 if peaks[r, c] <= LOWEST:
                     continue
-                if m > 3:
+                if work is not None:
                     for s in range(size):
                         spent[s] = own[s]
                     for i in range(m):
                         head, tail = centres[c, 0, i], centres[c, 1, i]
                         for s in range(size):
                             work[i, s] = (heads[i, s] - head) + (tails[i, s] - tail)
-                for i in range(3, m):
-                    for j in range(0, i + 1, 4):
-                        a0, a1, a2, a3 = W[c, i, j], W[c, i, j + 1], W[c, i, j + 2], W[c, i, j + 3]
-                        for s in range(size):
-                            white[s] = (
-                                white[s]
-                                + a0 * work[j, s]
-                                + a1 * work[j + 1, s]
-                                + a2 * work[j + 2, s]
-                                + a3 * work[j + 3, s]
+                    for i in range(3, m):
+                        for j in range(0, i + 1, 4):
+                            a0, a1, a2, a3 = (
+                                W[c, i, j],
+                                W[c, i, j + 1],
+                                W[c, i, j + 2],
+                                W[c, i, j + 3],
                             )
-                    for s in range(size):
-                        spent[s], white[s] = spent[s] + white[s] * white[s], 0
+                            for s in range(size):
+                                white[s] = (
+                                    white[s]
+                                    + a0 * work[j, s]
+                                    + a1 * work[j + 1, s]
+                                    + a2 * work[j + 2, s]
+                                    + a3 * work[j + 3, s]
+                                )
+                        for s in range(size):
+                            spent[s], white[s] = spent[s] + white[s] * white[s], 0
                 peak = float32(peaks[r, c] * LOG2_E)
                 rest = spent if m > 3 else own
                 _add_term(peak, W[c], centres[c], heads, tails, rest, total, size, m > 2)
@@ -134,7 +153,7 @@ def add_others(peaks: Matrix, means: Array, whiteners: Array, points: Array, log
                 logs[r, first + s] += log32(total[s])
 
 
-@inlined
+@compiled(inline="always")
 def _add_term(
     peak: float32,
     W: Matrix,

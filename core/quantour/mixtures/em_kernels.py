@@ -10,7 +10,15 @@ from numpy import uintp
 
 from quantour.arrays import Array, Matrix, Vector
 from quantour.fast_math import exp64, log64
-from quantour.kernels import add_gram, aligned, cholesky, cholesky_solve, combine
+from quantour.kernels import (
+    add_gram,
+    aligned,
+    cholesky,
+    cholesky_solve,
+    combine,
+    short_loops,
+    unowned,
+)
 from quantour.runtime.compiled import compiled
 
 BLOCK = 256
@@ -32,6 +40,7 @@ def expect(
 
     Component c has the weighted log density ``peaks[c] - |whiteners[c] @ row|² / 2``.
     """
+    columns, whiteners, moments = unowned((columns, whiteners, moments))
     M, K, _ = whiteners.shape
     shares, work, likelihood = aligned(M, BLOCK), aligned(3, BLOCK), 0.0
     for start in range(first, last, BLOCK):
@@ -64,12 +73,13 @@ def expect(
     return likelihood
 
 
-@compiled(vectorise=False)
+@compiled
 def regress(moments: Array, fits: Array, covariances: Array) -> None:
     """Write the (M, K, G + 1) least-squares fits to the lower triangles of the cross-products.
 
     Write too the covariances of their residuals.
     """
+    short_loops()
     M, K, q = fits.shape
     gram = np.empty((q, q))
     for c in range(M):
@@ -89,11 +99,12 @@ def regress(moments: Array, fits: Array, covariances: Array) -> None:
                 covariances[c, i, j] = covariances[c, j, i] = rest / moments[c, 0, 0]
 
 
-@compiled(vectorise=False)
+@compiled
 def whiten(
     weights: Vector, fits: Array, covariances: Array, peaks: Vector, whiteners: Array
 ) -> None:
     """Write the peaks and whiteners that `expect` takes."""
+    short_loops()
     M, K, q = fits.shape
     for c in range(M):
         L = covariances[c].copy()

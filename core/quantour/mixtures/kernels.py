@@ -10,7 +10,7 @@ import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix, Vector
 from quantour.fast_math import exp64, largest, log64
-from quantour.kernels import cholesky
+from quantour.kernels import cholesky, short_loops
 from quantour.runtime.compiled import compiled
 
 BLOCK = 256
@@ -18,9 +18,10 @@ BLOCK = 256
 LOWEST = -1e300
 
 
-@compiled(vectorise=False)
+@compiled
 def factorise(covariances: Array, factors: Array, whiteners: Array) -> None:
     """Write the lower triangles of the Cholesky factors and of their inverses."""
+    short_loops()
     k, M, m, _ = covariances.shape
     L = np.empty((m, m))
     for r in range(k):

@@ -3,10 +3,11 @@
 import numpy as np
 
 from quantour.arrays import Array, Indices, Matrix
+from quantour.kernels import short_loops
 from quantour.runtime.compiled import compiled
 
 
-@compiled(vectorise=False)
+@compiled
 def merge(
     labels: Indices,
     weights: Matrix,
@@ -20,6 +21,7 @@ def merge(
 
     A group without weight gets the identity.
     """
+    short_loops()
     k, M, m = means.shape
     for r in range(k):
         for c in range(M):

@@ -186,12 +186,12 @@ class RowMixtures(Distributions):
         return out
 
     def cell_probabilities(self, row: int, edges: Matrix) -> Array:
-        from quantour.kernels import aligned
+        from quantour.kernels import aligned_zeros
         from quantour.mixtures.probability_kernels import add_cells
 
         (m, n), edges = np.diff(edges).shape, _for_kernels(edges)
         mixture = self.weights, self.means, self.covariances, self._factorised[1]
-        total = aligned(n, n ** (m - 1))
+        total = aligned_zeros(n, n ** (m - 1), dtype=float)
         add_cells(*(array[row] for array in mixture), edges, total)
         return total.reshape((n,) * m).T
 

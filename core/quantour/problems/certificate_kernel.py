@@ -8,7 +8,7 @@ from quantour.arrays import Indices, Matrix, Vector
 from quantour.runtime.compiled import compiled
 
 
-@compiled
+@compiled(inline="always")
 def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vector) -> float:
     """Move v so that F v = pull, and return the factor <= 1 that brings it within its limits.
 
@@ -41,7 +41,7 @@ def _balance(F: Matrix, w: Vector, low: int, level: float, v: Vector, pull: Vect
     return 1 / excess
 
 
-@compiled(vectorise=False)
+@compiled(inline="always")
 def _support(
     E: Matrix, metric: Matrix, A: Vector, L: Matrix, theta: Vector, gradient: Vector
 ) -> tuple[float, float]:
@@ -99,7 +99,7 @@ def _support(
     return bound, mismatch + (shift * size if shift < 1 else np.inf)
 
 
-@compiled(vectorise=False)
+@compiled(inline="always")
 def _lift(residual: Vector, w: Vector, low: int, level: float, near: float) -> float:
     """Return how far the contour must move to hold the rows on it, and `level` of the weight."""
     lift = 0.0
@@ -140,6 +140,7 @@ def certify(
     normalisation (if `rescale`, or if it falls short) and the duals are made feasible, last by the
     shrinkage, which the support and the cones' multipliers must then share.
     """
+    kernels.short_loops()
     m, n_shape = int(E.shape[1] ** 0.5 + 0.5), len(E)
     A, L, gradient = np.empty(m * m), np.empty((m, m)), np.empty(len(F))
     for j in range(len(levels)):

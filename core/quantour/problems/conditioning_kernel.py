@@ -18,7 +18,7 @@ NEAR, NOISE = 1e-2, 1e-21
 MOST_ROUNDS = 4
 
 
-@compiled(vectorise=False)
+@compiled(inline="always")
 def _regress(slopes: Vector, gram: Matrix, L: Matrix, a: int) -> bool:
     """Regress feature a on the last ones, whose factor is L; tell whether it is far from them.
 
@@ -50,6 +50,7 @@ def condition(
     `starts` move to the new coordinates, and `changes`, zero on entry, map back from them. A start
     that gives A alone becomes the least-squares fit with that A.
     """
+    kernels.short_loops()
     d = len(F)
     L, lengths, slopes, overlaps = np.empty((d, d)), np.empty(d), np.empty(d), np.empty(d)
     for j in range(len(starts)):

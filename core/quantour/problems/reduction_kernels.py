@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uintp
 
 from quantour.arrays import Indices, Matrix, Vector
-from quantour.kernels import BLOCK, add_gram
+from quantour.kernels import BLOCK, add_gram, short_loops
 from quantour.runtime.compiled import compiled
 
 INSIDE, KEPT, OUTSIDE, IGNORED = -1, 0, 1, 2
@@ -161,20 +161,15 @@ def gather(
     weights: Vector,
 ) -> None:
     """Write the kept rows. A row that was drawn by chance also stands for those passed over."""
+    short_loops()
     for j in range(len(spans)):
-        start, first, n = spans[j, 0], uintp(offsets[j]), 0
-        rows = np.empty(offsets[j + 1] - offsets[j] + 1, dtype=uintp)
-        for i in range(uintp(spans[j, 1] - start)):
-            rows[n] = i + uintp(start)
-            n += sides[i + uintp(spans[j, 2])] == KEPT
-        kept, leverage = np.empty((len(Z), n)), np.empty(n)
-        for a in range(len(Z)):
-            for i in range(uintp(n)):
-                kept[a, i] = Z[a, rows[i]]
-        _leverages(leverage, kept, 0, n)
-        for i in range(uintp(n)):
-            weights[first + i] = max(w[rows[i]], steps[j] / leverage[i])
-        for t in range(len(pairs)):
-            a, b = pairs[t, 0], pairs[t, 1]
-            for i in range(uintp(n)):
-                monomials[t, first + i] = kept[a, i] * kept[b, i]
+        at, shift = uintp(offsets[j]), uintp(spans[j, 2] - spans[j, 0])
+        for row in range(uintp(spans[j, 0]), uintp(spans[j, 1])):
+            if sides[row + shift] == KEPT:
+                leverage = 0.5 * len(Z)
+                for a in range(len(Z)):
+                    leverage += Z[a, row] * Z[a, row]
+                weights[at] = max(w[row], steps[j] / leverage)
+                for t in range(len(pairs)):
+                    monomials[t, at] = Z[uintp(pairs[t, 0]), row] * Z[uintp(pairs[t, 1]), row]
+                at += uintp(1)

@@ -1,27 +1,27 @@
-"""The settings that every Numba kernel shares, and the name under which its code is cached."""
+"""The settings that every Numba kernel shares."""
 
-import ast
 import contextlib
 import functools
-import hashlib
-import importlib.util
-import sys
+import threading
 import weakref
 from collections.abc import Callable
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload
+
+from quantour.runtime.cache import CacheFiles, cache_key
 from quantour.runtime.garbage import uncollected
 from quantour.runtime.progress import status
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
-# The releases whose internals `compiler` is tested with. Any other compiles as it would alone.
-OLDEST_NUMBA, NEWEST_NUMBA = (0, 62), (0, 68)
-
 _kernels: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
+_opening = threading.Lock()
 
 
 def compiled(
@@ -29,111 +29,96 @@ def compiled(
 ) -> Any:
     """Compile a function on first use, cache it on disk, and release the GIL while it runs.
 
-    Use it as ``@compiled``, or with Numba's options. A function with loops is inlined in its
-    callers only with ``forceinline=True``. ``vectorise=False`` compiles sooner, and suits loops of
-    a few steps. Kernels are serial: threads come from `parallel_map`, which is safe after a fork,
-    unlike Numba's own thread pools. With ``NUMBA_DISABLE_JIT=1`` the function stays Python.
+    Use it as ``@compiled``, or with the options of ``numba.njit``. With ``inline="always"`` the
+    function is compiled only as a part of its callers, with their options, which saves time if it
+    has just one. `vectorise` has no effect; see `quantour.kernels.short_loops`. Kernels are serial:
+    threads come from `parallel_map`, which is safe after a fork, unlike Numba's own thread pools.
+    With ``NUMBA_DISABLE_JIT=1`` the function stays Python.
     """
     if function is None:
-        return functools.partial(compiled, vectorise=vectorise, **options)
-    import numba
-    import numpy as np
-
-    from quantour.runtime.cache import Cache
-
+        return functools.partial(compiled, **options)
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         # Compiled code overflows and divides by zero in silence, and kernels rely on that.
         return np.errstate(all="ignore")(function)
-    shared: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": FAST_MATH,
-        "no_cfunc_wrapper": True,
-    }
+    shared: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": FAST_MATH}
     options = shared | options
-    # Numba watches only the kernel's own file, so after an upgrade it would serve old copies of
-    # whatever the kernel takes from other files. It names its cache files after the function.
-    function.__qualname__ += f"_{_digest(function.__module__)}"
-    _kernels.add(function)
-    _watch_compilation()
-    if OLDEST_NUMBA <= numba.version_info.short <= NEWEST_NUMBA:
-        from quantour.runtime.compiler.kernel import Kernel
-
-        kernel: Any = Kernel.of(function, options, vectorise)
-    else:
-        # Numba keeps two copies of a callee that is not inlined, which may order their sums apart.
-        relaxed = options["fastmath"]
-        options.setdefault("forceinline", relaxed is True or "reassoc" in (relaxed or ()))
-        kernel = numba.njit(**options)(function)
-    with contextlib.suppress(RuntimeError):  # Numba found no folder that it may write to.
-        kernel._cache = Cache(function)
-    return kernel
+    if options.get("inline") == "always":
+        return numba.njit(**options)(function)
+    return Kernel(function, options)
 
 
-@functools.cache
-def _watch_compilation() -> None:
-    """Say when our kernels compile, and hold off the garbage collector meanwhile."""
-    from numba.core import event
+class Kernel:
+    """A compiled function whose cache can only save time: what it cannot supply is compiled."""
 
-    class Watch(event.Listener):
-        # Numba compiles under one lock, so these calls nest.
-        outermost: Any = None
-        count, undo = 0, contextlib.ExitStack()
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self._options, self._key = function, options, cache_key(function)
+        # Numba names its cache files after the function.
+        function.__qualname__ += f"_{self._key}"
+        # Other kernels get a version with no entry from Python, and their own caches hold it.
+        # Of one that is not inlined there are two copies, which may order their sums differently,
+        # and the process that compiles would run another than later ones do.
+        relaxed = options["fastmath"] is True or "reassoc" in (options["fastmath"] or ())
+        inner: Any = {"forceinline": relaxed} | options
+        overload(self, jit_options=inner, strict=False)(lambda *args, **keywords: function)
+        self.dispatcher: Any = None
+        self._files: CacheFiles | None = None
+        _kernels.add(function)
 
-        def on_start(self, compiling: Any) -> None:
-            if compiling.data["dispatcher"].py_func not in _kernels:
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if self.dispatcher is None:
+            self._open_cache()
+        known = len(self.dispatcher.overloads)
+        try:
+            result = self.dispatcher(*args, **keywords)
+        except OSError:  # The cache failed, before the function began.
+            self.dispatcher = self._uncached()
+            return self.dispatcher(*args, **keywords)
+        if self._files and len(self.dispatcher.overloads) > known:
+            with contextlib.suppress(OSError):
+                self._files.record_checksum()
+        return result
+
+    def __reduce__(self) -> Any:
+        return self._uncached().__reduce__()
+
+    def _uncached(self) -> Any:
+        return numba.njit(**self._options)(self.py_func)
+
+    def _open_cache(self) -> None:
+        with _opening:
+            if self.dispatcher is not None:
                 return
-            if self.outermost is None:
-                self.outermost = compiling.data
-                self.undo.enter_context(uncollected())
-            self.count += 1
-            status(f"Compiling routine {self.count}; this happens once")
-
-        def on_end(self, compiling: Any) -> None:
-            if self.outermost is compiling.data:
-                self.outermost = None
-                self.undo.close()
-                status("")
-
-    event.register("numba:compile", Watch())
+            try:
+                cached: Any = numba.njit(cache=True, **self._options)(self.py_func)
+                files = CacheFiles(Path(cached.stats.cache_path), self._key)
+                files.remove_if_damaged()
+                self._files, self.dispatcher = files, cached
+            except (RuntimeError, OSError):  # There is no folder that we may write to.
+                self.dispatcher = self._uncached()
 
 
-def _digest(module: str) -> str:
-    """Digest this file, a module, and all it imports from its own package or from quantour."""
-    packages = {module.partition(".")[0], "quantour", "quantour_plugins"}
-    # A kernel may reach the shared ones as ``qt.kernels``, which no import shows.
-    sources, waiting = {"": _shared_kernels()}, [__name__, module]
-    while waiting:
-        name = waiting.pop()
-        if name not in sources and name.partition(".")[0] in packages:
-            sources[name], imported = _read(name)
-            waiting += imported
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+class _Watch(event.Listener):
+    """Says when our kernels compile, and holds off the garbage collector meanwhile."""
+
+    # Numba compiles under one lock, so these calls nest.
+    outermost: Any = None
+    count, undo = 0, contextlib.ExitStack()
+
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"].py_func not in _kernels:
+            return
+        if self.outermost is None:
+            self.outermost = compiling.data
+            self.undo.enter_context(uncollected())
+        self.count += 1
+        status(f"Compiling routine {self.count}; this happens once")
+
+    def on_end(self, compiling: Any) -> None:
+        if self.outermost is compiling.data:
+            self.outermost = None
+            self.undo.close()
+            status("")
 
 
-@functools.cache
-def _shared_kernels() -> str:
-    compiler = (f"runtime/compiler/{name}.py" for name in ("kernel", "linking", "lowering"))
-    files = map(resources.files("quantour").joinpath, ("kernels.py", "fast_math.py", *compiler))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-@functools.cache
-def _read(name: str) -> tuple[str, list[str]]:
-    """Return the digest of a loaded module's source, and the modules imported at its top level."""
-    try:
-        module = sys.modules[name]
-        source = Path(str(module.__file__)).read_bytes()
-        statements = ast.parse(source).body
-    except (KeyError, AttributeError, OSError, SyntaxError, ValueError):  # It has no Python file.
-        return "", []
-    imported = []
-    for node in statements:
-        if isinstance(node, ast.Import):
-            imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            relative = "." * node.level + (node.module or "")
-            home = importlib.util.resolve_name(relative, module.__package__)
-            names = (f"{home}.{alias.name}" for alias in node.names)
-            imported += [name if name in sys.modules else home for name in names]
-    return hashlib.sha256(source).hexdigest(), imported
+event.register("numba:compile", _Watch())

@@ -1,22 +1,21 @@
 """Digests that change with data, settings or code, and not from one process to the next.
 
-Code is followed as it is loaded, so that classes from a notebook count, and through its package's
-files, so that lazy imports do.
+cloudpickle writes the code as it is loaded, so that classes from a notebook count. A package's
+files count too, for its constants and its lazy imports.
 """
 
-import dis
 import functools
 import hashlib
 import importlib.util
-import pickle
 import sys
 import types
 import uuid
-from collections.abc import Iterator, Mapping
 from importlib import metadata
+from inspect import isdatadescriptor, ismodule, isroutine
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from quantour import registry
@@ -26,8 +25,7 @@ from quantour.storage.state import OWN_PACKAGES as OWN
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "scs")
 PLAIN = (type(None), bool, int, float, bytes, list, tuple, np.ndarray, np.generic, np.dtype)
-WRAPPED = ("py_func", "__func__", "fget", "func", "__wrapped__")
-MUTATORS = ("append", "extend", "add", "update", "setdefault")
+WRAPPED = ("py_func", "func", "__wrapped__")
 
 
 def fingerprint(value: Any) -> str:
@@ -47,14 +45,14 @@ def environment() -> str:
     return repr([sys.version, *map(_package, OWN), *map(metadata.version, LIBRARIES)])
 
 
-class _CodeReader(pickle.Pickler):
-    """Writes data as pickle does, but code by what it says, where pickle would only name it."""
+class _CodeReader(cloudpickle.Pickler):
+    """Writes a user's code by what it says, and nothing that differs between processes."""
 
     def __init__(self, stream: Any) -> None:
         super().__init__(stream, protocol=4)
         # Pickle's own memo would tell equal strings apart by their addresses.
         self.fast = True
-        self.seen: dict[int, tuple[int, Any]] = {}
+        self.seen: dict[int, tuple[int | None, Any]] = {}
         self.packages = functools.cache(lambda name: name if name in OWN else _package(name))
         self.foreign = [p for p in registry.components() if _top(p.cls.__module__) not in OWN]
 
@@ -75,12 +73,12 @@ class _CodeReader(pickle.Pickler):
     def _contents(self, value: Any) -> Any:
         if isinstance(value, set | frozenset):
             return sorted(map(fingerprint, value))
-        if isinstance(value, types.MappingProxyType):
-            return dict(value)
         if isinstance(value, types.ModuleType):
             return value.__name__, self.packages(_top(value.__name__))
         if isinstance(value, types.CodeType):
-            return value.co_code, value.co_consts, value.co_names, value.co_varnames
+            # Any name may be that of a module which is imported lazily.
+            imports = [self.packages(_top(name)) for name in value.co_names]
+            return self._as_it_is(value.replace(co_filename="", co_firstlineno=1)), imports
         if isinstance(value, type | types.FunctionType):
             return self._definition(value)
         if isinstance(value, Design):
@@ -101,46 +99,35 @@ class _CodeReader(pickle.Pickler):
         package = _top(value.__module__ or "builtins")
         name = [package, value.__qualname__, self.packages(package)]
         if isinstance(value, type):
-            return name if _installed(package) else [name, value.__bases__, _members(value)]
+            if _installed(package):
+                return name
+            return name, value.__bases__, _members(value, constants=not _locations(package))
         if package in OWN or _installed(package) or value.__code__.co_filename.startswith("<attrs"):
             return name
-        closure = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
-        steps = list(_instructions(value.__code__))
-        scope = value.__globals__ | {key: cell.cell_contents for key, cell in closure.items()}
-        read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF")}
-        used = {key: scope[key] for key in sorted(read - _written(steps)) if key in scope}
-        imports = [self.packages(_top(s.argval)) for s in steps if s.opname == "IMPORT_NAME"]
-        return name, value.__code__, value.__defaults__, value.__kwdefaults__, used, imports
+        scope = value.__globals__
+        if _locations(package):
+            # A module's constants are in its files; its variables, such as logs, are no settings.
+            scope = {key: item for key, item in scope.items() if callable(item) or ismodule(item)}
+        # cloudpickle cannot import a copy, so it writes the code and the globals that this uses.
+        copy = types.FunctionType(value.__code__, scope, None, None, value.__closure__)
+        return name, self._as_it_is(copy), value.__defaults__, value.__kwdefaults__
+
+    def _as_it_is(self, value: Any) -> Any:
+        self.seen[id(value)] = None, value
+        return value
 
 
-def _members(cls: type) -> Mapping[str, Any]:
-    """Return a class's methods and constants, without what Python and scikit-learn add to it."""
-    methods = [value for value in vars(cls).values() if isinstance(value, types.FunctionType)]
-    written = _written([step for method in methods for step in _instructions(method.__code__)])
+def _members(cls: type, constants: bool) -> dict[str, Any]:
+    """Return a class's methods, without what Python and scikit-learn add to it."""
     return {
         name: value
         for name, value in vars(cls).items()
-        if isinstance(value, types.FunctionType)
-        or not (name in written or name.startswith(("__", "_abc_")) or name.endswith("_request"))
+        if not (name.startswith(("__annotate", "_abc_")) or name.endswith("_request"))
+        and (
+            isroutine(value)
+            or (not name.startswith("__") and (constants or isdatadescriptor(value)))
+        )
     }
-
-
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
-
-
-def _written(steps: list[dis.Instruction]) -> set[str]:
-    """Return the names that the code itself changes: counters, logs and memos are no settings."""
-    names = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_ATTR")}
-    for step, second, third in zip(steps, steps[1:], steps[2:], strict=False):
-        mutated = second.opname in ("LOAD_ATTR", "LOAD_METHOD") and second.argval in MUTATORS
-        keyed = second.opname.startswith(("LOAD_CONST", "LOAD_FAST", "LOAD_SMALL_INT"))
-        if mutated or (keyed and third.opname in ("STORE_SUBSCR", "COPY")):
-            names.add(step.argval)
-    return names
 
 
 def _top(module: str) -> str:

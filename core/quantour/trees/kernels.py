@@ -3,6 +3,7 @@
 import numpy as np
 
 from quantour.arrays import Indices, Matrix, Vector
+from quantour.kernels import short_loops
 from quantour.runtime.compiled import compiled
 
 # Rows descend this many at a time, so that their waits for memory overlap.
@@ -16,7 +17,7 @@ def _uniform(state: Indices) -> float:
     return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
 
 
-@compiled(forceinline=True)
+@compiled(inline="always")
 def _draw_cuts(
     lower: Vector,
     upper: Vector,
@@ -41,7 +42,7 @@ def _draw_cuts(
     return count
 
 
-@compiled(forceinline=True)
+@compiled(inline="always")
 def _best_cut(sums: Matrix, totals: Vector, count: int) -> int:
     """Pick by the squared error explained, from the left sides' sums of w and of w·target."""
     best, most = 0, -1.0
@@ -73,6 +74,7 @@ def grow_tree(
 
     A row of `weighted` is w, then w times each target. The last three arrays are filled.
     """
+    short_loops()
     p, v = X.shape[1], weighted.shape[1]
     lower, upper = np.empty(p, np.float32), np.empty(p, np.float32)
     tried, cuts = np.empty(p, np.int64), np.empty(p, np.float32)
@@ -136,6 +138,7 @@ def descend(
     leaves: Indices,
 ) -> None:
     """Fill the (trees, n) leaves of the rows of `X`."""
+    short_loops()
     for tree in range(len(roots)):
         links = leaves[tree]
         for first in range(0, len(X), LANES):

@@ -19,7 +19,7 @@ from quantour import kernels
 from quantour_plugins.solvers import row_steps as rows
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled(inline="always")
 def _newton(step: qt.Vector, F: qt.Matrix, x: qt.Matrix, L: qt.Matrix, push: qt.Vector) -> None:
     """Solve for Δθ, where `push` is the normalisation's share of the right-hand side."""
     kernels.project(step, F, x[rows.RHS], 0)
@@ -29,7 +29,7 @@ def _newton(step: qt.Vector, F: qt.Matrix, x: qt.Matrix, L: qt.Matrix, push: qt.
     kernels.combine(x[rows.MOVE], F, step, 0)
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled
 def solve_batch(
     columns: qt.Matrix,
     weights: qt.Vector,
@@ -45,6 +45,7 @@ def solve_batch(
     stop: qt.Mask,
 ) -> None:
     """Solve each problem from its row of `thetas`, and write the answers in place."""
+    kernels.short_loops()
     d, size = len(columns), E.shape[1]
     m, order = int(size**0.5 + 0.5), 2.0 if len(metric) else 1.0
     A, dA, S, dS = np.empty(size), np.empty(size), np.empty(size), np.empty(size)

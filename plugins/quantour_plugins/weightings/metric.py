@@ -102,9 +102,9 @@ def _descend(score: HeldOutScore) -> qt.Vector:
     for step in range(STEPS):
         rows = np.arange(step % turns, n, turns)
         gradient, excess = _gradient(score, np.exp(logs), rows)
-        momentum += (gradient - momentum) * max(0.4, 1 / (step + 1))
-        power += (gradient**2 - power) * max(0.1, 1 / (step + 1))
-        logs -= excess + RATE * momentum / (np.sqrt(power) + 1e-4)
+        shares = max(0.4, 1 / (step + 1)), max(0.1, 1 / (step + 1))
+        direction, momentum, power = qt.adam.update(gradient, momentum, power, shares, 1e-4)
+        logs -= excess + RATE * direction
         if step >= STEPS // 2:
             total += logs
     return np.exp(total / (STEPS - STEPS // 2))

@@ -6,6 +6,7 @@ import numpy as np
 
 import quantour as qt
 from quantour.fast_math import LOG2_E, log32, rough_exp2
+from quantour.kernels import in_order, short_loops
 from quantour.lanes import runs_of, store, total
 from quantour_plugins.densities.gibbs.state import (
     CHUNK,
@@ -16,7 +17,6 @@ from quantour_plugins.densities.gibbs.state import (
     State,
     Statistics,
 )
-from quantour_plugins.densities.gibbs.variates import step
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 # While no term of a whitened residual is larger, float32 gives the odds to about five digits.
@@ -24,10 +24,9 @@ LARGEST_SINGLE_TERM = 100.0
 SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 load, repeat, gather = runs_of(LANES)
-row_pass = qt.compiled(fastmath={"contract"})
 
 
-@row_pass
+@qt.compiled(inline="always")
 def draw_allocations(
     rng: np.random.Generator, rows: Rows, state: State, scratch: Scratch, scored: bool
 ) -> float:
@@ -51,8 +50,7 @@ def draw_allocations(
                 _score(scratch.single_rows, 0, scratch.single_maps, m, peak, scores)
         _accumulate_odds(scores, tops, totals)
         if scored:
-            for i in range(CHUNK):
-                logs[i] = tops[i] * np.float32(1 / LOG2_E) + log32(totals[i])
+            _log_densities(tops, totals, logs)
             for block in range(CHUNK // LANES):
                 weights = load(blocks, (first + block, 0, 0))
                 log_likelihood = log_likelihood + weights * load(logs, (block * LANES,))
@@ -64,9 +62,10 @@ def draw_allocations(
     return total(log_likelihood)
 
 
-@step
+@in_order
 def _prepare(state: State, scratch: Scratch) -> None:
     """Write A and c such that log₂ κ_m φ_m(y | x) = c_m - |A_m (1, x, y)|², and clear the sums."""
+    short_loops()
     n_components, n_modelled, n_regressors = state.slopes.shape
     maps, (origins, products) = scratch.maps, scratch.statistics
     maps.fill(0.0)
@@ -90,27 +89,30 @@ def _prepare(state: State, scratch: Scratch) -> None:
         scratch.peaks[m], scratch.tight[m] = peak * LOG2_E, largest > LARGEST_SINGLE_TERM
 
 
-@step
+@in_order
 def _mirror(products: qt.Array) -> None:
+    short_loops()
     for m in range(len(products)):
         for a in range(products.shape[1]):
             for b in range(a):
                 products[m, b, a] = products[m, a, b]
 
 
-@step
+@in_order
 def _narrow(blocks: qt.Array, first: int, single_rows: qt.Array) -> None:
     """Copy a chunk's rows to float32."""
+    short_loops()
     for block in range(CHUNK // LANES):
         for column in range(1, blocks.shape[1]):
             store(single_rows, (block, column, 0), load(blocks, (first + block, column, 0)))
 
 
-@step
+@in_order
 def _score(
     blocks: qt.Array, first: int, maps: qt.Array, m: int, peak: float, scores: qt.Matrix
 ) -> None:
     """Write log₂ κ_m φ_m for a chunk of rows, in the precision of the blocks."""
+    short_loops()
     _, n_modelled, width = maps.shape
     for block in range(CHUNK // LANES):
         score = repeat(peak)
@@ -124,7 +126,7 @@ def _score(
         store(scores, (m, block * LANES), score)
 
 
-@row_pass
+@in_order
 def _accumulate_odds(scores: qt.Matrix, tops: qt.Vector, totals: qt.Vector) -> None:
     """Write each row's top score; replace the scores by running sums of the odds against it."""
     size = len(tops)
@@ -139,7 +141,13 @@ def _accumulate_odds(scores: qt.Matrix, tops: qt.Vector, totals: qt.Vector) -> N
             scores[m, i] = totals[i] = totals[i] + rough_exp2(scores[m, i] - tops[i])
 
 
-@row_pass
+@in_order
+def _log_densities(tops: qt.Vector, totals: qt.Vector, logs: qt.Vector) -> None:
+    for i in range(len(logs)):
+        logs[i] = tops[i] * np.float32(1 / LOG2_E) + log32(totals[i])
+
+
+@in_order
 def _choose(
     key: np.uint64, start: int, sums: qt.Matrix, totals: qt.Vector, labels: qt.Indices
 ) -> None:
@@ -158,24 +166,25 @@ def _choose(
             labels[i] += sums[m, i] < totals[i]
 
 
-@row_pass
+@in_order
 def _mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
 
 
-@row_pass
+@in_order
 def _uniform(bits: np.uint64) -> np.float32:
     """Turn 24 random bits into a number in (0, 1]."""
     return (np.float32(np.int32(bits)) + np.float32(1)) * np.float32(2.0**-24)
 
 
-@step
+@in_order
 def _enqueue(
     start: int, stop: int, width: int, labels: qt.Indices, queues: qt.Indices, ends: qt.Indices
 ) -> None:
     """Append each row's place in the flattened blocks to the queue of its component."""
+    short_loops()
     for first in range(start, stop, LANES):
         for lane in range(np.uint64(min(LANES, stop - first))):
             m = labels[np.uint64(first - start) + lane]
@@ -183,7 +192,7 @@ def _enqueue(
             queues[end], ends[m] = np.uint64(first * width) + lane, end + np.uint32(1)
 
 
-@step
+@in_order
 def _drain(
     flat: qt.Vector,
     weighted: bool,
@@ -194,6 +203,7 @@ def _drain(
     statistics: Statistics,
 ) -> None:
     """Add queued rows to the lower triangles of the products, until under `fewest` are left."""
+    short_loops()
     origins, products = statistics
     width = len(batch)
     first = width - origins.shape[1]

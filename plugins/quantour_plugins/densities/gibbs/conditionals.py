@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from quantour.kernels import in_order, short_loops
 from quantour_plugins.densities.gibbs.state import Hyperparameters, State, Statistics
 from quantour_plugins.densities.gibbs.variates import (
     add_square,
@@ -12,7 +13,6 @@ from quantour_plugins.densities.gibbs.variates import (
     draw_log_gamma,
     draw_normal,
     draw_wishart_root,
-    step,
 )
 
 # A share of each sum of squares that is added to it, so that rows in an exact linear relation
@@ -20,9 +20,10 @@ from quantour_plugins.densities.gibbs.variates import (
 RIDGE = 1e-10
 
 
-@step
+@in_order
 def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
     """κ ~ Dirichlet(ρ + N)."""
+    short_loops()
     logs, top, mass = state.log_weights, -math.inf, 0.0
     for m in range(len(logs)):
         logs[m] = draw_log_gamma(rng, state.concentrations[m] + statistics.products[m, 0, 0])
@@ -33,9 +34,10 @@ def draw_weights(rng: Generator, state: State, statistics: Statistics) -> None:
         logs[m] -= top + math.log(mass)
 
 
-@step
+@in_order
 def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """Move all log ρ_m by one Metropolis step on Dirichlet(κ; ρ) Π Gamma(ρ_m; a₁, a₂M)."""
+    short_loops()
     current, size = state.concentrations, len(state.concentrations)
     stride = 2.4 / math.sqrt(size * (prior.concentration_shape + 1))
     proposal, log_ratio, old_sum, new_sum = np.empty(size), 0.0, 0.0, 0.0
@@ -53,11 +55,12 @@ def draw_concentrations(rng: Generator, state: State, prior: Hyperparameters) ->
             current[m] = proposal[m]
 
 
-@step
+@in_order
 def draw_means(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
     """μ_m ~ N(P⁻¹h, P⁻¹), with P = V₀⁻¹ + N_m Σ_m⁻¹ and h = V₀⁻¹v₀ + Σ_m⁻¹ Σ(y - B_m x)."""
+    short_loops()
     n_components, n_modelled, n_regressors = state.slopes.shape
     origins, products = statistics
     precision, shift = np.empty((n_modelled, n_modelled)), np.empty(n_modelled)
@@ -80,9 +83,10 @@ def draw_means(
             state.means[m, k] = origins[m, k] + shift[k]
 
 
-@step
+@in_order
 def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """λ_k ~ GIG(b₁ - M/2, 2b₂, Σ(μ_mk - v₀k)² / R_k²)."""
+    short_loops()
     n_components, n_modelled = state.means.shape
     power = prior.shrinkage_shape - n_components / 2
     for k in range(n_modelled):
@@ -93,9 +97,10 @@ def draw_shrinkage(rng: Generator, state: State, prior: Hyperparameters) -> None
         state.shrinkage[k] = draw_gig(rng, power, 2 * prior.shrinkage_rate, spread)
 
 
-@step
+@in_order
 def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
     """v₀ ~ N(Σμ_m / M, V₀ / M) with V₀ = diag(R²λ), drawn towards its prior's mean, if any."""
+    short_loops()
     n_components, n_modelled = state.means.shape
     for k in range(n_modelled):
         variance = prior.ranges[k] * prior.ranges[k] * state.shrinkage[k]
@@ -106,12 +111,13 @@ def draw_center(rng: Generator, state: State, prior: Hyperparameters) -> None:
         state.center[k] = shift / precision + rng.standard_normal() / math.sqrt(precision)
 
 
-@step
+@in_order
 def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
     """vec B_m ~ N, with precision Σ_m⁻¹ ⊗ X'X + I ⊗ C₀⁻¹.
 
     Along the eigenvectors of Σ_m⁻¹ this falls into K independent regressions of G unknowns.
     """
+    short_loops()
     n_components, n_modelled, n_regressors = state.slopes.shape
     origins, products = statistics
     noise = np.empty((n_modelled, n_modelled))
@@ -146,7 +152,7 @@ def draw_slopes(rng: Generator, state: State, statistics: Statistics) -> None:
                     state.slopes[m, k, g] += vectors[k, axis] * shift[g]
 
 
-@step
+@in_order
 def draw_slope_pooling(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -154,6 +160,7 @@ def draw_slope_pooling(
 
     Empty components are integrated out, so their slopes must be drawn next.
     """
+    short_loops()
     n_components, n_modelled, n_regressors = state.slopes.shape
     for g in range(n_regressors):
         shape, rate = 1.0, prior.slope_spread * prior.slope_spread
@@ -172,11 +179,12 @@ def draw_slope_pooling(
         state.slope_variances[g] = rate / rng.standard_gamma(shape)
 
 
-@step
+@in_order
 def draw_covariances(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
     """Σ_m ~ InverseWishart(s₀ + N_m, S₀ + Σrr'), with residuals r = y - μ_m - B_m x."""
+    short_loops()
     n_components, n_modelled, n_regressors = state.slopes.shape
     origins, products = statistics
     first, width = 1 + n_regressors, products.shape[1]
@@ -201,7 +209,7 @@ def draw_covariances(
         draw_wishart_root(rng, prior.degrees + products[m, 0, 0], scatter, state.roots[m])
 
 
-@step
+@in_order
 def draw_scale(
     rng: Generator, state: State, statistics: Statistics, prior: Hyperparameters
 ) -> None:
@@ -209,6 +217,7 @@ def draw_scale(
 
     Empty ones would only hold S₀ back. They are integrated out, so their Σ_m must be drawn next.
     """
+    short_loops()
     n_components, n_modelled = state.means.shape
     degrees, rate = prior.scale_degrees, np.zeros((n_modelled, n_modelled))
     for k in range(n_modelled):

@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     def empty(cls, size: int, width: int) -> "Rows":
         """Return rows of zeros."""
         n_blocks = -(-size // CHUNK) * CHUNK // LANES
-        return cls(qt.kernels.aligned(n_blocks * width, LANES).reshape(-1, width, LANES), size)
+        return cls(qt.kernels.aligned_zeros(n_blocks, width, LANES, dtype=float), size)
 
     def fill(self, column: int, values: qt.Vector) -> None:
         """Write one column."""
@@ -123,9 +123,9 @@ class Scratch(NamedTuple):
     @classmethod
     def empty(cls, state: State) -> "Scratch":
         """Return room for sweeps from this state."""
-        (M, K, G), aligned = state.slopes.shape, qt.kernels.aligned
+        (M, K, G), aligned = state.slopes.shape, qt.kernels.aligned_zeros
         width = 1 + G + K
-        singles = aligned(M + 3 + width, CHUNK // 2).view(np.float32)
+        singles = aligned(M + 3 + width, CHUNK)
         return cls(
             statistics=Statistics(np.empty((M, K)), np.empty((M, width, width))),
             maps=np.empty((M, K, width)),
@@ -136,11 +136,11 @@ class Scratch(NamedTuple):
             scores=singles[:M],
             tops=singles[M],
             totals=singles[M + 1],
-            log_densities=aligned(1, CHUNK)[0],
+            log_densities=aligned(CHUNK, dtype=float),
             labels=singles[M + 2].view(np.uint32),
             queues=np.zeros(M * QUEUE, np.uint64),
             ends=QUEUE * np.arange(M, dtype=np.uint32),
-            batch=aligned(width, LANES),
+            batch=aligned(width, LANES, dtype=float),
         )
 
 

@@ -3,6 +3,7 @@
 from numpy.random import Generator
 
 import quantour as qt
+from quantour.kernels import in_order, short_loops, unowned
 from quantour_plugins.densities.gibbs import conditionals
 from quantour_plugins.densities.gibbs.allocation import draw_allocations
 from quantour_plugins.densities.gibbs.state import (
@@ -13,10 +14,9 @@ from quantour_plugins.densities.gibbs.state import (
     State,
     Statistics,
 )
-from quantour_plugins.densities.gibbs.variates import step
 
 
-@step
+@in_order
 def run_sweeps(
     rng: Generator,
     rows: Rows,
@@ -27,6 +27,8 @@ def run_sweeps(
     draws: Draws,
 ) -> None:
     """Advance `state` by a sweep for each slot, and write it there in `draws` unless that is -1."""
+    short_loops()
+    rng, rows, prior, state, scratch, draws = unowned((rng, rows, prior, state, scratch, draws))
     statistics = scratch.statistics
     for slot in slots:
         log_likelihood = draw_allocations(rng, rows, state, scratch, slot >= 0)
@@ -46,10 +48,11 @@ def run_sweeps(
         conditionals.draw_covariances(rng, state, statistics, prior)
 
 
-@step
+@in_order
 def _keep(
     state: State, statistics: Statistics, log_likelihood: float, draws: Draws, slot: int
 ) -> None:
+    short_loops()
     # Assigning to slices would compile Numba's broadcasting and its error messages.
     n_components, n_modelled, n_regressors = state.slopes.shape
     draws.log_likelihood[slot] = log_likelihood

@@ -5,19 +5,16 @@ import math
 import numpy as np
 
 import quantour as qt
-
-# A part of the sweep that loops over parameters, which are few, and not over rows.
-step = qt.compiled(fastmath=False, vectorise=False)
-cholesky = qt.kernels.cholesky
+from quantour.kernels import cholesky, in_order, short_loops, unowned
 
 
-@step
+@in_order
 def draw_log_gamma(rng: np.random.Generator, shape: float) -> float:
     """Draw log G for G ~ Gamma(shape, 1). G itself underflows when the shape is small."""
     return math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
 
 
-@step
+@in_order
 def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
     """Draw from the generalised inverse Gaussian, with density ∝ x^(p-1) exp(-(ax + b/x) / 2).
 
@@ -45,12 +42,12 @@ def draw_gig(rng: np.random.Generator, p: float, a: float, b: float) -> float:
             return mode * math.exp(t)
 
 
-@step
+@in_order
 def _fall(p: float, up: float, down: float, t: float) -> float:
     return up * math.expm1(t) + down * math.expm1(-t) - p * t
 
 
-@step
+@in_order
 def _reach(p: float, up: float, down: float) -> float:
     t = min(1.0, math.sqrt(2 / (up + down)))
     while _fall(p, up, down, t) < 0.5:
@@ -58,9 +55,11 @@ def _reach(p: float, up: float, down: float) -> float:
     return t
 
 
-@step
+@in_order
 def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vector) -> None:
     """Replace h in `vector` by a draw from N(P⁻¹h, P⁻¹). P, the `precision`, is overwritten."""
+    short_loops()
+    precision, vector = unowned((precision, vector))
     size = len(vector)
     cholesky(precision)
     for i in range(size):
@@ -75,7 +74,7 @@ def draw_normal(rng: np.random.Generator, precision: qt.Matrix, vector: qt.Vecto
         vector[i] = rest / precision[i, i]
 
 
-@step
+@in_order
 def draw_wishart_root(
     rng: np.random.Generator, degrees: float, scale: qt.Matrix, root: qt.Matrix
 ) -> None:
@@ -83,6 +82,8 @@ def draw_wishart_root(
 
     W = A L⁻¹, for Bartlett's triangle A and S = LL'. S, the `scale`, is overwritten.
     """
+    short_loops()
+    scale, root = unowned((scale, root))
     size = len(root)
     cholesky(scale)
     for i in range(size):
@@ -96,9 +97,10 @@ def draw_wishart_root(
                 root[i, k] -= entry * scale[last, k]
 
 
-@step
+@in_order
 def add_square(root: qt.Matrix, out: qt.Matrix) -> None:
     """Add W'W to `out`, for a lower-triangular W."""
+    short_loops()
     for k in range(len(root)):
         for i in range(k + 1):
             entry = root[k, i]

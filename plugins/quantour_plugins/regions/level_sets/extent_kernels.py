@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uintp
 
 import quantour as qt
-from quantour.kernels import cholesky, cholesky_solve
+from quantour.kernels import cholesky, cholesky_solve, short_loops
 
 # A search ends once Newton's step changes the score, and the box's width, by less.
 SCORE_TOLERANCE, WIDTH_TOLERANCE = 0.005, 0.01
@@ -29,6 +29,7 @@ def outermost(points: qt.Array, scores: qt.Matrix, limits: qt.Matrix, picks: qt.
     Each try has its own run of the points, so that between them they reach different lobes. It
     leaves its picks as they are if none is inside.
     """
+    short_loops()
     k, m, size = points.shape
     tries, keys = picks.shape[2], np.empty(size, np.int64)
     for r in range(k):
@@ -48,7 +49,7 @@ def outermost(points: qt.Array, scores: qt.Matrix, limits: qt.Matrix, picks: qt.
                         picks[r, level, t, m + i] = highest % 2**24
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled
 def advance(
     active: qt.Indices,
     excess: qt.Vector,
@@ -63,6 +64,7 @@ def advance(
     Those come first in `active` afterwards. A search takes Newton's step while that gains height
     or nears the edge from outside; otherwise it falls back towards its anchor, its best point.
     """
+    short_loops()
     m, going = points.shape[1], 0
     step, work, L = np.empty(m), np.empty(m), np.empty((m, m))
     for a in range(len(active)):
@@ -94,7 +96,7 @@ def advance(
     return going
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled(inline="always")
 def _newton(
     excess: float,
     gradient: qt.Vector,

@@ -4,12 +4,13 @@ import numpy as np
 from numpy import uintp
 
 import quantour as qt
+from quantour.kernels import short_loops
 
 # A window is smoothed if its middle score is within this share of the way from centre to end.
 MOST_LOPSIDED = 0.5
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled
 def accumulate(
     order: qt.Indices,
     scores: qt.Matrix,
@@ -23,6 +24,7 @@ def accumulate(
     A point's mass and volume count for half at its own score. Points of equal score enter the
     volume together.
     """
+    short_loops()
     size = order.shape[1]
     held, volumes = np.empty(size), np.empty(size)
     for r in range(len(order)):
@@ -78,9 +80,10 @@ def smooth(
             knots[r, at] = min(max(score, lower), upper)
 
 
-@qt.compiled(fastmath=False, vectorise=False)
+@qt.compiled(fastmath=False)
 def interpolate(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix, out: qt.Matrix) -> None:
     """Join each row's values by lines, which stay level beyond the knots, and read them at x."""
+    short_loops()
     for r in range(len(x)):
         for s in range(x.shape[1]):
             low, high = 0, knots.shape[1] - 1
@@ -94,7 +97,7 @@ def interpolate(x: qt.Matrix, knots: qt.Matrix, values: qt.Matrix, out: qt.Matri
                 out[r, s] = values[r, high if x[r, s] >= knots[r, high] else low]
 
 
-@qt.compiled(vectorise=False)
+@qt.compiled
 def take_cells(
     order: qt.Indices,
     probabilities: qt.Vector,
@@ -103,6 +106,7 @@ def take_cells(
     totals: qt.Matrix,
 ) -> None:
     """Write each cell's rank, and the probability and volume of the cells before each rank."""
+    short_loops()
     held = volume = totals[0, 0] = totals[1, 0] = 0.0
     for rank in range(len(order)):
         cell = uintp(order[rank])

@@ -66,7 +66,18 @@ def test_gradient_matches_finite_differences(m, slots, run, relative):
     network, *examples = problem(m, slots, run, relative, n=3)
     states = tuple(np.stack([a, *[0 * a] * 4]) for a in (network.hidden, network.last))
     batches, space = np.array([[2, 0, 1]]), network.space(3 * slots)
-    descend(states, tuple(examples), batches, np.zeros(1), 0, 0.0, run, relative, space)
+    descend(
+        states,
+        tuple(examples),
+        batches,
+        np.zeros(1),
+        0,
+        0.0,
+        run,
+        relative,
+        space,
+        np.empty((1, 3)),
+    )
     rng = np.random.default_rng(0)
     for name, (layer, gradient, *_) in zip(("hidden", "last"), states, strict=True):
         step = 1e-6 * rng.standard_normal(layer.shape) * (layer != 0)

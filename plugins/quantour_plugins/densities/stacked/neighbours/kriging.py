@@ -59,9 +59,9 @@ class Kriging(qt.Part):
             own = rows[batch]
             slope = at(logs).predict(points[own], points, values, candidates[batch], values[own])[2]
             slope = slope * np.exp(logs) / BATCH - (logs - start) / len(values)
-            first, second = 0.8 * first + 0.2 * slope, 0.95 * second + 0.05 * slope**2
-            rate = RATE * min(1, 2 * (1 - step / steps) + 0.02) / (1 - 0.8**step)
-            logs = logs + rate * first / (np.sqrt(second / (1 - 0.95**step)) + 1e-3)
+            shares = qt.adam.share(0.8, step), qt.adam.share(0.95, step)
+            direction, first, second = qt.adam.update(slope, first, second, shares, 1e-3)
+            logs = logs + RATE * min(1, 2 * (1 - step / steps) + 0.02) * direction
         return at(logs)
 
     def predict(

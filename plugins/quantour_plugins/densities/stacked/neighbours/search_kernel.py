@@ -35,6 +35,7 @@ def search(
     means, concentration : (k, v) and (k,) arrays
         Filled with the weighted mean of the values, and the sum of the squared shares.
     """
+    qt.kernels.short_loops()
     totals, met = np.zeros(len(weights)), np.empty(leaves.shape[1] * largest_leaf, np.int64)
     for i in range(len(leaves)):
         n_met, mass = 0, 0.0

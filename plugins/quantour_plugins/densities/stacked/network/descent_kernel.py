@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 import quantour as qt
+from quantour import adam
+from quantour.kernels import in_order, short_loops, unowned
 from quantour_plugins.densities.stacked.network.layer_kernels import backward, forward
 from quantour_plugins.densities.stacked.network.loss_kernel import mixture_loss
 
@@ -15,7 +17,7 @@ LONGEST_GRADIENT = 6.0
 PRUNING_SCALE = 0.07
 
 
-@qt.compiled
+@in_order
 def descend(
     states: tuple[qt.Array, qt.Array],
     examples: tuple[qt.Array, qt.Array, qt.Vector],
@@ -26,22 +28,25 @@ def descend(
     run: int,
     relative: bool,
     space: tuple[qt.Matrix, qt.Array, qt.Array, qt.Matrix],
+    scores: qt.Matrix,
 ) -> None:
-    """Take a step for each batch of rows, at its own rate.
+    """Write the log likelihood of each batch of rows and, while `rates` last, take a step for it.
 
     `states` holds the hidden layers and the last one as `_adam_step` wants them, and `space` the
     inputs, units, slopes and outputs of one batch.
     """
-    (hidden, last), (features, targets, weights) = states, examples
-    inputs, units, slopes, outputs = space
+    short_loops()
+    (hidden, last), (features, targets, weights) = unowned((states, examples))
+    batches, scores, (inputs, units, slopes, outputs) = unowned((batches, scores, space))
     size, d, w = batches.shape[1], inputs.shape[1], units.shape[2]
     wanted = np.empty((size, targets.shape[1], targets.shape[2]), np.float32)
-    scores = np.empty(size)
     for b in range(len(batches)):
         _gather(features, batches[b], inputs.ravel())
         _gather(targets, batches[b], wanted.ravel())
         forward(hidden[0], last[0], inputs, units, slopes, outputs)
-        mixture_loss(outputs, wanted, run, relative, scores)
+        mixture_loss(outputs, wanted, run, relative, scores[b])
+        if b >= len(rates):
+            continue
         _clip_gradients(outputs.ravel(), weights, batches[b])
         backward(hidden, last, inputs, units, slopes, outputs)
         for state, first, end in ((hidden, 1, d), (last, w + 1, w + d)):
@@ -49,7 +54,7 @@ def descend(
             _prune(state[0, first:end], pruning * rates[b])
 
 
-@qt.compiled(fastmath=False)
+@in_order
 def _gather(source: qt.Array, rows: qt.Indices, out: qt.Vector) -> None:
     for i in range(len(rows)):
         row = source[rows[i] % len(source)].ravel()
@@ -75,22 +80,22 @@ def _clip_gradients(gradient: qt.Vector, weights: qt.Vector, rows: qt.Indices) -
             row[j] *= factor
 
 
-@qt.compiled(fastmath={"contract"})
+@in_order
 def _adam_step(state: qt.Array, step: float, rate: float) -> None:
     """Take a step of AdamW (Loshchilov and Hutter), and update a running mean of the parameters.
 
     `state` stacks the parameters, their gradient, its two moments, and the running mean.
     """
-    size = np.float32(rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
+    shares = np.float32(adam.share(0.9, step)), np.float32(adam.share(0.99, step))
+    size, floor = np.float32(rate), np.float32(1e-8 / math.sqrt(1 - 0.99**step))
     kept, recent = np.float32(1 - rate * DECAY), np.float32(max(0.02, 4 / (step + 4)))
     values, gradient, first = state[0].ravel(), state[1].ravel(), state[2].ravel()
     second, mean = state[3].ravel(), state[4].ravel()
     for i in range(len(values)):
         # The offset keeps the moments of an unused parameter from becoming subnormal.
         slope = gradient[i] + np.float32(1e-15)
-        first[i] += np.float32(0.1) * (slope - first[i])
-        second[i] += np.float32(0.01) * (slope * slope - second[i])
-        values[i] = kept * values[i] - size * first[i] / (np.sqrt(second[i]) + np.float32(1e-8))
+        direction, first[i], second[i] = adam.update(slope, first[i], second[i], shares, floor)
+        values[i] = kept * values[i] - size * direction
         mean[i] += recent * (values[i] - mean[i])
 
 

@@ -40,7 +40,7 @@ def forward(
     multiply(inputs, last[source.shape[1] :], outputs, ADDED)
 
 
-@qt.compiled(fastmath=False)
+@in_order
 def backward(
     hidden: qt.Array,
     last: qt.Array,

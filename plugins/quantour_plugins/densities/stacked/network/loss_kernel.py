@@ -84,7 +84,7 @@ def mixture_loss(
                 outputs[row, np.uint64(c * size + j)] = table[j, np.uint64(row * run + c)]
 
 
-@qt.compiled(fastmath={"contract"})
+@in_order
 def _softmax(logs: qt.Vector, totals: qt.Vector, sign: float) -> None:
     """Turn each row's run of logs into shares, and add `sign` times their log total to its own."""
     count = len(logs) // len(totals)

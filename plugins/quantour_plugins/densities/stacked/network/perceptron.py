@@ -13,6 +13,7 @@ from quantour.mixtures import RowMixtures
 LEAST_LOG_PRECISION, MOST_LOG_PRECISION = -2.5, 6.0
 # The compiled product takes columns this many at a time.
 LANES = 16
+SCORED_AT_ONCE = 128
 
 
 @attrs.frozen(eq=False)
@@ -96,8 +97,13 @@ class Perceptron(qt.Part):
 
     def components(self, features: qt.Array) -> qt.Array:
         """Map (k, slots, d) features to (k, slots × run, parameters) components."""
+        from quantour_plugins.densities.stacked.network.layer_kernels import forward
+
         size = _n_parameters(self.m)
-        outputs = self._outputs(features)[:, : self.run * size]
+        inputs, *space = self.space(features.shape[0] * features.shape[1])
+        inputs[:] = features.reshape(inputs.shape)
+        forward(self.hidden, self.last, inputs, *space)
+        outputs = space[-1][:, : self.run * size]
         return outputs.astype(float).reshape(len(features), features.shape[1] * self.run, size)
 
     def mixtures(self, components: qt.Array, anchors: qt.Array, root: qt.Matrix) -> RowMixtures:
@@ -120,21 +126,15 @@ class Perceptron(qt.Part):
 
     def score(self, features: qt.Array, targets: qt.Array) -> qt.Vector:
         """Return the log likelihood of each of k rows, whose targets are (k, slots, m) float32."""
-        from quantour_plugins.densities.stacked.network.loss_kernel import mixture_loss
+        from quantour_plugins.densities.stacked.network.descent_kernel import descend
 
-        scores = np.empty(len(targets))
-        for rows in qt.batches(len(targets), targets.shape[1], budget=2048):
-            outputs = self._outputs(features[rows])
-            mixture_loss(outputs, targets[rows], self.run, self.relative, scores[rows])
-        return scores
-
-    def _outputs(self, features: qt.Array) -> qt.Matrix:
-        from quantour_plugins.densities.stacked.network.layer_kernels import forward
-
-        inputs, *space = self.space(features.shape[0] * features.shape[1])
-        inputs[:] = features.reshape(inputs.shape)
-        forward(self.hidden, self.last, inputs, *space)
-        return space[-1]
+        n, slots, _ = targets.shape
+        size = min(n, max(1, SCORED_AT_ONCE // slots))
+        batches = np.arange(-(-n // size) * size).reshape(-1, size) % n
+        layers, examples = (self.hidden[None], self.last[None]), (features, targets, np.empty(0))
+        scores, form = np.empty(batches.shape), (self.run, self.relative, self.space(size * slots))
+        descend(layers, examples, batches, np.empty(0), 0, 0.0, *form, scores)
+        return scores.ravel()[:n]
 
     @classmethod
     def upgrade_state(cls, state: dict[str, Any], version: int) -> dict[str, Any]:

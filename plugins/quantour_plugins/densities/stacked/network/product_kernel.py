@@ -18,12 +18,13 @@ DEPTH = 128
 load, repeat, _ = runs_of(WIDTH)
 
 
-@qt.compiled(fastmath=False)
+@qt.kernels.in_order
 def multiply(left: qt.Matrix, right: qt.Matrix, out: qt.Matrix, how: tuple[bool, bool]) -> None:
     """Write ``left @ right``; `how` says whether to transpose `left`, and whether to add to `out`.
 
     All three are C-contiguous float32, and the columns of `out` are a multiple of `WIDTH`.
     """
+    qt.kernels.short_loops()
     transpose, add = how
     row_step, term_step = (1, left.shape[1]) if transpose else (left.shape[1], 1)
     flat, bottom, zero = left.reshape(-1), len(out) - 1, repeat(np.float32(0))

@@ -77,7 +77,8 @@ def train(
     for round_, pace in enumerate(rates):
         passes = [rng.permutation(fold.train) for _ in range(0, count * size, n)]
         batches = np.concatenate(passes)[: count * size].reshape(count, size)
-        descend(states, tuple(examples), batches, schedule.rate * pace, round_ * count, *settings)
+        task = tuple(examples), batches, schedule.rate * pace, round_ * count
+        descend(states, *task, *settings, np.empty(batches.shape))
         mean = attrs.evolve(network, hidden=states[0][-1].copy(), last=states[1][-1].copy())
         scores = mean.score(checks.features, checks.targets)
         floor = np.partition(scores, len(scores) // 2)[len(scores) // 2] - WORST_SCORE - network.m
