@@ -44,11 +44,13 @@ nav:
       - around.md
       - forecasts.md
       - spending.md
+      - growth.md
       - comparing.md
   - Methods:
       - superlevel.md
       - stacked.md
       - gibbs.md
+      - additive.md
       - elliptical.md
       - local.md
       - rivals.md
@@ -68,6 +70,7 @@ nav:
       - benchmarks/elliptical.md
       - benchmarks/superlevel.md
       - benchmarks/gibbs.md
+      - benchmarks/additive.md
       - benchmarks/local.md
       - benchmarks/inference.md
       - benchmarks/around.md

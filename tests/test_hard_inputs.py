@@ -29,6 +29,8 @@ ESTIMATORS = {
     "gibbs": qt.SuperlevelQuantile(density=SHORT_RUN),
     "em": qt.SuperlevelQuantile(density="em"),
     "kde": qt.SuperlevelQuantile(density="kde"),
+    "additive": qt.SuperlevelQuantile(density="additive"),
+    "linear": qt.SuperlevelQuantile(density="linear"),
     "stacked": qt.SuperlevelQuantile(density="stacked"),
     "grid": qt.SuperlevelQuantile(density="em", level_set="grid"),
     "conformal": qt.Conformal(estimator=qt.EllipticalQuantile()),
@@ -44,7 +46,7 @@ ESTIMATORS = {
     "online around": qt.Online(qt.Around()),
 }
 # Rounding sends a random or iterative fit down another path, so it agrees only roughly.
-CHAOTIC = {"gibbs", "stacked", "local forest"}
+CHAOTIC = {"gibbs", "additive", "stacked", "local forest"}
 # Its scale may be in proportion to the predictions, so it depends on their origin.
 CHAOTIC.add("online around")
 

@@ -149,11 +149,13 @@ from quantour_plugins.constraints import FixedCenter as FixedCenter
 from quantour_plugins.constraints import OrthogonalB as OrthogonalB
 from quantour_plugins.constraints import Spherical as Spherical
 from quantour_plugins.constraints import ZeroCenter as ZeroCenter
+from quantour_plugins.densities.additive.density import AdditiveDensity as AdditiveDensity
 from quantour_plugins.densities.distilled import DistilledDensity as DistilledDensity
 from quantour_plugins.densities.em import EMMixture as EMMixture
 from quantour_plugins.densities.gibbs import GibbsMixture as GibbsMixture
 from quantour_plugins.densities.gibbs import MixturePrior as MixturePrior
 from quantour_plugins.densities.kde import KernelDensity as KernelDensity
+from quantour_plugins.densities.linear import LinearDensity as LinearDensity
 from quantour_plugins.densities.stacked import BoostedDensity as BoostedDensity
 from quantour_plugins.densities.stacked import NeighbourDensity as NeighbourDensity
 from quantour_plugins.densities.stacked import NetworkDensity as NetworkDensity

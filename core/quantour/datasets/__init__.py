@@ -3,13 +3,14 @@
 from quantour.datasets.dataset import Dataset
 from quantour.datasets.designs import DESIGNS, simulate
 from quantour.datasets.palmer import penguins
-from quantour.datasets.tables import households, patients, power
+from quantour.datasets.tables import children, households, patients, power
 from quantour.datasets.truth import Design
 
 __all__ = [
     "DESIGNS",
     "Dataset",
     "Design",
+    "children",
     "households",
     "patients",
     "penguins",

@@ -47,6 +47,34 @@ def patients(n: int = 2000, random_state: Any = 0, *, as_reported: bool = False)
     return table
 
 
+def children(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+    """Simulate the ``height`` (cm) and ``weight`` (kg) of children, by ``age`` and ``sex``.
+
+    Each is a "girl" or a "boy" of 2 to 20 years. Height is normal, and girls stop growing sooner.
+    Weight is skewed, and its correlation with height weakens with age.
+
+    Examples
+    --------
+    >>> list(children())
+    ['age', 'sex', 'height', 'weight']
+    """
+    n, rng = _start(n, random_state)
+    age, boy = rng.uniform(2, 20, n).round(2), rng.random(n) < 0.5
+    spurt = expit((age - 11.5 - 2 * boy) / 1.1)
+    median = 64 + (94 + 7 * boy) * (1 - np.exp(-age / 7.5)) + (11 + 8 * boy) * spurt
+    height = median * (1 + (0.04 + 0.04 * spurt * (1 - spurt)) * rng.standard_normal(n))
+    build = (0.06 + 0.007 * age) * (rng.gamma(9, 1 / 3, n) - 3)
+    mass_index = (15.5 + 7 * expit((age - 12) / 2.5)) * np.exp(build)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "sex": np.where(boy, "boy", "girl"),
+            "height": height.round(1),
+            "weight": (mass_index * (height / 100) ** 2).round(1),
+        }
+    )
+
+
 def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
     """Simulate a year's spending on ``food``, ``housing`` and ``utilities``, in dollars.
 

@@ -40,7 +40,7 @@ def check_training(
     sample_weight: Any,
     groups: Any = None,
     *,
-    kept: Indices | None = None,
+    kept: Indices | slice | None = None,
     any_order: bool = False,
     check_size: Callable[[int, bool], None] | None = None,
     check_incomplete: Callable[[Censored], None] | None = None,
@@ -77,7 +77,9 @@ def check_training(
     sample = Sample(X, Y, weights, names, groups, intervals=intervals)
     if sample_weight is not None or intervals is not None:
         sample = sample.take(slice(None) if weights.all() else weights > 0)
-    kept = screen(sample, covariates.optional, select) if kept is None else kept
-    covariates, X = covariates.narrow(sample.X, kept)
+    columns = (
+        screen(sample, covariates.optional, select) if kept is None else np.arange(X.shape[1])[kept]
+    )
+    covariates, X = covariates.narrow(sample.X, columns)
     source = Source(functools.partial(read_related, *tables, Y, weights > 0))
     return attrs.evolve(sample, X=X, source=source, source_rows=None), covariates

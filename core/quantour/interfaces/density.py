@@ -41,6 +41,11 @@ class Density(Part, ABC):
     own_scale: ClassVar[bool] = False
     # Whether `fit_sample` reads ``sample.intervals``. Otherwise it gets imputed values.
     takes_intervals: ClassVar[bool] = False
+    # True asks for every row and column, standardised, and for no choice but the user's: nothing is
+    # selected, merged or spread, and no transform or limit is learnt.
+    as_given: ClassVar[bool] = False
+    # True if the posterior draws allow for ``sample.units``, and so need no design effect.
+    allows_for_groups: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:

@@ -202,7 +202,7 @@ class Estimator(BaseEstimator, Part, ABC):
         sample.require_spread()
 
     def read_training(
-        self, *arguments: Any, kept: Indices | None = None
+        self, *arguments: Any, kept: Indices | slice | None = None
     ) -> tuple[Sample, Covariates]:
         """Check and encode the covariates, responses, weights and groups that `fit` was given."""
         check_choice(self.select_covariates, "select_covariates", (True, False))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 import attrs
 import numpy as np
@@ -49,6 +49,10 @@ class _Derived(MixtureDensity):
 
     def fit(self, X: Matrix, Y: Matrix, sample_weight: Vector) -> Self:
         return self
+
+    def posterior_draws(self) -> Sequence[Density]:
+        draws = cast("Sequence[MixtureDensity]", self.source.posterior_draws())
+        return [attrs.evolve(self, source=draw) for draw in draws]
 
     @property
     def holds_rows(self) -> bool:

@@ -7,6 +7,7 @@ from quantour.plots.coverage import plot_coverage, plot_rolling_coverage
 from quantour.plots.explanation import plot_explanation
 from quantour.plots.fan import plot_fan
 from quantour.plots.levels import plot_levels
+from quantour.plots.probability import plot_probability
 from quantour.plots.regions import plot_region
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "plot_explanation",
     "plot_fan",
     "plot_levels",
+    "plot_probability",
     "plot_region",
     "plot_rolling_coverage",
     "style",

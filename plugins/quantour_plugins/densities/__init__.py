@@ -2,9 +2,12 @@
 
 import quantour as qt
 from quantour_plugins.densities import distilled, stacked
+from quantour_plugins.densities.additive.basis import AdditiveBasis
+from quantour_plugins.densities.additive.density import AdditiveDensity
 from quantour_plugins.densities.em import EMMixture
 from quantour_plugins.densities.gibbs import ChainDiagnostics, GibbsMixture, MixturePrior
 from quantour_plugins.densities.kde import KernelDensity
+from quantour_plugins.densities.linear import LinearDensity
 
 
 @qt.hookimpl
@@ -16,6 +19,9 @@ def quantour_components() -> dict[str, type[qt.Part]]:
             "em": EMMixture,
             "kde": KernelDensity,
             "gibbs": GibbsMixture,
+            "additive": AdditiveDensity,
+            "linear": LinearDensity,
+            "additive_basis": AdditiveBasis,
             "mixture_prior": MixturePrior,
             "chain_diagnostics": ChainDiagnostics,
         }

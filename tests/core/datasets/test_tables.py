@@ -30,3 +30,12 @@ def test_reported_results_agree_with_the_exact_ones():
     )
     assert reported["urea"].isna().mean() == pytest.approx(0.08, abs=0.02)
     assert (reported["urea"] == exact["urea"])[~low & reported["urea"].notna()].all()
+
+
+def test_girls_stop_growing_sooner_and_weight_parts_from_height():
+    table = qt.datasets.children(50_000)
+    years = table.groupby(["sex", table["age"].astype(int)])
+    gains = years["height"].median().diff()
+    assert gains["girl", 11] > gains["boy", 11] and gains["girl", 15] < gains["boy", 15]
+    correlations = years["height"].corr(table["weight"])
+    assert correlations["girl", 4] > correlations["girl", 18] + 0.2

@@ -43,6 +43,7 @@ def _local(weighting):
 
 # Each model, with its rows.
 MODELS = {
+    "additive": (qt.SuperlevelQuantile(density=qt.AdditiveDensity("em")), X[["sex"]], Y),
     "around": (qt.Around(["f", "g"], estimator=superlevel()), FORECASTS, Y),
     "band": (qt.Band(superlevel(), sides={0: "upper"}), X, Y),
     "conditional": (qt.ConditionalQuantile(), X, Y),
@@ -58,6 +59,7 @@ MODELS = {
     "global": (superlevel(level_set="global"), X, Y),
     "knn": _local("knn"),
     "limits": (superlevel(), X, Y.assign(bill_depth_mm=(Y["bill_depth_mm"] - 16).clip(0))),
+    "linear": (qt.SuperlevelQuantile(density="linear"), X, Y),
     "many_responses": (qt.SuperlevelQuantile(), X, WIDE.assign(hour0=WIDE["hour0"].abs())),
     "neighbours": (_stack(qt.NeighbourDensity(n_trees=6)), X, Y),
     "network": (_stack(qt.NetworkDensity(n_components=2, width=16)), X, Y),

@@ -83,7 +83,7 @@ class OffsetSuperlevel(SuperlevelQuantile, LocatedModel):
         return cls(**estimator.get_params(deep=False))
 
     def read_training(
-        self, *arguments: Any, kept: qt.Indices | None = None
+        self, *arguments: Any, kept: qt.Indices | slice | None = None
     ) -> tuple[qt.Sample, qt.Covariates]:
         X, *others = arguments
         sample, covariates = super().read_training(X.covariates, *others, kept=kept)

@@ -1,4 +1,4 @@
-"""Superlevel sets in closed form, for more responses than a cubature serves."""
+"""Superlevel sets in closed form: those of a t, if it is exact or has many responses."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from quantour.predictive import Predictive
 
 
 def ellipsoids(predictive: Predictive, X: qt.Matrix, levels: qt.Vector) -> qt.Region | None:
-    """Return the (L, n) regions, if the rows' distributions are t's of many responses.
+    """Return the (L, n) regions, if the density is a t that is exact or has many responses.
 
     They are one ellipsoid for each level, moved to each row, on the scale of any transform, and
     cut at any limits.
@@ -48,9 +48,9 @@ def ellipsoid_centiles(
 
 
 def _freedom(predictive: Predictive, X: qt.Matrix) -> float | None:
-    many = len(predictive.transform) > FEW_RESPONSES
+    wanted = len(predictive.transform) > FEW_RESPONSES or predictive.density.as_given
     return (
         rows.freedom
-        if many and isinstance(rows := predictive.density.at(X[:1]), RowStudents)
+        if wanted and isinstance(rows := predictive.density.at(X[:1]), RowStudents)
         else None
     )

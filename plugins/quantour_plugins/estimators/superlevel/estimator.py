@@ -9,7 +9,7 @@ import numpy as np
 import quantour as qt
 from quantour.mixtures import FEW_RESPONSES, has_many_responses
 from quantour.predictive import Limits, Predictive
-from quantour.transforms import Transform, require_support
+from quantour.transforms import Transform, read_maps, require_support
 from quantour_plugins.estimators.superlevel.distribution import DensityDistribution, Steps
 from quantour_plugins.estimators.superlevel.latent import fit_density
 from quantour_plugins.estimators.superlevel.own_scale import StandardisedDensity
@@ -37,8 +37,9 @@ class SuperlevelQuantile(qt.DensityEstimator):
     select_covariates : bool
         Whether to choose among the covariates if they are too many for the rows.
     density : str or Density
-        "gibbs", "em", "kde", "stacked", or any other. With many responses, up to 200, the name
-        "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto" transforms.
+        "gibbs", "em", "kde", "stacked", "additive", "linear", or any other. With many responses,
+        up to 200, the name "gibbs" and the stack stand for a `ShrunkenStudent`, without "auto"
+        transforms.
     level_set : {"auto", "global", "grid", "even_grid"}
         Thresholds from draws, or the densest cells of a grid with `n_grid` cells along each axis.
         "global" gives all rows one threshold: the least mean volume, at the price of even coverage.
@@ -126,6 +127,11 @@ class SuperlevelQuantile(qt.DensityEstimator):
     def check_incomplete(self, outcomes: qt.Censored) -> None:
         """Accept gaps and censored values."""
 
+    def read_training(
+        self, *arguments: Any, kept: qt.Indices | slice | None = None
+    ) -> tuple[qt.Sample, qt.Covariates]:
+        return super().read_training(*arguments, kept=slice(None) if self._as_given() else kept)
+
     def fit_arrays(self, sample: qt.Sample, levels: qt.Vector) -> None:
         self.refit_arrays(sample, levels, None)
 
@@ -140,15 +146,13 @@ class SuperlevelQuantile(qt.DensityEstimator):
             qt.check_count(self.n_grid, "n_grid", least=2)
         self.seed_ = qt.check_seed(self.random_state)
         density = qt.Density.seeded(self.density, self.seed_, self.n_jobs)
-        sample = sample.without_copies()
+        sample = sample if density.as_given else sample.without_copies()
         if self.density == "gibbs" and has_many_responses(sample.Y):
             density = qt.ShrunkenStudent(random_state=self.seed_)
         density = reference.density_.settled() if reference else density
         self.range_ = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
-        self.limits_, self.design_effect_ = (
-            read_support(self.support, sample),
-            design_effect(sample),
-        )
+        self.limits_ = read_support(self.support, sample, learn=not density.as_given)
+        self.design_effect_ = 1.0 if density.allows_for_groups else design_effect(sample)
         self.density_, self.thresholds_ = self._fit_density(density, sample, reference), None
         if self.level_set == "global":
             rows = self._encode(sample.X)
@@ -204,6 +208,9 @@ class SuperlevelQuantile(qt.DensityEstimator):
             "density": density,
         }
 
+    def _as_given(self) -> bool:
+        return qt.resolve(self.density, qt.Density).as_given
+
     def _offers_student(self) -> bool:
         """Tell whether the density is, or turns into, a t if there are many responses."""
         return self.density == "gibbs" or qt.resolve(self.density, qt.Density).becomes_student
@@ -222,6 +229,9 @@ class SuperlevelQuantile(qt.DensityEstimator):
     ) -> qt.Sample:
         """Learn the transforms and limits, and return the sample as the density sees it."""
         for_x, for_y = self.covariate_transform, self.transform
+        if as_given := self._as_given():
+            maps = read_maps(for_x, self.covariates_.names, "covariate_transform")
+            for_x = [None if name == "auto" else name for name in maps]
         if plain := has_many_responses(sample.Y) and self._offers_student():
             # Without transforms or piles the regions are ellipsoids, and need no cubature.
             for_x, for_y = (
@@ -235,10 +245,11 @@ class SuperlevelQuantile(qt.DensityEstimator):
             self.limits_,
             plain,
             self.point_masses and not plain,
-            own_scale,
+            own_scale or as_given,
             reference and (reference.covariate_transform_, reference.transform_),
         )
-        return prepared
+        centre, spread = self.transform_.parameters[:, 3:5].T
+        return attrs.evolve(prepared, Y=(prepared.Y - centre) / spread) if as_given else prepared
 
     def _encode(self, X: qt.Matrix) -> qt.Matrix:
         require_support(self.covariate_transform_.maps, X, "X", covariate_names(self.covariates_))

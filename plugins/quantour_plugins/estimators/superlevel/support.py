@@ -22,20 +22,24 @@ TAIL_ROWS = 50
 MOST_GRADES = 12
 
 
-def read_support(setting: Any, sample: qt.Sample) -> Limits:
-    """Return the limits that the `support` setting asks for, their piles not yet spread."""
+def read_support(setting: Any, sample: qt.Sample, learn: bool = True) -> Limits:
+    """Return the limits that the `support` setting asks for, their piles not yet spread.
+
+    Unless it may `learn`, there are only those that the setting states, and no rounding steps.
+    """
+    none = Limits.none(len(sample.names))
     exact = [column[~np.isnan(column)] for column in exact_values(sample).T]
-    lattice = np.transpose([find_lattice(column) for column in exact])
+    lattice = np.transpose([find_lattice(column) for column in exact]) if learn else none.lattice
     binary = np.array([len(np.unique(column)) == 2 for column in exact])
     whole = (lattice[1] > 0) & (binary | (lattice == lattice.round()).all(axis=0))
     if setting is None:
-        return attrs.evolve(Limits.none(len(sample.names)), lattice=lattice, whole=whole[None])
+        return attrs.evolve(none, lattice=lattice, whole=whole[None])
     if not isinstance(setting, Mapping) and not (isinstance(setting, str) and setting == "auto"):
         raise ValueError(
             "support must be 'auto', None, or limits by response, such as "
             f"{{{sample.names[0]!r}: (0, None)}}; got {setting!r}."
         )
-    ends, guessed = learn_limits(sample)
+    ends, guessed = learn_limits(sample) if learn else (none.ends, none.guessed)
     # A few whole values are binary, or are ordinal if they end in a pile: then there are no others.
     seen = np.array([sample.Y.min(axis=0), sample.Y.max(axis=0)])
     places = (seen - lattice[0]) / np.where(whole, lattice[1], 1)

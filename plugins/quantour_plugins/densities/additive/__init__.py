@@ -1,0 +1,1 @@
+"""A density whose location, scale and correlation are smooth in the covariates."""
