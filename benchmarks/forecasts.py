@@ -1,6 +1,6 @@
 """Online regions and bands for hourly paths, against running covariances with a tracked threshold.
 
-    python -m benchmarks.forecasts --data DIR [--horizon HOURS] [--delay DAYS]
+    python -m benchmarks.forecasts --data DIR [--horizon HOURS] [--delay DAYS] [--totals]
     python -m benchmarks.forecasts --costs
 
 Each day is forecast by a ridge regression on earlier days. The first year is history, and every
@@ -85,6 +85,22 @@ def sizes(folder, horizon, delay):
             yield name, "band" if band else "region", *(f"{value:.3f}" for value in figures)
 
 
+def totals(folder):
+    """Compare limits for the day's total and peak with a model of that number alone."""
+
+    def limits(F, Y, of=None):
+        model = qt.Online(qt.Band(qt.Around(), of=of), level=LEVEL).fit(F[:HISTORY], Y[:HISTORY])
+        region = model.backtest(F[HISTORY:], Y[HISTORY:])
+        return region.contains(Y[HISTORY:]).mean(), region.volume().mean()
+
+    for name, (file, column) in SERIES.items():
+        F, Y = point_forecasts(pd.read_csv(folder / f"{file}.csv")[column].to_numpy(float), 24)
+        for of, reduce in ("sum", np.sum), ("max", np.max):
+            coverage, width = limits(F, Y, of)
+            alone = limits(*reduce([F, Y], axis=2, keepdims=True))[1]
+            yield name, f"`{of}`", f"{coverage:.3f}", f"{width / alone:.2f}"
+
+
 def autoregressions(n, m, seed=0):
     normals = np.random.default_rng(seed).normal(size=(n, m + 50))
     return lfilter([0.6], [1, -0.8], normals)[:, 50:]
@@ -125,10 +141,13 @@ def main():
     task.add_argument("--costs", action="store_true")
     parser.add_argument("--horizon", type=int, default=24)
     parser.add_argument("--delay", type=int, default=1)
+    parser.add_argument("--totals", action="store_true")
     options = parser.parse_args()
     with one_thread():
         if options.costs:
             print_table(["Task", "Time", "Result"], costs())
+        elif options.totals:
+            print_table(["Series", "`of`", "Coverage", "Width"], totals(options.data))
         else:
             header = ["Series", "Kind", "Size", "Coverage", "Worst 90 days", "The rival's"]
             print_table(header, sizes(options.data, options.horizon, options.delay))

@@ -47,6 +47,7 @@ from quantour.holdout.rows import Rows as Rows
 from quantour.holdout.wrapper import MappedWrapper as MappedWrapper
 from quantour.holdout.wrapper import Wrapper as Wrapper
 from quantour.inference.diagnosis import diagnose as diagnose
+from quantour.inputs.aggregates import Aggregate as Aggregate
 from quantour.inputs.censored import Censored as Censored
 from quantour.inputs.censored import read_outcomes as read_outcomes
 from quantour.inputs.covariates import Covariates as Covariates

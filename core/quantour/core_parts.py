@@ -2,6 +2,7 @@
 
 from quantour import calibration
 from quantour.distributions.coordinates import MappedRegion
+from quantour.inputs.aggregates import Aggregate
 from quantour.inputs.covariates import Covariates
 from quantour.inputs.dates import Dates
 from quantour.inputs.encodings import Labels, Numbers
@@ -23,6 +24,7 @@ from quantour.trees import Forest
 @hookimpl
 def quantour_components() -> dict[str, type[Part]]:
     return {
+        "aggregate": Aggregate,
         "covariates": Covariates,
         "numbers": Numbers,
         "labels": Labels,

@@ -458,7 +458,7 @@ class Conformal(Wrapper):
         if not np.array_equal(bases, np.arange(len(members[0]))):
             members = [member.take(level=bases) for member in members]
         if self.cross_fitted_:
-            labels: dict[str, Any] = members[0].labels() | {"level": levels, "names": self.names_}
+            labels: dict[str, Any] = members[0].named(self.names_).labels() | {"level": levels}
             limit = np.broadcast_to(levels[:, None], members[0].shape)
             kind = CrossBox if self.boxes_ else CrossRegion
             return kind(tuple(members), scores, category, limit, **labels)
@@ -467,7 +467,7 @@ class Conformal(Wrapper):
         else:
             each = np.column_stack([own.thresholds(rule, levels) for own in scores])
             thresholds = np.take_along_axis(each, category, axis=1)
-        return relabel(attrs.evolve(members[0].expand(thresholds), names=self.names_), levels)
+        return relabel(members[0].expand(thresholds).named(self.names_), levels)
 
     def _bases(
         self, levels: Vector, category: Indices

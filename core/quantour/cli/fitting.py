@@ -198,10 +198,10 @@ def _describe_sizes(model: qt.Estimator, rows: qt.Rows, typical: str) -> Iterato
         for level, volumes in zip(region.level, region.volume(), strict=True):
             yield f"At level {level:.15g}, the {typical}{size} is {median(volumes)}."
         return
-    width = max(len(str(name)) for name in rows.names)
+    width = max(len(str(name)) for name in region.names)
     for level, lowers, uppers in zip(region.level, *region.bounds(), strict=True):
         yield f"At level {level:.15g}, the {typical}limits are:"
-        for name, lower, upper in zip(rows.names, lowers.T, uppers.T, strict=True):
+        for name, lower, upper in zip(region.names, lowers.T, uppers.T, strict=True):
             words = f"{median(lower)} to {median(upper)}".replace("-inf to", "up to")
             yield f"  {name:{width}}  {words.replace('to inf', 'or more')}"
 
@@ -212,7 +212,9 @@ def _describe_support(model: qt.Estimator, rows: qt.Rows) -> list[str]:
     ends = limits.ends if isinstance(limits, Limits) else np.zeros(1)
     if not (odd := np.isfinite(ends) & (ends != 0)).any():
         return []
-    corners = np.array(predict_quietly(model, rows.X).batched().bounds())
+    if (region := predict_quietly(model, rows.X)).aggregate:
+        return []
+    corners = np.array(region.batched().bounds())
     sides, columns = np.nonzero(odd & (corners == ends[:, None, None]).any(axis=(1, 2)))
     stops = [(rows.names[j], ends[side, j]) for side, j in zip(sides, columns, strict=True)]
     if isinstance(model, OnlineModel):

@@ -29,6 +29,7 @@ class Goal:
     confidence: float | None
     band: bool
     sides: list[str]
+    of: list[str]
     online: bool
     delay: int | None
 
@@ -196,6 +197,7 @@ training = together(
         flag("--confidence P", METHOD, "Cover the level with this probability.", type=float),
         flag("--band", METHOD, "Give limits for each response, which hold all at once."),
         flag("--sides A=SIDE", METHOD, "A band's limits: upper, lower or both.", items),
+        flag("--of WHAT", METHOD, "Limits for the sum, mean, max or min, or for A=2,B=-1.", items),
         flag("--online", METHOD, "For rows in time order: follow the latest outcomes."),
         flag("--delay N", METHOD, "Rows until an outcome is known, if not as they show.", type=int),
     ),

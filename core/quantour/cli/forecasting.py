@@ -56,7 +56,7 @@ def backtest(goal: Goal, history: int | None, output: Path | None, **given: Any)
     table = region.to_frame(new.Y).drop(columns="extrapolated").set_axis(new.Y.index)
     print(f"Fitted to the first {start:,} rows, and tested on the next {len(new):,}, one by one.")
     print(*describe_responses(Y), describe_delay(model), sep="\n")
-    print("\n".join(_report(region, table, band=goal.band or bool(goal.sides))))
+    print("\n".join(_report(region, table, band=goal.band or bool(goal.sides or goal.of))))
     # The row before is another series's, if several share their dates.
     if not model.series_columns_:
         tests = qt.metrics.exceedance_tests(region.contains(new.Y), region.level, model.delay_)

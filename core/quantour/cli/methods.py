@@ -43,8 +43,8 @@ def build(
         if goal.online and default:
             model.set_params(estimator=None, level=levels(goal.level))
     # A box is a band already.
-    if goal.sides or (goal.band and method != "box"):
-        model = _wrap("band", model, sides=_sides(goal.sides, roles.y))
+    if goal.sides or goal.of or (goal.band and method != "box"):
+        model = _wrap("band", model, sides=_sides(goal.sides, roles.y), of=_of(goal.of, roles.y))
     if goal.online and goal.confidence is not None:
         raise ValueError("--confidence needs independent rows, so it cannot go with --online.")
     if goal.online:
@@ -98,6 +98,22 @@ def _sides(given: list[str], responses: list[str]) -> dict[str, str]:
             sides | {responses[found[0]]: side} if name else dict.fromkeys(responses, side) | sides
         )
     return sides
+
+
+def _of(given: list[str], responses: list[str]) -> str | dict[str, float] | None:
+    """Read ``sum``, or weights such as ``A=2,B=-1``."""
+    if len(given) < 2 and "=" not in "".join(given):
+        return next(iter(given), None)
+    weights = {}
+    for name, _, weight in (item.rpartition("=") for item in given):
+        if not (found := find_column(responses, name)) or not isinstance(
+            literal(weight), int | float
+        ):
+            raise ValueError(
+                f"--of takes weights such as {responses[0]}=2, for any of {responses}."
+            )
+        weights[responses[found[0]]] = float(weight)
+    return weights
 
 
 def _part(kind: str, text: str) -> Any:

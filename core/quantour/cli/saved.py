@@ -97,7 +97,7 @@ class SavedModel:
         """Return the regions, always with a level axis, and with the file's names."""
         with qt.ignore_extrapolation():
             region = self.estimator.predict_region(self.query(rows))
-        region = attrs.evolve(region, names=tuple(self.y))
+        region = region.named(tuple(self.y))
         return region if region.level.ndim else region.take(level=None)
 
     def explain(self, rows: pd.DataFrame) -> pd.DataFrame:

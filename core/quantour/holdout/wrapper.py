@@ -77,6 +77,8 @@ class Wrapper(MetaEstimator):
                 columns = Z.lower[0].tolist()
             options["given"] = dict(zip(known, columns, strict=True))
         region: Region = self.ask("predict_region", inner_X, **options)
+        if maps is not None and region.aggregate is not None:
+            raise ValueError(f"Put a Band that has `of` outside {type(self).__name__}, not inside.")
         if maps is not None and region.names not in ((), self.names_):
             maps = maps.of_outputs([self.names_.index(name) for name in region.names])
         region = region if maps is None else maps.outer_region(region)

@@ -85,7 +85,7 @@ class Query:
     def label(self, region: "Region", level: Array, names: tables.Names) -> "Region":
         """Name an (L, n) region, and drop the axes that the user did not ask for."""
         labels = {"extrapolated": self.extrapolated, "row_labels": self.row_labels}
-        region = attrs.evolve(region, names=names, **labels)
+        region = attrs.evolve(region.named(names), **labels)
         keep = slice(None)
         return region.take(level=keep if level.ndim else 0, row=keep if self.has_rows else 0)
 

@@ -30,7 +30,9 @@ def _listed(region: Region, names: Any) -> Region:
     for level, row in np.ndindex(region.shape):
         members[level, row] = region.take([level], [row])
     axes: dict[str, Any] = {"level": region.level, "n_rows": region.shape[1]}
-    return RegionList(members, names=names, extrapolated=region.extrapolated, **axes)
+    return RegionList(
+        members, names=names, extrapolated=region.extrapolated, aggregate=region.aggregate, **axes
+    )
 
 
 def _join_arrays(batch: Sequence[Region], axis: str) -> Region | None:

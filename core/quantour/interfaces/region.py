@@ -14,6 +14,7 @@ from quantour.geometry.intervals import least_margin
 from quantour.geometry.polygons import multi_polygon
 from quantour.geometry.shadows import Shadows, trace_shadows
 from quantour.geometry.volume import count_log_volume
+from quantour.inputs.aggregates import Aggregate
 from quantour.inputs.censored import Censored, read_outcomes
 from quantour.inputs.directions import check_direction
 from quantour.inputs.labels import check_aligned
@@ -66,6 +67,8 @@ class Region(Part, ABC):
         Whether each row's covariates lie outside the training data.
     row_labels : pandas index or None
         That of the covariates, by which outcomes in another order are noticed. It is not saved.
+    aggregate : Aggregate or None
+        If there is one, the region has that one column, such as a total, and judges outcomes by it.
     """
 
     kind = "region"
@@ -81,6 +84,7 @@ class Region(Part, ABC):
         ),
     )
     row_labels: Any = attrs.field(default=None, metadata={"saved": False})
+    aggregate: Aggregate | None = attrs.field(default=None, metadata={"added": True})
     state_shapes = "extrapolated: *rows bool"
 
     @abstractmethod
@@ -158,6 +162,13 @@ class Region(Part, ABC):
         """Return the fields that every region has, to hand to one that is made from this."""
         return {field.name: getattr(self, field.name) for field in attrs.fields(Region)}
 
+    def named(self, names: Names) -> Self:
+        """Return the same regions for responses of these names."""
+        if self.aggregate is None:
+            return attrs.evolve(self, names=names)
+        aggregate = attrs.evolve(self.aggregate, names=names)
+        return attrs.evolve(self, names=(aggregate.name,), aggregate=aggregate)
+
     def margin(self, Y: Any, gaps: bool = False) -> Array:
         """Return how far outside each point is: at most 0 inside, and comparable across rows.
 
@@ -169,6 +180,8 @@ class Region(Part, ABC):
         if self.n_rows == 0 and not len(Y):
             return np.zeros(self.shape)
         check_aligned(self.row_labels, Y=Y)
+        if self.aggregate is not None:
+            return attrs.evolve(self, aggregate=None).margin(self.aggregate.outcomes(Y), gaps)
         region, Y = self.batched(), self._read(Y)
         if self.n_rows is not None:
             check_lengths("Y", len(Y), "the region", self.n_rows)
@@ -208,8 +221,8 @@ class Region(Part, ABC):
 
     def known_margin(self, Y: Any) -> Array:
         """Do as `margin` does with `gaps`, but give NaN where this kind of region cannot judge."""
-        if self.n_rows == 0:
-            return self.margin(Y)
+        if self.n_rows == 0 or self.aggregate is not None:
+            return self.margin(Y, gaps=True)
         check_aligned(self.row_labels, Y=Y)
         if not (Y := self._read(Y)).complete and (gaps := Y.gaps.any(axis=1, keepdims=True)).any():
             try:

@@ -81,6 +81,7 @@ class Outcomes:
     covariates: Names | None
     judged: Mask
     regions: list[Region]
+    n_outputs: int
 
     @classmethod
     def of(cls, model: Any, rows: Rows, keep_regions: bool = False) -> Self:
@@ -101,8 +102,8 @@ class Outcomes:
             log_volume, log_reach = log_volume[:, ~unjudged], log_reach[:, ~unjudged]
         levels = level_behind(region, model).ravel()
         covariates = model.covariates_.names if checks_covariates(model) else None
-        judged = ~unjudged
-        return cls(rows, levels, margins, log_volume, log_reach, seconds, covariates, judged, kept)
+        arrays = levels, margins, log_volume, log_reach
+        return cls(rows, *arrays, seconds, covariates, ~unjudged, kept, region.n_outputs)
 
     @property
     def inside(self) -> Mask:
@@ -119,11 +120,11 @@ class Outcomes:
 
     def scores(self) -> Vector:
         """Return `score` at each level."""
-        m = self.rows.values.shape[1]
+        m = self.n_outputs
         size, reach = np.exp(self.log_volume / m), np.exp(self.log_reach / m)
         # A row that only the whole space holds costs as much as a box around all of the rows.
         values = np.ma.masked_invalid(self.rows.values)
-        box = (values.ptp(axis=0) ** (1 / m)).prod()
+        box = (values.ptp(axis=0) ** (1 / values.shape[1])).prod()
         farthest = np.where(np.isfinite(reach), reach, 0).max(axis=1, keepdims=True)
         reach = np.where(np.isfinite(reach), reach, np.maximum(farthest, box))
         loss = size + (reach - size).clip(0) / (1 - self.levels[:, None])

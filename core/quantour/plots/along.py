@@ -15,7 +15,14 @@ from quantour.inputs.sample import check_lengths
 from quantour.inputs.tables import Names, check_numbers, column_position
 from quantour.interfaces.region import Region
 from quantour.plots import style
-from quantour.plots.matching import captions, covariate_table, nearest_rows, read_pair, with_count
+from quantour.plots.matching import (
+    captions,
+    covariate_table,
+    in_own_columns,
+    nearest_rows,
+    read_pair,
+    with_count,
+)
 
 MOST_GROUPS = 12
 
@@ -63,6 +70,7 @@ def plot_along(
     >>> grid = np.linspace(-1.5, 1.5, 7)
     >>> ax = plot_along(qt.LocalQuantile(level=0.5).fit(X, Y).predict_region(grid), grid)
     """
+    region, data = in_own_columns(region, data)
     if region.n_rows is None:
         raise ValueError("The region has no rows to follow; use region.plot().")
     names = region.names or tuple(range(region.n_outputs))

@@ -15,7 +15,7 @@ from quantour.inputs.labels import check_aligned
 from quantour.interfaces.frames import verdicts
 from quantour.interfaces.region import Region
 from quantour.plots import style
-from quantour.plots.matching import describe_rows
+from quantour.plots.matching import describe_rows, in_own_columns
 
 MOST_ROWS, MOST_SERIES, MOST_PATHS, MOST_TICKS = 8, 4, 200, 12
 
@@ -57,6 +57,7 @@ def plot_fan(
     >>> ax.get_title("left")
     'outside the 90% region'
     """
+    region, Y = in_own_columns(region, Y)
     batch, names = region.batched(), region.names or tuple(range(region.n_outputs))
     n, series = batch.shape[1], _series(style.axis_labels(names))
     labels, heading, matched = describe_rows(batch, Y, X, labels)

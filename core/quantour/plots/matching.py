@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -50,6 +51,15 @@ def describe_rows(batch: Region, data: Any, X: Any, labels: Sequence[str] | None
         raise ValueError(f"The data's covariates are {list(seen)}, but X has {list(table)}.")
     owners = nearest_rows(seen, table)
     return DrawnRows(labels, with_count(title, owners), [Y[owners == row] for row in range(n)])
+
+
+def in_own_columns(region: Region, data: Any) -> tuple[Region, Any]:
+    """Return the regions of an aggregate as plain ones, and data, or ``(X, Y)``, as its values."""
+    if region.aggregate is None or data is None:
+        return region, data
+    paired = isinstance(data, tuple) and len(data) == 2 and np.ndim(data[1]) != 1
+    values = region.aggregate.outcomes(data[1] if paired else data).nearest
+    return attrs.evolve(region, aggregate=None), (data[0], values) if paired else values
 
 
 def with_count(title: str, owners: Indices) -> str:

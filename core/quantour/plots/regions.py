@@ -15,7 +15,7 @@ from quantour.inputs.censored import Censored, read_outcomes
 from quantour.interfaces.region import Region
 from quantour.plots import style
 from quantour.plots.fan import plot_fan
-from quantour.plots.matching import describe_rows
+from quantour.plots.matching import describe_rows, in_own_columns
 from quantour.plots.open_sides import crop
 
 MOST_REGIONS, MOST_PANEL_OUTPUTS = 400, 10
@@ -52,6 +52,7 @@ def plot_region(
     **line
         Matplotlib settings for the outlines, such as ``color`` or ``label``.
     """
+    region, data = in_own_columns(region, data)
     batch, m = region.batched(), region.n_outputs
     if m > MOST_PANEL_OUTPUTS and not surface:
         return plot_fan(region, data, X=X, ax=ax, labels=labels, **line)

@@ -37,6 +37,9 @@ class Band(qt.Wrapper, Sequential):
         be independent.
     sides : {"both", "upper", "lower"}, or a dict of them by response
         Which limits there are; the others are infinite. A dictionary's default is "both".
+    of : {"sum", "mean", "max", "min"}, or weights by response, optional
+        Gives limits for that one number instead. The bounds then have one column, and ``contains``
+        still takes all the responses.
     level : float or list of floats, optional
         The estimator's own by default.
 
@@ -56,6 +59,7 @@ class Band(qt.Wrapper, Sequential):
 
     estimator: Any = attrs.field(default="superlevel", kw_only=False)
     sides: Any = "both"
+    of: Any = attrs.field(default=None, metadata={"added": True})
     level: Any = None
     estimator_: Any = qt.fitted()
     sides_: tuple[str, ...] = qt.fitted()
@@ -68,12 +72,14 @@ class Band(qt.Wrapper, Sequential):
         return True
 
     def forecaster(
-        self, names: qt.Names, sides: tuple[str, ...] = ()
+        self, names: qt.Names, sides: tuple[str, ...] = (), of: qt.Aggregate | None = None
     ) -> tuple[qt.Estimator, Forecaster[Any, Any]] | None:
         if not isinstance(model := copy.copy(self.unfitted()), Sequential):
             return None
         model.level = model.level if self.level is None else self.level
-        return model.forecaster(names, sides or read_sides(self.sides, names))
+        return model.forecaster(
+            names, sides or read_sides(self.sides, names), of or self._aggregate(names)
+        )
 
     def fit_rows(self, rows: qt.Rows) -> None:
         layers = list(qt.layers(self.inner))
@@ -89,9 +95,12 @@ class Band(qt.Wrapper, Sequential):
                 "SuperlevelQuantile or the default Around. BoxQuantile gives limits by itself."
             )
         self.sides_ = read_sides(self.sides, rows.names)
+        of = self._aggregate(rows.names)
+        if of and not self.has_distribution:
+            raise ValueError("of needs an estimator that has a density, such as the default.")
         self.fit_inner(rows)
-        self.cutoffs_ = _independent_cutoffs(LEVELS, len(rows.names))
-        if hasattr(self.inner, "sample"):
+        self.cutoffs_ = _independent_cutoffs(LEVELS, self._n_limits)
+        if not of and hasattr(self.inner, "sample"):
             self.cutoffs_ = np.quantile(self._simulated_scores(rows), LEVELS)
 
     def predict_region(self, X: Any = None, level: Any = None) -> qt.Region:  # type: ignore[override]
@@ -104,6 +113,7 @@ class Band(qt.Wrapper, Sequential):
             self._require_reach(X, levels, cutoffs.max())
             scores, sides = self._tabulate(X, cutoffs.max())
         boxes = qt.QuantileBox.of(scores, sides, cutoffs.repeat(len(sides), axis=1), **labels)
+        boxes = attrs.evolve(boxes, aggregate=self._aggregate(self.names_)).named(self.names_)
         return boxes.take(slice(None) if levels.ndim else 0, 0 if X is None else slice(None))
 
     def centile(self, X: Any = None, Y: Any = None) -> qt.Vector:
@@ -118,6 +128,8 @@ class Band(qt.Wrapper, Sequential):
         """Return the estimator's account; the reason is the response furthest past its limits."""
         X, Y = qt.split_arguments(X, Y)
         account, outcomes = super().explain(X, Y), qt.read_outcomes(Y, "Y", self.names_)[0]
+        if self.of is not None:
+            return account
         with qt.ignore_extrapolation():
             box: Any = self.predict_region(X, level=0.5).batched()
         middle = np.nan_to_num(box.sides[:, 0] * [[-1], [1]], posinf=0, neginf=0).mean(axis=1)
@@ -133,17 +145,32 @@ class Band(qt.Wrapper, Sequential):
 
     def describe_region(self, level: int, t: float = 0.0) -> str:
         cutoff = self._cutoffs(self.level_.ravel())[level] + t
-        return f"each response is within its limits with probability {_content(cutoff):.4g}"
+        subject = f"the {of.name}" if (of := self._aggregate(self.names_)) else "each response"
+        return f"{subject} is within its limits with probability {_content(cutoff):.4g}"
+
+    def _aggregate(self, names: qt.Names) -> qt.Aggregate | None:
+        if self.of is not None and len(set(read_sides(self.sides, names))) > 1:
+            raise ValueError('With of there is one pair of limits, so give one side, as "upper".')
+        return None if self.of is None else qt.Aggregate.read(self.of, names)
+
+    @property
+    def _n_limits(self) -> int:
+        return len(self.names_) if self.of is None else 1
+
+    @property
+    def _exact(self) -> bool:
+        """Whether the limits come from quantiles, and not from draws."""
+        return self.of is None and hasattr(self.inner, "predict_quantile")
 
     def _cutoffs(self, levels: qt.Array) -> qt.Array:
         """Return each level's normal score; far out, the safe one of independent responses."""
         simulated = np.interp(levels.clip(max=SIMULATED_LEVEL), LEVELS, self.cutoffs_)
-        safe = np.maximum(simulated, _independent_cutoffs(levels, len(self.names_)))
+        safe = np.maximum(simulated, _independent_cutoffs(levels, self._n_limits))
         return np.where(levels > SIMULATED_LEVEL, safe, simulated)
 
     def _require_reach(self, X: Any, levels: qt.Array, cutoff: float) -> None:
         """Refuse a level whose limits are further out than the estimator's quantiles go."""
-        exact = hasattr(self.inner, "predict_quantile")
+        exact = self._exact
         if levels.min() < LEVELS[0] or (not exact and cutoff > DRAWN_SCORES[-1]):
             most = 1 if exact else np.interp(DRAWN_SCORES[-1], self.cutoffs_, LEVELS)
             raise ValueError(f"This band's level must be between {LEVELS[0]:.2g} and {most:.4g}.")
@@ -164,12 +191,14 @@ class Band(qt.Wrapper, Sequential):
 
     def _tabulate(self, X: Any, furthest: float = 0.0) -> tuple[qt.Vector, qt.Array]:
         """Return K scores, and the (n, K, 2, m) sides that `QuantileBox` takes."""
-        exact, m = hasattr(self.inner, "predict_quantile"), len(self.names_)
-        scores, sides = SCORES if exact else DRAWN_SCORES, np.array(self.sides_)
+        exact, m = self._exact, self._n_limits
+        scores, sides = SCORES if exact else DRAWN_SCORES, np.array(self.sides_[:m])
         scores = np.append(scores, furthest) if furthest > scores[-1] else scores
         tails = erfc(scores / np.sqrt(2))[:, None] / np.where(sides == "both", 2, 1)
         levels = np.stack([tails, 1 - tails], axis=1)
-        if self.has_distribution:
+        if of := self._aggregate(self.names_):
+            found = [_aggregate_quantiles(self.predict_distribution(X), of, levels.ravel())]
+        elif self.has_distribution:
             law = self.predict_distribution(X)
             found = list(law.compute_quantiles(range(m), levels.reshape(-1, m).T).T)
         elif exact:
@@ -181,6 +210,18 @@ class Band(qt.Wrapper, Sequential):
         table = np.reshape(found, (m, len(scores), 2, -1)).transpose(3, 1, 2, 0) * [[-1], [1]]
         table[..., [sides == "upper", sides == "lower"]] = np.inf
         return scores, np.maximum.accumulate(table, axis=1)
+
+
+def _aggregate_quantiles(
+    law: qt.PredictiveDistribution, of: qt.Aggregate, levels: qt.Vector
+) -> qt.Matrix:
+    """Return (K, n) quantiles. All rows' draws have one seed, so that none depends on another."""
+
+    def task(row: int) -> qt.Vector:
+        draws = law.take(slice(row, row + 1)).sample(DRAWS)
+        return np.quantile(np.sort(of(draws), axis=None), levels)
+
+    return np.transpose(qt.parallel_map(task, range(len(law)), law.n_jobs))
 
 
 def _content(scores: qt.Array | float) -> qt.Array:

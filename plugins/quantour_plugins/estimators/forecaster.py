@@ -71,7 +71,7 @@ class Sequential:
         """Note that an outcome is known this many rows later."""
 
     def forecaster(
-        self, names: qt.Names, sides: tuple[str, ...] = ()
+        self, names: qt.Names, sides: tuple[str, ...] = (), of: qt.Aggregate | None = None
     ) -> tuple[qt.Estimator, Forecaster[Any, Any]] | None:
-        """Return what to fit instead, and what updates it; for bands, if there are `sides`."""
+        """Return what to fit instead, and what updates it; given `sides`, for bands `of` this."""
         return None

@@ -66,6 +66,7 @@ MODELS = {
     "online": (qt.Online(qt.Around(["f", "g"]), level=[0.5, 0.9], delay=2), DATED, Y),
     "online_box": (qt.Online(qt.BoxQuantile()), X, Y),
     "online_past_a_limit": (qt.Online(superlevel(), delay=2), DATED, FALLING),
+    "online_total": (qt.Online(qt.Band(qt.Around(["f", "g"]), of="sum")), DATED, Y),
     "point_mass": (superlevel(), X, Y.assign(bill_depth_mm=Y["bill_depth_mm"].mask(TIED, 17))),
     "robust": (qt.EllipticalQuantile(robust=True), X, Y),
     "scenarios": (qt.Around(estimator="box"), SCENARIOS, Y),

@@ -3,6 +3,7 @@
 import quantour as qt
 from quantour_plugins.estimators.around.density import OffsetDensity
 from quantour_plugins.estimators.around.estimator import Around
+from quantour_plugins.estimators.around.filter.aggregated import AggregateForecaster
 from quantour_plugins.estimators.around.filter.errors import ErrorFilter, Forecast
 from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
@@ -19,6 +20,7 @@ COMPONENTS: dict[str, type[qt.Part]] = {
     "spread_law": SpreadLaw,
     "filtered_errors": FilteredErrors,
     "filter_forecaster": FilterForecaster,
+    "aggregate_forecaster": AggregateForecaster,
     "error_filter": ErrorFilter,
     "error_forecast": Forecast,
     "recursive_newton": Newton,

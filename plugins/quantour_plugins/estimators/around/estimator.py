@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import quantour as qt
 from quantour_plugins.estimators.around import crossfit
+from quantour_plugins.estimators.around.filter.aggregated import AggregateForecaster
 from quantour_plugins.estimators.around.filter.estimator import FilteredErrors
 from quantour_plugins.estimators.around.filter.forecaster import FilterForecaster
 from quantour_plugins.estimators.around.forecasts import (
@@ -102,11 +103,12 @@ class Around(qt.Wrapper, Sequential):
         self.delay = delay
 
     def forecaster(
-        self, names: qt.Names, sides: tuple[str, ...] = ()
+        self, names: qt.Names, sides: tuple[str, ...] = (), of: qt.Aggregate | None = None
     ) -> tuple[qt.Estimator, Forecaster[Any, Any]] | None:
         if self.estimator is not None:
             return None
-        return attrs.evolve(self, estimator=FilteredErrors()), FilterForecaster(sides)
+        follower = AggregateForecaster(sides[:1], aggregate=of) if of else FilterForecaster(sides)
+        return attrs.evolve(self, estimator=FilteredErrors()), follower
 
     def check_rows(self, rows: qt.Rows) -> None:
         require_rows(rows.X)

@@ -239,7 +239,7 @@ class Online(qt.Wrapper):
         region = self.forecaster_.regions(
             batch.prepared, levels.ravel(), np.transpose(thresholds), *stacked
         )
-        return attrs.evolve(region, names=self.names_).take(slice(None) if levels.ndim else 0)
+        return region.named(self.names_).take(slice(None) if levels.ndim else 0)
 
     def _awaited(self, keys: list[RowKey], values: qt.Matrix) -> set[RowKey]:
         """Return the rows that are not yet learnt from, and gain a response here."""

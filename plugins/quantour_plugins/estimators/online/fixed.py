@@ -77,7 +77,7 @@ class FixedForecaster(Forecaster[FittedRegions, Extension]):
         self, batch: FittedRegions, row: int, forecast: Extension, outcome: qt.Vector
     ) -> tuple[float, Extension]:
         margin, distances = batch.margins[row], forecast.distances
-        if not (distances.any() or margin > RULED_OUT):
+        if batch.region.aggregate or not (distances.any() or margin > RULED_OUT):
             return margin, Extension(distances)
         corners = batch.corners[row]
         beyond = OUTWARDS * (outcome - corners)

@@ -67,7 +67,7 @@ class FilterForecaster(Forecaster[qt.Query, Forecast]):
         """Pass an outcome to the filter, and give up any limit that it disproves."""
         passed = (OUTWARDS * (outcome - self.limits_) > 0).any(axis=1, keepdims=True)
         limits = np.where(passed, OUTWARDS * np.inf, self.limits_)
-        return type(self)(self.sides, errors_=self.errors_.learn(forecast, outcome), limits_=limits)
+        return attrs.evolve(self, errors_=self.errors_.learn(forecast, outcome), limits_=limits)
 
     def region_arrays(self, forecast: Forecast) -> tuple[qt.Array, ...]:
         scale = forecast.unit * forecast.scale
