@@ -46,6 +46,7 @@ nav:
       - spending.md
       - growth.md
       - comparing.md
+      - production.md
   - Methods:
       - superlevel.md
       - stacked.md
@@ -66,6 +67,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/region-size.md
+      - benchmarks/distilled.md
       - benchmarks/ablation.md
       - benchmarks/elliptical.md
       - benchmarks/superlevel.md
