@@ -1,22 +1,31 @@
 ifeq ($(OS),Windows_NT)
 PYTHON ?= python
-BIN := .venv/Scripts
+SCRIPTS := Scripts
 else
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := bin
 endif
+BIN := .venv/$(SCRIPTS)
+FLOORS := .venv-floors/$(SCRIPTS)
 STAMP = "$(BIN)/python" -c "import pathlib; pathlib.Path('$@').touch()"
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-floors lint docs
 
 demo: .venv/.demo
 	"$(BIN)/python" -m examples.demo
 
-test: export OMP_NUM_THREADS = 1
-test: export OPENBLAS_NUM_THREADS = 1
-test: export MPLBACKEND = Agg
+test test-floors: export OMP_NUM_THREADS = 1
+test test-floors: export OPENBLAS_NUM_THREADS = 1
+test test-floors: export MPLBACKEND = Agg
 test: lint
 	"$(BIN)/pytest" -q -n auto --dist loadfile
+
+# The same tests, with the oldest release of each dependency that pyproject.toml allows.
+test-floors:
+	$(PYTHON) -m venv .venv-floors
+	$(PYTHON) tests/floors.py > .venv-floors/floors.txt
+	"$(FLOORS)/python" -m pip install -q -e ".[dev]" -r .venv-floors/floors.txt
+	"$(FLOORS)/pytest" -q -n auto --dist loadfile
 
 lint: .venv/.dev
 	"$(BIN)/ruff" check .

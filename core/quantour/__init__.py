@@ -7,7 +7,7 @@ Every public name is listed once, in ``__init__.pyi``, and is imported on first 
 import ast
 import functools
 import importlib
-from pathlib import Path
+from importlib import resources
 from typing import Any
 
 from quantour.runtime.garbage import uncollected
@@ -16,7 +16,7 @@ from quantour.runtime.garbage import uncollected
 @functools.cache
 def _homes() -> dict[str, str]:
     """Map each public name to the module that defines it."""
-    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
+    stub = ast.parse(resources.files(__name__).joinpath("__init__.pyi").read_bytes())
     imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
     return {alias.name: str(node.module) for node in imports for alias in node.names}
 

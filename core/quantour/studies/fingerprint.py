@@ -11,7 +11,7 @@ import sys
 import types
 import uuid
 from importlib import metadata
-from inspect import isdatadescriptor, ismodule, isroutine
+from inspect import isroutine
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from quantour.storage.state import OWN_PACKAGES as OWN
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "scs")
 PLAIN = (type(None), bool, int, float, bytes, list, tuple, np.ndarray, np.generic, np.dtype)
-WRAPPED = ("py_func", "func", "__wrapped__")
+WRAPPED = ("py_func", "__func__", "fget", "func", "__wrapped__")
 
 
 def fingerprint(value: Any) -> str:
@@ -52,7 +52,7 @@ class _CodeReader(cloudpickle.Pickler):
         super().__init__(stream, protocol=4)
         # Pickle's own memo would tell equal strings apart by their addresses.
         self.fast = True
-        self.seen: dict[int, tuple[int | None, Any]] = {}
+        self.seen: dict[int, tuple[int, Any]] = {}
         self.packages = functools.cache(lambda name: name if name in OWN else _package(name))
         self.foreign = [p for p in registry.components() if _top(p.cls.__module__) not in OWN]
 
@@ -62,7 +62,7 @@ class _CodeReader(cloudpickle.Pickler):
             # A name may stand for a plugin's part.
             named = [part.cls for part in self.foreign if part.name == value]
             return [value.encode(), *named] if named else None
-        if isinstance(value, PLAIN):
+        if isinstance(value, PLAIN) or (isinstance(value, types.CodeType) and not value.co_filename):
             return None
         if id(value) in self.seen:
             return self.seen[id(value)][0]
@@ -76,9 +76,7 @@ class _CodeReader(cloudpickle.Pickler):
         if isinstance(value, types.ModuleType):
             return value.__name__, self.packages(_top(value.__name__))
         if isinstance(value, types.CodeType):
-            # Any name may be that of a module which is imported lazily.
-            imports = [self.packages(_top(name)) for name in value.co_names]
-            return self._as_it_is(value.replace(co_filename="", co_firstlineno=1)), imports
+            return [value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")]
         if isinstance(value, type | types.FunctionType):
             return self._definition(value)
         if isinstance(value, Design):
@@ -101,33 +99,38 @@ class _CodeReader(cloudpickle.Pickler):
         if isinstance(value, type):
             if _installed(package):
                 return name
-            return name, value.__bases__, _members(value, constants=not _locations(package))
+            return name, value.__bases__, _members(value)
         if package in OWN or _installed(package) or value.__code__.co_filename.startswith("<attrs"):
             return name
-        scope = value.__globals__
-        if _locations(package):
-            # A module's constants are in its files; its variables, such as logs, are no settings.
-            scope = {key: item for key, item in scope.items() if callable(item) or ismodule(item)}
-        # cloudpickle cannot import a copy, so it writes the code and the globals that this uses.
-        copy = types.FunctionType(value.__code__, scope, None, None, value.__closure__)
-        return name, self._as_it_is(copy), value.__defaults__, value.__kwdefaults__
-
-    def _as_it_is(self, value: Any) -> Any:
-        self.seen[id(value)] = None, value
-        return value
+        names, cells = _names(value.__code__), [c.cell_contents for c in value.__closure__ or ()]
+        scope = {key: value.__globals__[key] for key in sorted(names & value.__globals__.keys())}
+        scope |= dict(zip(value.__code__.co_freevars, cells, strict=True))
+        # Any other name may be that of a module which is imported lazily.
+        imports = [self.packages(_top(key)) for key in sorted(names - scope.keys())]
+        settings = _without_logs(scope, names), value.__defaults__, value.__kwdefaults__
+        return name, value.__code__, settings, imports
 
 
-def _members(cls: type, constants: bool) -> dict[str, Any]:
-    """Return a class's methods, without what Python and scikit-learn add to it."""
-    return {
+def _members(cls: type) -> dict[str, Any]:
+    """Return a class's methods and constants, without what Python and scikit-learn add to it."""
+    own = {
         name: value
         for name, value in vars(cls).items()
         if not (name.startswith(("__annotate", "_abc_")) or name.endswith("_request"))
-        and (
-            isroutine(value)
-            or (not name.startswith("__") and (constants or isdatadescriptor(value)))
-        )
+        and (isroutine(value) or not name.startswith("__"))
     }
+    methods = [value.__code__ for value in own.values() if isinstance(value, types.FunctionType)]
+    return _without_logs(own, set().union(*map(_names, methods)))
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (_names(each) for each in code.co_consts if isinstance(each, types.CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _without_logs(scope: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """Leave out the lists of code that appends: it changes them itself, so they are no settings."""
+    return {k: v for k, v in scope.items() if not ("append" in names and isinstance(v, list))}
 
 
 def _top(module: str) -> str:

@@ -160,7 +160,7 @@ def test_units_do_not_matter():
         (lambda Y: symmetry_test(Y.clip(0.5)), "column 0 is 0.5 in 7.% of the rows"),
         (lambda Y: constraint_test(Y, "spherical", n_resamples=2), "n_resamples"),
         (lambda Y: symmetry_test(Y, groups=np.arange(300) % 2), "2 effective rows or groups"),
-        (lambda Y: symmetry_test(Y, "axial"), "kind must be"),
+        (lambda Y: symmetry_test(Y, "radial"), "kind must be"),
         (lambda Y: symmetry_test(Y, level=0.5), "two levels"),
         (lambda Y: symmetry_test(Y * [1, 0]), "constant"),
     ],

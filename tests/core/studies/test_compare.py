@@ -132,7 +132,7 @@ def test_grid_names_independent_copies():
     [
         ({"methods": {}}, "methods must be a dictionary"),
         ({"methods": {"class": BallQuantile}}, "does not predict regions"),
-        ({"datasets": {"gaps": ([1, 2, 3], [1, np.nan, 3])}}, "'gaps': Y column 0 .* row 1"),
+        ({"datasets": {"gaps": ([1, 2, 3], [1, "?", 3])}}, "'gaps': Y column 0 .* row 1"),
         ({"datasets": {"short": ([1, 2], [1, 2, 3])}}, "2 rows but Y has 3"),
         ({"level": 90}, r"\(0, 1\)"),
         ({"split": "grouped"}, "groups="),
