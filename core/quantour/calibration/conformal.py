@@ -313,7 +313,7 @@ class Conformal(Wrapper):
         if self.prefit and isinstance(step, Estimator):
             step.require_fitted()
         names = getattr(step, "names_", None) if self.prefit else None
-        rows = Rows.read(X, Y, sample_weight, groups, names, gaps=True)
+        rows = self.checked(Rows.read(X, Y, sample_weight, groups, names, gaps=True))
         self.covariates_ = Covariates()
         if models.checks_covariates(model) and self.prefit:
             self.covariates_ = model.covariates_
@@ -323,7 +323,7 @@ class Conformal(Wrapper):
             self.covariates_ = check_training(X, Y, sample_weight, groups)[1]
         elif X is not None:
             self.covariates_ = Covariates(tuple(tables.table_columns(rows.X)))
-        return self.checked(rows)
+        return rows
 
     def check_incomplete(self, outcomes: Censored) -> None:
         if not self.prefit:

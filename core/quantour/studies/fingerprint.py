@@ -62,7 +62,9 @@ class _CodeReader(cloudpickle.Pickler):
             # A name may stand for a plugin's part.
             named = [part.cls for part in self.foreign if part.name == value]
             return [value.encode(), *named] if named else None
-        if isinstance(value, PLAIN) or (isinstance(value, types.CodeType) and not value.co_filename):
+        if isinstance(value, PLAIN) or (
+            isinstance(value, types.CodeType) and not value.co_filename
+        ):
             return None
         if id(value) in self.seen:
             return self.seen[id(value)][0]
