@@ -75,7 +75,7 @@ def _read(name: str) -> tuple[str, list[str]]:
     """Return the digest of a loaded module's source, and the modules imported at its top level."""
     try:
         module = sys.modules[name]
-        source = Path(str(module.__file__)).read_bytes()
+        source = module.__loader__.get_data(module.__file__)  # type: ignore[union-attr]
         statements = ast.parse(source).body
     except (KeyError, AttributeError, OSError, SyntaxError, ValueError):  # It has no Python file.
         return "", []
