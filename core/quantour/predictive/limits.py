@@ -127,9 +127,12 @@ class Limits(Part):
 
     def describe(self, names: Names) -> str:
         """Write the limits as inequalities, such as "0 <= share <= 1"."""
+        ends = dict(zip(names, self.ends.T.tolist(), strict=True))
+        if len(names) > 3 and (self.ends == self.ends[:, :1]).all():
+            ends = {"each response": ends[names[0]]}
         return ", ".join(
             f"{lower:g} <= " * (lower > -np.inf) + str(name) + f" <= {upper:g}" * (upper < np.inf)
-            for name, (lower, upper) in zip(names, self.ends.T.tolist(), strict=True)
+            for name, (lower, upper) in ends.items()
             if upper < np.inf or lower > -np.inf
         )
 

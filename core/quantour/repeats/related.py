@@ -37,7 +37,7 @@ def find_related(
     first, units = np.unique_inverse(equal)
     runs = find_runs(X[first], Y[first], [key._replace(values=key.values[first]) for key in keys])
     if runs is None:
-        return Related(units, reason="sets of equal rows")
+        return Related(units, reason="distinct rows with their copies")
     return runs._replace(units=runs.units[units])
 
 

@@ -58,9 +58,11 @@ class PointMasses(Part):
         return cls(*map(np.array, zip(*found, strict=True))) if found else None
 
     def describe(self, names: Names) -> str:
-        """Write them as equations, such as "change = 0"."""
-        pairs = zip(self.columns, self.values, strict=True)
-        return ", ".join(f"{names[j]} = {value:g}" for j, value in pairs)
+        """Write them as equations, such as "change = 0, price = 5 or 10"."""
+        return ", ".join(
+            f"{names[j]} = " + " or ".join(f"{v:g}" for v in self.values[self.columns == j])
+            for j in np.unique(self.columns)
+        )
 
     def take(self, columns: Sequence[int]) -> Self | None:
         """Return those of some columns, if they have any."""

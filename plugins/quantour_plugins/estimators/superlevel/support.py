@@ -90,7 +90,7 @@ def learn_limits(sample: qt.Sample) -> tuple[qt.Matrix, qt.Mask]:
     from scipy.special import ndtr
 
     Y, (n, m) = sample.Y, sample.Y.shape
-    ends = np.transpose([natural_limits(column) for column in Y.T])
+    ends = np.transpose([natural_limits(column, m) for column in Y.T])
     piled = ends == [Y.min(axis=0), Y.max(axis=0)]
     some = sample.take(slice(None, None, 1 + n // REGRESSION_ROWS))
     X = some.X if ROWS_A_COLUMN * some.X.shape[1] <= len(some.X) else some.X[:, :0]
@@ -122,8 +122,10 @@ def stated_limits(setting: Any, names: qt.Names) -> dict[int, tuple[float, float
     return stated
 
 
-def natural_limits(column: qt.Vector) -> tuple[float, float]:
+def natural_limits(column: qt.Vector, n_columns: int = 1) -> tuple[float, float]:
     """Return the limits that a column shows: a pile, one sign, or values that crowd 1 or 100.
+
+    Of many columns one may crowd by chance, so the test allows for their number, by Bonferroni.
 
     Examples
     --------
@@ -134,10 +136,8 @@ def natural_limits(column: qt.Vector) -> tuple[float, float]:
     values, counts = np.sort(values), counts[values.argsort()]
     least, most = float(values[0]), float(values[-1])
     lower, upper = 0.0 if least >= 0 else -np.inf, 0.0 if most <= 0 else np.inf
-    if (
-        least >= 0 < most <= 100
-        and _expected_above(column, top := 1.0 if most <= 1 else 100.0) > SEVERAL
-    ):
+    top = 1.0 if most <= 1 else 100.0
+    if least >= 0 < most <= 100 and _expected_above(column, top) > SEVERAL + np.log(n_columns):
         upper = top
     return least if _piled(counts) else lower, most if _piled(counts[::-1]) else upper
 

@@ -128,6 +128,15 @@ def test_values_that_merely_lie_under_100_have_no_ceiling():
     assert em().fit(pulses).limits_.ends[:, 0].tolist() == [0, np.inf]
 
 
+def test_one_of_many_columns_may_end_near_100_by_chance():
+    # The tail would put about four rows beyond 100, which is evidence in one column, not in eight.
+    near = 100 + 20 * np.log(20 / np.arange(20.5, 400))
+    others = np.random.default_rng(0).lognormal(size=(len(near), 7))
+    assert em().fit(near).limits_.ends[1, 0] == 100
+    model = em().fit(np.column_stack([near, others]))
+    assert "0 <= each response\n" in model.summary()
+
+
 def test_a_guessed_limit_yields_where_a_row_lies_beyond_it():
     rng = np.random.default_rng(0)
     x = rng.uniform(5, 20, 400)
