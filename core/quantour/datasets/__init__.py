@@ -3,7 +3,7 @@
 from quantour.datasets.dataset import Dataset
 from quantour.datasets.designs import DESIGNS, simulate
 from quantour.datasets.palmer import penguins
-from quantour.datasets.tables import children, households, patients, power
+from quantour.datasets.tables import children, households, load, patients, power
 from quantour.datasets.truth import Design
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Design",
     "children",
     "households",
+    "load",
     "patients",
     "penguins",
     "power",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from quantour.arrays import Array
 from quantour.inputs.settings import check_count, check_seed
 
 
@@ -75,12 +76,15 @@ def children(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
     )
 
 
-def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+def households(n: int = 2000, random_state: Any = 0, *, as_reported: bool = False) -> pd.DataFrame:
     """Simulate a year's spending on ``food``, ``housing`` and ``utilities``, in dollars.
 
     Each is lognormal given ``income``, with the elasticities 0.4, 0.6 and 0.2. The ``tenure`` is
     "owner" or "renter", and renters pay more for housing and less for utilities. The survey holds
     too many renters, which ``weight`` corrects.
+
+    With `as_reported`, each ``household`` is interviewed about twice and keeps most of its habits,
+    food is recalled to the nearest $5 a week, and a twentieth of the incomes are missing.
 
     Examples
     --------
@@ -92,9 +96,13 @@ def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
     log_income = rng.normal(-0.2 * renter, 0.5)
     spread = np.array([0.3, 0.35, 0.25])
     noise = spread * rng.multivariate_normal([0] * 3, 0.3 + 0.7 * np.eye(3), n, method="cholesky")
+    if as_reported:
+        who = np.sort(rng.integers(0, (n + 1) // 2, n))
+        renter, log_income = renter[who], log_income[who]
+        noise = 0.8 * noise[who] + 0.6 * np.roll(noise, n // 2, axis=0)
     trend = np.outer(log_income, [0.4, 0.6, 0.2]) + np.outer(renter, [0, 0.2, -0.3])
     spending = (np.exp(trend + noise) * [7000, 12_000, 3000]).round()
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "income": (65_000 * np.exp(log_income)).round(-2),
             "tenure": np.where(renter, "renter", "owner"),
@@ -102,13 +110,20 @@ def households(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
         }
         | dict(zip(["food", "housing", "utilities"], spending.T, strict=True))
     )
+    if as_reported:
+        table.insert(0, "household", who)
+        table["food"] = 260 * (table["food"] / 260).round()
+        table["income"] = table["income"].mask(rng.random(n) < 0.05)
+    return table
 
 
-def power(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
+def power(n: int = 2000, random_state: Any = 0, *, as_reported: bool = False) -> pd.DataFrame:
     """Simulate a day's output of a ``wind`` farm and a ``solar`` farm, in MWh.
 
     The covariates are forecasts of ``wind_speed`` (m/s) and ``cloud`` cover (a share). Weather
     that is worse than forecast brings more wind and less sun, so the errors offset each other.
+
+    With `as_reported`, the days are in order, and the forecasts err alike for days on end.
 
     Examples
     --------
@@ -118,6 +133,7 @@ def power(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
     n, rng = _start(n, random_state)
     speed, cloud = 9 * rng.weibull(2.5, n), rng.beta(2, 2, n)
     noise = rng.multivariate_normal([0, 0], [[1, -0.7], [-0.7, 1]], n, method="cholesky")
+    noise = _persistent(noise, 0.8) if as_reported else noise
     return pd.DataFrame(
         {
             "wind_speed": speed.round(1),
@@ -126,6 +142,31 @@ def power(n: int = 2000, random_state: Any = 0) -> pd.DataFrame:
             "solar": (400 * expit(2 - 4 * cloud + 0.4 * noise[:, 1])).round(1),
         }
     )
+
+
+def load(random_state: Any = 0) -> pd.DataFrame:
+    """Simulate a town's hourly ``load``, in MW, at each ``time`` of 2022 to 2024 in Paris.
+
+    It follows the local clock, through daylight saving. The meter fails for five hours, and the
+    noise doubles in 2024.
+
+    Examples
+    --------
+    >>> list(load())
+    ['time', 'load']
+    """
+    time = pd.date_range("2022-01-01", "2024-12-31 23:00", freq="h", tz="Europe/Paris")
+    n, rng = _start(len(time), random_state)
+    noise = _persistent(rng.normal(0, 2.3, n), 0.9) * np.where(time.year < 2024, 1, 2)
+    table = pd.DataFrame({"time": time, "load": 100 - 20 * np.cos(time.hour * np.pi / 12) + noise})
+    return table.drop(range(5000, 5005)).round({"load": 1})
+
+
+def _persistent(noise: Array, correlation: float) -> Array:
+    """Give consecutive rows a correlation, and keep the variance."""
+    from scipy.signal import lfilter
+
+    return np.asarray(lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise, axis=0))
 
 
 def _start(n: int, random_state: Any) -> tuple[int, np.random.Generator]:

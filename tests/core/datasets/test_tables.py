@@ -39,3 +39,23 @@ def test_girls_stop_growing_sooner_and_weight_parts_from_height():
     assert gains["girl", 11] > gains["boy", 11] and gains["girl", 15] < gains["boy", 15]
     correlations = years["height"].corr(table["weight"])
     assert correlations["girl", 4] > correlations["girl", 18] + 0.2
+
+
+def test_reported_households_keep_their_habits():
+    table = qt.datasets.households(20_000, as_reported=True)
+    habits = np.log(table["housing"] / table["income"] ** 0.6) - 0.2 * (table["tenure"] == "renter")
+    again = table["household"].diff() == 0
+    assert habits[again].corr(habits.shift()[again]) == pytest.approx(0.8**2, abs=0.03)
+    assert habits.std() == pytest.approx(0.35, abs=0.01)
+    assert not (table["food"] % 260).any()
+
+
+def test_reported_power_errs_alike_for_days():
+    table = qt.datasets.power(20_000, as_reported=True)
+    errors = np.log(table["solar"] / (400 - table["solar"])) + 4 * table["cloud"]
+    assert [errors.autocorr(), errors.std()] == pytest.approx([0.8, 0.4], abs=0.02)
+
+
+def test_the_load_has_short_long_and_broken_days():
+    hours = qt.datasets.load()["time"].dt.date.value_counts().value_counts()
+    assert hours.drop(24).to_dict() == {23: 3, 25: 3, 19: 1}
