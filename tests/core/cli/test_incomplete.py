@@ -54,7 +54,7 @@ def test_a_censored_row_gets_a_verdict_a_reason_and_a_picture(lab, run):
     rows = ["50,>300,", "50,,<1", "50,60,<4", "<50,60,<4", "50,,", "50,70,<LOD"]
     Path("new.csv").write_text("\n".join(["age,creatinine,urea", *rows]))
     result = run("predict m.qtr new.csv")
-    found = pd.read_csv(io.StringIO(result.out), keep_default_na=False)
+    found = pd.read_csv(io.StringIO(result.out)).astype(object).fillna("")
     assert found["inside"].tolist() == [False, False, True, True, "", ""]
     assert found.loc[:1, "reason":"direction"].values.tolist() == [
         [TESTS[0], "high"],
