@@ -96,3 +96,8 @@ def test_groups_that_all_differ_overrule_the_runs():
     X, Y, _ = visits(150, 0)
     model = qt.Conformal(BallQuantile()).fit(X, Y, groups=range(len(Y)))
     assert "runs" not in model.summary()
+
+
+def test_a_constant_covariate_that_floats_cannot_hold_hides_no_runs():
+    X, Y, _ = visits(100, 0)
+    assert "runs, by" in qt.Conformal(BallQuantile()).fit(X.assign(rate=-0.866), Y).summary()

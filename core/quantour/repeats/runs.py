@@ -83,7 +83,8 @@ def _residual_scores(X: Matrix, Y: Matrix) -> Matrix:
     """Return the least-squares residuals, standardised, and cut so that no outlier decides."""
     residuals, some = Y - Y.mean(axis=0), slice(None, None, 1 + len(Y) // TESTED_ROWS)
     if 0 < 4 * X.shape[1] <= len(X[some]):
-        design = (X - X[some].mean(axis=0)) / (np.ptp(X[some], axis=0) + 1e-300)
+        design = (X - X[0]) / (np.ptp(X, axis=0) + 1e-300)
+        design -= design[some].mean(axis=0)
         slopes = np.linalg.lstsq(design[some].T @ design[some], design[some].T @ residuals[some])
         residuals = residuals - design @ slopes[0]
     residuals = residuals.clip(*np.quantile(residuals[some], [0.05, 0.95], axis=0))
