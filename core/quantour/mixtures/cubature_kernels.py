@@ -11,12 +11,12 @@ from numpy import float32, uintp
 
 from quantour.arrays import Array, Matrix, Vector
 from quantour.fast_math import LOG2_E, log32, rough_exp2
-from quantour.kernels import aligned_zeros, in_order
+from quantour.kernels import aligned, in_order
 from quantour.mixtures.kernels import LOWEST
 from quantour.runtime.compiled import compiled
 
 BLOCK = 640
-STRIDE = BLOCK + 16
+STRIDE = BLOCK // 2 + 8
 GOLDEN = (math.sqrt(5) - 1) / 2
 # Whitened distances times this have squares that are exponents of 2.
 TO_BITS = math.sqrt(LOG2_E / 2)
@@ -81,27 +81,21 @@ def add_others(peaks: Matrix, means: Array, whiteners: Array, points: Array, log
 
     A coordinate is held as two float32s, head and tail, so that tight clusters lose nothing.
     """
-    _, M, m = means.shape
-    # Responses beyond the last are zeros, so that the loops can take three or four at a time.
-    width = 4 * ((m + 3) // 4)
-    heads, tails, work, sums = aligned_zeros(4, width, STRIDE)
-    W, centres = np.zeros((M, width, width), float32), np.zeros((M, 2, width), float32)
-    space = W, centres, heads, tails, sums
     # Numba leaves out the loops that need an argument which is None.
-    _add_others(peaks, means, whiteners, points, logs, space, work if m > 3 else None)
+    _add_others(peaks, means, whiteners, points, logs, True if means.shape[2] > 3 else None)
 
 
 @in_order
 def _add_others(
-    peaks: Matrix,
-    means: Array,
-    whiteners: Array,
-    points: Array,
-    logs: Matrix,
-    space: tuple[Array, Array, Matrix, Matrix, Matrix],
-    work: Matrix | None,
+    peaks: Matrix, means: Array, whiteners: Array, points: Array, logs: Matrix, wide: bool | None
 ) -> None:
-    (k, M, m), (W, centres, heads, tails, sums) = means.shape, space
+    k, M, m = means.shape
+    # Responses beyond the last are zeros, so that the loops can take three or four at a time.
+    width = 4 * ((m + 3) // 4)
+    # Made here, these are known not to overlap, which spares the loops some checks.
+    heads, tails = aligned(width, STRIDE).view(float32), aligned(width, STRIDE).view(float32)
+    work, sums = aligned(width, STRIDE).view(float32), aligned(4, STRIDE).view(float32)
+    W, centres = np.zeros((M, width, width), float32), np.zeros((M, 2, width), float32)
     own, spent, white, total = sums[0], sums[1], sums[2], sums[3]
     for r in range(k):
         for c in range(M):
@@ -121,7 +115,7 @@ def _add_others(
             for c in range(M):
                 if peaks[r, c] <= LOWEST:
                     continue
-                if work is not None:
+                if wide is not None:
                     for s in range(size):
                         spent[s] = own[s]
                     for i in range(m):

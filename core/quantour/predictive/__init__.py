@@ -6,6 +6,7 @@ from quantour.predictive.memory import Memory
 from quantour.predictive.predictive import (
     IMPOSSIBLE,
     LEAST_LOGIT,
+    REMEMBERED,
     ROWS_AT_ONCE,
     Cubature,
     Predictive,
@@ -18,6 +19,7 @@ __all__ = [
     "LEAST_LOGIT",
     "ON_LATTICE",
     "OUTWARDS",
+    "REMEMBERED",
     "ROWS_AT_ONCE",
     "SPREAD",
     "THICKNESS",

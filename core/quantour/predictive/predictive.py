@@ -35,6 +35,8 @@ ONLY_CUBATURE = 2**16
 # Cubatures of this many points stay in the processor's cache.
 POINTS_AT_ONCE = 3 * 2**14
 ROWS_AT_ONCE = 256
+# The rows whose summaries are kept from one question to the next.
+REMEMBERED = 4096
 # The step of a finite difference: transforms are smooth on this scale.
 DIFFERENCE = 1e-4
 
@@ -202,18 +204,11 @@ class RowDensities:
         A guessed limit yields where a row's own distribution lies mostly beyond it, as in a first
         frost. An open end is read at the middle of the row's own half-line.
         """
-        limits, k = self.predictive.fitted_limits, len(self.X)
-        own = np.zeros((k, 3, *limits.guessed.shape))
-        for side, j in np.argwhere(limits.guessed):
-            end = np.full((k, 1), limits.ends[side, j])
-            below = self.distributions.rough_cdf(j, end, self.predictive.seed)[:, 0]
-            own[:, 0, side, j] = OUTWARDS[side] * (below - 0.5) < 0
-        for side, j in np.argwhere(limits.open_ends):
-            own[:, 1:, side, j] = half_line(
-                self.distributions, j, limits.edges[side, j], side, self.predictive.seed
-            )
+        limits, own = self.predictive.fitted_limits, np.zeros(0)
+        if limits.guessed.any() or limits.open_ends.any():
+            own = np.array(self.recall("limits", RowDensities._own_limits, REMEMBERED))
         if not own.any():
-            yield np.arange(k), self
+            yield np.arange(len(self.X)), self
             return
         patterns, which = np.unique(own, axis=0, return_inverse=True)
         for i, (passed, distances, widths) in enumerate(patterns):
@@ -232,6 +227,19 @@ class RowDensities:
             part = attrs.evolve(self.predictive, limits=user.without(passed > 0)).at(self.X[rows])
             vars(part)["distributions"] = self.distributions.take(rows)
             yield rows, part
+
+    def _own_limits(self) -> list[Array]:
+        """Return for each row whether it passes each limit, and its half-lines: (3, 2, m)."""
+        limits, seed, k = self.predictive.fitted_limits, self.predictive.seed, len(self.X)
+        own = np.zeros((k, 3, *limits.guessed.shape))
+        for side, j in np.argwhere(limits.guessed):
+            below = self.distributions.rough_cdf(j, np.full((k, 1), limits.ends[side, j]), seed)
+            own[:, 0, side, j] = OUTWARDS[side] * (below[:, 0] - 0.5) < 0
+        for side, j in np.argwhere(limits.open_ends):
+            own[:, 1:, side, j] = half_line(
+                self.distributions, j, limits.edges[side, j], side, seed
+            )
+        return list(own)
 
     def negative_log_density(self, Y: Array) -> Array:
         """Return the score of (k, ..., m) points in the user's units, at most `IMPOSSIBLE`."""
@@ -312,8 +320,8 @@ class RowDensities:
                 rows, places
             ]
             volume_factors[rows, points] *= limits.volume_share(moved)
-        if (transform := self.predictive.transform).point_masses:
-            volume_factors[transform.point_masses.holds(transform.inverse(Z))] *= THICKNESS
+        if self.predictive.transform.point_masses:
+            volume_factors[self.predictive.transform.on_point_mass(Z)] *= THICKNESS
         return Z, scores, volume_factors
 
     def _score(self, Z: Array, log_density: Array, precision: type = float) -> Array:

@@ -4,13 +4,13 @@ A density has no room for such a value. So the axis is cut open there, and a str
 stands for the value alone. Quantiles, draws and probabilities then have the point mass again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Mask, Matrix, Vector
+from quantour.arrays import Array, Matrix, Vector
 from quantour.inputs.tables import Names
 from quantour.part import Part
 from quantour.transforms.ties import tie_widths
@@ -86,9 +86,11 @@ class PointMasses(Part):
             )
         return Y
 
-    def holds(self, Y: Array) -> Mask:
-        """Mark the (..., m) outcomes in which some response is on a point mass."""
-        return np.asarray((Y[..., self.columns] == self.values).any(axis=-1))
+    def intervals(self) -> Iterator[tuple[int, Matrix]]:
+        """Yield each column that has any, and the (a, 2) ends of their stretches on its axis."""
+        for j in np.unique(self.columns):
+            values, stretches = self.values[self.columns == j], self.stretches[self.columns == j]
+            yield j, (values + stretches.cumsum())[:, None] - np.outer(stretches, [1, 0])
 
     def cell_widths(self, Y: Array, others: Array) -> Array:
         """Return the `steps` of the (..., m) values that are point masses, and else `others`."""

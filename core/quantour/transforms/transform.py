@@ -112,6 +112,15 @@ class Transform(Part):
             Y[..., j] = location + scale * rule.inverse(centre + spread * Z[..., j], shape)
         return self.point_masses.close(Y) if self.point_masses else Y
 
+    def on_point_mass(self, Z: Array) -> Mask:
+        """Mark the (..., m) points of the fitted scale that stand for any point mass."""
+        found = np.zeros(Z.shape[:-1], dtype=bool)
+        for j, ends in self.point_masses.intervals() if self.point_masses else ():
+            plain = attrs.evolve(self.take([j]), point_masses=None)
+            for lower, upper in plain.forward(ends[..., None])[..., 0].tolist():
+                found |= (lower <= Z[..., j]) & (Z[..., j] <= upper)
+        return found
+
     def log_stretch(self, Z: Array, precision: type = float) -> Array:
         """Return the log determinant of dy/dz: (..., m) -> (...)."""
         total: Array = np.zeros(Z.shape[:-1], precision)

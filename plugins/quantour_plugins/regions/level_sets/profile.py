@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import quantour as qt
-from quantour.predictive import LEAST_LOGIT, Cubature, Memory, RowDensities
+from quantour.predictive import LEAST_LOGIT, REMEMBERED, Cubature, Memory, RowDensities
 from quantour_plugins.regions.level_sets.rowwise import argsort_rows, interpolate_rows
 
 KNOTS, REDUCED_KNOTS = 256, 128
@@ -14,7 +14,6 @@ KNOTS, REDUCED_KNOTS = 256, 128
 WINDOW = 12
 # Too few points lie beyond this many knots from the last for their volume to be trusted.
 LAST_KNOTS = 5
-REMEMBERED = 4096
 # Stands in for the volume of points that are all beyond a limit.
 LEAST = 1e-300
 # Added to scores and logits, it makes both strictly increasing, so each can be read from the other.
