@@ -132,8 +132,8 @@ def power(n: int = 2000, random_state: Any = 0, *, as_reported: bool = False) ->
     """
     n, rng = _start(n, random_state)
     speed, cloud = 9 * rng.weibull(2.5, n), rng.beta(2, 2, n)
-    noise = rng.multivariate_normal([0, 0], [[1, -0.7], [-0.7, 1]], n, method="cholesky")
-    noise = _persistent(noise, 0.8) if as_reported else noise
+    draws = rng.multivariate_normal([0, 0], [[1, -0.7], [-0.7, 1]], n, method="cholesky")
+    noise = _persistent(draws, 0.8) if as_reported else draws
     return pd.DataFrame(
         {
             "wind_speed": speed.round(1),
