@@ -146,6 +146,12 @@ class RescaledDistribution(MappedDistribution):
         )
         return self.maps.of_outputs(self.others(given)).outer_distribution(rest)
 
+    def possible(self, output: int, values: Array) -> Array:
+        maps = self.maps.of_outputs([output])
+        latent = maps.forward(values[..., None])[..., 0]
+        Z = self.inner.possible(output, latent)
+        return np.where(latent == Z, values, maps.inverse(Z[..., None])[..., 0])
+
     def check_given(self, given: Sequence[int], values: Matrix) -> Mask:
         Z = self.maps.of_outputs(given).forward(values)
         for row, j in np.argwhere(np.isinf(Z))[:1]:

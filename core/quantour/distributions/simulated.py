@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from quantour.arrays import Array, Indices, Matrix, Vector
+from quantour.arrays import Array, Indices, Mask, Matrix, Vector
 from quantour.inputs.censored import Censored
 from quantour.inputs.settings import random_stream
 from quantour.interfaces.explanation import SPREAD, ranks
@@ -58,6 +58,10 @@ class SimulatedDistribution(PredictiveDistribution):
         rows = (self.take(np.full(DRAWS, i)) for i in range(len(self)))
         drawn = map(type(self).compute_log_density, rows, self._draws())
         return np.array([np.mean(logs > own) for logs, own in zip(drawn, heights, strict=True)])
+
+    def check_given(self, given: Sequence[int], values: Matrix) -> Mask:
+        ends = self.compute_quantiles(given, np.tile([LEAST_TAIL, 1 - LEAST_TAIL], (len(given), 1)))
+        return np.asarray(((values < ends[:, 0]) | (values > ends[:, 1])).any(axis=1))
 
     def check_levels(self, levels: Vector) -> None:
         if min(levels.min(), 1 - levels.max()) < LEAST_TAIL * (1 - 1e-6):

@@ -137,3 +137,18 @@ def test_an_effect_takes_rows_in_any_form(rows):
     assert model.marginal_effect(rows, "x", output="a", level=0.5).mean == pytest.approx(
         0.5, abs=0.05
     )
+
+
+def test_a_count_keeps_whole_quantiles_beside_a_transformed_response():
+    rng = np.random.default_rng(0)
+    outcomes = np.c_[rng.poisson(3.2, 2000), rng.lognormal(size=2000)]
+    model = qt.Transformed(qt.SuperlevelQuantile(density="em"), transform={0: None, 1: "log"})
+    levels = [0.25, 0.5, 0.7]
+    found = model.fit(outcomes).predict_quantile(output=0, level=levels)
+    np.testing.assert_array_equal(found, stats.poisson.ppf(levels, 3.2))
+
+
+def test_a_given_value_beyond_the_draws_is_an_extrapolation():
+    model = Turned(normal()).fit(X, Y)
+    with pytest.warns(qt.ExtrapolationWarning):
+        model.predict_quantile(AT, "b", given={"a": CENTRE + 8})
