@@ -8,3 +8,5 @@ if __name__ == "__main__":
     extras = [group for name, group in project["optional-dependencies"].items() if name != "dev"]
     for group in project["dependencies"], *extras:
         print("\n".join(group).replace(">=", "=="))
+    # The tests' own tool: scikit-learn 1.8 cannot pick the columns of a later one.
+    print("polars<2")

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -110,3 +111,12 @@ def test_indexes_in_different_orders_are_refused_wherever_rows_are_paired():
     ]:
         with pytest.raises(ValueError, match="same labels"):
             pairing()
+
+
+def test_arrow_tables_are_split_and_calibrated_as_frames_are():
+    tables = [pa.Table.from_pandas(frame) for frame in (X, Y)]
+    found, expected = (
+        qt.Conformal(qt.EllipticalQuantile()).fit(*data).predict_region(data[0]).volume()
+        for data in (tables, (X, Y))
+    )
+    np.testing.assert_allclose(found, expected)

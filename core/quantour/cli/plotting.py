@@ -148,4 +148,5 @@ def _usual_values(model: SavedModel, j: int, rows: pd.DataFrame | None) -> list[
     ends = np.array([support.center[place], support.lower[place], support.upper[place]])
     values = (ends + ends[0]) / 2
     dates = covariates.encodings[j]
-    return pd.unique(dates.decode(values.round()) if isinstance(dates, Dates) else values).tolist()
+    usual = pd.Series(dates.decode(values.round()) if isinstance(dates, Dates) else values)
+    return usual.drop_duplicates().tolist()

@@ -46,10 +46,12 @@ def to_dates(cells: pd.Series, dialect: Dialect) -> Parsed:
         stated = _parse(cells, dialect.date_format)
         values = stated.fillna(values)
         if re.search("%[zZ]", dialect.date_format):
-            moments = (
-                pd.to_datetime(cell, format=dialect.date_format) for cell in cells[stated.notna()]
+            zoned = zoned.mask(
+                stated.notna(),
+                cells[stated.notna()].map(
+                    lambda cell: pd.to_datetime(cell, format=dialect.date_format).isoformat()
+                ),
             )
-            zoned[stated.notna()] = [moment.isoformat() for moment in moments]
     elif (compact := _compact(cells[values.isna() & ~is_missing(cells)])) is not None:
         values = values.fillna(compact)
     bad = cells[values.isna() & ~is_missing(cells) & (cells != "NaT")]

@@ -21,8 +21,8 @@ from quantour.interfaces.shortcut import Verdict
 from quantour.portable.graph import Graph
 from quantour.portable.tracing import Traced
 
-# It stands for any label that the fit never saw.
-NEW_LABEL = "\0"
+# It stands for any label that the fit never saw. Unicode keeps this code out of all text.
+NEW_LABEL = "\uffff"
 
 
 class Field(NamedTuple):
