@@ -67,6 +67,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/region-size.md
+      - benchmarks/guides.md
       - benchmarks/distilled.md
       - benchmarks/ablation.md
       - benchmarks/elliptical.md

@@ -163,6 +163,8 @@ class Limits(Part):
 
     def rounded(self, Y: Array) -> Array:
         """Round the (..., m) values of the responses that are `whole`."""
+        if not self.whole[0].any():
+            return Y
         origin, step = self.lattice[0], np.where(self.whole[0], self.lattice[1], 1)
         return np.where(self.whole[0], origin + step * np.round((Y - origin) / step), Y)
 
@@ -178,4 +180,6 @@ class Limits(Part):
         return np.where(self.edges[0] > Y, below, np.where(self.edges[1] < Y, above, 1)).prod(-1)
 
     def _replace(self, Y: Array, lower: Vector, upper: Vector) -> Array:
-        return np.where(self.edges[0] > Y, lower, np.where(self.edges[1] < Y, upper, Y))
+        if np.isfinite(self.edges[1]).any():
+            Y = np.where(self.edges[1] < Y, upper, Y)
+        return np.where(self.edges[0] > Y, lower, Y) if np.isfinite(self.edges[0]).any() else Y
