@@ -43,7 +43,7 @@ def solve_copy(solver: Solver, batch: ProblemBatch) -> Answer:
     """Return a solver's answers to a copy of the batch, so that it cannot change the question."""
     cones = tuple(map(_with_own_arrays, batch.space.cones))
     copy = _with_own_arrays(batch, space=_with_own_arrays(batch.space, cones=cones))
-    return _checked(solver.solve_many(copy), batch, f"The solver {registry.name_of(solver)!r}")
+    return _checked(solver.solve_many(copy), batch, solver)
 
 
 @np.errstate(all="ignore")
@@ -88,7 +88,7 @@ def certify(batch: ProblemBatch, answer: Answer) -> Certificate:
 def duality_gap(problem: Problem, answer: Answer) -> float:
     """Return the relative gap by which the core will judge an answer; infinite if it has none."""
     batch = ProblemBatch.of(problem)
-    gap = certify(batch, _checked(Answer.stack([answer]), batch, "The answer")).gap[0]
+    gap = certify(batch, _checked(Answer.stack([answer]), batch)).gap[0]
     return float(gap) if gap >= 0 else np.inf
 
 
@@ -124,7 +124,7 @@ def _cone_errors(space: ParameterSpace, parameters: Matrix, relative_duals: Matr
     return np.hstack(breaches).max(axis=1) + rounding
 
 
-def _checked(answer: Answer, batch: ProblemBatch, source: str) -> Answer:
+def _checked(answer: Answer, batch: ProblemBatch, solver: Solver | None = None) -> Answer:
     """Return the answer as arrays of our own, whose shapes compiled code may rely on."""
     k, n_cone_duals = len(batch), sum(cone.constant.size for cone in batch.space.cones)
     cone_duals = answer.cone_duals if n_cone_duals else np.zeros((k, 0))
@@ -135,6 +135,7 @@ def _checked(answer: Answer, batch: ProblemBatch, source: str) -> Answer:
     }
     for name, (values, shape) in expected.items():
         if np.shape(values) != shape:
+            source = f"The solver {registry.name_of(solver)!r}" if solver else "The answer"
             message = f"{source} gave {name} of shape {np.shape(values)}, where {shape} is needed."
             raise SolverError(message)
     parameters, duals, cone_duals = (np.array(v, float, order="C") for v, _ in expected.values())

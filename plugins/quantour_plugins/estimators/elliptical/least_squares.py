@@ -63,8 +63,8 @@ def _moments(
     residuals = Y - mean - X @ trend
     covariance = qt.weighted_moments(residuals, weights)[1]
     # A fold may hold the only rows that give the residuals some direction.
-    covariance += 1e-12 * np.diag(Y.var(axis=0)) * (len(qt.whitener(covariance)) < Y.shape[1])
-    root = qt.whitener(covariance)
+    if len(root := qt.whitener(covariance)) < Y.shape[1]:
+        root = qt.whitener(covariance + 1e-12 * np.diag(Y.var(axis=0)))
     root /= np.exp(np.log(root.diagonal()).mean())
     return root.T @ root, np.vstack([mean, trend]), ((root @ residuals[rows].T) ** 2).sum(axis=0)
 

@@ -27,6 +27,8 @@ MOST_CURVED, ROWS_PER_PRODUCT = 12, 30
 BINS, TOLERATED_ERRORS, TOLERATED_SPREAD = 8, 3.5, 30
 # The convex fit stays unless its volumes are this many times those of least squares.
 TOLERATED_VOLUME = 2
+# Least squares on so many rows is near enough for that comparison.
+RIVAL_ROWS = 10_000
 # Where the mean spread times its mean inverse is under this, weighting by it would gain nothing.
 EVEN_SPREAD = 1.02
 CHECKED_ROWS, MOST_COPIES = 2000, 20
@@ -131,14 +133,16 @@ def fit_regression(
     fit = fit._replace(size=size)
 
     @functools.cache
-    def other() -> Fit:
-        names = fit.solution.multipliers
-        return fit_least_squares(distinct.without_copies(), size, supported, levels, names)
+    def other(most: int) -> Fit:
+        some = distinct.take(np.sort(distinct.spread_rows(most))).without_copies()
+        return fit_least_squares(some, size, supported, levels, fit.solution.multipliers)
 
     if has_free_shape(system) and not given:
-        choices = choices._replace(least_squares=_worse(fit, other, residuals, trend, levels))
+        rival = functools.partial(other, min(len(distinct.Y), RIVAL_ROWS))
+        choices = choices._replace(least_squares=_worse(fit, rival, residuals, trend, levels))
     if (worse := choices.least_squares).any():
-        fit = other() if worse.all() else merge(fit, other(), worse, worse)
+        whole = other(len(distinct.Y))
+        fit = whole if worse.all() else merge(fit, whole, worse, worse)
     return fit, choices
 
 
