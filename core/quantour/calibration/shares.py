@@ -15,4 +15,6 @@ def calibration_share(model: Any, rows: Rows) -> float | None:
         return None
     if step.cross_fitted_ or step.prefit:
         return 1
+    if isinstance(step.calibration_size, float):
+        return step.calibration_size
     return check_share(step.calibration_size, "calibration_size", rows.units().max() + 1)
